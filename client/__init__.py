@@ -1,0 +1,1 @@
+"""The programs that members run, and their access to files, the chain and each other."""
