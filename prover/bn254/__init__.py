@@ -1,0 +1,1 @@
+"""The BN254 curve: fields, points, multi-scalar multiplication and the pairing."""

@@ -1,0 +1,60 @@
+"""The decorators that turn a Python function into machine code, cached on disk.
+
+Numba drops a cached function only when its own file changes, although it has the code of its
+callees compiled in. Here the cache also depends on every file that a kernel can reach.
+"""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.dispatcher import Dispatcher
+from numba.core.extending import _Intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use. It releases the GIL and does not check bounds."""
+    return _compiled(function)
+
+
+def subroutine(function: Function) -> Function:
+    """A kernel that only other kernels call. With no Python entry point it compiles faster."""
+    return _compiled(function, no_cpython_wrapper=True)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    dispatcher: Any = numba.njit(
+        cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+    )(function)
+    namespaces: dict[str, dict[str, Any]] = {}
+    _collect(function.__globals__, namespaces)
+    constants = {
+        name: value
+        for name in function.__code__.co_names
+        if isinstance(value := function.__globals__.get(name), int | tuple)
+    }
+    digests = sorted(_digest(path) for path in namespaces)
+    dispatcher._cache._cache_file._source_stamp = (digests, repr(constants))
+    return cast(Function, dispatcher)
+
+
+def _collect(namespace: dict[str, Any], found: dict[str, dict[str, Any]]) -> None:
+    """Add the module of `namespace`, and those whose kernels and intrinsics it imports."""
+    if namespace["__file__"] in found:
+        return
+    found[namespace["__file__"]] = namespace
+    for value in list(namespace.values()):
+        if isinstance(value, Dispatcher):
+            _collect(value.py_func.__globals__, found)
+        elif isinstance(value, _Intrinsic):
+            _collect(value._defn.__globals__, found)
+
+
+@cache
+def _digest(path: str) -> bytes:
+    return hashlib.sha256(Path(path).read_bytes()).digest()

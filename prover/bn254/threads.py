@@ -1,0 +1,52 @@
+"""One pool of threads for all kernels, which release the GIL and so run on all cores."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from numba.core.config import NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# The cores that this process may use, unless the variable NUMBA_NUM_THREADS says otherwise.
+CORES: int = NUMBA_NUM_THREADS
+
+_thread = threading.local()
+
+
+def _join_pool() -> None:
+    _thread.in_pool = True
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(CORES, "covey-kernel", _join_pool)
+
+
+# A forked child inherits the pool without its threads.
+os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def available_cores() -> int:
+    """How many ways work can be split from here. A job that waited for the pool would block it."""
+    return 1 if getattr(_thread, "in_pool", False) else CORES
+
+
+def map_parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`job(item)` for each item, in order."""
+    items = list(items)
+    if len(items) <= 1 or available_cores() == 1:
+        return [job(item) for item in items]
+    return list(_pool().map(job, items))
+
+
+def in_parallel(job: Callable[[int, int], Result], count: int, grain: int = 1) -> list[Result]:
+    """`job(start, stop)` over slices of range(count), in order: one a core, or one per `grain`."""
+    slices = max(1, min(available_cores(), -(-count // grain)))
+    return map_parallel(
+        lambda index: job(count * index // slices, count * (index + 1) // slices), range(slices)
+    )

@@ -1,0 +1,1 @@
+"""Hiding KZG commitments, and the set-up that they rest on."""
