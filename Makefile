@@ -1,0 +1,48 @@
+# Needs Python 3.11 or newer and Node 20. Every target does its own set-up.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
+export SOLCX_BINARY_PATH := $(CURDIR)/scripts/toolchain
+
+.PHONY: setup demo test lint types artifacts bench lock
+
+setup: .venv/.installed node_modules/.installed
+
+demo: setup
+	$(BIN)/covey demo $(ARGS)
+
+test: lint
+	$(BIN)/brownie test $(ARGS)
+
+lint: setup types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	node_modules/.bin/solhint --disc --noPoster --max-warnings 0 'contracts/**/*.sol'
+	$(BIN)/python -m scripts.build_artifacts --check
+
+# mypy does not follow package-dir, so it gets a folder of links that is laid out as the wheel is.
+types: setup
+	@mkdir -p build/types/covey
+	@ln -sfn ../../scripts build/types/scripts
+	@for name in client coalition prover; do ln -sfn ../../../$$name build/types/covey/$$name; done
+	cd build/types && $(BIN)/mypy --config-file ../../pyproject.toml $(or $(FILES),covey scripts)
+
+artifacts: setup
+	$(BIN)/python -m scripts.build_artifacts
+
+bench: setup
+	$(BIN)/python -m scripts.bench $(ARGS)
+
+# Records the versions now installed. The local tag goes, so that any build of torch will do.
+lock: setup
+	$(BIN)/pip list --format freeze --exclude covey --exclude pip | sed 's/+.*//' > constraints.txt
+
+.venv/.installed: pyproject.toml constraints.txt
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	grep -q SOLCX_BINARY_PATH .venv/bin/activate || cat scripts/toolchain/activate.sh >> .venv/bin/activate
+	touch $@
+
+node_modules/.installed: package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund
+	touch $@

@@ -1,0 +1,1 @@
+"""The compiled contracts, written by scripts/build_artifacts.py."""
