@@ -1,0 +1,1 @@
+"""The `covey` command: one module for each command or group of commands."""

@@ -1,0 +1,62 @@
+"""The root command. A subcommand's module is imported only when it runs, so help is instant."""
+
+import errno
+import importlib
+import logging
+import signal
+from typing import Any
+
+import click
+
+from covey.prover.errors import CoveyError
+
+# name: (module in this package that defines `command`, summary for `covey --help`)
+COMMANDS = {
+    "chain": ("chain", "Run a local chain that is safe to share."),
+    "key": ("key", "Make or import an account's key."),
+    "members": ("members", "Admit, remove and list members."),
+}
+
+INTERRUPTED = 128 + signal.SIGINT
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"{__package__}.{COMMANDS[cmd_name][0]}")
+        command: click.Command = module.command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, COMMANDS[name][1]) for name in self.list_commands(ctx)])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # A service manager's SIGTERM unwinds the same `with` blocks as Ctrl-C.
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            return super().invoke(ctx)
+        except CoveyError as error:
+            raise click.ClickException(str(error)) from error
+        except OSError as error:
+            if error.filename is None and error.errno != errno.ENOSPC:
+                raise
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror}") from error
+        except KeyboardInterrupt:
+            click.echo("Stopped.", err=True)
+            ctx.exit(INTERRUPTED)
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="covey")
+def main() -> None:
+    """Federated learning for organisations that do not trust each other."""
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("covey").setLevel(logging.INFO)

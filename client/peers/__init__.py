@@ -1,0 +1,1 @@
+"""Requests between members, over mutual TLS with certificates pinned on chain."""

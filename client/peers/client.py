@@ -1,0 +1,38 @@
+"""The calling end of the peer service."""
+
+import socket
+import time
+
+from covey.client.peers.errors import PeerError, PeerRefused, PeerUnavailable
+from covey.client.peers.identity import Identity, Peer, fingerprint_of, split_endpoint
+from covey.client.peers.wire import Wire
+
+_CONNECT_SECONDS = 10.0
+
+
+def request(
+    identity: Identity,
+    peer: Peer,
+    name: str,
+    body: bytes,
+    max_response: int,
+    timeout: float = 60.0,
+) -> bytes:
+    """Ask `peer`'s handler `name`. Nothing is sent until the peer has shown its pinned certificate."""
+    deadline = time.monotonic() + timeout
+    try:
+        endpoint = split_endpoint(peer.endpoint)
+        with (
+            socket.create_connection(endpoint, min(timeout, _CONNECT_SECONDS)) as plain,
+            identity.client_context.wrap_socket(plain) as connection,
+        ):
+            if fingerprint_of(connection.getpeercert(binary_form=True) or b"") != peer.fingerprint:
+                raise PeerRefused("its certificate is not the one that it registered")
+            wire = Wire(connection, deadline - time.monotonic())
+            wire.send_header(name, len(body))
+            wire.receive_answer(0)
+            wire.send(body)
+            return wire.receive_answer(max_response)
+    except (OSError, PeerError) as error:
+        failure = PeerRefused if isinstance(error, PeerRefused) else PeerUnavailable
+        raise failure(f"peer {peer.address} at {peer.endpoint!r}: {error}") from error

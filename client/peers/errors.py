@@ -1,0 +1,15 @@
+"""The two ways in which a request to a peer fails. A handler raises them to answer likewise."""
+
+from covey.prover.errors import CoveyError
+
+
+class PeerError(CoveyError):
+    """A request to a peer got no answer that can be used."""
+
+
+class PeerRefused(PeerError):
+    """The request was turned down, or the answer broke a limit. Asking again will not help."""
+
+
+class PeerUnavailable(PeerError):
+    """The peer is down, busy, slow or not ready. Asking again later may help."""

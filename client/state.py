@@ -1,0 +1,141 @@
+"""The folder in which a process keeps what it must not lose or repeat after a crash."""
+
+import json
+import os
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+
+from covey.prover.errors import CoveyError
+
+FORMAT_VERSION = 1
+_MARKER = "covey-state.json"
+_LOCK = ".lock"
+_UNFINISHED = ".unfinished-"
+
+
+class StateError(CoveyError):
+    """A state folder that cannot be used."""
+
+
+class StateInUse(StateError):
+    """Another process holds the state folder."""
+
+
+def write_private(path: Path, content: bytes, *, replace: bool = True) -> None:
+    """Write a file for its owner alone. After a crash it is either whole or as it was before."""
+    _make_folder(path.parent)
+    descriptor, unfinished = tempfile.mkstemp(prefix=_UNFINISHED, dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+        (os.replace if replace else os.link)(unfinished, path)
+    finally:
+        Path(unfinished).unlink(missing_ok=True)
+    _sync_folder(path.parent)
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        _sync_folder(folder.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+class StateFolder:
+    """Named files, private to their owner and held by one process from creation until `close`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = Path(path)
+        self._making: dict[str, threading.Lock] = {}
+        _make_folder(self.path)
+        self._check_format()
+        self._lock = filelock.FileLock(self.path / _LOCK, mode=0o600, thread_local=False)
+        try:
+            self._lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise StateInUse(f"another process is using the state folder {self.path}") from None
+        self.path.chmod(0o700)
+        for leftover in self.path.rglob(f"{_UNFINISHED}*"):
+            leftover.unlink()
+        self.once(_MARKER, lambda: json.dumps({"version": FORMAT_VERSION}).encode())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._lock.release()
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return self._locate(name).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def write(self, name: str, content: bytes) -> None:
+        write_private(self._locate(name), content)
+
+    def read_json(self, name: str) -> Any:
+        content = self.read(name)
+        try:
+            return None if content is None else json.loads(content)
+        except ValueError as error:
+            raise StateError(f"{self._locate(name)} is damaged: {error}") from error
+
+    def write_json(self, name: str, value: object) -> None:
+        self.write(name, json.dumps(value).encode())
+
+    def once(self, name: str, make: Callable[[], bytes]) -> bytes:
+        """What `make` gave the first time, which is on disk before anyone can use it."""
+        with self._making.setdefault(name, threading.Lock()):
+            content = self.read(name)
+            if content is None:
+                content = make()
+                self.write(name, content)
+            return content
+
+    def names(self, folder: str) -> list[str]:
+        """What `folder` holds, sorted, without the folder's own name."""
+        return sorted(entry.name for entry in self._locate(folder).glob("[!.]*"))
+
+    def remove(self, name: str) -> None:
+        path = self._locate(name)
+        if path.exists():
+            path.unlink()
+            _sync_folder(path.parent)
+
+    def _locate(self, name: str) -> Path:
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise StateError(f"{name!r} lies outside the state folder")
+        return self.path / name
+
+    def _check_format(self) -> None:
+        occupied = self.names(".")
+        marker = self.read_json(_MARKER)
+        if marker is None:
+            if occupied:
+                raise StateError(f"{self.path} holds other files; give a new or empty state folder")
+            return
+        version = marker.get("version") if isinstance(marker, dict) else None
+        if version != FORMAT_VERSION:
+            raise StateError(
+                f"the state folder {self.path} has format version {version}; "
+                f"this Covey reads version {FORMAT_VERSION}"
+            )
