@@ -1,0 +1,83 @@
+"""Data in its two states: as a file holds it, and as a model takes it."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.prover.errors import CoveyError
+
+MAX_CLASSES = 256
+MAX_VALUES = 2**30
+
+Indices = NDArray[np.int64]
+
+
+class DataError(CoveyError):
+    """Data that cannot be read, or that does not fit the federation."""
+
+
+@dataclass(frozen=True)
+class RawData:
+    """Unscaled values, batch first, with text labels. Only a table names its features."""
+
+    values: NDArray[Any]
+    labels: NDArray[np.str_] | None
+    features: tuple[str, ...] | None
+    origin: str
+
+    def __post_init__(self) -> None:
+        if self.values.dtype.kind not in "biuf":
+            raise DataError(f"{self.origin}: the values are {self.values.dtype}, not numbers")
+        if self.values.ndim < 2 or self.values.size == 0:
+            raise DataError(f"{self.origin}: no examples (the shape is {self.values.shape})")
+        if self.labels is not None and self.labels.shape != (len(self),):
+            raise DataError(f"{self.origin}: {len(self)} examples but {self.labels.size} labels")
+        if self.values.dtype.kind == "f":
+            self._check_finite()
+
+    def _check_finite(self) -> None:
+        limit = np.finfo(np.float32).max
+        if self.values.min() >= -limit and self.values.max() <= limit:
+            return
+        rows = self.values.reshape(len(self), -1)
+        row, column = np.argwhere(~(np.abs(rows) <= limit))[0]
+        raise DataError(
+            f"{self.origin}: row {row + 1}, column {column + 1} is {rows[row, column]}; "
+            "fill in or remove missing and infinite values"
+        )
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, indices: Indices | slice) -> Self:
+        labels = None if self.labels is None else self.labels[indices]
+        return replace(self, values=self.values[indices], labels=labels)
+
+    def required_labels(self) -> NDArray[np.str_]:
+        if self.labels is None:
+            raise DataError(
+                f"{self.origin} has no labels: a table needs its label column named, an .npz an "
+                "array y, an IDX file its labels file, and images one folder per class"
+            )
+        return self.labels
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Scaled inputs, and the number of each one's class."""
+
+    x: NDArray[np.float32]
+    y: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, indices: Indices | slice) -> "Examples":
+        return Examples(self.x[indices], self.y[indices])
+
+
+def check_size(values: int, origin: object) -> None:
+    if values > MAX_VALUES:
+        raise DataError(f"{origin} holds {values:,} values; the limit is {MAX_VALUES:,}")

@@ -1,0 +1,65 @@
+"""IDX, the format of MNIST and its relatives, plain or gzipped."""
+
+import gzip
+import math
+import re
+import struct
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.client.data.arrays import as_labels
+from covey.client.data.examples import DataError, RawData, check_size
+
+_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+_NAME = re.compile(r".*(idx\d?|ubyte)(\.gz)?", re.IGNORECASE)
+
+
+def is_idx(path: Path) -> bool:
+    return _NAME.fullmatch(path.name) is not None and path.is_file()
+
+
+def read_idx(images: Path, labels: Path | None = None) -> RawData:
+    """The labels default to the file beside `images` that MNIST's naming gives."""
+    labels = labels or _labels_beside(images)
+    names = None if labels is None else as_labels(_read_array(labels), labels)
+    return RawData(_read_array(images), names, None, str(images))
+
+
+def idx_images(folder: Path) -> tuple[Path | None, Path | None]:
+    """A folder's training images and test images."""
+    files = [path for path in sorted(folder.iterdir()) if is_idx(path) and "images" in path.name]
+    # Unpacking often leaves the archive beside the file.
+    files = [path for path in files if path.suffix != ".gz" or path.with_suffix("") not in files]
+    test = [path for path in files if re.search("t10k|test", path.name)]
+    training = [path for path in files if path not in test]
+    if len(training) > 1 or len(test) > 1:
+        raise DataError(f"{folder} holds more than one set of IDX images; name the file")
+    return next(iter(training), None), next(iter(test), None)
+
+
+def _labels_beside(images: Path) -> Path | None:
+    name = re.sub(r"idx\d", "idx1", images.name.replace("images", "labels")).removesuffix(".gz")
+    candidates = [images.with_name(name), images.with_name(f"{name}.gz")]
+    return next((path for path in candidates if "labels" in name and path.is_file()), None)
+
+
+def _read_array(path: Path) -> NDArray[Any]:
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            zero, kind, dimensions = struct.unpack(">HBB", file.read(4))
+            if zero or kind not in _TYPES or not 1 <= dimensions <= 4:
+                raise DataError(f"{path} is not an IDX file")
+            shape = struct.unpack(f">{dimensions}I", file.read(4 * dimensions))
+            check_size(math.prod(shape), path)
+            dtype = np.dtype(_TYPES[kind])
+            size = math.prod(shape) * dtype.itemsize
+            data = file.read(size + 1)
+    except (struct.error, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise DataError(f"{path} is damaged or cut short: {error}") from error
+    if len(data) != size:
+        raise DataError(f"{path} does not hold the {size:,} bytes that its header announces")
+    return np.frombuffer(data, dtype).reshape(shape).astype(dtype.newbyteorder("="))

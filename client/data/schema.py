@@ -1,0 +1,143 @@
+"""What the members of a federation agree on: classes, features, shape and scaling."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
+
+from covey.client.data.examples import MAX_CLASSES, DataError, Examples, RawData
+from covey.client.data.layout import channels_first, in_shape
+from covey.client.data.names import class_key, class_name, column_key, in_natural_order, listed
+
+if TYPE_CHECKING:
+    from covey.prover.network.architecture import Input
+
+# A standardised feature keeps 3 to 8 deviations each way: an outlier must not take all 256 levels.
+_NARROWEST, _WIDEST = 3.0, 8.0
+
+Numbers = tuple[float, ...]
+
+
+class Schema(BaseModel):
+    """A model's input is (value - offset) / scale, clipped to [low, high].
+
+    Each of the four has one number per feature, or one for all.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    classes: tuple[str, ...]
+    features: tuple[str, ...] | None
+    shape: tuple[PositiveInt, ...]
+    offset: Numbers
+    scale: Numbers
+    low: Numbers
+    high: Numbers
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not 2 <= len(set(self.classes)) == len(self.classes) <= MAX_CLASSES:
+            raise ValueError(f"classes must be 2 to {MAX_CLASSES} different names")
+        if self.features is not None and self.shape != (len(self.features),):
+            raise ValueError("a table's shape must be the number of its features")
+        lengths = {len(self.offset), len(self.scale), len(self.low), len(self.high)}
+        if lengths != {1} and {(length,) for length in lengths} != {self.shape}:
+            raise ValueError("offset, scale, low and high need one number, or one per feature")
+        if min(self.scale) <= 0 or not np.less(self.low, self.high).all():
+            raise ValueError("scale must be positive, and low below high")
+        return self
+
+    def apply(self, raw: RawData) -> Examples:
+        return Examples(self.inputs(raw), self.class_numbers(raw))
+
+    def inputs(self, raw: RawData) -> NDArray[np.float32]:
+        values = in_shape(self._by_name(raw), self.shape, raw.origin)
+        # Only a table's offset can be so far above its spread as to need the wider type.
+        x = values.astype(np.float64 if any(self.offset) else np.float32, order="C")
+        x -= np.array(self.offset, x.dtype)
+        x /= np.array(self.scale, x.dtype)
+        if len(self.shape) > 1:
+            self._check_range(x, raw)
+        x.clip(np.array(self.low, x.dtype), np.array(self.high, x.dtype), out=x)
+        return x.astype(np.float32, copy=False)
+
+    def class_numbers(self, raw: RawData) -> NDArray[np.int64]:
+        names, places = np.unique(raw.required_labels(), return_inverse=True)
+        loosely = {class_key(name): number for number, name in enumerate(self.classes)}
+        exactly = {name: number for number, name in enumerate(self.classes)}
+        if unknown := [name for name in names.tolist() if class_key(name) not in loosely]:
+            raise DataError(
+                f"{raw.origin} has the label {listed(unknown)}, "
+                f"but the federation's classes are {listed(self.classes)}"
+            )
+        numbers = [exactly.get(name, loosely[class_key(name)]) for name in names.tolist()]
+        return np.array(numbers, np.int64)[places]
+
+    def encoding(self) -> "Input":
+        """How these inputs become the bytes that the integer network takes."""
+        from covey.prover.network.encoding import encoding_for_range
+
+        return encoding_for_range(self.shape, np.squeeze(self.low), np.squeeze(self.high))
+
+    def _by_name(self, raw: RawData) -> NDArray[Any]:
+        if self.features is None or raw.features is None:
+            return raw.values
+        places = {column_key(name): place for place, name in enumerate(raw.features)}
+        if absent := [name for name in self.features if column_key(name) not in places]:
+            raise DataError(f"{raw.origin} has no column {listed(absent)}")
+        return raw.values[:, [places[column_key(name)] for name in self.features]]
+
+    def _check_range(self, x: NDArray[Any], raw: RawData) -> None:
+        """Pixels from 0 to 1 in a federation of bytes, or the reverse, would train as blanks."""
+        span = (float(x.max()) - float(x.min())) / (self.high[0] - self.low[0])
+        if span and not 1 / 32 < span < 32:
+            low, high = (end[0] * self.scale[0] + self.offset[0] for end in (self.low, self.high))
+            raise DataError(
+                f"{raw.origin} has values from {raw.values.min():g} to {raw.values.max():g}, "
+                f"but the federation's run from {low:g} to {high:g}"
+            )
+
+
+def fit_schema(raw: RawData, classes: Sequence[str] | None = None) -> Schema:
+    """Tables are standardised by column. Images are brought to about 0 to 1."""
+    if classes is None:
+        classes = in_natural_order({class_name(name) for name in np.unique(raw.required_labels())})
+    if not 2 <= len(set(classes)) == len(classes) <= MAX_CLASSES:
+        raise DataError(
+            f"{raw.origin} has {len(classes)} classes ({listed(classes)}); "
+            f"a federation needs 2 to {MAX_CLASSES} different ones"
+        )
+    values = channels_first(raw.values)
+    scaling = _standardised(values) if values.ndim == 2 else _unit_range(values)
+    offset, scale, low, high = (tuple(map(float, numbers)) for numbers in scaling)
+    return Schema(
+        classes=tuple(classes),
+        features=raw.features,
+        shape=values.shape[1:],
+        offset=offset,
+        scale=scale,
+        low=low,
+        high=high,
+    )
+
+
+def _standardised(values: NDArray[Any]) -> list[Sequence[float]]:
+    if values.dtype == np.uint8 and values.max() == 255:
+        return _unit_range(values)
+    mean, spread = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
+    spread[values.min(axis=0) == values.max(axis=0)] = 1
+    low = np.floor((values.min(axis=0) - mean) / spread).clip(-_WIDEST, -_NARROWEST)
+    high = np.ceil((values.max(axis=0) - mean) / spread).clip(_NARROWEST, _WIDEST)
+    return [mean.tolist(), spread.tolist(), low.tolist(), high.tolist()]
+
+
+def _unit_range(values: NDArray[Any]) -> list[Sequence[float]]:
+    if values.dtype == np.uint8 and values.max() > 1:
+        return [[0], [255], [0], [1]]
+    low, high = min(float(values.min()), 0), max(float(values.max()), 0)
+    # Values that are small already were scaled by their owner, and stay as they are.
+    scale = 1 if max(-low, high) <= _WIDEST else math.ceil(max(-low, high))
+    return [[0], [scale], [low / scale], [high / scale if high > low else 1]]

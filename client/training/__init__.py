@@ -1,0 +1,1 @@
+"""Training, evaluating and storing a member's torch model."""

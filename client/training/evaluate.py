@@ -1,0 +1,33 @@
+"""What a float model answers, and how wrong it is."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from covey.client.data.examples import Examples
+from covey.client.training.loss import logits_for
+from covey.client.training.train import on_best_device
+
+_CHUNK = 256
+
+
+def predict(module: nn.Module, x: NDArray[np.float32]) -> NDArray[np.int64]:
+    return _logits(module, x).argmax(dim=1).numpy()
+
+
+def accuracy(module: nn.Module, examples: Examples) -> float:
+    return float(np.mean(predict(module, examples.x) == examples.y))
+
+
+def example_losses(module: nn.Module, examples: Examples) -> NDArray[np.float64]:
+    logits = _logits(module, examples.x).double()
+    return functional.cross_entropy(logits, torch.from_numpy(examples.y), reduction="none").numpy()
+
+
+def _logits(module: nn.Module, x: NDArray[np.float32]) -> Tensor:
+    inputs = torch.from_numpy(x)
+    logits = logits_for(module.eval(), inputs)
+    with on_best_device(module) as device, torch.no_grad():
+        return logits(torch.cat([module(chunk.to(device)).cpu() for chunk in inputs.split(_CHUNK)]))

@@ -1,0 +1,19 @@
+"""Accuracy by class. Importing this does not import torch."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Classes = NDArray[np.integer[Any]]
+
+
+def recall_per_class(predictions: Classes, labels: Classes, classes: int) -> NDArray[np.float64]:
+    """The share of each class's examples that were recognised; NaN for a class with none."""
+    counts = np.bincount(labels, minlength=classes)
+    correct = np.bincount(labels[predictions == labels], minlength=classes)
+    return np.divide(correct, counts, out=np.full(len(counts), np.nan), where=counts > 0)
+
+
+def balanced_accuracy(predictions: Classes, labels: Classes) -> float:
+    return float(np.nanmean(recall_per_class(predictions, labels, 0)))

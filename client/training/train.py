@@ -1,0 +1,95 @@
+"""One round of a member's local training."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.optim import SGD, Adadelta, Adam, Optimizer
+
+from covey.client.data.examples import Examples
+from covey.client.training.loss import TrainingError, logits_for
+from covey.client.training.settings import TrainingSettings
+
+TrainingStep = Callable[[nn.Module, Optimizer, Tensor, Tensor], object]
+
+
+def train(
+    module: nn.Module,
+    examples: Examples,
+    settings: TrainingSettings,
+    step: TrainingStep | None = None,
+    seed: int | None = None,
+) -> None:
+    """Train in place. `step(module, optimiser, x, y)` replaces the update on one mini-batch."""
+    x, y = torch.from_numpy(examples.x), torch.from_numpy(examples.y)
+    step = step or _cross_entropy_step(module, x, y)
+    with on_best_device(module) as device, seeded(seed, device):
+        optimiser = make_optimiser(module, settings)
+        module.train()
+        for _ in range(settings.epochs):
+            for batch in _mini_batches(len(examples), settings.batch_size):
+                step(module, optimiser, x.index_select(0, batch).to(device), y[batch].to(device))
+        optimiser.zero_grad()
+    module.eval()
+    if not all(bool(parameter.detach().sum().isfinite()) for parameter in module.parameters()):
+        raise TrainingError("training diverged: weights are not finite; lower the learning rate")
+
+
+def make_optimiser(module: nn.Module, settings: TrainingSettings) -> Optimizer:
+    parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    rate, decay = settings.learning_rate, settings.weight_decay
+    if settings.optimiser == "adam":
+        return Adam(parameters, rate, weight_decay=decay, fused=True)
+    if settings.optimiser == "adadelta":
+        # Keras's constants, which the TCLearn thesis trained with.
+        return Adadelta(parameters, rate, rho=0.95, eps=1e-7, weight_decay=decay)
+    return SGD(parameters, rate, settings.momentum, weight_decay=decay, fused=True)
+
+
+@contextmanager
+def on_best_device(module: nn.Module) -> Iterator[torch.device]:
+    """Keep the model on a GPU, where torch finds one, for the length of the block."""
+    device = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+    if device is None:
+        yield torch.device("cpu")
+        return
+    try:
+        module.to(device)
+        yield device
+    finally:
+        module.cpu()
+
+
+@contextmanager
+def seeded(seed: int | None, device: torch.device | None = None) -> Iterator[None]:
+    """Seed torch inside the block, and leave the caller's random state as it was."""
+    seed = secrets.randbits(63) if seed is None else seed
+    with torch.random.fork_rng(devices=[]):
+        if device is None or device.type == "cpu":
+            torch.default_generator.manual_seed(seed)
+        else:
+            torch.manual_seed(seed)
+        yield
+
+
+def _mini_batches(count: int, size: int) -> list[Tensor]:
+    """Batches of near-equal size: a last one of a few examples would jolt the final weights."""
+    return list(torch.randperm(count).tensor_split(max(1, min(-(-count // size), count // 2))))
+
+
+def _cross_entropy_step(module: nn.Module, x: Tensor, y: Tensor) -> TrainingStep:
+    logits = logits_for(module, x)
+    with torch.no_grad():
+        classes = logits(module.eval()(x[:1])).shape[1]
+    if int(y.max()) >= classes:
+        raise TrainingError(f"the model tells {classes} classes apart; the data has {y.max() + 1}")
+
+    def step(model: nn.Module, optimiser: Optimizer, inputs: Tensor, labels: Tensor) -> None:
+        optimiser.zero_grad()
+        torch.autograd.backward(functional.cross_entropy(logits(model(inputs)), labels))
+        optimiser.step()
+
+    return step

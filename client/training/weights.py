@@ -1,0 +1,68 @@
+"""A model's weights as safetensors bytes, which hold numbers and never code."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+
+import safetensors.torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from covey.prover.errors import CoveyError
+
+FORMAT_VERSION = "1"
+
+
+class InvalidWeights(CoveyError):
+    """Bytes that are not finite weights for this model."""
+
+
+def dump_weights(module: nn.Module) -> bytes:
+    """Equal weights give equal bytes, so that their hash can stand for them."""
+    return dump_tensors(module.state_dict())
+
+
+def load_weights(module: nn.Module, data: bytes) -> None:
+    assign_weights(module, load_tensors(data))
+
+
+def weights_hash(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()
+
+
+def dump_tensors(tensors: Mapping[str, Tensor]) -> bytes:
+    # Copies, since safetensors refuses tensors that share memory. One key of metadata, since it
+    # writes several in no fixed order.
+    copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+    return bytes(safetensors.torch.save(copies, metadata={"format_version": FORMAT_VERSION}))
+
+
+def load_tensors(data: bytes) -> dict[str, Tensor]:
+    try:
+        tensors = safetensors.torch.load(data)
+    except (SafetensorError, KeyError) as error:
+        raise InvalidWeights(f"the weights are not a safetensors file: {error}") from error
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    # Weights saved by other tools carry no version; they are the same format.
+    version = (header.get("__metadata__") or {}).get("format_version", FORMAT_VERSION)
+    if version != FORMAT_VERSION:
+        raise InvalidWeights(
+            f"the weights have format version {version[:20]!r}; this Covey reads {FORMAT_VERSION}"
+        )
+    return tensors
+
+
+def assign_weights(module: nn.Module, tensors: Mapping[str, Tensor]) -> None:
+    """Check every tensor before changing any, so that a refusal leaves the model whole."""
+    expected = module.state_dict()
+    if odd := sorted(expected.keys() ^ tensors.keys()):
+        raise InvalidWeights(f"the weights are another model's: only one has {odd[0][:80]!r}")
+    for name, tensor in tensors.items():
+        if (tensor.shape, tensor.dtype) != (expected[name].shape, expected[name].dtype):
+            raise InvalidWeights(
+                f"{name} is {tensor.dtype} of shape {tuple(tensor.shape)}; the model has "
+                f"{expected[name].dtype} of shape {tuple(expected[name].shape)}"
+            )
+        if not tensor.isfinite().all():
+            raise InvalidWeights(f"{name} holds NaN or infinity")
+    module.load_state_dict(tensors)

@@ -1,0 +1,1 @@
+"""Folding peers' verified neurons into a party's model."""
