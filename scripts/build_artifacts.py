@@ -24,18 +24,23 @@ from scripts.toolchain.environment import ROOT, use_npm_tools
 ARTIFACTS = ROOT / "client" / "artifacts"
 CONTRACTS = ROOT / "contracts"
 TEST_ONLY = CONTRACTS / "testing"
+SHARED_BASES = ("Federation", "Membership")  # their ABIs serve for either aggregator
 CODE_SIZE_LIMIT = 24_576  # EIP-170
 
 Artifact = dict[str, Any]
 
 
+def is_deployable(source: Path) -> bool:
+    declared = re.search(rf"^contract {source.stem}\b", source.read_text(), re.MULTILINE)
+    return declared is not None and not source.is_relative_to(TEST_ONLY)
+
+
 def shipped_sources() -> dict[str, Path]:
-    """The file of each deployable contract, which bears the contract's name."""
+    """The file of each deployable contract and shared base, which bears the contract's name."""
     return {
         path.stem: path
         for path in sorted(CONTRACTS.rglob("*.sol"))
-        if not path.is_relative_to(TEST_ONLY)
-        and re.search(rf"^contract {path.stem}\b", path.read_text(), re.MULTILINE)
+        if path.stem in SHARED_BASES or is_deployable(path)
     }
 
 

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: Apache-2.0
+pragma solidity 0.8.30;
+
+import {Durations, Settings, SettingsCheck} from "./Settings.sol";
+
+/// @title The clock of an exchange federation: rounds, phases and deadlines
+/// @notice A phase ends when all who are awaited have acted, or by `advance` after its deadline.
+/// Score and Partition have none: they compute on public data, so anyone can finish them.
+abstract contract Phases {
+    enum Phase {
+        Open,
+        Commit,
+        Challenge,
+        Prove,
+        Reveal,
+        Score,
+        Partition,
+        Exchange,
+        Finished,
+        Halted
+    }
+
+    /// @dev One storage slot, because every proof reads and writes it.
+    /// @param round From 1. During Open, the round that is about to be opened.
+    /// @param deadline The last second of the phase; 0 for none.
+    /// @param players The members still in the round when the phase began.
+    /// @param acted How many of them have acted in it.
+    /// @param completed How many rounds ran to their end.
+    /// @param missed How many rounds the organizer has voided since the last completed one.
+    /// @param closing Whether this round only scores the final models.
+    struct Clock {
+        uint32 round;
+        Phase phase;
+        uint40 deadline;
+        uint16 players;
+        uint16 acted;
+        uint32 completed;
+        uint8 missed;
+        bool closing;
+    }
+
+    uint256 private constant MISSES_TO_HALT = 3;
+
+    Settings internal _settings;
+    Clock internal _clock;
+    mapping(uint32 round => uint256) private _firstBlocks;
+
+    event PhaseStarted(uint32 indexed round, Phase phase, uint40 deadline);
+    event RoundCompleted(uint32 indexed round);
+    /// @param phase The organizer's phase that it missed, or the parties' in which none acted.
+    event RoundVoided(uint32 indexed round, Phase phase);
+
+    error WrongRound(uint32 current, uint32 given);
+    error WrongPhase(Phase current, Phase needed);
+    error DeadlinePassed(uint40 deadline);
+    error DeadlineNotReached(uint40 deadline);
+    error NoDeadline(Phase phase);
+
+    /// @dev Calls name their round, so that a delayed transaction cannot land in a later one.
+    modifier during(uint32 round, Phase phase) {
+        _requirePhase(round, phase);
+        _;
+    }
+
+    /// @dev The first round has no deadline to open: members may take their time to join.
+    constructor(Settings memory terms) {
+        SettingsCheck.check(terms);
+        _settings = terms;
+        _clock.round = 1;
+        _firstBlocks[1] = block.number;
+        emit PhaseStarted(1, Phase.Open, 0);
+    }
+
+    /// @notice Ends a phase whose deadline has passed. Anyone may call.
+    function advance(uint32 round, Phase phase) external {
+        _requireCurrent(round, phase);
+        require(_clock.deadline != 0, NoDeadline(phase));
+        require(block.timestamp > _clock.deadline, DeadlineNotReached(_clock.deadline));
+        if (phase == Phase.Open || phase == Phase.Challenge || phase == Phase.Reveal) {
+            _clock.missed++;
+            _voidRound();
+        } else {
+            _endPlayersPhase();
+        }
+    }
+
+    function settings() external view returns (Settings memory) {
+        return _settings;
+    }
+
+    /// @notice A round's events lie between its first block and the next round's; 0 if not begun.
+    function firstBlock(uint32 round) external view returns (uint256) {
+        return _firstBlocks[round];
+    }
+
+    /// @dev Counts one player's action, and ends the phase if it was the last.
+    function _countAction() internal {
+        if (++_clock.acted == _clock.players) _endPlayersPhase();
+    }
+
+    function _start(Phase phase) internal {
+        uint256 duration = _duration(phase);
+        uint40 deadline = duration == 0 ? 0 : uint40(block.timestamp + duration);
+        _clock.phase = phase;
+        _clock.deadline = deadline;
+        _clock.acted = 0;
+        emit PhaseStarted(_clock.round, phase, deadline);
+    }
+
+    function _endPlayersPhase() private {
+        Phase phase = _clock.phase;
+        if (phase == Phase.Exchange || (phase == Phase.Score && _clock.closing)) {
+            _completeRound();
+        } else if (_clock.acted == 0) {
+            _voidRound();
+        } else {
+            _clock.players = _clock.acted;
+            _start(Phase(uint8(phase) + 1));
+        }
+    }
+
+    function _completeRound() private {
+        emit RoundCompleted(_clock.round);
+        _clock.completed++;
+        _clock.missed = 0;
+        if (_clock.closing) _start(Phase.Finished);
+        else _nextRound();
+    }
+
+    function _voidRound() private {
+        emit RoundVoided(_clock.round, _clock.phase);
+        if (_clock.missed == MISSES_TO_HALT) _start(Phase.Halted);
+        else _nextRound();
+    }
+
+    function _nextRound() private {
+        _firstBlocks[++_clock.round] = block.number;
+        _clock.players = 0;
+        _clock.closing = false;
+        _start(Phase.Open);
+    }
+
+    function _requirePhase(uint32 round, Phase phase) private view {
+        _requireCurrent(round, phase);
+        uint40 deadline = _clock.deadline;
+        require(deadline == 0 || block.timestamp <= deadline, DeadlinePassed(deadline));
+    }
+
+    function _requireCurrent(uint32 round, Phase phase) private view {
+        require(round == _clock.round, WrongRound(_clock.round, round));
+        require(phase == _clock.phase, WrongPhase(_clock.phase, phase));
+    }
+
+    function _duration(Phase phase) private view returns (uint256) {
+        Durations storage durations = _settings.durations;
+        if (phase == Phase.Open) return durations.open;
+        if (phase == Phase.Commit) return durations.commit;
+        if (phase == Phase.Challenge) return durations.challenge;
+        if (phase == Phase.Prove) return durations.prove;
+        if (phase == Phase.Reveal) return durations.reveal;
+        if (phase == Phase.Exchange) return durations.exchange;
+        return 0;
+    }
+}

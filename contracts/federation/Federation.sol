@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: Apache-2.0
+pragma solidity 0.8.30;
+
+import {Membership} from "./Membership.sol";
+
+/// @title What every aggregator tells a stranger who knows only its address
+/// @notice The manifest is the client's description of the federation: architecture, class names,
+/// scaling and settings. The contract fixes its hash and size, and carries its bytes in events.
+abstract contract Federation is Membership {
+    enum Protocol {
+        Exchange,
+        Relay
+    }
+
+    /// @param published How many of the manifest's bytes are in events so far.
+    /// @param lastBlock The block of the latest of those events.
+    struct Description {
+        uint8 version;
+        Protocol protocol;
+        uint64 deploymentBlock;
+        uint64 lastBlock;
+        uint32 manifestSize;
+        uint32 published;
+        bytes32 manifestHash;
+    }
+
+    uint8 private constant VERSION = 1;
+    /// @dev Nodes relay transactions of up to 128 KiB. This many cost 4.8M gas under EIP-7623.
+    uint256 private constant MAX_CHUNK_BYTES = 120_000;
+
+    Description private _description;
+
+    /// @notice Marks the creating transaction, whose input a member compares with its own build.
+    event FederationCreated(address indexed organizer);
+    event ManifestPublished(uint256 offset, bytes chunk);
+
+    error WrongOffset(uint256 expected, uint256 given);
+    error InvalidChunk(uint256 length, uint256 limit);
+    error ManifestIncomplete();
+
+    constructor(Protocol protocol, bytes32 manifestHash, uint32 manifestSize) {
+        uint64 here = uint64(block.number);
+        _description = Description(VERSION, protocol, here, here, manifestSize, 0, manifestHash);
+        emit FederationCreated(msg.sender);
+    }
+
+    function publishManifest(uint256 offset, bytes calldata chunk) external onlyOrganizer {
+        Description storage stored = _description;
+        stored.published = _extend(stored.published, stored.manifestSize, offset, chunk.length);
+        stored.lastBlock = uint64(block.number);
+        emit ManifestPublished(offset, chunk);
+    }
+
+    function describe() external view returns (Description memory) {
+        return _description;
+    }
+
+    function _requireManifest() internal view {
+        require(_description.published == _description.manifestSize, ManifestIncomplete());
+    }
+
+    /// @dev Chunks come in order and once each, so a repeated transaction changes nothing.
+    /// @return The number of bytes published with this chunk.
+    function _extend(
+        uint32 published,
+        uint32 size,
+        uint256 offset,
+        uint256 length
+    ) internal pure returns (uint32) {
+        require(offset == published, WrongOffset(published, offset));
+        uint256 limit = size - published < MAX_CHUNK_BYTES ? size - published : MAX_CHUNK_BYTES;
+        require(length != 0 && length <= limit, InvalidChunk(length, limit));
+        return published + uint32(length);
+    }
+}
