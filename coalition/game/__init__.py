@@ -1,0 +1,1 @@
+"""The party-affiliation game. contracts/game/ is its twin, turn for turn."""

@@ -1,0 +1,50 @@
+"""The packed forms in which the contract takes a game and gives its partition."""
+
+from collections.abc import Mapping
+
+import networkx as nx
+import numpy as np
+
+from covey.coalition.game.rules import InvalidGame, numbered_localities, sorted_edges
+
+MAX_PARTIES = 1024
+MAX_EDGES = 5000
+MAX_COALITIONS = 256
+
+NO_COALITION = 0xFFFF
+SITS_OUT = 0xFFFFFFFF
+
+
+def encode_edges(graph: nx.Graph) -> bytes:
+    edges = sorted_edges(graph)
+    if len(graph) > MAX_PARTIES or len(edges) > MAX_EDGES:
+        raise InvalidGame(
+            f"the graph has {len(graph):,} parties and {len(edges):,} edges; "
+            f"the contract takes at most {MAX_PARTIES:,} and {MAX_EDGES:,}"
+        )
+    return edges.astype(">u2").tobytes()
+
+
+def encode_localities(graph: nx.Graph) -> bytes:
+    return numbered_localities(graph).astype(">u2").tobytes()
+
+
+def decode_graph(localities: bytes, edges: bytes) -> nx.Graph:
+    graph = nx.Graph()
+    numbers = np.frombuffer(localities, ">u2").tolist()
+    graph.add_nodes_from((party, {"locality": number}) for party, number in enumerate(numbers))
+    graph.add_edges_from(np.frombuffer(edges, ">u2").reshape(-1, 2).tolist())
+    return graph
+
+
+def encode_scores(scores: Mapping[int, int], parties: int) -> bytes:
+    return b"".join(scores.get(party, SITS_OUT).to_bytes(4) for party in range(parties))
+
+
+def encode_partition(partition: Mapping[int, int], parties: int) -> bytes:
+    return b"".join(partition.get(party, NO_COALITION).to_bytes(2) for party in range(parties))
+
+
+def decode_partition(data: bytes) -> dict[int, int]:
+    numbers = np.frombuffer(data, ">u2").tolist()
+    return {party: number for party, number in enumerate(numbers) if number != NO_COALITION}
