@@ -44,7 +44,7 @@ library Scoring {
         uint256 rowBytes,
         uint256 threshold
     ) internal pure returns (uint256[] memory rows) {
-        rows = new uint256[](first.length / rowBytes);
+        rows = new uint256[](rowBytes == 0 ? 0 : first.length / rowBytes);
         uint256 found = 0;
         for (uint256 row = 0; row < rows.length; row++) {
             uint256 differing = 0;

@@ -56,9 +56,9 @@ library SettingsCheck {
         _require(settings.classes >= 2 && settings.classes <= 256, "classes");
         _require(settings.minimumScore <= MILLION, "minimumScore");
         _require(settings.share <= MILLION, "share");
-        _require(settings.probes != 0 && settings.probes <= batchSize, "probes");
+        _require(settings.probes <= batchSize, "probes");
         uint256 bits = settings.mismatchBits;
-        _require(bits != 0 && bits <= settings.probes, "mismatchBits");
+        _require(bits != 0 && (bits <= settings.probes || settings.probes == 0), "mismatchBits");
         Durations memory d = settings.durations;
         _require(d.open != 0 && d.commit != 0 && d.challenge != 0, "durations");
         _require(d.prove != 0 && d.reveal != 0 && d.exchange != 0, "durations");

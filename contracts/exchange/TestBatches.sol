@@ -104,7 +104,7 @@ abstract contract TestBatches is Coalitions {
     ) private view returns (bytes32 contentHash) {
         contentHash = keccak256(content);
         bytes32 opened = keccak256(
-            abi.encode(domain, block.chainid, address(this), _clock.round, contentHash, salt)
+            abi.encode(block.chainid, address(this), _clock.round, domain, contentHash, salt)
         );
         require(opened == seal, SealMismatch());
     }

@@ -1,0 +1,123 @@
+"""What the address of either aggregator tells: its protocol, its manifest, and whose code it is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from eth_utils.crypto import keccak
+from hexbytes import HexBytes
+from web3.contract.contract import Contract
+
+from covey.client.chain.artifacts import Artifact, as_artifact
+from covey.client.chain.connection import Chain
+from covey.client.chain.errors import ChainError
+from covey.client.chain.logs import read_events
+from covey.client.chain.transactions import Sender
+
+VERSION = 1
+CHUNK_BYTES = 120_000
+MAX_MANIFEST_BYTES = 16 << 20
+
+Protocol = Literal["exchange", "relay"]
+_PROTOCOLS: tuple[Protocol, ...] = ("exchange", "relay")
+
+
+class ForeignCode(ChainError):
+    """A contract is not the one that this version of Covey ships."""
+
+
+@dataclass(frozen=True)
+class Description:
+    protocol: Protocol
+    deployment_block: int
+    last_manifest_block: int
+    manifest_size: int
+    published: int
+    manifest_hash: bytes
+
+
+def describe(chain: Chain, address: str) -> Description:
+    version, protocol, *rest = chain.call(_federation(chain, address).functions.describe())
+    if version != VERSION or protocol >= len(_PROTOCOLS):
+        raise ChainError(
+            f"the federation at {address} is of version {version}; Covey reads version {VERSION}"
+        )
+    return Description(_PROTOCOLS[protocol], *rest)
+
+
+def manifest_arguments(manifest: bytes) -> tuple[bytes, int]:
+    """The hash and the size that an aggregator's constructor takes."""
+    _check_size(len(manifest))
+    return keccak(manifest), len(manifest)
+
+
+def chunks(data: bytes, published: int) -> Iterator[tuple[int, bytes]]:
+    """What is left to publish, as offsets and pieces that fit a transaction."""
+    for offset in range(published, len(data), CHUNK_BYTES):
+        yield offset, data[offset : offset + CHUNK_BYTES]
+
+
+def publish_manifest(sender: Sender, address: str, manifest: bytes) -> None:
+    """Goes on where an earlier attempt stopped."""
+    description = describe(sender.chain, address)
+    if keccak(manifest) != description.manifest_hash:
+        raise ChainError(f"the federation at {address} was deployed with other settings")
+    publish = _federation(sender.chain, address).functions.publishManifest
+    for offset, chunk in chunks(manifest, description.published):
+        sender.send(f"manifest/{offset}", publish(offset, chunk))
+
+
+def read_manifest(chain: Chain, address: str) -> bytes:
+    description = describe(chain, address)
+    _check_size(description.manifest_size)
+    if description.published < description.manifest_size:
+        raise ChainError(f"the organizer has not finished deploying the federation at {address}")
+    events = read_events(
+        chain,
+        _federation(chain, address).events.ManifestPublished,
+        description.deployment_block,
+        description.last_manifest_block,
+    )
+    manifest = b"".join(event["args"]["chunk"] for event in events)
+    if keccak(manifest) != description.manifest_hash:
+        raise ChainError(f"the manifest of the federation at {address} does not match its hash")
+    return manifest
+
+
+def check_creation(chain: Chain, address: str, contract: str | Artifact) -> None:
+    """Refuse an aggregator that our own constructor did not create.
+
+    Equal code would not do: another constructor could return it over storage of its choosing.
+    """
+    artifact = as_artifact(contract)
+    block = describe(chain, address).deployment_block
+    for event in read_events(
+        chain, _federation(chain, address).events.FederationCreated, block, block
+    ):
+        creation = chain.web3.eth.get_transaction_by_block(block, event["transactionIndex"])
+        if not creation.get("to") and creation["input"].startswith(HexBytes(artifact.bytecode)):
+            return
+    raise _foreign(address, artifact)
+
+
+def check_stateless_code(chain: Chain, address: str, contract: str | Artifact) -> None:
+    """Refuse a contract whose code is not what the artifact's constructor returns."""
+    artifact = as_artifact(contract)
+    expected = chain.rpc.ask("eth_call", {"data": artifact.bytecode}, "latest")
+    if chain.rpc.ask("eth_getCode", address, "latest") != expected:
+        raise _foreign(address, artifact)
+
+
+def _federation(chain: Chain, address: str) -> Contract:
+    return chain.contract("Federation", address)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_MANIFEST_BYTES:
+        raise ChainError(f"the manifest has {size:,} bytes; the limit is {MAX_MANIFEST_BYTES:,}")
+
+
+def _foreign(address: str, artifact: Artifact) -> ForeignCode:
+    return ForeignCode(
+        f"the contract at {address} is not the {artifact.name} that this version of Covey ships"
+    )

@@ -1,0 +1,1 @@
+"""The exchange protocol: coalitions that swap verified neurons."""

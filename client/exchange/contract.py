@@ -1,0 +1,273 @@
+"""The exchange aggregator, typed. Every action may be repeated after a crash, to no effect."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import eth_abi
+import networkx as nx
+from eth_utils.crypto import keccak
+from web3.types import EventData, TxReceipt
+
+from covey.client.chain.artifacts import Artifact
+from covey.client.chain.connection import Chain
+from covey.client.chain.errors import ChainError, Reverted
+from covey.client.chain.logs import read_call, read_events
+from covey.client.chain.manifest import (
+    CHUNK_BYTES,
+    check_creation,
+    check_stateless_code,
+    chunks,
+    describe,
+    manifest_arguments,
+    publish_manifest,
+    read_manifest,
+)
+from covey.client.chain.transactions import Sender
+from covey.client.exchange.records import Phase, Roster, RoundRecord, Status
+from covey.client.exchange.terms import Terms
+from covey.coalition.game.encoding import encode_edges, encode_localities
+from covey.coalition.game.rules import Limits, check_feasible
+from covey.prover import domains
+
+AGGREGATOR, VERIFIER, GAME = "ExchangeAggregator", "Verifier", "Game"
+MAX_CIRCUIT_BYTES = 70_000  # storing more as code would not fit one transaction
+GAME_GAS = 8_000_000  # leaves room for the last turn, and for saving a game of 1,024 parties
+_SCORING_GAS = 8_000_000
+
+
+class ExchangeContract:
+    def __init__(self, chain: Chain, address: str) -> None:
+        description = describe(chain, address)
+        if description.protocol != "exchange":
+            raise ChainError(
+                f"the federation at {address} runs the {description.protocol} protocol"
+            )
+        self.chain = chain
+        self.deployment_block = description.deployment_block
+        self.contract = chain.contract(AGGREGATOR, address)
+        self.address: str = self.contract.address
+        self._functions = self.contract.functions
+
+    @classmethod
+    def deploy(
+        cls,
+        sender: Sender,
+        terms: Terms,
+        circuit: bytes,
+        manifest: bytes,
+        *,
+        verifier: str | Artifact = VERIFIER,
+        game: str | Artifact = GAME,
+        aggregator: str | Artifact = AGGREGATOR,
+    ) -> "ExchangeContract":
+        """Deploy all three contracts, or finish doing so. The sender becomes the organizer."""
+        if len(circuit) > MAX_CIRCUIT_BYTES:
+            raise ChainError(
+                f"the model has too many layers: its circuit takes {len(circuit):,} bytes, "
+                f"and the contract holds {MAX_CIRCUIT_BYTES:,}"
+            )
+        arguments = (terms.to_settings(keccak(circuit)), *manifest_arguments(manifest))
+        verifier_address = sender.deploy("verifier", verifier).address
+        game_address = sender.deploy("game", game).address
+        key = f"exchange/{keccak(text=repr(arguments)).hex()}"
+        address = sender.deploy(key, aggregator, verifier_address, game_address, *arguments).address
+        deployed = cls(sender.chain, address)
+        if not deployed.circuit():
+            sender.send("circuit", deployed._functions.storeCircuit(circuit))
+        publish_manifest(sender, address, manifest)
+        return deployed
+
+    def check_code(self) -> None:
+        """Raise `ForeignCode` unless aggregator, verifier and game are those that we ship."""
+        check_creation(self.chain, self.address, AGGREGATOR)
+        check_stateless_code(self.chain, self.chain.call(self._functions.verifier()), VERIFIER)
+        check_stateless_code(self.chain, self.chain.call(self._functions.game()), GAME)
+
+    @cached_property
+    def organizer(self) -> str:
+        return str(self.chain.call(self._functions.organizer()))
+
+    def terms(self) -> Terms:
+        return Terms.from_settings(self.chain.call(self._functions.settings()))
+
+    def circuit(self) -> bytes:
+        return bytes(self.chain.call(self._functions.circuit()))
+
+    def manifest(self) -> bytes:
+        return read_manifest(self.chain, self.address)
+
+    def status(self) -> Status:
+        return Status.from_contract(self.chain.call(self._functions.status()))
+
+    def round(self, number: int) -> RoundRecord:
+        events = [
+            event
+            for event in self._events_during(number, self.contract)
+            if event["args"].get("round") == number
+        ]
+        opening = next((event for event in events if event["event"] == "RoundOpened"), None)
+        record = RoundRecord(number, self._roster_of(opening) if opening else None)
+        record.replay(events)
+        return record
+
+    def batch(self, number: int) -> bytes:
+        events = self._events_during(number, self.contract.events.BatchPublished, round=number)
+        return b"".join(event["args"]["chunk"] for event in events)
+
+    def proof(self, record: RoundRecord, party: str) -> bytes:
+        _, arguments = read_call(self.chain, self.contract, record.proof_transactions[party])
+        return bytes(arguments["proof"])
+
+    def mismatch(self, record: RoundRecord, first: str, second: str) -> list[int]:
+        """Positions among the neurons that publish bits."""
+        view = self._functions.mismatch(
+            record.number, first, record.outputs[first], second, record.outputs[second]
+        )
+        return list(self.chain.call(view))
+
+    def context(self, number: int, party: str) -> bytes:
+        """What binds a proof to this chain, contract, round and party."""
+        return self._hash_round(number, ["address"], [party])
+
+    def game_seed(self, number: int) -> bytes:
+        return self._hash_round(number, [], [])
+
+    def batch_seal(self, number: int, commitment: bytes, salt: bytes) -> bytes:
+        return self._seal(domains.BATCH_SEAL, number, commitment, salt)
+
+    def label_seal(self, number: int, labels: bytes, salt: bytes) -> bytes:
+        return self._seal(domains.LABELS_SEAL, number, labels, salt)
+
+    def set_graph(self, sender: Sender, graph: nx.Graph, limits: Limits) -> TxReceipt:
+        """The graph's nodes are positions in `status().members`."""
+        check_feasible(graph, limits)
+        number = self.status().round
+        earlier = len(self._events_during(number, self.contract.events.GraphSet))
+        sizes = (limits.coalitions, limits.cap, limits.locality_limit)
+        call = self._functions.setGraph((*sizes, encode_localities(graph), encode_edges(graph)))
+        return sender.send(f"round-{number}/graph/{earlier}", call)
+
+    def open_round(
+        self,
+        sender: Sender,
+        number: int,
+        batch_seal: bytes,
+        label_seal: bytes,
+        close_early: bool = False,
+    ) -> TxReceipt:
+        return self._act(sender, "open", number, batch_seal, label_seal, close_early)
+
+    def commit(self, sender: Sender, number: int, model: bytes) -> TxReceipt:
+        return self._act(sender, "commit", number, model)
+
+    def publish_batch(
+        self, sender: Sender, number: int, batch: bytes, commitment: bytes, salt: bytes
+    ) -> TxReceipt:
+        """Publish what is left of the inputs, then reveal their commitment."""
+        status = self.status()
+        # A refused transaction is public too, so nothing is sent while commitments may still come.
+        if (status.round, status.phase) < (number, Phase.CHALLENGE):
+            raise Reverted("WrongPhase", (int(status.phase), int(Phase.CHALLENGE)))
+        published = status.published_batch_bytes if status.round == number else len(batch)
+        for offset, chunk in chunks(batch, published):
+            call = self._functions.publishBatch(number, offset, chunk)
+            sender.send(f"round-{number}/batch/{offset}", call)
+        return self._act(sender, "revealBatch", number, commitment, salt)
+
+    def prove(
+        self,
+        sender: Sender,
+        number: int,
+        model: bytes,
+        batch_commitment: bytes,
+        outputs: bytes,
+        proof: bytes,
+        gas: int | None = None,
+    ) -> TxReceipt:
+        return self._act(sender, "prove", number, model, batch_commitment, outputs, proof, gas=gas)
+
+    def reveal_labels(self, sender: Sender, number: int, labels: bytes, salt: bytes) -> TxReceipt:
+        return self._act(sender, "revealLabels", number, labels, salt)
+
+    def settle(self, sender: Sender, number: int, game_gas: int = GAME_GAS) -> None:
+        """Score every party and play the game to its end. Others may do the same meanwhile."""
+        with _unless_overtaken():
+            while self._is_in(number, Phase.SCORE):
+                self._score_rest(sender, self.round(number))
+        with _unless_overtaken():
+            while self._is_in(number, Phase.PARTITION):
+                pauses = self._events_during(number, self.contract.events.GamePaused, round=number)
+                call = self._functions.partition(number, game_gas)
+                sender.send(f"round-{number}/partition/{len(pauses)}", call)
+
+    def report_merged(self, sender: Sender, number: int, neurons: int) -> TxReceipt:
+        """`neurons` counts bad ones too, or a sender would learn whether one of them was chosen."""
+        return self._act(sender, "reportMerged", number, neurons)
+
+    def advance(self, sender: Sender, status: Status) -> None:
+        """End an overdue phase, unless someone else just has."""
+        call = self._functions.advance(status.round, int(status.phase))
+        with _unless_overtaken():
+            sender.send(f"round-{status.round}/advance/{status.phase.name}", call)
+
+    def _act(
+        self, sender: Sender, name: str, number: int, *arguments: Any, gas: int | None = None
+    ) -> TxReceipt:
+        return sender.send(f"round-{number}/{name}", self._functions[name](number, *arguments), gas)
+
+    def _is_in(self, number: int, phase: Phase) -> bool:
+        status = self.status()
+        return (status.round, status.phase) == (number, phase)
+
+    def _score_rest(self, sender: Sender, record: RoundRecord) -> None:
+        left = [party for party in record.outputs if party not in record.scores]
+        if not left or record.labels is None:
+            return
+        step = _parties_per_scoring(len(record.labels), len(record.outputs[left[0]]))
+        for start in range(0, len(left), step):
+            parties = left[start : start + step]
+            outputs = [record.outputs[party] for party in parties]
+            call = self._functions.score(record.number, record.labels, parties, outputs)
+            sender.send(f"round-{record.number}/score/{parties[0]}", call)
+
+    def _events_during(self, number: int, source: Any, **indexed: Any) -> list[EventData]:
+        first, following = (
+            self.chain.call(self._functions.firstBlock(each)) for each in (number, number + 1)
+        )
+        return read_events(self.chain, source, first, following or None, **indexed) if first else []
+
+    def _roster_of(self, opening: EventData) -> Roster:
+        block = opening["args"]["graphBlock"]
+        events = read_events(self.chain, self.contract.events.GraphSet, block, block)
+        earlier = [event for event in events if _position(event) < _position(opening)]
+        if not earlier:
+            raise ChainError(f"the node has no graph for round {opening['args']['round']}")
+        return Roster.from_event(earlier[-1])
+
+    def _hash_round(self, number: int, types: list[str], values: list[Any]) -> bytes:
+        place = [self.chain.chain_id, self.address, number]
+        return keccak(eth_abi.encode(["uint256", "address", "uint32", *types], place + values))
+
+    def _seal(self, domain: bytes, number: int, content: bytes, salt: bytes) -> bytes:
+        return self._hash_round(number, ["bytes32"] * 3, [keccak(domain), keccak(content), salt])
+
+
+def _position(event: EventData) -> tuple[int, int, int]:
+    return event["blockNumber"], event["transactionIndex"], event["logIndex"]
+
+
+def _parties_per_scoring(batch_size: int, outputs_size: int) -> int:
+    """As many as fit a transaction's gas and size. Up to 256 classes are counted in the base."""
+    gas = 120_000 + 350 * batch_size + 40 * outputs_size
+    return max(1, min(_SCORING_GAS // gas, (CHUNK_BYTES - batch_size) // (outputs_size + 128)))
+
+
+@contextmanager
+def _unless_overtaken() -> Iterator[None]:
+    try:
+        yield
+    except Reverted as refusal:
+        if refusal.name not in ("WrongRound", "WrongPhase"):
+            raise
