@@ -1,6 +1,5 @@
 """What the members of a federation agree on: classes, features, shape and scaling."""
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
 
 # A standardised feature keeps 3 to 8 deviations each way: an outlier must not take all 256 levels.
 _NARROWEST, _WIDEST = 3.0, 8.0
+_SAMPLE_IMAGES = 2048
 
 Numbers = tuple[float, ...]
 
@@ -102,7 +102,7 @@ class Schema(BaseModel):
 
 
 def fit_schema(raw: RawData, classes: Sequence[str] | None = None) -> Schema:
-    """Tables are standardised by column. Images are brought to about 0 to 1."""
+    """Standardise a table column by column, and images with one mean and one deviation."""
     if classes is None:
         classes = in_natural_order({class_name(name) for name in np.unique(raw.required_labels())})
     if not 2 <= len(set(classes)) == len(classes) <= MAX_CLASSES:
@@ -111,7 +111,7 @@ def fit_schema(raw: RawData, classes: Sequence[str] | None = None) -> Schema:
             f"a federation needs 2 to {MAX_CLASSES} different ones"
         )
     values = channels_first(raw.values)
-    scaling = _standardised(values) if values.ndim == 2 else _unit_range(values)
+    scaling = _as_a_whole(values) if values.ndim > 2 or _are_bytes(values) else _by_column(values)
     offset, scale, low, high = (tuple(map(float, numbers)) for numbers in scaling)
     return Schema(
         classes=tuple(classes),
@@ -124,9 +124,7 @@ def fit_schema(raw: RawData, classes: Sequence[str] | None = None) -> Schema:
     )
 
 
-def _standardised(values: NDArray[Any]) -> list[Sequence[float]]:
-    if values.dtype == np.uint8 and values.max() == 255:
-        return _unit_range(values)
+def _by_column(values: NDArray[Any]) -> list[Sequence[float]]:
     mean, spread = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
     spread[values.min(axis=0) == values.max(axis=0)] = 1
     low = np.floor((values.min(axis=0) - mean) / spread).clip(-_WIDEST, -_NARROWEST)
@@ -134,10 +132,15 @@ def _standardised(values: NDArray[Any]) -> list[Sequence[float]]:
     return [mean.tolist(), spread.tolist(), low.tolist(), high.tolist()]
 
 
-def _unit_range(values: NDArray[Any]) -> list[Sequence[float]]:
-    if values.dtype == np.uint8 and values.max() > 1:
-        return [[0], [255], [0], [1]]
-    low, high = min(float(values.min()), 0), max(float(values.max()), 0)
-    # Values that are small already were scaled by their owner, and stay as they are.
-    scale = 1 if max(-low, high) <= _WIDEST else math.ceil(max(-low, high))
-    return [[0], [scale], [low / scale], [high / scale if high > low else 1]]
+def _as_a_whole(values: NDArray[Any]) -> list[Sequence[float]]:
+    sample = values[:: max(1, len(values) // _SAMPLE_IMAGES)]
+    mean, spread = float(sample.mean(dtype=np.float64)), float(sample.std(dtype=np.float64)) or 1
+    low, high = float(values.min()), float(values.max())
+    if _are_bytes(values):
+        # With a whole offset, each of the 256 levels is exactly one of the integer network's.
+        mean, low, high = round(mean), 0, 255
+    return [[mean], [spread], [(low - mean) / spread], [(high - mean) / spread or 1]]
+
+
+def _are_bytes(values: NDArray[Any]) -> bool:
+    return bool(values.dtype == np.uint8 and values.max() > 127)

@@ -14,7 +14,9 @@ from covey.client.training.train import seeded
 class Perceptron(nn.Sequential):
     """784-64-32-10 on MNIST."""
 
-    def __init__(self, shape: Sequence[int], classes: int, hidden: Sequence[int] = (64, 32)):
+    def __init__(
+        self, shape: Sequence[int], classes: int, hidden: Sequence[int] = (64, 32)
+    ) -> None:
         widths = [math.prod(shape), *hidden]
         layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
         super().__init__(nn.Flatten(), *layers, nn.Linear(widths[-1], classes))
@@ -23,7 +25,7 @@ class Perceptron(nn.Sequential):
 class LeNet5(nn.Sequential):
     """LeCun's LeNet-5 as it is written today, with ReLU and max pooling."""
 
-    def __init__(self, shape: Sequence[int], classes: int):
+    def __init__(self, shape: Sequence[int], classes: int) -> None:
         channels, height, width = _image_shape(shape, smallest=12)
         area = ((height // 2 - 4) // 2) * ((width // 2 - 4) // 2)
         super().__init__(
@@ -45,7 +47,7 @@ class LeNet5(nn.Sequential):
 class TCLearnCnn(nn.Sequential):
     """Appendix A of Boland's TCLearn thesis: 1,199,882 parameters on MNIST."""
 
-    def __init__(self, shape: Sequence[int], classes: int):
+    def __init__(self, shape: Sequence[int], classes: int) -> None:
         channels, height, width = _image_shape(shape, smallest=6)
         super().__init__(
             nn.Conv2d(channels, 32, 3),
@@ -70,7 +72,7 @@ class TCLearnCnn(nn.Sequential):
 class SmallResNet(nn.Module):
     """A strided stem and one residual block, each convolution with batch norm."""
 
-    def __init__(self, shape: Sequence[int], classes: int, filters: int = 8):
+    def __init__(self, shape: Sequence[int], classes: int, filters: int = 8) -> None:
         super().__init__()
         channels, height, width = _image_shape(shape, smallest=4)
         self.stem = _normalised_convolution(channels, filters, stride=2)
