@@ -15,7 +15,7 @@ from eth_utils.address import is_checksum_formatted_address, is_hex_address, to_
 from covey.client.state import write_private
 from covey.prover.errors import CoveyError
 
-PASSPHRASE_VARIABLE = "COVEY_PASSPHRASE"
+PASSPHRASE_VARIABLE = "COVEY_PASSPHRASE"  # noqa: S105
 _KEYSTORE_VERSION = 3
 
 
@@ -58,15 +58,19 @@ def save_key(path: Path, account: LocalAccount, passphrase: str) -> None:
 
 
 def throwaway_key(path: Path, passphrase: str) -> LocalAccount:
-    """A new key that opens at once. With no stretching, it is safe under a random passphrase only."""
+    """A new key that opens at once. It is not stretched, so the passphrase must be random."""
     account: LocalAccount = Account.create()
     _write_keystore(path, Account.encrypt(account.key, passphrase, kdf="pbkdf2", iterations=1))
     return account
 
 
 def load_key(path: Path, passphrase_file: Path | None = None) -> LocalAccount:
+    _read_keystore(path)  # A missing key is named before its passphrase is asked for.
+    return open_key(path, read_passphrase(passphrase_file, f"Passphrase for {path}"))
+
+
+def open_key(path: Path, passphrase: str) -> LocalAccount:
     keystore = _read_keystore(path)
-    passphrase = read_passphrase(passphrase_file, f"Passphrase for {path}")
     try:
         account: LocalAccount = Account.from_key(Account.decrypt(keystore, passphrase))
     except (ValueError, KeyError, TypeError) as error:

@@ -18,7 +18,7 @@ def request(
     max_response: int,
     timeout: float = 60.0,
 ) -> bytes:
-    """Ask `peer`'s handler `name`. Nothing is sent until the peer has shown its pinned certificate."""
+    """Ask the handler `name`. No request goes out until the peer shows its pinned certificate."""
     deadline = time.monotonic() + timeout
     try:
         endpoint = split_endpoint(peer.endpoint)

@@ -84,7 +84,7 @@ class _Listener(socketserver.ThreadingTCPServer):
         self._hosts, self._serve = hosts, serve
         super().__init__((host, port), socketserver.BaseRequestHandler)
 
-    def verify_request(self, request: Any, client_address: Any) -> bool:
+    def verify_request(self, request: Any, client_address: Any) -> bool:  # noqa: ARG002
         return self._hosts.take(client_address[0])
 
     def finish_request(self, request: Any, client_address: Any) -> None:

@@ -1,0 +1,131 @@
+"""One connection to a chain: its clock, its contracts, and waiting for either."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from eth_utils.address import to_checksum_address
+from web3 import Web3
+from web3.contract.contract import Contract, ContractFunction
+from web3.exceptions import BadFunctionCallOutput
+from web3.middleware import AttributeDictMiddleware, ExtraDataToPOAMiddleware
+from web3.types import TxParams
+
+from covey.client.chain.artifacts import Artifact, as_artifact, shipped_artifacts
+from covey.client.chain.errors import ChainError
+from covey.client.chain.rpc import Rpc
+
+Result = TypeVar("Result")
+
+MAX_TRANSACTION_GAS = 1 << 24  # EIP-7825
+DEFAULT_CONFIRMATIONS = 3
+_FIRST_CONTACT_SECONDS = 15.0
+_LOCAL_CLIENTS = ("anvil", "ganache", "covey")
+
+
+@dataclass(frozen=True)
+class Head:
+    number: int
+    hash: bytes
+    timestamp: int
+
+
+def pauses() -> Iterator[None]:
+    """Yields at once, then ever more slowly: a short wait ends promptly and a long one is cheap."""
+    pause = 0.04
+    while True:
+        yield
+        time.sleep(pause)
+        pause = min(1.2 * pause, 1.0)
+
+
+class Chain:
+    """Reads see only blocks that `confirmations` others follow, so a shallower reorg is unseen."""
+
+    def __init__(self, url: str, confirmations: int | None = None, patience: float = 600.0) -> None:
+        # A mistyped URL fails soon; a chain that has answered once is worth the whole wait.
+        self.rpc = Rpc(url, min(patience, _FIRST_CONTACT_SECONDS))
+        self.chain_id = int(self.rpc.ask("eth_chainId"), 16)
+        self.rpc.patience = patience
+        self.web3 = Web3(self.rpc, middleware=[AttributeDictMiddleware, ExtraDataToPOAMiddleware])
+        self.is_local = self.rpc.ask("web3_clientVersion").lower().startswith(_LOCAL_CLIENTS)
+        if confirmations is None:
+            confirmations = 0 if self.is_local else DEFAULT_CONFIRMATIONS
+        self.confirmations = confirmations
+        self.on_reorg: list[Callable[[], None]] = []
+        self._watched: Head | None = None
+        for artifact in shipped_artifacts():
+            self.rpc.errors.learn(artifact.abi)
+
+    def head(self) -> Head:
+        """The newest confirmed block. Deadlines are read against its timestamp."""
+        head = self.block("latest")
+        if head and self.confirmations:
+            head = self.block(max(head.number - self.confirmations, 0))
+        if head is None:
+            raise ChainError(f"the node at {self.rpc.host} lacks the chain's newest blocks")
+        return head
+
+    def block(self, number: int | Literal["latest"]) -> Head | None:
+        tag = number if number == "latest" else hex(number)
+        block = self.rpc.ask("eth_getBlockByNumber", tag, False)
+        if block is None:
+            return None
+        return Head(
+            int(block["number"], 16), bytes.fromhex(block["hash"][2:]), int(block["timestamp"], 16)
+        )
+
+    def holds(self, head: Head) -> bool:
+        """Whether a block seen earlier is still part of the chain."""
+        return self.block(head.number) == head
+
+    def contract(self, contract: str | Artifact, address: str) -> Contract:
+        abi = as_artifact(contract).abi
+        self.rpc.errors.learn(abi)
+        address = to_checksum_address(address)
+        if not self.web3.eth.get_code(address):
+            raise ChainError(f"there is no contract at {address} on the chain at {self.rpc.host}")
+        return self.web3.eth.contract(address, abi=abi, decode_tuples=True)
+
+    def call(
+        self, function: ContractFunction, sender: str | None = None, block: int | None = None
+    ) -> Any:
+        if block is None and self.confirmations:
+            block = self.head().number
+        transaction: TxParams = {"from": to_checksum_address(sender)} if sender else {}
+        try:
+            return function.call(
+                transaction, "latest" if block is None else block, ccip_read_enabled=False
+            )
+        except BadFunctionCallOutput as error:
+            raise ChainError(
+                f"the contract at {function.address} has no {function.fn_name}() that Covey knows"
+            ) from error
+
+    def wait_until(
+        self, check: Callable[[], Result | None], deadline: int | None = None
+    ) -> Result | None:
+        """The first answer of `check` that is not None or False, asking once for each new block.
+
+        Gives None once the chain's time is past `deadline`.
+        """
+        checked = None
+        for _ in pauses():
+            head = self.head()
+            if head == checked:
+                continue
+            self._watch_for_reorg(head)
+            checked = head
+            result = check()
+            if result is not None and result is not False:
+                return result
+            if deadline is not None and head.timestamp > deadline:
+                break
+        return None
+
+    def _watch_for_reorg(self, head: Head) -> None:
+        earlier, self._watched = self._watched, head
+        if self.on_reorg and earlier and earlier != head and not self.holds(earlier):
+            for listener in self.on_reorg:
+                listener()

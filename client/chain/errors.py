@@ -1,0 +1,73 @@
+"""What can go wrong on the way to a contract, and the names behind a revert's four bytes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import eth_abi
+from eth_abi.exceptions import DecodingError
+from eth_typing import ABI
+from eth_utils.abi import abi_to_signature, get_abi_input_types
+from eth_utils.crypto import keccak
+from hexbytes import HexBytes
+
+from covey.prover.errors import CoveyError
+
+
+class ChainError(CoveyError):
+    """The chain did not do what was asked."""
+
+
+class ChainUnreachable(ChainError):
+    """The node gave no answer, however often it was asked."""
+
+
+class RpcRefused(ChainError):
+    """The node answered with an error that is not a contract's."""
+
+    def __init__(self, method: str, error: Mapping[str, Any]) -> None:
+        super().__init__(f"the chain refused {method}: {error.get('message')}")
+        self.error = error
+
+
+class Reverted(ChainError):
+    """A contract refused a call, with the error `name`."""
+
+    def __init__(self, name: str, arguments: tuple[Any, ...] = ()) -> None:
+        shown = (f"0x{value.hex()}" if isinstance(value, bytes) else value for value in arguments)
+        super().__init__(f"the contract refused: {name}({', '.join(map(str, shown))})")
+        self.name = name
+        self.arguments = arguments
+
+
+class ErrorNames:
+    """Decodes the errors of every contract that it has seen, since one contract calls another."""
+
+    def __init__(self) -> None:
+        self._known: dict[bytes, tuple[str, list[str]]] = {
+            keccak(b"Error(string)")[:4]: ("Error", ["string"]),
+            keccak(b"Panic(uint256)")[:4]: ("Panic", ["uint256"]),
+        }
+
+    def learn(self, abi: ABI) -> None:
+        for entry in abi:
+            if entry["type"] == "error":
+                selector = keccak(text=abi_to_signature(entry))[:4]
+                self._known[selector] = (entry["name"], get_abi_input_types(entry))
+
+    def revert_in(self, error: Mapping[str, Any]) -> Reverted | None:
+        """The revert that a JSON-RPC error reports, if it reports one."""
+        if "revert" not in str(error.get("message")).lower():
+            return None
+        data = error.get("data")
+        if isinstance(data, Mapping):  # Ganache wraps it when it estimates gas.
+            data = data.get("result")
+        try:
+            return self._decode(bytes(HexBytes(data or b"")))
+        except (ValueError, DecodingError):
+            return Reverted("UnknownError", (data,))
+
+    def _decode(self, data: bytes) -> Reverted:
+        if data[:4] not in self._known:
+            return Reverted("UnknownError", (data,))
+        name, types = self._known[data[:4]]
+        return Reverted(name, eth_abi.decode(types, data[4:]))

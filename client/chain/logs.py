@@ -1,0 +1,70 @@
+"""A contract's past: its events, and the calls that caused them."""
+
+from typing import Any
+
+from eth_utils.abi import event_abi_to_log_topic, filter_abi_by_type
+from hexbytes import HexBytes
+from web3.contract.contract import Contract, ContractEvent
+from web3.types import EventData, FilterParams, LogReceipt
+
+from covey.client.chain.connection import Chain
+from covey.client.chain.errors import ChainError, RpcRefused
+
+_TRIES = 5
+
+
+def read_events(
+    chain: Chain,
+    source: ContractEvent | Contract,
+    from_block: int = 0,
+    to_block: int | None = None,
+    **indexed: Any,
+) -> list[EventData]:
+    """One kind of event, or all of a contract's, in order, all from one version of the chain."""
+    query: FilterParams = {"address": source.address}
+    if isinstance(source, Contract):
+        kinds = [source.events[abi["name"]] for abi in filter_abi_by_type("event", source.abi)]
+    else:
+        kinds = [source]
+        query["topics"] = source._get_event_filter_params(source.abi, indexed, 0, 0)["topics"]
+    decoders = {event_abi_to_log_topic(kind.abi): kind for kind in kinds}
+    for _ in range(_TRIES):
+        head = chain.head()
+        last = head.number if to_block is None else min(to_block, head.number)
+        logs = _read_logs(chain, query, from_block, last)
+        if chain.holds(head):
+            events = [decoders[bytes(log["topics"][0])].process_log(log) for log in logs]
+            return [event for event in events if _matches(event, indexed)]
+    raise ChainError("the chain keeps reorganising; ask for more confirmations")
+
+
+def read_call(
+    chain: Chain, contract: Contract, transaction_hash: bytes
+) -> tuple[str, dict[str, Any]]:
+    """The function and arguments of a transaction that was sent straight to `contract`."""
+    transaction = chain.web3.eth.get_transaction(HexBytes(transaction_hash))
+    if transaction.get("to") != contract.address:
+        raise ChainError(f"transaction 0x{transaction_hash.hex()} is not a call of the contract")
+    function, arguments = contract.decode_function_input(transaction["input"])
+    return function.fn_name, arguments
+
+
+def _matches(event: EventData, wanted: dict[str, Any]) -> bool:
+    return all(event["args"][name] == value for name, value in wanted.items())
+
+
+def _read_logs(chain: Chain, query: FilterParams, first: int, last: int) -> list[LogReceipt]:
+    """Nodes word their limits on range and size in many ways, so any refusal halves the range."""
+    logs: list[LogReceipt] = []
+    span = last - first + 1
+    while first <= last:
+        stop = min(first + span - 1, last)
+        try:
+            logs += chain.web3.eth.get_logs({**query, "fromBlock": first, "toBlock": stop})
+        except RpcRefused:
+            if stop == first:
+                raise
+            span = (stop - first + 1) // 2
+        else:
+            first = stop + 1
+    return logs

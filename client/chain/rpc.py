@@ -1,0 +1,108 @@
+"""JSON-RPC over HTTP that outlasts a dropped connection or a restarted node."""
+
+import logging
+import time
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+from web3.providers import JSONBaseProvider
+from web3.types import RPCEndpoint, RPCResponse
+
+from covey.client.chain.errors import ChainError, ChainUnreachable, ErrorNames, RpcRefused
+
+LOOPBACK = "127.0.0.1"
+_CONNECT_SECONDS = 5
+_ANSWER_SECONDS = 180  # Ganache answers only once it has run a proof, and those queued before it.
+_LONGEST_PAUSE = 2.0
+_PASSING_STATUSES = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS}
+
+logger = logging.getLogger(__name__)
+
+
+class Rpc(JSONBaseProvider):
+    """Retries any request for `patience` seconds, so it is for requests that are safe to repeat."""
+
+    def __init__(self, url: str, patience: float) -> None:
+        super().__init__()
+        try:
+            parts = urlsplit(url)
+            requests.Request("POST", url).prepare()
+            valid = parts.scheme in ("http", "https")
+        except ValueError:
+            valid = False
+        if not valid:
+            raise ChainError("the chain's URL must be http://HOST:PORT or https://HOST/...")
+        self.errors = ErrorNames()
+        self.patience = patience
+        # The rest of a hosted node's URL is often its password.
+        self.host = parts.netloc.rpartition("@")[2]
+        self._url = url
+        self._session = requests.Session()
+        self._session.headers["Content-Type"] = "application/json"
+        # A proxy named in the environment cannot reach this machine's loopback.
+        self._session.trust_env = url.startswith("https") or parts.hostname not in (
+            LOOPBACK,
+            "localhost",
+        )
+
+    def ask(self, method: str, *params: Any) -> Any:
+        """The result as the node gave it, without web3's conversions."""
+        return self.make_request(RPCEndpoint(method), params)["result"]
+
+    def relay(self, method: str, params: Any) -> Any:
+        """Like `ask`, but a revert stays the node's own error, for passing on."""
+        return self._request(RPCEndpoint(method), params)["result"]
+
+    def make_request(self, method: RPCEndpoint, params: Any) -> RPCResponse:
+        try:
+            return self._request(method, params)
+        except RpcRefused as refusal:
+            raise self.errors.revert_in(refusal.error) or refusal from None
+
+    def close(self) -> None:
+        self._session.close()
+
+    def _request(self, method: RPCEndpoint, params: Any) -> RPCResponse:
+        response = self._post_until_answered(self.encode_rpc_request(method, params))
+        error = response.get("error")
+        if error is not None:
+            raise RpcRefused(method, error if isinstance(error, dict) else {"message": error})
+        return response
+
+    def _post_until_answered(self, body: bytes) -> RPCResponse:
+        failing_since = None
+        pause = 0.05
+        while True:
+            try:
+                return self._post(body)
+            except ChainUnreachable as error:
+                failing_since = failing_since or time.monotonic()
+                if time.monotonic() - failing_since >= self.patience:
+                    raise
+                if pause < _LONGEST_PAUSE <= 2 * pause:
+                    logger.warning("Trying again: %s", error)
+            time.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _post(self, body: bytes) -> RPCResponse:
+        try:
+            reply = self._session.post(self._url, body, timeout=(_CONNECT_SECONDS, _ANSWER_SECONDS))
+        except requests.RequestException as error:
+            raise self._unreachable(type(error).__name__) from None
+        if (
+            reply.status_code in _PASSING_STATUSES
+            or reply.status_code >= HTTPStatus.INTERNAL_SERVER_ERROR
+        ):
+            raise self._unreachable(f"HTTP {reply.status_code}")
+        try:
+            response: RPCResponse = reply.json()
+        except ValueError:
+            response = {}
+        if not isinstance(response, dict) or not ("result" in response or "error" in response):
+            raise ChainError(f"{self.host} did not answer in JSON-RPC (HTTP {reply.status_code})")
+        return response
+
+    def _unreachable(self, cause: str) -> ChainUnreachable:
+        return ChainUnreachable(f"cannot reach the chain at {self.host} ({cause})")

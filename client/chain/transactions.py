@@ -1,0 +1,240 @@
+"""Transactions that take effect once, whenever the process dies and whatever the network drops."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from eth_account.signers.local import LocalAccount
+from eth_typing import HexStr
+from eth_utils.address import to_checksum_address
+from web3.contract.contract import Contract, ContractFunction
+from web3.exceptions import TransactionNotFound
+from web3.types import TxReceipt
+
+from covey.client.chain.artifacts import Artifact, as_artifact
+from covey.client.chain.connection import MAX_TRANSACTION_GAS, Chain, pauses
+from covey.client.chain.errors import ChainError, Reverted, RpcRefused
+from covey.client.chain.fees import market_fees, raised_fees
+from covey.client.chain.journal import Entry, Journal
+from covey.client.state import StateFolder
+
+# Others' transactions may land first and make ours dearer, as when it becomes a phase's last.
+_GAS_HEADROOM = 200_000
+_TRIES = 4
+_REORG_MARGIN = 16
+
+logger = logging.getLogger(__name__)
+
+
+class Sender:
+    """Sends for one account. A key names an action, such as "round-3/commit", on one contract.
+
+    Repeating a key gives the first receipt and sends nothing new. A revert frees the key.
+    """
+
+    def __init__(
+        self,
+        chain: Chain,
+        account: LocalAccount,
+        state: StateFolder | None = None,
+        stuck_seconds: float = 45.0,
+    ) -> None:
+        self.chain = chain
+        self.address = account.address
+        self._account = account
+        self._stuck_seconds = stuck_seconds
+        self._lock = threading.RLock()
+        # Development chains share their IDs, so the first block tells them apart.
+        genesis = chain.block(0)
+        network = f"{chain.chain_id}-{genesis.hash[:8].hex() if genesis else ''}"
+        self._journal = Journal(state, f"transactions/{network}-{self.address}")
+        chain.on_reorg.append(self._resend_unmined)
+
+    def send(self, key: str, function: ContractFunction, gas: int | None = None) -> TxReceipt:
+        """Given `gas`, the call is not tried beforehand, which saves running a proof twice."""
+        call = {"to": function.address, "data": function._encode_transaction_data()}
+        return self._transact(f"{function.address}/{key}", call, gas)
+
+    def sent(self, key: str, contract_address: str) -> bool:
+        """Whether `key` has taken effect. One that a crash left under way is finished first."""
+        with self._lock:
+            entry = self._journal.get(f"{to_checksum_address(contract_address)}/{key}")
+            if entry is None:
+                return False
+            receipt = self._settle(entry)
+            return receipt is not None and receipt["status"] == 1
+
+    def finish(self) -> None:
+        """Wait for whatever a crash left under way."""
+        with self._lock:
+            for entry in self._journal.from_nonce(self._nonce(hex(self.chain.head().number))):
+                self._settle(entry)
+
+    def deploy(self, key: str, contract: str | Artifact, *arguments: Any) -> Contract:
+        artifact = as_artifact(contract)
+        self.chain.rpc.errors.learn(artifact.abi)
+        factory = self.chain.web3.eth.contract(abi=artifact.abi, bytecode=artifact.bytecode)
+        call = {"data": factory.constructor(*arguments).data_in_transaction}
+        receipt = self._transact(f"deploy/{key}", call, None)
+        return self.chain.contract(artifact, str(receipt["contractAddress"]))
+
+    def receipt_of_deployment(self, key: str) -> TxReceipt | None:
+        entry = self._journal.get(f"deploy/{key}")
+        return None if entry is None else self._receipt(entry)
+
+    def pay(self, key: str, to: str, wei: int) -> TxReceipt:
+        call = {"to": to_checksum_address(to), "value": hex(wei), "data": "0x"}
+        return self._transact(f"pay/{to}/{key}", call, None)
+
+    def _transact(self, key: str, call: dict[str, Any], gas: int | None) -> TxReceipt:
+        with self._lock:
+            for _ in range(_TRIES):
+                earlier = self._journal.get(key)
+                entry = earlier or self._prepare(key, call, gas)
+                receipt = self._settle(entry)
+                if receipt is not None and receipt["status"] == 1:
+                    return receipt
+                if receipt is not None and earlier is None:
+                    self._raise_cause(call, receipt, gas)
+        raise ChainError(f"the transaction {key} failed or was replaced {_TRIES} times")
+
+    def _prepare(self, key: str, call: dict[str, Any], gas: int | None) -> Entry:
+        rpc = self.chain.rpc
+        self._resend_unmined()
+        block = rpc.ask("eth_getBlockByNumber", "latest", False)
+        if gas is None:
+            estimate = int(rpc.ask("eth_estimateGas", {"from": self.address, **call}, "latest"), 16)
+            gas = estimate + estimate // 5 + _GAS_HEADROOM
+        nonce = self._nonce("pending")
+        fields = {
+            **call,
+            **market_fees(rpc, block),
+            "chainId": self.chain.chain_id,
+            "gas": min(gas, MAX_TRANSACTION_GAS, int(block["gasLimit"], 16)),
+            "nonce": max([nonce, *(entry.nonce + 1 for entry in self._journal.from_nonce(nonce))]),
+        }
+        self._check_balance(fields)
+        entry = Entry(key, fields, int(block["number"], 16))
+        self._sign(entry)
+        return entry
+
+    def _check_balance(self, fields: dict[str, Any]) -> None:
+        price = fields.get("maxFeePerGas", fields.get("gasPrice"))
+        needed = fields["gas"] * price + int(fields.get("value", "0x0"), 16)
+        balance = int(self.chain.rpc.ask("eth_getBalance", self.address, "latest"), 16)
+        if balance < needed:
+            raise ChainError(
+                f"the account {self.address} holds {balance / 1e18:.6g} ether, "
+                f"and this transaction needs up to {needed / 1e18:.6g}"
+            )
+
+    def _sign(self, entry: Entry) -> None:
+        signed = self._account.sign_transaction(entry.fields)
+        entry.hashes.append(signed.hash.to_0x_hex())
+        entry.raw = signed.raw_transaction.to_0x_hex()
+        self._journal.save(entry)
+
+    def _settle(self, entry: Entry) -> TxReceipt | None:
+        """Wait for the entry's nonce to be used. None if another transaction used it."""
+        offered_at = None
+        for _ in pauses():
+            if offered_at is None or time.monotonic() - offered_at > self._stuck_seconds:
+                self._offer(entry, stuck=offered_at is not None)
+                offered_at = time.monotonic()
+            if self._nonce("latest") <= entry.nonce:
+                continue
+            receipt = self._receipt(entry)
+            if receipt is None and self._was_displaced(entry):
+                break
+            if receipt is not None and self._is_confirmed(receipt):
+                break
+        if receipt is None or receipt["status"] != 1:
+            self._journal.forget(entry)
+        return receipt
+
+    def _offer(self, entry: Entry, stuck: bool) -> None:
+        # Ganache runs a transaction of nonce 0 again each time it is handed one.
+        unmined = self._journal.from_nonce(self._nonce("latest"))
+        for waiting in (other for other in unmined if other.nonce <= entry.nonce):
+            if stuck:
+                self._raise_fees(waiting)
+            try:
+                self.chain.rpc.ask("eth_sendRawTransaction", waiting.raw)
+            except RpcRefused as refusal:
+                self._weigh_refusal(waiting, refusal)
+
+    def _weigh_refusal(self, entry: Entry, refusal: RpcRefused) -> None:
+        """Give up only if the node holds no transaction of this nonce, ours or another's."""
+        if self._nonce("pending") > entry.nonce or any(
+            self.chain.rpc.ask("eth_getTransactionByHash", digest) for digest in entry.hashes
+        ):
+            return
+        if any(word in str(refusal).lower() for word in ("underpriced", "base fee", "basefee")):
+            return
+        # The next transaction takes this nonce, so a copy that got out cannot land beside it.
+        self._journal.forget(entry)
+        raise refusal
+
+    def _raise_fees(self, entry: Entry) -> None:
+        block = self.chain.rpc.ask("eth_getBlockByNumber", "latest", False)
+        fees = raised_fees(entry.fields, market_fees(self.chain.rpc, block))
+        logger.warning("Transaction %s is not mined yet; offering it again.", entry.hashes[-1])
+        if fees is not None:
+            entry.fields.update(fees)
+            self._sign(entry)
+
+    def _resend_unmined(self) -> None:
+        """Hand the node again whatever a crash or a reorg has left out of the chain."""
+        with self._lock:
+            for entry in self._journal.from_nonce(self._nonce("latest")):
+                with suppress(RpcRefused):
+                    self._offer(entry, stuck=False)
+
+    def _receipt(self, entry: Entry) -> TxReceipt | None:
+        for digest in reversed(entry.hashes):
+            with suppress(TransactionNotFound):
+                return self.chain.web3.eth.get_transaction_receipt(HexStr(digest))
+        return None
+
+    def _is_confirmed(self, receipt: TxReceipt) -> bool:
+        return receipt["blockNumber"] <= self.chain.head().number
+
+    def _was_displaced(self, entry: Entry) -> bool:
+        """Whether another action has the nonce. The same one, sped up by a wallet, is adopted."""
+        first = max(entry.first_block - _REORG_MARGIN, 0)
+        for number in range(first, self.chain.head().number + 1):
+            block = self.chain.rpc.ask("eth_getBlockByNumber", hex(number), True)
+            for mined in block["transactions"] if block else ():
+                ours = mined["from"].lower() == self.address.lower()
+                if not ours or int(mined["nonce"], 16) != entry.nonce:
+                    continue
+                if not _same_action(mined, entry.fields):
+                    return True
+                if mined["hash"] not in entry.hashes:
+                    entry.hashes.append(mined["hash"])
+                    self._journal.save(entry)
+                return False
+        return False
+
+    def _raise_cause(self, call: dict[str, Any], receipt: TxReceipt, gas: int | None) -> None:
+        """A receipt gives no reason, so run the call again. Returns if a new estimate may do."""
+        replay = {"from": self.address, **call}
+        try:
+            self.chain.rpc.ask("eth_call", replay, "latest")
+        except RpcRefused as refusal:
+            raise Reverted("Failed", (refusal.error.get("message"),)) from refusal
+        if gas is not None and receipt["gasUsed"] > gas * 0.9:
+            raise Reverted("OutOfGas", (gas,))
+
+    def _nonce(self, block: str) -> int:
+        return int(self.chain.rpc.ask("eth_getTransactionCount", self.address, block), 16)
+
+
+def _same_action(mined: dict[str, Any], fields: dict[str, Any]) -> bool:
+    return bool(
+        (mined.get("to") or "").lower() == fields.get("to", "").lower()
+        and mined["input"] == fields["data"]
+        and int(mined["value"], 16) == int(fields.get("value", "0x0"), 16)
+    )

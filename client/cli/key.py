@@ -1,0 +1,78 @@
+"""`covey key`: an account's key, kept as an encrypted keystore."""
+
+import sys
+from pathlib import Path
+
+import click
+from eth_account import Account
+from eth_account.signers.local import LocalAccount
+
+from covey.client import keys
+
+_EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+passphrase_option = click.option(
+    "--passphrase-file",
+    type=_EXISTING_FILE,
+    help=f"Read the key's passphrase from here. [default: ${keys.PASSPHRASE_VARIABLE}, else ask]",
+)
+_file_argument = click.argument(
+    "file", type=click.Path(dir_okay=False, path_type=Path), default="key.json"
+)
+
+
+@click.group()
+def command() -> None:
+    """Make or import an account's key. FILE is key.json unless given."""
+
+
+@command.command()
+@_file_argument
+@passphrase_option
+def new(file: Path, passphrase_file: Path | None) -> None:
+    """Make a key in FILE and print its address."""
+    keys.refuse_to_overwrite(file)
+    _save(file, Account.create(), passphrase_file)
+
+
+@command.command("import")
+@_file_argument
+@click.option("--keystore", type=_EXISTING_FILE, help="Copy this keystore, under its passphrase.")
+@passphrase_option
+def import_key(file: Path, keystore: Path | None, passphrase_file: Path | None) -> None:
+    """Encrypt an existing key into FILE and print its address.
+
+    The private key, in hex, is read from the terminal or from standard input.
+    """
+    keys.refuse_to_overwrite(file)
+    if keystore is None:
+        _save(file, _read_private_key(), passphrase_file)
+        return
+    passphrase = keys.read_passphrase(passphrase_file, f"Passphrase for {keystore}")
+    account = keys.open_key(keystore, passphrase)
+    keys.save_key(file, account, passphrase)
+    click.echo(account.address)
+
+
+@command.command()
+@_file_argument
+def address(file: Path) -> None:
+    """Print the address of the key in FILE."""
+    click.echo(keys.key_address(file))
+
+
+def _save(file: Path, account: LocalAccount, passphrase_file: Path | None) -> None:
+    keys.save_key(file, account, keys.read_passphrase(passphrase_file, "Passphrase", confirm=True))
+    click.echo(account.address)
+
+
+def _read_private_key() -> LocalAccount:
+    try:
+        if sys.stdin.isatty():
+            text = click.prompt("Private key", hide_input=True, err=True)
+        else:
+            text = sys.stdin.readline()
+        account: LocalAccount = Account.from_key(text.strip())
+    except Exception:  # noqa: BLE001 (the libraries' errors share no base, and may quote the key)
+        raise keys.InvalidKey("that is not a private key, which is 64 hex digits") from None
+    return account
