@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: Apache-2.0
+pragma solidity 0.8.30;
+
+/// @title Verifies how a committed, private network classifies a batch
+/// @author The Covey authors
+/// @notice One deployment serves every architecture: the circuit is data.
+interface IVerifier {
+    /// @notice Returns if the proof is valid for exactly these values, and reverts otherwise.
+    /// @dev The caller answers for the circuit, the model and the batch being the agreed ones.
+    /// @param context Whatever the proof must be bound to: chain, contract, round and party.
+    /// @param circuit The set-up's [tau]G2, then the compiled architecture.
+    /// @param model The public multipliers, the weights' column commitments and the real steps.
+    /// @param batch The batch's column commitments.
+    /// @param outputs The predicted classes, then the activation signature.
+    /// @param proof The prover's messages.
+    function verify(
+        bytes32 context,
+        bytes calldata circuit,
+        bytes calldata model,
+        bytes calldata batch,
+        bytes calldata outputs,
+        bytes calldata proof
+    ) external view;
+}

@@ -1,0 +1,176 @@
+"""The language in which layers state what they prove.
+
+A relation says that a sum of terms is zero at every value of its free indices. A term is a
+product of views, and a view reads an integer tensor that is kept as bytes. Outside its tensor's
+shape a view reads zero, so padding reaches nothing.
+"""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from math import prod
+
+BYTE_VALUES = 256
+
+
+def bits_for(size: int) -> int:
+    """How many bits number `size` things."""
+    return (size - 1).bit_length()
+
+
+@dataclass(frozen=True)
+class Index:
+    """Runs over range(size). Where it is summed over, value t weighs 2^t if `doubling`, else 1."""
+
+    name: str
+    size: int
+    doubling: bool = False
+
+
+@dataclass(frozen=True)
+class Slide:
+    """The position `stride * outer + inner + offset` of a window that slides along an axis."""
+
+    outer: Index
+    stride: int
+    inner: Index
+    offset: int
+
+
+Position = Index | Slide | int
+
+
+class Section(Enum):
+    """The groups of committed columns, in the order of their addresses."""
+
+    WEIGHTS = auto()
+    WITNESS = auto()
+    HELPERS = auto()
+    BATCH = auto()
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A block of committed cells. Every axis but the first is padded to a power of two."""
+
+    name: str
+    section: Section
+    shape: tuple[int, ...]
+
+    @property
+    def padded_shape(self) -> tuple[int, ...]:
+        return (self.shape[0], *(1 << bits_for(length) for length in self.shape[1:]))
+
+    @property
+    def cells(self) -> int:
+        return prod(self.padded_shape)
+
+    @property
+    def alignment(self) -> int:
+        return 1 << sum(map(bits_for, self.shape))
+
+
+@dataclass(frozen=True)
+class Value:
+    """An integer tensor: a constant plus a weighted sum of committed tensors of one shape."""
+
+    parts: tuple[tuple[Tensor, int], ...]
+    constant: int = 0
+
+    @classmethod
+    def of_limbs(cls, limbs: list[Tensor]) -> "Value":
+        return cls(tuple((limb, BYTE_VALUES**place) for place, limb in enumerate(limbs)))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.parts[0][0].shape
+
+    def __add__(self, other: "Value | int") -> "Value":
+        if isinstance(other, int):
+            return Value(self.parts, self.constant + other)
+        return Value(self.parts + other.parts, self.constant + other.constant)
+
+    def __sub__(self, other: "Value | int") -> "Value":
+        return self + -1 * other
+
+    def __rmul__(self, factor: int) -> "Value":
+        parts = tuple((tensor, weight * factor) for tensor, weight in self.parts)
+        return Value(parts, self.constant * factor)
+
+    def __getitem__(self, positions: tuple[Position, ...]) -> "View":
+        return View(self, positions)
+
+
+@dataclass(frozen=True)
+class View:
+    """A value read at one position for each of its axes."""
+
+    value: Value
+    positions: tuple[Position, ...]
+
+
+# A scalar's variable is a place in the list [1, beta, multiplier 0, multiplier 1, ...].
+ONE, BETA, FIRST_MULTIPLIER = range(3)
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """A constant times a number that is known only once there is a statement or a challenge."""
+
+    constant: int
+    variable: int = ONE
+
+
+@dataclass(frozen=True)
+class Term:
+    """`coefficient * (prod(view + shift) - prod(shift))`, summed over the indices in `over`.
+
+    Several views with nothing to sum over make a pointwise product: each must read every free
+    index, in order. Otherwise each free index may appear in one view at most.
+    """
+
+    views: tuple[View, ...]
+    coefficient: Scalar
+    over: tuple[Index, ...] = ()
+    shifts: tuple[Scalar, ...] = ()
+
+    def times(self, constant: int, variable: int = ONE) -> "Term":
+        """Scale a term whose coefficient has no variable yet."""
+        return replace(self, coefficient=Scalar(self.coefficient.constant * constant, variable))
+
+
+def total(*views: View, over: tuple[Index, ...] = ()) -> Term:
+    """The product of the views, summed over `over`."""
+    return Term(views, Scalar(1), over)
+
+
+def shifted_product(*factors: tuple[View, Scalar]) -> Term:
+    """`prod(view + shift) - prod(shift)`, which is zero wherever all of the views are."""
+    views, shifts = zip(*factors, strict=True)
+    return Term(views, Scalar(1), shifts=shifts)
+
+
+@dataclass(frozen=True)
+class PublicVector:
+    """Big-endian numbers of `width` bytes, in the statement's outputs or the circuit's constants."""
+
+    in_outputs: bool
+    offset: int
+    width: int
+
+
+@dataclass(frozen=True)
+class PublicTerm:
+    """`coefficient * vector[index]`."""
+
+    vector: PublicVector
+    index: Index
+    coefficient: int
+
+
+@dataclass(frozen=True)
+class Relation:
+    """The terms add up to zero at every value of the free indices."""
+
+    name: str
+    free: tuple[Index, ...]
+    terms: tuple[Term | PublicTerm, ...]

@@ -1,0 +1,30 @@
+"""Residual addition. With one source it only rescales, or is a ReLU on its own."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.prover.circuit.builder import Builder, Integers
+from covey.prover.circuit.relations import Term, total
+from covey.prover.layers.base import Cell, Operand, Parameters, Shape, SumLayer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Add(SumLayer):
+    """Each source has a multiplier of its own, which brings it to the common step."""
+
+    kind: Literal["add"] = "add"
+
+    def output_shape(self, source: Shape) -> Shape:
+        return source
+
+    def largest_sum(self, _source: Shape, _parameters: Parameters | None) -> int:
+        return 255
+
+    def sum(self, centred: NDArray[np.int16], _parameters: Parameters | None) -> Integers:
+        return centred.astype(np.int64)
+
+    def terms(self, _builder: Builder, source: Operand, cell: Cell) -> list[Term]:
+        return [total(source.centred[cell])]

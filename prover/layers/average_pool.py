@@ -1,0 +1,35 @@
+"""Average pooling. The layer only sums: dividing by the area is its multiplier's job."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.prover.circuit.builder import Builder, Integers
+from covey.prover.circuit.relations import Term, total
+from covey.prover.layers.base import Cell, Operand, Parameters, Shape, SumLayer
+from covey.prover.layers.window import Window
+
+
+@dataclass(frozen=True, kw_only=True)
+class AveragePool(SumLayer):
+    """Padding counts as zeros. A window as large as the source pools globally."""
+
+    kind: Literal["average_pool"] = "average_pool"
+    sources: tuple[int]
+    window: Window
+
+    def output_shape(self, source: Shape) -> Shape:
+        return source[0], *self.window.output_size(source)
+
+    def largest_sum(self, _source: Shape, _parameters: Parameters | None) -> int:
+        return self.window.area * 255
+
+    def sum(self, centred: NDArray[np.int16], _parameters: Parameters | None) -> Integers:
+        sums: Integers = self.window.patches(centred).sum(axis=(1, 2), dtype=np.int64)
+        return sums
+
+    def terms(self, _builder: Builder, source: Operand, cell: Cell) -> list[Term]:
+        patch = source.centred[(cell.channel, *self.window.slides(cell), cell.sample)]
+        return [total(patch, over=self.window.taps)]

@@ -1,0 +1,79 @@
+"""Dense layers and convolutions: the layers that have neurons."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.prover.circuit.builder import Builder, Integers
+from covey.prover.circuit.relations import Index, Position, Section, Tensor, Term, Value, total
+from covey.prover.layers.base import Cell, InvalidNetwork, Operand, Parameters, Shape, SumLayer
+from covey.prover.layers.window import Window
+
+WEIGHT_OFFSET = 1 << 7  # signed numbers are committed with an offset that makes them bytes
+BIAS_OFFSET = 1 << 23
+BIAS_LIMBS = 3
+
+WeightShape = tuple[int, int, int, int]
+
+
+def parameter_tensors(layer: int, shape: WeightShape) -> list[Tensor]:
+    """The weights, then the bias's limbs. The neuron is the last axis."""
+    return [
+        Tensor(f"{layer}.weights", Section.WEIGHTS, (*shape[1:], shape[0])),
+        *(Tensor(f"{layer}.bias.{at}", Section.WEIGHTS, shape[:1]) for at in range(BIAS_LIMBS)),
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Linear(SumLayer):
+    """A convolution or, with no window, a dense layer over its flattened source."""
+
+    kind: Literal["linear"] = "linear"
+    sources: tuple[int]
+    neurons: int
+    window: Window | None = None
+
+    def weight_shape(self, source: Shape) -> WeightShape:
+        height, width = self.window.size if self.window else source[1:]
+        return self.neurons, source[0], height, width
+
+    def output_shape(self, source: Shape) -> Shape:
+        height, width = self.window.output_size(source) if self.window else (1, 1)
+        return self.neurons, height, width
+
+    def largest_sum(self, source: Shape, parameters: Parameters | None) -> int:
+        if parameters is None:
+            return prod(self.weight_shape(source)[1:]) * WEIGHT_OFFSET * 255 + BIAS_OFFSET
+        sizes = np.abs(parameters.weights, dtype=np.int16).sum(axis=(1, 2, 3), dtype=np.int64)
+        return int((sizes * 255 + np.abs(parameters.bias)).max())
+
+    def sum(self, centred: NDArray[np.int16], parameters: Parameters | None) -> Integers:
+        if parameters is None:
+            raise InvalidNetwork("a linear layer has no parameters")
+        patches = self.window.patches(centred) if self.window else centred[..., None, None, :]
+        # Doubles hold these sums exactly, and BLAS multiplies them far faster than integers.
+        weights = parameters.weights.reshape(self.neurons, -1).astype(np.float64)
+        columns = patches.astype(np.float64, order="C").reshape(weights.shape[1], -1)
+        sums: Integers = (weights @ columns).astype(np.int64)
+        sums += parameters.bias[:, None]
+        return sums.reshape(self.neurons, *patches.shape[3:])
+
+    def terms(self, builder: Builder, source: Operand, cell: Cell) -> list[Term]:
+        channels, height, width, _ = source.raw.shape
+        shape = self.weight_shape((channels, height, width))
+        weight_bytes, *bias_limbs = parameter_tensors(builder.layer, shape)
+        weights = Value.of_limbs([weight_bytes]) - WEIGHT_OFFSET
+        bias = Value.of_limbs(bias_limbs) - BIAS_OFFSET
+
+        channel = Index("source channel", channels)
+        taps = self.window.taps if self.window else (Index("y", height), Index("x", width))
+        under_taps: tuple[Position, ...] = self.window.slides(cell) if self.window else taps
+        products = total(
+            weights[(channel, *taps, cell.channel)],
+            source.centred[(channel, *under_taps, cell.sample)],
+            over=(channel, *taps),
+        )
+        return [products, total(bias[(cell.channel,)])]

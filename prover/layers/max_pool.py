@@ -1,0 +1,53 @@
+"""Max pooling: the output is at least every value in its window, and equal to one of them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from covey.prover.circuit.builder import Builder, Bytes, LayerTrace
+from covey.prover.circuit.relations import Value, total
+from covey.prover.layers.base import ByteLayer, Cell, Shape
+from covey.prover.layers.window import Window
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaxPool(ByteLayer):
+    """Padding is the byte 0, which no value is below. The step stays the source's."""
+
+    kind: Literal["max_pool"] = "max_pool"
+    window: Window
+
+    def output_zero_point(self, source_zero_point: int) -> int:
+        return source_zero_point
+
+    def output_shape(self, source: Shape) -> Shape:
+        return source[0], *self.window.output_size(source)
+
+    def apply(self, source: Bytes) -> Bytes:
+        largest: Bytes = self.window.patches(source).max(axis=(1, 2))
+        return largest
+
+    def constrain(self, builder: Builder, source: Value, output: Value, cell: Cell) -> None:
+        taps = self.window.taps
+        tap = (cell.channel, *taps, cell.row, cell.column, cell.sample)
+        gap = builder.private("gap", tap, self._gaps)[tap]
+        chosen = builder.private("chosen", tap, self._choices)
+        under_tap = source[(cell.channel, *self.window.slides(cell), cell.sample)]
+        builder.require("gaps", tap, total(under_tap), total(gap), total(output[cell]).times(-1))
+        builder.require("chosen has no gap", tap, total(chosen[tap], gap))
+        builder.require("one chosen", cell, total((self.window.area * chosen - 1)[tap], over=taps))
+
+    def _gaps(self, trace: LayerTrace) -> Bytes:
+        return trace.output[:, None, None] - self.window.patches(trace.inputs[0])
+
+    def _choices(self, trace: LayerTrace) -> Bytes:
+        """Mark the first tap of each window that holds its maximum."""
+        patches = self.window.patches(trace.inputs[0])
+        chosen = np.zeros(patches.shape, np.uint8)
+        open_windows = np.ones(trace.output.shape, np.bool_)
+        for row, column in np.ndindex(self.window.size):
+            found = open_windows & (patches[:, row, column] == trace.output)
+            chosen[:, row, column] = found
+            open_windows ^= found
+        return chosen

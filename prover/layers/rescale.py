@@ -1,0 +1,59 @@
+"""How a wide sum becomes a byte: times a public multiplier, over 2^16, half up, saturating."""
+
+import numpy as np
+
+from covey.prover.bn254.field import R
+from covey.prover.circuit.builder import Builder, Bytes, Integers, LayerTrace
+from covey.prover.circuit.relations import Scalar, Term, Value, shifted_product, total
+from covey.prover.layers.base import Cell
+
+SHIFT = 16
+MULTIPLIER_LIMIT = 1 << 24
+_UNIT = 1 << SHIFT
+_LARGEST_EXCESS = (1 << 16) - 1
+# The most that a layer's sums, times their multipliers, may come to: the excess then fits.
+LARGEST_SCALED = (_LARGEST_EXCESS - 256) << SHIFT
+# Far above any scaled sum, and far below the modulus.
+_SEPARATOR = 1 << 96
+
+
+def widen(scaled: Integers, zero_point: int) -> Integers:
+    """Add the rounding and the zero point, so that the output is what lies above the shift."""
+    return scaled + (zero_point * _UNIT + _UNIT // 2)
+
+
+def saturate(wide: Integers) -> Bytes:
+    output: Bytes = np.clip(wide >> SHIFT, 0, 255).astype(np.uint8)
+    return output
+
+
+def constrain(
+    builder: Builder, scaled: list[Term], zero_point: int, output: Value, cell: Cell
+) -> None:
+    """Require that `output` is `saturate(widen(scaled))`.
+
+    Before saturation the result is `output + excess * (2 * output / 255 - 1)`: the excess counts
+    down from the byte 0 and up from 255. At any other byte it must be zero, so no flag is needed.
+    One product says both, since the separator leaves no other way for the sum to vanish:
+
+        255 * (wide - remainder - 2^16 * (output - excess))
+            = 2^17 * excess * output * (1 + separator * (output - 255))
+    """
+    remainder = builder.private("remainder", cell, _remainder, _UNIT - 1)
+    excess = builder.private("excess", cell, _excess, _LARGEST_EXCESS)
+    rest = _UNIT * (excess - output) - remainder + (zero_point * _UNIT + _UNIT // 2)
+    overflow = shifted_product(
+        (excess[cell], Scalar(0)),
+        (output[cell], Scalar(0)),
+        (output[cell], Scalar(pow(_SEPARATOR, -1, R) - 255)),
+    )
+    coefficient = -2 * _UNIT * _SEPARATOR * pow(255, -1, R)
+    builder.require("rescale", cell, *scaled, total(rest[cell]), overflow.times(coefficient))
+
+
+def _remainder(trace: LayerTrace) -> Integers:
+    return trace.wide & (_UNIT - 1)
+
+
+def _excess(trace: LayerTrace) -> Integers:
+    return np.abs((trace.wide >> SHIFT) - trace.output)

@@ -1,0 +1,1 @@
+"""Networks as graphs of layers, in floats and in exact integers."""

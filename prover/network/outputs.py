@@ -1,0 +1,85 @@
+"""What a proof makes public about a batch: the predicted classes and the activation signature."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.prover.circuit.builder import Bytes
+from covey.prover.layers.base import InvalidNetwork
+from covey.prover.network.architecture import Architecture
+
+MAX_PROBES = 128  # a neuron's bits are checked as one number, which must not wrap in the field
+
+
+@dataclass(frozen=True)
+class SignatureRule:
+    """The probes are the batch's first inputs.
+
+    A neuron that reads public values, and fewer than `min_inputs` of them, publishes no bits:
+    they would give away its direction.
+    """
+
+    probes: int = 32
+    min_inputs: int = 256
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.probes <= MAX_PROBES:
+            raise InvalidNetwork(f"a signature has 0 to {MAX_PROBES} probes, not {self.probes}")
+
+    def probe_count(self, batch_size: int) -> int:
+        return min(self.probes, batch_size)
+
+    def bytes_per_neuron(self, batch_size: int) -> int:
+        return (self.probe_count(batch_size) + 7) // 8
+
+    def publishing_nodes(self, architecture: Architecture) -> list[int]:
+        public, publishing = {0}, []
+        for node, layer in architecture.nodes.items():
+            reads_public = public.issuperset(layer.sources)
+            if node in architecture.weight_shapes:
+                _, channels, height, width = architecture.weight_shapes[node]
+                if not reads_public or channels * height * width >= self.min_inputs:
+                    publishing.append(node)
+            elif reads_public:
+                public.add(node)
+        return publishing if self.probes else []
+
+    def publishes(self, architecture: Architecture) -> NDArray[np.bool_]:
+        """For each neuron, whether it has a row in the signature."""
+        nodes, shapes = self.publishing_nodes(architecture), architecture.weight_shapes
+        return np.concatenate([np.full(shape[0], node in nodes) for node, shape in shapes.items()])
+
+    def outputs_length(self, architecture: Architecture, batch_size: int) -> int:
+        rows = int(self.publishes(architecture).sum())
+        return batch_size + rows * self.bytes_per_neuron(batch_size)
+
+
+NO_SIGNATURE = SignatureRule(probes=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """`predictions` is [batch]; `signature` is [neurons that publish, probes]."""
+
+    predictions: Bytes
+    signature: NDArray[np.bool_]
+
+    def encode(self) -> bytes:
+        """A byte for each prediction, then a big-endian number for each neuron: bit p, probe p."""
+        rows = np.packbits(self.signature, axis=1, bitorder="little")[:, ::-1]
+        return self.predictions.tobytes() + rows.tobytes()
+
+    @classmethod
+    def decode(
+        cls, architecture: Architecture, batch_size: int, rule: SignatureRule, data: bytes
+    ) -> "Outputs":
+        expected = rule.outputs_length(architecture, batch_size)
+        if len(data) != expected:
+            raise InvalidNetwork(f"the outputs take {expected} bytes, not {len(data)}")
+        found = np.frombuffer(data, np.uint8)
+        rows = found[batch_size:].reshape(
+            int(rule.publishes(architecture).sum()), rule.bytes_per_neuron(batch_size)
+        )
+        bits = np.unpackbits(rows[:, ::-1], axis=1, bitorder="little")
+        return cls(found[:batch_size], bits[:, : rule.probe_count(batch_size)].astype(np.bool_))

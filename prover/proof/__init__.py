@@ -1,0 +1,1 @@
+"""The prover and the verifier of a circuit. They know nothing of layers."""
