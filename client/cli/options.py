@@ -1,0 +1,30 @@
+"""Options that the commands of a project share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from covey.client.project import Project
+
+PATH = click.Path(path_type=Path)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def project_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --project, --key and --url, and passes the loaded `project`."""
+
+    @click.option(
+        "--project", "-C", "folder", type=PATH, default=".", help="The folder with covey.toml."
+    )
+    @click.option("--key", type=PATH, help="The keystore, in place of `key`.")
+    @click.option("--url", envvar="COVEY_URL", help="The JSON-RPC URL, in place of `chain.url`.")
+    @functools.wraps(command)
+    def with_project(folder: Path, key: Path | None, url: str | None, **options: Any) -> None:
+        project = Project.load(folder).overridden({"key": key, "chain.url": url})
+        command(project=project, **options)
+
+    return with_project

@@ -1,0 +1,100 @@
+"""covey.toml: what a member sets on its own machine, and what the organizer deploys."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, ValidationError
+
+from covey.client.exchange.settings import ExchangeSettings
+from covey.client.settings import InvalidConfig, Section, check_version, explain
+from covey.client.training.settings import TrainingSettings
+from covey.coalition.merge.settings import MergeSettings
+
+MAX_CONFIG_BYTES = 1 << 20
+
+ProtocolName = Literal["exchange", "relay"]
+
+
+def host_and_port(endpoint: str) -> tuple[str, int]:
+    parts = urlsplit(f"//{endpoint}")
+    if not parts.hostname or parts.port is None or parts.netloc != endpoint:
+        raise ValueError("write it as HOST:PORT")
+    return parts.hostname, parts.port
+
+
+def _checked_endpoint(endpoint: str) -> str:
+    host_and_port(endpoint)
+    return endpoint
+
+
+Endpoint = Annotated[str, AfterValidator(_checked_endpoint)]
+
+
+class ChainSettings(Section):
+    url: str = "http://127.0.0.1:8545"
+    confirmations: int | None = Field(default=None, ge=0)
+
+
+class ModelSettings(Section):
+    code: Path = Path("model.py")
+    initial_weights: Path = Path("initial.safetensors")
+
+
+class DataSettings(Section):
+    label: str | None = None
+    classes: tuple[str, ...] | None = None
+    ignore: tuple[str, ...] = ()
+
+
+class PartySettings(Section):
+    data: Path | None = None
+    labels: Path | None = None
+    listen: Endpoint = "127.0.0.1:0"
+    endpoint: Endpoint | None = None
+
+
+class OrganizerSettings(Section):
+    pool: Path | None = None
+    labels: Path | None = None
+    publishable: bool = False
+
+
+class Config(Section):
+    """Paths are relative to the file's folder."""
+
+    version: Literal[1]
+    protocol: ProtocolName = "exchange"
+    key: Path = Path("key.json")
+    state: Path = Path("state")
+    chain: ChainSettings = ChainSettings()
+    model: ModelSettings = ModelSettings()
+    data: DataSettings = DataSettings()
+    training: TrainingSettings = TrainingSettings()
+    merge: MergeSettings = MergeSettings()
+    party: PartySettings = PartySettings()
+    organizer: OrganizerSettings = OrganizerSettings()
+    exchange: ExchangeSettings = ExchangeSettings()
+
+
+def load_config(path: Path) -> Config:
+    if not path.is_file():
+        raise InvalidConfig(f"there is no {path}; `covey init DIR` writes a project with one")
+    if path.stat().st_size > MAX_CONFIG_BYTES:
+        raise InvalidConfig(f"{path} is over the limit of {MAX_CONFIG_BYTES:,} bytes")
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InvalidConfig(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InvalidConfig(f"{path} is not valid TOML: {error}") from None
+    return parse_config(table, str(path))
+
+
+def parse_config(table: dict[str, Any], origin: str) -> Config:
+    check_version(table, origin)
+    try:
+        return Config.model_validate(table)
+    except ValidationError as error:
+        raise InvalidConfig(explain(error, origin)) from None

@@ -1,0 +1,57 @@
+"""The [exchange] table of covey.toml."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from covey.client.settings import Section
+from covey.coalition.score import ScoreRule
+
+SMALLEST_BATCH, USUAL_BATCH, LARGEST_BATCH = 32, 256, 16_384
+
+Seconds = Annotated[int, Field(ge=1, lt=2**32)]
+
+
+class Deadlines(Section):
+    """A phase ends earlier once all have acted. Training falls within `commit`."""
+
+    open: Seconds = 3600
+    commit: Seconds = 3600
+    challenge: Seconds = 1800
+    prove: Seconds = 1800
+    reveal: Seconds = 1800
+    exchange: Seconds = 1800
+
+
+class GraphSettings(Section):
+    """Members are named by address. What is left out follows from their number."""
+
+    coalitions: int | None = Field(default=None, ge=1, le=256)
+    cap: int | None = Field(default=None, ge=1, le=1024)
+    locality_limit: int = Field(default=0, ge=0, le=1024)
+    localities: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    edges: tuple[tuple[str, str], ...] | None = None
+
+
+class ExchangeSettings(Section):
+    setup: Path = Path("setup.srs")
+    rounds: int = Field(default=10, ge=1, le=100_000)
+    test_inputs: int | None = Field(default=None, ge=SMALLEST_BATCH, le=LARGEST_BATCH)
+    share: float = Field(default=0.5, ge=0, le=1)
+    score: ScoreRule = "balanced"
+    minimum_score: float | None = Field(default=None, ge=0, le=1)
+    probes: int = Field(default=32, ge=0, le=128)
+    mismatch_bits: int = Field(default=1, ge=1)
+    signature_min_inputs: int = Field(default=256, ge=0)
+    pause: float = Field(default=5, ge=0)
+    deadlines: Deadlines = Deadlines()
+    graph: GraphSettings = GraphSettings()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if 0 < self.probes < self.mismatch_bits:
+            raise ValueError("mismatch_bits cannot exceed probes")
+        if self.pause > self.deadlines.open / 2:
+            raise ValueError("pause cannot exceed half of deadlines.open")
+        return self

@@ -1,0 +1,40 @@
+"""What a federation of either protocol says of itself on chain."""
+
+import json
+from typing import Any, Literal, Self
+
+from pydantic import Field, ValidationError
+
+from covey.client.config import ProtocolName
+from covey.client.data.schema import Schema
+from covey.client.settings import InvalidConfig, Section, check_version, explain
+
+ORIGIN = "the federation's manifest"
+
+
+class Manifest(Section):
+    """`initial_weights` is a SHA-256 in hex. `terms` is the protocol's own part."""
+
+    version: Literal[1] = 1
+    protocol: ProtocolName
+    data: Schema
+    initial_weights: str = Field(pattern="^[0-9a-f]{64}$")
+    terms: dict[str, Any] = Field(default_factory=dict)
+
+    def with_terms(self, terms: dict[str, Any]) -> Self:
+        return self.model_copy(update={"terms": terms})
+
+    def encode(self) -> bytes:
+        return self.model_dump_json().encode()
+
+    @classmethod
+    def decode(cls, encoded: bytes) -> Self:
+        try:
+            table = json.loads(encoded)
+        except (ValueError, RecursionError) as error:
+            raise InvalidConfig(f"{ORIGIN} is not JSON: {error}") from None
+        check_version(table, ORIGIN)
+        try:
+            return cls.model_validate(table)
+        except ValidationError as error:
+            raise InvalidConfig(explain(error, ORIGIN)) from None

@@ -1,0 +1,93 @@
+"""What an organizer or a party of either protocol holds while it runs."""
+
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+
+from covey.client.chain.connection import Chain
+from covey.client.chain.manifest import read_manifest
+from covey.client.chain.membership import Membership
+from covey.client.chain.transactions import Sender
+from covey.client.config import host_and_port
+from covey.client.keys import load_key
+from covey.client.manifest import Manifest
+from covey.client.peers.identity import Identity
+from covey.client.peers.server import PeerServer
+from covey.client.project import Project
+from covey.client.settings import InvalidConfig
+from covey.client.state import StateFolder
+from covey.prover.errors import CoveyError
+
+_ANY_HOST = ("0.0.0.0", "::")  # noqa: S104
+_CONSENT = "consent.txt"
+
+logger = logging.getLogger(__name__)
+
+
+class NotJoined(CoveyError):
+    """The operator has not agreed to the federation's terms."""
+
+
+@dataclass(frozen=True)
+class Member:
+    project: Project
+    chain: Chain
+    contract_address: str
+    manifest: Manifest
+    sender: Sender
+    state: StateFolder
+
+    @property
+    def address(self) -> str:
+        return self.sender.address
+
+    def ask_consent(self, disclosure: Sequence[str], agreed: bool) -> None:
+        """Show what joining gives away, and go on only if the operator agrees, now or earlier."""
+        if self.state.read(_CONSENT) is not None:
+            return
+        text = "\n".join(disclosure)
+        click.echo(text, err=True)
+        if not agreed and not sys.stdin.isatty():
+            raise NotJoined("there is no terminal to ask on: give --yes to join on these terms")
+        if not agreed and not click.confirm("Join on these terms?", err=True):
+            raise NotJoined("not joined; nothing was sent")
+        self.state.write(_CONSENT, text.encode())
+
+    @contextmanager
+    def serving(self) -> Iterator[tuple[Identity, PeerServer]]:
+        """Listen for peers and, once admitted, pin this machine's certificate on chain."""
+        settings = self.project.config.party
+        host, port = host_and_port(settings.listen)
+        if host in _ANY_HOST and settings.endpoint is None:
+            raise InvalidConfig("party.endpoint is not set: name the HOST:PORT that peers can reach")
+        membership = Membership(self.chain, self.contract_address)
+        identity = Identity.load(self.state, self.address)
+        with PeerServer(identity, membership.peer, host, port) as server:
+            if self.address not in membership.members():
+                logger.info("Waiting for the organizer to admit %s.", self.address)
+                self.chain.wait_until(lambda: self.address in membership.members())
+            endpoint = settings.endpoint or f"{settings.listen.rpartition(':')[0]}:{server.port}"
+            membership.register(self.sender, endpoint, identity.fingerprint)
+            logger.info("Joined as %s; peers reach this party at %s.", self.address, endpoint)
+            yield identity, server
+
+
+@contextmanager
+def open_member(project: Project, passphrase_file: Path | None = None) -> Iterator[Member]:
+    chain, contract_address = project.federation()
+    manifest = Manifest.decode(read_manifest(chain, contract_address))
+    if manifest.protocol != project.config.protocol:
+        raise InvalidConfig(
+            f'protocol is "{project.config.protocol}", but the federation at {contract_address} '
+            f'runs "{manifest.protocol}"'
+        )
+    account = load_key(project.key_file, passphrase_file)
+    with StateFolder(project.state_path(account.address)) as state:
+        yield Member(
+            project, chain, contract_address, manifest, Sender(chain, account, state), state
+        )

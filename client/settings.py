@@ -1,0 +1,41 @@
+"""What every validated file shares: strict keys, a format version, and errors that name the key."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from covey.prover.errors import CoveyError
+
+FORMAT_VERSION = 1
+_ERRORS_SHOWN = 5
+
+
+class InvalidConfig(CoveyError):
+    """Settings that cannot be used."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+def check_version(table: Any, origin: str) -> None:
+    if not isinstance(table, dict) or "version" not in table:
+        raise InvalidConfig(f"{origin}: version is missing; this Covey reads {FORMAT_VERSION}")
+    if table["version"] != FORMAT_VERSION:
+        raise InvalidConfig(
+            f"{origin} has version {table['version']!r:.20}; this Covey reads {FORMAT_VERSION}"
+        )
+
+
+def explain(error: ValidationError, origin: str) -> str:
+    """Values are left out: a URL may hold a secret."""
+    problems = []
+    for problem in error.errors()[:_ERRORS_SHOWN]:
+        key = ".".join(map(str, problem["loc"]))
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            message = "there is no such key"
+        problems.append(f"{key}: {message}" if key else message)
+    return f"{origin}: {'; '.join(problems)}"
