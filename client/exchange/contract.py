@@ -166,10 +166,7 @@ class ExchangeContract:
         self, sender: Sender, number: int, batch: bytes, commitment: bytes, salt: bytes
     ) -> TxReceipt:
         """Publish what is left of the inputs, then reveal their commitment."""
-        status = self.status()
-        # A refused transaction is public too, so nothing is sent while commitments may still come.
-        if (status.round, status.phase) < (number, Phase.CHALLENGE):
-            raise Reverted("WrongPhase", (int(status.phase), int(Phase.CHALLENGE)))
+        status = self._require_reached(number, Phase.CHALLENGE)
         published = status.published_batch_bytes if status.round == number else len(batch)
         for offset, chunk in chunks(batch, published):
             call = self._functions.publishBatch(number, offset, chunk)
@@ -189,6 +186,7 @@ class ExchangeContract:
         return self._act(sender, "prove", number, model, batch_commitment, outputs, proof, gas=gas)
 
     def reveal_labels(self, sender: Sender, number: int, labels: bytes, salt: bytes) -> TxReceipt:
+        self._require_reached(number, Phase.REVEAL)
         return self._act(sender, "revealLabels", number, labels, salt)
 
     def settle(self, sender: Sender, number: int, game_gas: int = GAME_GAS) -> None:
@@ -216,6 +214,13 @@ class ExchangeContract:
         self, sender: Sender, name: str, number: int, *arguments: Any, gas: int | None = None
     ) -> TxReceipt:
         return sender.send(f"round-{number}/{name}", self._functions[name](number, *arguments), gas)
+
+    def _require_reached(self, number: int, phase: Phase) -> Status:
+        """A refused call shows its secret to the node all the same, so none is tried early."""
+        status = self.status()
+        if (status.round, status.phase) < (number, phase):
+            raise ChainError(f"round {number} has not reached its {phase.name.lower()} phase")
+        return status
 
     def _is_in(self, number: int, phase: Phase) -> bool:
         status = self.status()

@@ -1,0 +1,149 @@
+"""Drives an aggregator through Brownie, with made-up commitments and a verifier that accepts."""
+
+from dataclasses import replace
+
+import brownie
+import networkx as nx
+import pytest
+from brownie.exceptions import VirtualMachineError
+from eth_utils import keccak
+
+from covey.client.chain.connection import Chain
+from covey.client.exchange.contract import GAME_GAS, ExchangeContract
+from covey.client.exchange.records import Phase
+from covey.coalition.game.encoding import encode_edges, encode_localities
+from tests.contracts.exchange.terms import TERMS
+
+CIRCUIT = b"a circuit"
+MANIFEST = b"a manifest"
+BATCH = bytes(range(TERMS.batch_size * TERMS.input_size))
+BATCH_COMMITMENT = b"a batch commitment"
+LABELS = bytes([0] * 28 + [1] * 3 + [2])
+SALT = b"s" * 32
+PROOF = b"a proof"
+PIN = b"p" * 32
+
+
+def refusal(function, *arguments, by):
+    """The name of the error that a call reverts with, or None if it goes through."""
+    try:
+        function.call(*arguments, {"from": by})
+    except VirtualMachineError as error:
+        return error.revert_msg.partition(":")[0]
+    return None
+
+
+def model_of(party):
+    return b"model of " + bytes.fromhex(party.address[2:])
+
+
+def outputs_of(party):
+    """Right in a number of places that depends on the party, with a signature of two neurons."""
+    right = int(party.address, 16) % len(LABELS)
+    return LABELS[:right] + bytes([3] * (len(LABELS) - right)) + bytes.fromhex(party.address[2:10])
+
+
+class Driver:
+    def __init__(self, verifier, game, circuit=CIRCUIT, **changes):
+        self.organizer, *self.parties = brownie.accounts[:5]
+        self.outsider = brownie.accounts[9]
+        self.terms = replace(TERMS, **changes)
+        self.contract = brownie.ExchangeAggregator.deploy(
+            verifier,
+            game,
+            self.terms.to_settings(keccak(circuit)),
+            keccak(MANIFEST),
+            len(MANIFEST),
+            {"from": self.organizer},
+        )
+        self.errors = {entry["name"] for entry in self.contract.abi if entry["type"] == "error"}
+        self.client = ExchangeContract(Chain(brownie.web3.provider.endpoint_uri), self.address)
+
+    @property
+    def address(self):
+        return self.contract.address
+
+    @property
+    def status(self):
+        return self.client.status()
+
+    @property
+    def position(self):
+        status = self.status
+        return status.round, status.phase
+
+    def send(self, name, *arguments, by=None):
+        return getattr(self.contract, name)(*arguments, {"from": by or self.organizer})
+
+    def refusal(self, name, *arguments, by=None):
+        return refusal(getattr(self.contract, name), *arguments, by=by or self.organizer)
+
+    def prepare(self):
+        self.send("storeCircuit", CIRCUIT)
+        self.send("publishManifest", 0, MANIFEST)
+        self.send("admit", self.parties)
+        for party in self.parties:
+            self.send("register", PIN, "host:1", by=party)
+        self.send("setGraph", self.graph())
+        return self
+
+    def graph(self, members=None):
+        graph = nx.complete_graph(len(self.contract.members()) if members is None else members)
+        return 2, 3, 0, encode_localities(graph), encode_edges(graph)
+
+    def arguments(self, name, number, party=None, labels=LABELS):
+        """What the step `name` takes in an honest round."""
+        party = party or self.parties[0]
+        batch_seal = self.client.batch_seal(number, BATCH_COMMITMENT, SALT)
+        rest = {
+            "open": (batch_seal, self.client.label_seal(number, labels, SALT), False),
+            "commit": (model_of(party),),
+            "publishBatch": (0, BATCH),
+            "revealBatch": (BATCH_COMMITMENT, SALT),
+            "prove": (model_of(party), BATCH_COMMITMENT, outputs_of(party), PROOF),
+            "revealLabels": (labels, SALT),
+            "score": (labels, [party], [outputs_of(party)]),
+            "partition": (GAME_GAS,),
+            "reportMerged": (7,),
+        }
+        return number, *rest[name]
+
+    def step(self, name, party=None, **keywords):
+        return self.send(
+            name, *self.arguments(name, self.status.round, party, **keywords), by=party
+        )
+
+    def finish_phase(self, absent=()):
+        """Everyone who is awaited acts, but for `absent`, whose deadline then passes."""
+        status = self.status
+        steps = {
+            Phase.OPEN: ["open"],
+            Phase.CHALLENGE: ["publishBatch", "revealBatch"],
+            Phase.REVEAL: ["revealLabels"],
+            Phase.PARTITION: ["partition"],
+        }
+        for name in steps.get(status.phase, []):
+            self.send(name, *self.arguments(name, status.round))
+        if status.phase == Phase.SCORE:
+            proved = [brownie.accounts.at(one) for one in self.client.round(status.round).outputs]
+            self.send("score", status.round, LABELS, proved, [outputs_of(one) for one in proved])
+        name = {Phase.COMMIT: "commit", Phase.PROVE: "prove"}.get(status.phase, "reportMerged")
+        for party in map(brownie.accounts.at, status.awaited):
+            if party not in absent:
+                self.send(name, *self.arguments(name, status.round, party), by=party)
+        if any(party.address in status.awaited for party in absent):
+            self.time_out()
+
+    def run_to(self, phase, number=1):
+        while self.position < (number, phase):
+            if self.status.over:
+                pytest.fail(f"the federation ended before round {number} reached {phase.name}")
+            self.finish_phase()
+
+    def pass_deadline(self):
+        brownie.chain.sleep(self.status.deadline - brownie.chain[-1].timestamp + 60)
+        brownie.chain.mine()
+
+    def time_out(self):
+        self.pass_deadline()
+        return self.send("advance", *self.position, by=self.outsider)

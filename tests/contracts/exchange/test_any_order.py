@@ -1,0 +1,199 @@
+"""A stateful property test: any account calls anything, and a model says what must happen."""
+
+import os
+import random
+
+import pytest
+
+from covey.client.exchange.records import Phase, Stage
+from tests.contracts.exchange.driver import PIN
+from tests.contracts.exchange.terms import TERMS
+
+WALKS = int(os.environ.get("COVEY_WALKS", "2"))
+STEPS = 70
+TRIES_PER_STEP = 3
+PARTY_STEPS = {
+    "commit": (Phase.COMMIT, Stage.ABSENT),
+    "prove": (Phase.PROVE, Stage.COMMITTED),
+    "score": (Phase.SCORE, Stage.PROVED),
+    "reportMerged": (Phase.EXCHANGE, Stage.SCORED),
+}
+ORGANIZER_STEPS = {
+    "open": Phase.OPEN,
+    "publishBatch": Phase.CHALLENGE,
+    "revealBatch": Phase.CHALLENGE,
+    "revealLabels": Phase.REVEAL,
+    "admit": Phase.OPEN,
+    "remove": Phase.OPEN,
+    "setGraph": Phase.OPEN,
+}
+CALLS = [*PARTY_STEPS, *ORGANIZER_STEPS, "partition", "register", "advance"]
+MEMBERSHIP = ("admit", "remove", "setGraph")
+
+
+class Model:
+    """The protocol as docs/protocol.md tells it."""
+
+    def __init__(self, organizer, parties):
+        self.organizer, self.registered = organizer, set(parties)
+        self.stages = dict.fromkeys(parties, Stage.ABSENT)
+        self.round, self.phase, self.completed, self.missed = 1, Phase.OPEN, 0, 0
+        self.overdue = self.published = self.graph_outdated = False
+
+    @property
+    def timed(self):
+        untimed = (Phase.SCORE, Phase.PARTITION, Phase.FINISHED, Phase.HALTED)
+        return self.phase not in untimed and (self.round, self.phase) != (1, Phase.OPEN)
+
+    def allows(self, name, caller, subject):
+        if name == "advance":
+            return self.overdue
+        if name == "register":
+            return caller in self.stages
+        if name in ORGANIZER_STEPS:
+            ready = {
+                "open": not self.graph_outdated,
+                "publishBatch": not self.published,
+                "revealBatch": self.published,
+                "admit": subject not in self.stages,
+                "remove": subject in self.stages,
+                "setGraph": bool(self.stages),
+            }.get(name, True)
+            in_time = name in MEMBERSHIP or not self.overdue
+            return (
+                caller == self.organizer
+                and self.phase == ORGANIZER_STEPS[name]
+                and ready
+                and in_time
+            )
+        if name == "partition":
+            return self.phase == Phase.PARTITION
+        phase, stage = PARTY_STEPS[name]
+        if name == "score":
+            return self.phase == phase and self.stages.get(subject, 0) >= stage
+        due = self.stages.get(caller) == stage and caller in self.registered
+        return self.phase == phase and due and not self.overdue
+
+    def apply(self, name, caller, subject):
+        if name in MEMBERSHIP:
+            self.change_members(name, subject)
+        elif name == "register":
+            self.registered.add(caller)
+        elif name == "publishBatch":
+            self.published = True
+        elif name in PARTY_STEPS:
+            stage = PARTY_STEPS[name][1]
+            self.stages[subject if name == "score" else caller] = Stage(stage + 1)
+            if stage not in self.stages.values():
+                self.end_phase()
+        elif name == "advance" and self.phase in ORGANIZER_STEPS.values():
+            self.missed += 1
+            self.end_round(Phase.HALTED if self.missed == 3 else Phase.OPEN)
+        else:
+            self.end_phase()
+
+    def change_members(self, name, subject):
+        self.graph_outdated = name != "setGraph"
+        if name == "admit":
+            self.stages[subject] = Stage.ABSENT
+        elif name == "remove":
+            del self.stages[subject]
+            self.registered.discard(subject)
+
+    def end_phase(self):
+        closing = self.completed == TERMS.rounds
+        needed = {Phase.COMMIT: Stage.COMMITTED, Phase.PROVE: Stage.PROVED}.get(self.phase)
+        if needed and needed not in self.stages.values():
+            self.end_round(Phase.OPEN)
+        elif self.phase == (Phase.SCORE if closing else Phase.EXCHANGE):
+            self.completed, self.missed = self.completed + 1, 0
+            self.end_round(Phase.FINISHED if closing else Phase.OPEN)
+        else:
+            self.phase, self.overdue = Phase(self.phase + 1), False
+
+    def end_round(self, phase):
+        self.phase, self.overdue, self.published = phase, False, False
+        if phase == Phase.OPEN:
+            self.round += 1
+            self.stages = dict.fromkeys(self.stages, Stage.ABSENT)
+
+
+class Walk:
+    def __init__(self, federation, seed):
+        self.federation, self.random = federation, random.Random(seed)
+        self.model = Model(federation.organizer, federation.parties)
+        self.accounts = [federation.organizer, *federation.parties, federation.outsider]
+
+    def arguments(self, name, caller, subject):
+        if name == "setGraph":
+            return (self.federation.graph(len(self.model.stages)),)
+        fixed = {
+            "admit": ([subject],),
+            "remove": (subject,),
+            "register": (PIN, "host:1"),
+            "advance": (self.model.round, self.model.phase),
+        }
+        party = subject if name == "score" else caller
+        return fixed.get(name) or self.federation.arguments(name, self.model.round, party)
+
+    def calls(self, allowed):
+        return [
+            (name, caller, subject)
+            for name in CALLS
+            for caller in self.accounts
+            for subject in self.accounts
+            if self.model.allows(name, caller, subject) == allowed
+        ]
+
+    def try_forbidden_calls(self):
+        """Half are drawn from the steps of this phase, where only a detail forbids them."""
+        forbidden = self.calls(allowed=False)
+        phases = ORGANIZER_STEPS | {name: phase for name, (phase, _) in PARTY_STEPS.items()}
+        near = [call for call in forbidden if phases.get(call[0]) == self.model.phase]
+        for _ in range(TRIES_PER_STEP):
+            call = self.random.choice(self.random.choice([near or forbidden, forbidden]))
+            error = self.federation.refusal(call[0], *self.arguments(*call), by=call[1])
+            assert error in self.federation.errors, call
+
+    def make(self, call):
+        self.federation.send(call[0], *self.arguments(*call), by=call[1])
+        self.model.apply(*call)
+        status, model = self.federation.status, self.model
+        for name in ("round", "phase", "completed", "missed", "overdue", "graph_outdated"):
+            assert getattr(status, name) == getattr(model, name), (name, call)
+        assert status.stages == {party.address: stage for party, stage in model.stages.items()}
+
+    def pass_deadline(self):
+        if self.model.timed and not self.model.overdue:
+            self.federation.pass_deadline()
+            self.model.overdue = True
+
+    def step(self):
+        if self.random.random() < 0.08:
+            self.pass_deadline()
+        self.try_forbidden_calls()
+        allowed = self.calls(allowed=True)
+        rarity = {"register": 0.01, "remove": 0.1, "admit": 0.2}
+        if allowed:
+            self.make(*self.random.choices(allowed, [rarity.get(call[0], 1) for call in allowed]))
+
+    def finish_as_outsider(self):
+        outsider = self.federation.outsider
+        while self.model.phase < Phase.FINISHED:
+            self.pass_deadline()
+            useful = [
+                (name, caller, subject)
+                for name, caller, subject in self.calls(allowed=True)
+                if caller == outsider and name in ("advance", "partition", "score")
+            ]
+            self.make(self.random.choice(useful))
+
+
+@pytest.mark.parametrize("seed", range(WALKS))
+def test_the_contract_follows_the_model_and_nobody_can_stall_it(federation, seed):
+    walk = Walk(federation, seed)
+    for _ in range(STEPS):
+        walk.step()
+    assert walk.model.round > 1
+    walk.finish_as_outsider()
+    assert federation.status.over

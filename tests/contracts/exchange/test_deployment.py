@@ -1,0 +1,79 @@
+from dataclasses import fields, replace
+
+import pytest
+from brownie import ExchangeAggregator
+from eth_utils import keccak
+
+from covey.client.chain.errors import Reverted
+from covey.client.exchange.terms import Durations
+from tests.contracts.exchange.driver import CIRCUIT, MANIFEST
+from tests.contracts.exchange.terms import TERMS
+
+BAD_TERMS = [
+    ("batchSize", {"batch_size": 31}),
+    ("batchSize", {"batch_size": 16_385}),
+    ("inputSize", {"input_size": 0}),
+    ("inputSize", {"input_size": 2**27}),
+    ("classes", {"classes": 1}),
+    ("classes", {"classes": 257}),
+    ("minimumScore", {"minimum_score": 1_000_001}),
+    ("share", {"share": 1_000_001}),
+    ("probes", {"probes": 33}),
+    ("mismatchBits", {"mismatch_bits": 0}),
+    ("mismatchBits", {"mismatch_bits": 13}),
+    *(
+        ("durations", {"durations": replace(TERMS.durations, **{field.name: 0})})
+        for field in fields(Durations)
+    ),
+]
+
+
+@pytest.mark.parametrize(("name", "changes"), BAD_TERMS)
+def test_refuses_terms_by_name(prepared, name, changes):
+    settings = replace(TERMS, **changes).to_settings(keccak(CIRCUIT))
+    address = prepared.address
+    creation = ExchangeAggregator.deploy.encode_input(address, address, settings, bytes(32), 0)
+    with pytest.raises(Reverted) as refusal:
+        prepared.client.chain.rpc.ask(
+            "eth_call", {"data": "0x" + creation.removeprefix("0x")}, "latest"
+        )
+    assert (refusal.value.name, refusal.value.arguments) == ("InvalidSetting", (name,))
+
+
+def test_a_stranger_reads_everything_from_the_address(federation):
+    client = federation.client
+    assert client.terms() == TERMS
+    assert client.circuit() == CIRCUIT
+    assert client.manifest() == MANIFEST
+    assert client.organizer == federation.organizer
+    assert client.deployment_block == federation.contract.tx.block_number
+
+
+def test_no_round_opens_before_the_deployment_is_complete(deploy):
+    fresh = deploy()
+    opening = fresh.arguments("open", 1)
+    fresh.send("publishManifest", 0, MANIFEST[:4])
+    assert fresh.refusal("open", *opening) == "ManifestIncomplete"
+    assert fresh.refusal("publishManifest", 4, MANIFEST[4:], by=fresh.outsider) == "NotOrganizer"
+    fresh.send("publishManifest", 4, MANIFEST[4:])
+    assert fresh.refusal("publishManifest", len(MANIFEST), b"more") == "InvalidChunk"
+    assert fresh.client.manifest() == MANIFEST
+
+    assert fresh.refusal("open", *opening) == "CircuitMissing"
+    assert fresh.refusal("storeCircuit", b"another circuit") == "WrongCircuit"
+    fresh.send("storeCircuit", CIRCUIT)
+    assert fresh.refusal("storeCircuit", CIRCUIT) == "CircuitAlreadyStored"
+
+    assert fresh.refusal("open", *opening) == "GraphOutdated"
+    assert fresh.refusal("setGraph", fresh.graph()) == "WrongPartyCount"
+    fresh.send("admit", fresh.parties)
+    fresh.send("setGraph", fresh.graph())
+    assert fresh.refusal("open", *opening) is None
+
+
+@pytest.mark.parametrize("size", [24_575, 24_576])
+def test_a_circuit_may_be_longer_than_one_contract(deploy, size):
+    circuit = bytes(index * 7 % 251 for index in range(size))
+    fresh = deploy(circuit=circuit)
+    fresh.send("storeCircuit", circuit)
+    assert fresh.client.circuit() == circuit
