@@ -8,9 +8,11 @@ import hashlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 
@@ -44,7 +46,7 @@ def _compiled(function: Function, **options: bool) -> Function:
 
 
 def _collect(namespace: dict[str, Any], found: dict[str, dict[str, Any]]) -> None:
-    """Add the module of `namespace`, and those whose kernels and intrinsics it imports."""
+    """Add the module of `namespace`, and those whose kernels, intrinsics or emitters it imports."""
     if namespace["__file__"] in found:
         return
     found[namespace["__file__"]] = namespace
@@ -52,7 +54,11 @@ def _collect(namespace: dict[str, Any], found: dict[str, dict[str, Any]]) -> Non
         if isinstance(value, Dispatcher):
             _collect(value.py_func.__globals__, found)
         elif isinstance(value, _Intrinsic):
-            _collect(value._defn.__globals__, found)
+            _collect(getattr(value._defn, "emit", value._defn).__globals__, found)
+        elif isinstance(value, FunctionType | ModuleType):
+            origin = value.__globals__ if isinstance(value, FunctionType) else vars(value)
+            if origin.get("ir") is ir and origin["__name__"].startswith("covey."):
+                _collect(origin, found)
 
 
 @cache

@@ -1,0 +1,57 @@
+"""Scalars cut into signed digits, so that a window of c bits needs only 2^(c-1) buckets."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.prover.bn254.field import LEAVE, R, Vector, fr_mul, kernel, load, store
+from covey.prover.bn254.points import for_kernels
+
+Digits = NDArray[np.int16]
+PlainScalars = NDArray[np.uint64]
+
+MAX_WINDOW_BITS = 15
+
+
+def window_count(window_bits: int, scalar_bits: int = R.bit_length()) -> int:
+    """The top window needs a spare bit, or its digit could be negative."""
+    return scalar_bits // window_bits + 1
+
+
+def to_plain(scalars: Vector) -> PlainScalars:
+    """Out of Montgomery form, and word by word: shape (4, n)."""
+    plain = np.empty_like(scalars, order="C")
+    _leave(for_kernels(scalars), plain)
+    return np.ascontiguousarray(plain.T)
+
+
+def bit_length(plain: PlainScalars) -> int:
+    """That of the largest scalar."""
+    return int.from_bytes(plain.max(axis=1, initial=0).tobytes(), "little").bit_length()
+
+
+def signed_digits(plain: PlainScalars, window_bits: int, start: int, stop: int) -> Digits:
+    """One row for each window from `start` to `stop`, of digits from -2^(c-1) to 2^(c-1)."""
+    digits = np.empty((stop - start, plain.shape[1]), np.int16)
+    _recode(plain, window_bits, start, digits)
+    return digits
+
+
+@kernel
+def _leave(scalars: Vector, plain: Vector) -> None:
+    for index in range(len(scalars)):
+        store(plain, index, fr_mul(LEAVE, load(scalars, index)))
+
+
+@kernel
+def _recode(plain: PlainScalars, window_bits: int, start: int, digits: Digits) -> None:
+    """Booth's recoding: a window read as a signed number, plus the bit below it."""
+    for row in range(len(digits)):
+        below = (start + row) * window_bits - 1
+        word, shift = below >> 6, np.uint64(below & 63)
+        low, high = max(word, 0), min(word + 1, 3)
+        low_mask, high_mask = np.uint64(-(word >= 0)), np.uint64(-(word < 3))
+        for index in range(plain.shape[1]):
+            bits = (plain[low, index] & low_mask) >> shift
+            bits |= (plain[high, index] & high_mask) << np.uint64(1) << (np.uint64(63) - shift)
+            window = np.int64(bits) << (63 - window_bits) >> (63 - window_bits)
+            digits[row, index] = (window + 1) >> 1

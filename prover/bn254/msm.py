@@ -1,0 +1,67 @@
+"""Multi-scalar multiplication in G1 by Pippenger's method. Its time depends on the scalars."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from covey.prover.bn254.buckets import BucketTables
+from covey.prover.bn254.curve import INFINITY, Point
+from covey.prover.bn254.digits import (
+    MAX_WINDOW_BITS,
+    bit_length,
+    signed_digits,
+    to_plain,
+    window_count,
+)
+from covey.prover.bn254.field import Vector, to_vector
+from covey.prover.bn254.horner import sum_of_doublings
+from covey.prover.bn254.points import Points, to_array
+from covey.prover.bn254.threads import in_parallel
+
+# Small windows are summed together, up to this many buckets, so that batches of additions fill.
+_BUCKETS_AT_ONCE = 4096
+# Fewer additions than this are not worth waking a thread for.
+_ADDITIONS_PER_THREAD = 20_000
+
+
+def combine(points: Sequence[Point], scalars: Sequence[int]) -> Point:
+    """The sum of scalars[i] * points[i]."""
+    return combine_arrays(to_array(points), to_vector(scalars))
+
+
+def multiply(point: Point, scalar: int) -> Point:
+    return combine([point], [scalar])
+
+
+def combine_arrays(points: Points, scalars: Vector) -> Point:
+    """The sum of scalars[i] * points[i], on all cores."""
+    if points.shape[1:] != (2, 4) or scalars.shape != (len(points), 4):
+        raise ValueError(f"points of shape {points.shape} and scalars of shape {scalars.shape}")
+    plain = to_plain(scalars)
+    scalar_bits = bit_length(plain)
+    if scalar_bits == 0:
+        return INFINITY
+    window_bits = best_window(len(points), scalar_bits)
+    top = 1 << (window_bits - 1)
+
+    def sum_windows(start: int, stop: int) -> Points:
+        step = max(1, min(_BUCKETS_AT_ONCE // top, stop - start))
+        tables, terms = BucketTables(step, top), []
+        for first in range(start, stop, step):
+            digits = signed_digits(plain, window_bits, first, min(first + step, stop))
+            terms.append(tables.bit_sums(tables.sums(points, digits)))
+        return np.concatenate(terms)
+
+    grain = 1 + _ADDITIONS_PER_THREAD // len(points)
+    terms = in_parallel(sum_windows, window_count(window_bits, scalar_bits), grain)
+    return sum_of_doublings(np.concatenate(terms))
+
+
+def addition_count(count: int, scalar_bits: int, window_bits: int) -> int:
+    """A window adds each point but a bucket's first, and then each bucket twice."""
+    return window_count(window_bits, scalar_bits) * (count + (1 << (window_bits - 1)))
+
+
+def best_window(count: int, scalar_bits: int) -> int:
+    widths = range(1, min(count.bit_length(), MAX_WINDOW_BITS) + 1)
+    return min(widths, key=lambda window_bits: addition_count(count, scalar_bits, window_bits))

@@ -1,0 +1,90 @@
+"""The set-up (structured reference string): the powers of a secret tau in G1, and tau in G2.
+
+Whoever knows tau can forge proofs.
+"""
+
+import secrets
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.prover.bn254.curve import GENERATOR
+from covey.prover.bn254.field import FR_ONE, Element, R, Vector, fr_mul, kernel, store, to_element
+from covey.prover.bn254.g2 import multiply_g2
+from covey.prover.bn254.pairing import G2_GENERATOR
+from covey.prover.bn254.points import Points, to_array
+from covey.prover.bn254.scaling import scale_each
+from covey.prover.errors import CoveyError
+
+MAX_POWER = 22
+
+
+class InvalidSetup(CoveyError):
+    """A set-up that is malformed, inconsistent or plainly unsafe."""
+
+
+class SetupTooSmall(CoveyError):
+    def __init__(self, size: int, needed: int) -> None:
+        super().__init__(
+            f"the set-up has {size:,} powers of tau, but {needed:,} are needed: "
+            f"use one of power {(needed - 1).bit_length()} or more"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Srs:
+    """`powers[i]` is tau^i times the generator of G1, and `tau_g2` is tau times that of G2."""
+
+    powers: Points
+    tau_g2: bytes
+
+    @property
+    def size(self) -> int:
+        return len(self.powers)
+
+    @staticmethod
+    def from_tau(tau: int, size: int) -> "Srs":
+        """Safe only if `tau` is random and then forgotten."""
+        return Srs(np.repeat(to_array([GENERATOR]), size, axis=0), G2_GENERATOR).times(tau)
+
+    @staticmethod
+    def generate(power: int) -> "Srs":
+        """2^power powers of a fresh tau. Everyone who uses them trusts this process."""
+        return Srs.from_tau(random_secret(), size_of_power(power))
+
+    def times(self, secret: int) -> "Srs":
+        """The set-up for tau * secret."""
+        powers = scale_each(self.powers, powers_of(secret, self.size))
+        return Srs(powers, multiply_g2(self.tau_g2, secret))
+
+    def span(self, offset: int, count: int) -> Points:
+        if offset < 0:
+            raise ValueError(f"a negative power of tau: {offset}")
+        if offset + count > self.size:
+            raise SetupTooSmall(self.size, offset + count)
+        return self.powers[offset : offset + count]
+
+
+def size_of_power(power: int) -> int:
+    if not 1 <= power <= MAX_POWER:
+        raise InvalidSetup(f"a set-up's power must be from 1 to {MAX_POWER}, not {power}")
+    return 1 << power
+
+
+def random_secret() -> int:
+    return 2 + secrets.randbelow(R - 2)
+
+
+def powers_of(base: int, count: int) -> Vector:
+    """1, base, base^2 and so on."""
+    powers = np.empty((count, 4), np.uint64)
+    _fill_powers(to_element(base), powers)
+    return powers
+
+
+@kernel
+def _fill_powers(base: Element, powers: Vector) -> None:
+    power = FR_ONE
+    for index in range(len(powers)):
+        store(powers, index, power)
+        power = fr_mul(power, base)
