@@ -1,0 +1,119 @@
+"""Ties the public outputs to the network: the predicted classes and the signature's bits."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from covey.prover.circuit.builder import Builder, Integers, LayerTrace
+from covey.prover.circuit.relations import (
+    BYTE_VALUES,
+    Index,
+    PublicTerm,
+    PublicVector,
+    Scalar,
+    Term,
+    Value,
+    shifted_product,
+    total,
+)
+from covey.prover.network.inference import predict
+
+PREDICTIONS = PublicVector(in_outputs=True, offset=0, width=1)
+
+
+class Result:
+    """A layer's signed result over [channels, samples]: as terms, as numbers, and its bound."""
+
+    def __init__(
+        self,
+        indices: tuple[Index, Index],
+        terms: list[Term],
+        values: Callable[[LayerTrace], Integers],
+        largest: int,
+    ) -> None:
+        self.indices, self.terms, self.largest = indices, terms, largest
+        self._values = values
+
+    def values(self, trace: LayerTrace) -> Integers:
+        return self._values(trace)[:, : self.indices[1].size]
+
+    def times(self, factor: int) -> list[Term]:
+        return [term.times(factor) for term in self.terms]
+
+
+def constrain_signature(builder: Builder, result: Result, published: PublicVector) -> None:
+    """Require that bit p of each neuron's public number says whether it fires on probe p."""
+    neuron, probe = result.indices
+    fires = _above_zero(builder, "signature", result)
+    place = Index("place", probe.size, doubling=True)
+    packed = total(fires[neuron, place], over=(place,))
+    builder.require("signature is published", (neuron,), packed, PublicTerm(published, neuron, -1))
+
+
+def constrain_predictions(builder: Builder, logits: Result) -> None:
+    label, sample = logits.indices
+    if label.size > 1:
+        _constrain_argmax(builder, logits)
+        return
+    positive = total(_above_zero(builder, "class", logits)[0, sample])
+    builder.require("class is published", (sample,), positive, PublicTerm(PREDICTIONS, sample, -1))
+
+
+def _above_zero(builder: Builder, name: str, result: Result) -> Value:
+    """Add a bit that is set exactly where the result is above zero.
+
+    With `sign = 2 bit - 1`, the odd number `2 result - 1` is `sign * (2 margin + 1)`. The
+    separator's term is zero for a true bit, and too large to cancel for any other byte:
+
+        sign * (2 margin + 1 + separator * sign) - separator = 2 result - 1
+    """
+    at, separator = result.indices, result.largest + 1
+
+    def margins(trace: LayerTrace) -> Integers:
+        return np.abs(2 * result.values(trace) - 1) // 2
+
+    bit = builder.private(
+        f"{name} bit", at, lambda trace: (result.values(trace) > 0).view(np.uint8)
+    )
+    margin = builder.private(f"{name} margin", at, margins, result.largest)
+    signed = shifted_product(
+        ((2 * bit)[at], Scalar(-1)),
+        ((2 * margin + 2 * separator * bit)[at], Scalar(1 - separator)),
+    )
+    builder.require(f"{name} sign", at, signed, *result.times(-2))
+    return bit
+
+
+def _constrain_argmax(builder: Builder, logits: Result) -> None:
+    """The predicted class has the largest `256 logit - class`, so a tie goes to the lowest.
+
+    `256 top - prediction` is at least every such key and equal to a chosen one. Both classes are
+    bytes, so the chosen class is the prediction.
+    """
+    at = label, sample = logits.indices
+    labels = np.arange(label.size)[:, None]
+
+    def tops(trace: LayerTrace) -> Integers:
+        return np.asarray(logits.values(trace).max(axis=0) + logits.largest)
+
+    def gaps(trace: LayerTrace) -> Integers:
+        keys = BYTE_VALUES * logits.values(trace) - labels
+        return np.asarray(keys.max(axis=0) - keys)
+
+    def choices(trace: LayerTrace) -> Integers:
+        return np.asarray(labels == predict(logits.values(trace)), np.int64)
+
+    top = builder.private("top", (sample,), tops, 2 * logits.largest) - logits.largest
+    gap = builder.private("lead", at, gaps, BYTE_VALUES * (2 * logits.largest + 1))
+    chosen = builder.private("winner", at, choices)
+    builder.require(
+        "leads",
+        at,
+        total((BYTE_VALUES * top)[(sample,)]),
+        PublicTerm(PREDICTIONS, sample, -1),
+        *logits.times(-BYTE_VALUES),
+        PublicTerm(builder.constant(bytes(range(label.size))), label, 1),
+        total(gap[at]).times(-1),
+    )
+    builder.require("winner has no lead", at, total(chosen[at], gap[at]))
+    builder.require("one winner", (sample,), total((label.size * chosen - 1)[at], over=(label,)))

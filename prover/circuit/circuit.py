@@ -1,0 +1,201 @@
+"""A compiled circuit: all that a verifier needs to know of an architecture, as plain data.
+
+Every relation is checked at one random point, so each of its indices has become a `Run` of
+weights and each view a `Reading`: one weighted sum over the committed cells.
+"""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from covey.prover.circuit.builder import Private, TableLookup
+from covey.prover.circuit.relations import PublicVector, Scalar, Section, Tensor, bits_for
+from covey.prover.network.architecture import Architecture
+from covey.prover.network.outputs import SignatureRule
+
+ROW_BITS = 8
+ROW = 1 << ROW_BITS  # cells that are not bytes take whole rows; a column is at least one row
+
+PRODUCT_DEGREE = 4  # three factors and the zero check's weight
+LINEAR_DEGREE = 2
+SPARE_PADS_BEFORE, SPARE_PADS_AFTER, SPARE_CELLS = 1, 3, 2  # what hides the opening
+
+
+class Source(Enum):
+    """Where the weights of an index come from."""
+
+    ONES = auto()
+    DOUBLING = auto()
+    ZERO_CHECK = auto()  # powers of the challenge rho
+    PRODUCTS = auto()  # eq at the product sumcheck's point
+    CELLS = auto()  # eq at the cell sumcheck's point
+
+
+@dataclass(frozen=True)
+class Run:
+    """The weights of an index's `size` values, made from the source's bits from `start` on."""
+
+    source: Source
+    start: int
+    size: int
+
+    @property
+    def bits(self) -> int:
+        return bits_for(self.size)
+
+
+UNIT = Run(Source.ONES, 0, 1)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Gives place `stride * t + k + offset` of `cells` the weight `outer[t] * inner[k]`."""
+
+    outer: Run
+    cells: Run
+    stride: int = 1
+    inner: Run = UNIT
+    offset: int = 0
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether value t of the index is simply place t of the axis."""
+        plain = (self.stride, self.inner, self.offset) == (1, UNIT, 0)
+        return plain and self.outer.size <= self.cells.size
+
+    def over_live_places(self) -> "Axis":
+        """The same axis on a tensor of ones, which is what a view's constant amounts to."""
+        places = self.outer.size if self.is_direct else self.cells.size
+        return replace(self, cells=Run(Source.ONES, 0, places))
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A constant plus tensors, each an address and a weight, summed with the axes' weights.
+
+    The axes go from the highest address bits to the lowest. `repeats` are the indices that the
+    view does not depend on.
+    """
+
+    axes: tuple[Axis, ...]
+    parts: tuple[tuple[int, int], ...]
+    constant: int
+    repeats: tuple[Run, ...] = ()
+
+    @property
+    def bits(self) -> int:
+        return sum(axis.cells.bits for axis in self.axes)
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A reading that depends on the first `variables` variables of the product sumcheck."""
+
+    reading: Reading
+    variables: int
+
+
+@dataclass(frozen=True)
+class Product:
+    """A term of two or three factors, each given by its number and its shift."""
+
+    relation: int
+    coefficient: Scalar
+    pointwise: bool
+    factors: tuple[int, ...]
+    shifts: tuple[Scalar, ...]
+
+
+@dataclass(frozen=True)
+class LinearTerm:
+    relation: int
+    coefficient: Scalar
+    reading: Reading
+
+
+@dataclass(frozen=True)
+class PublicSum:
+    relation: int
+    coefficient: int
+    vector: PublicVector
+    run: Run
+    repeats: tuple[Run, ...]
+
+
+@dataclass(frozen=True)
+class TableSum:
+    """The term `-sum(counts[t] / (beta + key(t)))`, with `key(t) = t + 256 (table[t] - table[0])`.
+
+    `table` is an offset into the constants and `counts` the address of a row.
+    """
+
+    relation: int
+    counts: int
+    table: int
+
+
+@dataclass(frozen=True)
+class Columns:
+    start: int
+    count: int
+
+    @property
+    def numbers(self) -> range:
+        return range(self.start, self.start + self.count)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where everything lies. Cells below `ranged` are range-checked; `spare` is a random row."""
+
+    column_power: int
+    sections: dict[Section, Columns]
+    addresses: dict[Tensor, int]
+    ranged: int
+    spare: int
+
+    @property
+    def address_bits(self) -> int:
+        return bits_for(self.sections[Section.BATCH].numbers.stop) + self.column_power
+
+
+@dataclass(frozen=True, eq=False)
+class Circuit:
+    """The fields down to `constants` are the verifier's; the last two tell the prover what to do."""
+
+    architecture: Architecture
+    batch_size: int
+    signature_rule: SignatureRule
+    layout: Layout
+    relations: tuple[str, ...]
+    factors: tuple[Factor, ...]
+    products: tuple[Product, ...]
+    linear_terms: tuple[LinearTerm, ...]
+    public_sums: tuple[PublicSum, ...]
+    table_sums: tuple[TableSum, ...]
+    variables: int
+    constants: bytes
+    privates: tuple[Private, ...]
+    lookups: tuple[TableLookup, ...]
+
+    @property
+    def column_power(self) -> int:
+        return self.layout.column_power
+
+    @property
+    def multiplier_count(self) -> int:
+        return sum(self.architecture.multiplier_counts.values())
+
+    @property
+    def outputs_length(self) -> int:
+        return self.signature_rule.outputs_length(self.architecture, self.batch_size)
+
+    @property
+    def pad_count(self) -> int:
+        """One pad for each number that the two sumchecks send, and the spare ones."""
+        products = 1 + PRODUCT_DEGREE * (self.variables + 1) + len(self.factors)
+        cells = LINEAR_DEGREE * self.layout.address_bits
+        return SPARE_PADS_BEFORE + products + cells + SPARE_PADS_AFTER
+
+    @property
+    def srs_size(self) -> int:
+        return max(1 << self.column_power, self.pad_count)

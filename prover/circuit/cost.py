@@ -1,0 +1,63 @@
+"""What a circuit costs to verify on chain, and the column length that suits it."""
+
+from covey.prover.circuit.circuit import Circuit
+from covey.prover.circuit.compile import MAX_COLUMN_POWER, MIN_COLUMN_POWER, compile_circuit
+from covey.prover.circuit.relations import Section, bits_for
+from covey.prover.layers.base import InvalidNetwork
+from covey.prover.network.architecture import Architecture
+from covey.prover.network.outputs import SignatureRule
+
+TRANSACTION_GAS_LIMIT = 1 << 24  # EIP-7825
+
+# Fitted to receipts; a test holds the estimate to them.
+_FIXED_GAS = 230_000
+_GAS_PER_COLUMN = 7_900
+_GAS_PER_PAD = 800
+_GAS_PER_READING = 2_500
+_GAS_PER_TABLE = 30_000
+_GAS_PER_WINDOW_STEP = 150
+_GAS_PER_OUTPUT_BYTE = 60
+
+
+def estimate_gas(circuit: Circuit) -> int:
+    """The gas of a transaction that hands one proof to the verifier."""
+    readings = [term.reading for term in (*circuit.linear_terms, *circuit.factors)]
+    windows = {axis for reading in readings for axis in reading.axes if not axis.is_direct}
+    return (
+        _FIXED_GAS
+        + _GAS_PER_COLUMN * _columns(circuit)
+        + _GAS_PER_PAD * circuit.pad_count
+        + _GAS_PER_READING * len(readings)
+        + _GAS_PER_TABLE * len(circuit.table_sums)
+        + _GAS_PER_WINDOW_STEP
+        * sum(at.outer.size * at.inner.size + at.cells.size for at in windows)
+        + _GAS_PER_OUTPUT_BYTE * circuit.outputs_length
+    )
+
+
+def choose_column_power(
+    architecture: Architecture,
+    batch_size: int,
+    signature_rule: SignatureRule,
+    srs_size: int | None = None,
+) -> int:
+    """The prover's time grows with a column's length, and the gas with the number of columns.
+
+    Few columns cost little gas beside the fixed part, so a small circuit gets about 24 and a large
+    one up to about 200. A smaller set-up gives shorter columns.
+    """
+    finest = compile_circuit(architecture, batch_size, MIN_COLUMN_POWER, signature_rule)
+    cells = _columns(finest) << MIN_COLUMN_POWER
+    power = max(min(bits_for(-(-cells // 24)), 15), bits_for(-(-cells // 200)))
+    power = min(max(power, MIN_COLUMN_POWER), MAX_COLUMN_POWER)
+    if srs_size is None:
+        return power
+    power = max(min(power, srs_size.bit_length() - 1), MIN_COLUMN_POWER)
+    needed = compile_circuit(architecture, batch_size, power, signature_rule).srs_size
+    if needed > srs_size:
+        raise InvalidNetwork(f"the set-up has {srs_size} powers, and this needs at least {needed}")
+    return power
+
+
+def _columns(circuit: Circuit) -> int:
+    return sum(circuit.layout.sections[section].count for section in Section)

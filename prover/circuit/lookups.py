@@ -1,0 +1,59 @@
+"""The lookup argument (logUp), for the range of every private byte and for activation tables.
+
+A helper cell holds `key / (beta + key)`, which is zero for the key 0, so padding costs nothing.
+The helpers then add up to a sum over the table alone only if every key is in the table.
+"""
+
+from dataclasses import dataclass
+
+from covey.prover.circuit.builder import TableLookup
+from covey.prover.circuit.circuit import ROW
+from covey.prover.circuit.relations import (
+    BETA,
+    BYTE_VALUES,
+    Index,
+    Relation,
+    Scalar,
+    Section,
+    Tensor,
+    Value,
+    shifted_product,
+    total,
+)
+
+
+def table_keys(table: bytes) -> list[int]:
+    """A row as one number: its input, plus 256 times its output counted from the first row's."""
+    return [row + BYTE_VALUES * (output - table[0]) for row, output in enumerate(table)]
+
+
+def range_lookup(cells: int) -> TableLookup:
+    """The first `cells` cells are all bytes: a lookup in a table whose outputs are zero."""
+    ranged = Value.of_limbs([Tensor("ranged", Section.WEIGHTS, (cells // ROW, ROW))])
+    return TableLookup("range", ranged, Value(()), bytes(BYTE_VALUES))
+
+
+@dataclass(frozen=True)
+class LookupTensors:
+    source: Tensor
+    helper: Tensor
+    counts: Tensor
+
+    @classmethod
+    def of(cls, lookup: TableLookup) -> "LookupTensors":
+        source = lookup.source.parts[0][0]
+        helper = Tensor(f"{lookup.name} helper", Section.HELPERS, source.shape)
+        return cls(source, helper, Tensor(f"{lookup.name} counts", Section.WITNESS, (ROW,)))
+
+
+def lookup_relations(lookup: TableLookup) -> tuple[Relation, Relation]:
+    """That each helper is right, and the helpers' sum, from which the table's is still to go."""
+    at = tuple(Index(f"axis {axis}", size) for axis, size in enumerate(lookup.source.shape))
+    key = lookup.source + BYTE_VALUES * (lookup.output - lookup.table[0])
+    helper = Value.of_limbs([LookupTensors.of(lookup).helper])[at]
+    # (helper - 1)(key + beta) + beta = helper (key + beta) - key
+    inverse = shifted_product((helper, Scalar(-1)), (key[at], Scalar(1, BETA)))
+    return (
+        Relation(f"{lookup.name} helpers", at, (inverse,)),
+        Relation(f"{lookup.name} sum", (), (total(helper, over=at),)),
+    )

@@ -1,0 +1,125 @@
+"""Turns relations into readings, by saying which weights each index of each view gets."""
+
+from dataclasses import dataclass, field
+
+from covey.prover.circuit.circuit import (
+    UNIT,
+    Axis,
+    Factor,
+    LinearTerm,
+    Product,
+    PublicSum,
+    Reading,
+    Run,
+    Source,
+)
+from covey.prover.circuit.relations import (
+    Index,
+    Position,
+    PublicTerm,
+    Relation,
+    Scalar,
+    Slide,
+    Tensor,
+    Term,
+    View,
+    bits_for,
+)
+
+Runs = dict[Index, Run]
+
+
+@dataclass
+class Lowering:
+    """The terms of the relations so far. Equal factors are kept once."""
+
+    addresses: dict[Tensor, int]
+    names: list[str] = field(default_factory=list)
+    factors: dict[Factor, int] = field(default_factory=dict)
+    products: list[Product] = field(default_factory=list)
+    linear_terms: list[LinearTerm] = field(default_factory=list)
+    public_sums: list[PublicSum] = field(default_factory=list)
+    variables: int = 0
+
+    def add(self, relation: Relation) -> int:
+        """Lower one relation, and return its number."""
+        number, free = len(self.names), _stacked(relation.free, Source.ZERO_CHECK)
+        self.names.append(relation.name)
+        self.variables = max(self.variables, _bits(free))
+        for term in relation.terms:
+            if isinstance(term, PublicTerm):
+                repeats = _repeats(free, {term.index})
+                run = free.get(term.index, UNIT)
+                self.public_sums.append(
+                    PublicSum(number, term.coefficient, term.vector, run, repeats)
+                )
+            elif len(term.views) == 1:
+                self._add_linear(number, free, term)
+            else:
+                self._add_product(number, free, term)
+        return number
+
+    def _add_linear(self, relation: int, free: Runs, term: Term) -> None:
+        summed = {
+            index: Run(Source.DOUBLING if index.doubling else Source.ONES, 0, index.size)
+            for index in term.over
+            if index.size > 1
+        }
+        (view,) = term.views
+        reading = self._reading(view, free | summed, _repeats(free, _indices(view)))
+        self.linear_terms.append(LinearTerm(relation, term.coefficient, reading))
+
+    def _add_product(self, relation: int, free: Runs, term: Term) -> None:
+        """The indices that the views share become the product sumcheck's variables."""
+        pointwise = not term.over
+        shared = _stacked(tuple(free) if pointwise else term.over, Source.PRODUCTS)
+        self.variables = max(self.variables, _bits(shared))
+        factors = [Factor(self._reading(view, free | shared), _bits(shared)) for view in term.views]
+        numbers = tuple(self.factors.setdefault(factor, len(self.factors)) for factor in factors)
+        shifts = term.shifts or (Scalar(0),) * len(numbers)
+        self.products.append(Product(relation, term.coefficient, pointwise, numbers, shifts))
+
+    def _reading(self, view: View, runs: Runs, repeats: tuple[Run, ...] = ()) -> Reading:
+        shape = view.value.shape
+        axes = tuple(
+            _axis(position, runs, Run(Source.CELLS, sum(map(bits_for, shape[at + 1 :])), length))
+            for at, (position, length) in enumerate(zip(view.positions, shape, strict=True))
+        )
+        parts = tuple((self.addresses[tensor], weight) for tensor, weight in view.value.parts)
+        return Reading(axes, parts, view.value.constant, repeats)
+
+
+def _stacked(indices: tuple[Index, ...], source: Source) -> Runs:
+    """Give each index its own bits of the source, the last index the lowest. One value needs none."""
+    return {
+        index: Run(source, sum(bits_for(later.size) for later in indices[at + 1 :]), index.size)
+        for at, index in enumerate(indices)
+        if index.size > 1
+    }
+
+
+def _bits(runs: Runs) -> int:
+    return sum(run.bits for run in runs.values())
+
+
+def _indices(view: View) -> set[Index]:
+    found = {position for position in view.positions if isinstance(position, Index)}
+    slides = [position for position in view.positions if isinstance(position, Slide)]
+    return found | {index for slide in slides for index in (slide.outer, slide.inner)}
+
+
+def _repeats(free: Runs, used: set[Index]) -> tuple[Run, ...]:
+    return tuple(run for index, run in free.items() if index not in used)
+
+
+def _axis(position: Position, runs: Runs, cells: Run) -> Axis:
+    def run(index: Index) -> Run:
+        return runs[index] if index.size > 1 else UNIT
+
+    if isinstance(position, int):
+        return Axis(UNIT, cells, offset=position)
+    if isinstance(position, Index):
+        return Axis(run(position), cells)
+    if position.outer.size == 1:
+        return Axis(run(position.inner), cells, offset=position.offset)
+    return Axis(run(position.outer), cells, position.stride, run(position.inner), position.offset)

@@ -1,0 +1,78 @@
+"""States a whole network as relations: each layer in turn, then its public outputs."""
+
+from functools import partial
+
+from covey.prover.circuit.answers import Result, constrain_predictions, constrain_signature
+from covey.prover.circuit.builder import Builder, Bytes, LayerTrace
+from covey.prover.circuit.relations import (
+    FIRST_MULTIPLIER,
+    Index,
+    PublicVector,
+    Section,
+    Tensor,
+    Value,
+    total,
+)
+from covey.prover.layers import rescale
+from covey.prover.layers.base import ByteLayer, Cell, Operand, SumLayer
+from covey.prover.network.architecture import Architecture
+from covey.prover.network.inference import centre, result
+from covey.prover.network.outputs import SignatureRule
+
+
+def batch_tensor(architecture: Architecture, batch_size: int) -> Tensor:
+    return Tensor("batch", Section.BATCH, (*architecture.input.shape, batch_size))
+
+
+def constrain_network(architecture: Architecture, batch_size: int, rule: SignatureRule) -> Builder:
+    builder = Builder()
+    batch = Value.of_limbs([batch_tensor(architecture, batch_size)])
+    operands = [Operand(batch, architecture.input.zero_point)]
+    multiplier = FIRST_MULTIPLIER
+    for node, layer in architecture.nodes.items():
+        if architecture.is_exact(node):
+            break
+        builder.layer = node
+        cell = Cell.over(architecture.shapes[node], batch_size)
+        output = Operand(builder.private("output", cell, _output), architecture.zero_points[node])
+        if isinstance(layer, ByteLayer):
+            layer.constrain(builder, operands[layer.sources[0]].raw, output.raw, cell)
+        else:
+            scaled = [
+                term.times(1, multiplier + place)
+                for place, source in enumerate(layer.sources)
+                for term in layer.terms(builder, operands[source], cell)
+            ]
+            rescale.constrain(builder, scaled, output.zero_point, output.raw, cell)
+            multiplier += len(layer.sources)
+        operands.append(output)
+
+    offset, width = batch_size, rule.bytes_per_neuron(batch_size)
+    for node in rule.publishing_nodes(architecture):
+        probed = _result(builder, architecture, operands, node, rule.probe_count(batch_size))
+        constrain_signature(builder, probed, PublicVector(True, offset, width))
+        offset += width * architecture.shapes[node][0]
+    logits = _result(builder, architecture, operands, architecture.last, batch_size)
+    constrain_predictions(builder, logits)
+    return builder
+
+
+def _output(trace: LayerTrace) -> Bytes:
+    return trace.output
+
+
+def _result(
+    builder: Builder, architecture: Architecture, operands: list[Operand], node: int, samples: int
+) -> Result:
+    """The node's signed result on the batch's first `samples` inputs."""
+    builder.layer = node
+    layer = architecture.nodes[node]
+    cell = Cell.over((architecture.shapes[node][0], 1, 1), samples)
+    indices: tuple[Index, Index] = cell.channel, cell.sample
+    values = partial(result, architecture, node)
+    if isinstance(layer, SumLayer) and architecture.is_exact(node):
+        source = layer.sources[0]
+        largest = layer.largest_sum(architecture.shapes[source], None)
+        return Result(indices, layer.terms(builder, operands[source], cell), values, largest)
+    centred = operands[node].centred[(cell.channel, *centre(architecture, node), cell.sample)]
+    return Result(indices, [total(centred)], values, 255)

@@ -1,0 +1,89 @@
+"""The second sumcheck: from one weighted sum over all cells to the memory's value at one point.
+
+The weights are never written out. Each reading's are an outer product, so the rounds inside a row
+run on one short pair of tables for each reading, and the rest on one scalar for each row.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, partial, reduce
+
+import numpy as np
+
+from covey.prover.bn254.field import Vector, to_vector
+from covey.prover.circuit.circuit import LINEAR_DEGREE, ROW, ROW_BITS, Circuit
+from covey.prover.circuit.layout import round_up
+from covey.prover.proof import vectors
+from covey.prover.proof.claims import Challenges, count_weights, eq_pairs, reading_claims
+from covey.prover.proof.memory import Memory
+from covey.prover.proof.sumcheck import ProductSum, send_round
+from covey.prover.proof.tables import axis_vector
+from covey.prover.proof.transcript import ProofWriter
+
+
+@dataclass(frozen=True)
+class _Block:
+    """The cells from `address` on weigh `outer(high, low)`, where `low` is whole rows."""
+
+    address: int
+    high: Vector
+    low: Vector
+
+    def combined(self, memory: Memory) -> Vector:
+        codes, values = memory.read(self.address, len(self.high) * len(self.low))
+        return vectors.combine_rows(codes.reshape(len(self.high), -1), values, self.high)
+
+
+def prove_cells(
+    transcript: ProofWriter,
+    circuit: Circuit,
+    memory: Memory,
+    challenges: Challenges,
+    pads: Iterator[int],
+) -> None:
+    """Send the rounds, and record the point."""
+
+    def run_rounds(weights: Vector, cells: Vector, rounds: int) -> Vector:
+        product_sum = ProductSum([weights, cells], [0, 1], [0, 0])
+        for _ in range(rounds):
+            challenge = send_round(transcript, product_sum.polynomial()[: LINEAR_DEGREE + 1], pads)
+            challenges.cell_point.append(challenge)
+            product_sum.bind(challenge)
+        return product_sum.tables[0][:]
+
+    blocks = list(_blocks(circuit, challenges))
+    lows = np.concatenate([block.low for block in blocks])
+    lows = run_rounds(lows, np.concatenate([block.combined(memory) for block in blocks]), ROW_BITS)
+
+    rows = max(piece.end for piece in memory.pieces) // ROW
+    weights, cells, start = vectors.zeros(rows), vectors.zeros(rows), 0
+    for block in blocks:
+        stop = start + len(block.low) // ROW
+        vectors.add_outer(weights[block.address // ROW :], block.high, lows[start:stop])
+        start = stop
+    within_row = vectors.tensor_product(eq_pairs(challenges.cell_point), ROW)
+    for piece in memory.pieces:
+        folded = vectors.weigh_rows(piece.codes.reshape(-1, ROW), piece.values, within_row)
+        cells[piece.address // ROW : piece.end // ROW] = folded
+    run_rounds(weights, cells, circuit.layout.address_bits - ROW_BITS)
+
+
+def _blocks(circuit: Circuit, challenges: Challenges) -> Iterator[_Block]:
+    one = to_vector([1])
+    vector_of = cache(partial(axis_vector, challenges=challenges))
+    for weight, reading in reading_claims(circuit, challenges):
+        first, *rest = reading.axes
+        axes = [vector_of(first)]
+        axes += [vectors.resized(vector_of(axis), 1 << axis.cells.bits) for axis in rest]
+        # The axes that lie wholly above a row go into `high`.
+        above = sum(axis.cells.start >= ROW_BITS for axis in reading.axes)
+        high, low = reduce(vectors.outer, axes[:above], one), reduce(vectors.outer, axes[above:])
+        for address, part_weight in reading.parts:
+            before = address % ROW
+            rows = vectors.zeros(round_up(before + len(low), ROW))
+            rows[before : before + len(low)] = low
+            yield _Block(address - before, vectors.scaled(high, weight * part_weight), rows)
+    for table_sum in circuit.table_sums:
+        yield _Block(
+            table_sum.counts, one, to_vector(count_weights(circuit, table_sum, challenges))
+        )

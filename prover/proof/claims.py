@@ -1,0 +1,171 @@
+"""What prover and verifier both derive from the challenges: the weights of cells and of pads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from covey.prover.bn254.field import R
+from covey.prover.circuit.circuit import (
+    LINEAR_DEGREE,
+    PRODUCT_DEGREE,
+    SPARE_PADS_AFTER,
+    SPARE_PADS_BEFORE,
+    Axis,
+    Circuit,
+    Reading,
+    Run,
+    Source,
+    TableSum,
+)
+from covey.prover.circuit.lookups import table_keys
+from covey.prover.circuit.relations import BYTE_VALUES, Scalar
+
+Pair = tuple[int, int]
+
+
+def product(factors: Sequence[int]) -> int:
+    result = 1
+    for factor in factors:
+        result = result * factor % R
+    return result
+
+
+def invert_all(numbers: list[int]) -> list[int]:
+    """Every inverse, for the price of one."""
+    prefixes = list(accumulate(numbers, lambda left, right: left * right % R, initial=1))
+    inverse, inverses = pow(prefixes.pop(), -1, R), []
+    for number, prefix in zip(reversed(numbers), reversed(prefixes), strict=True):
+        inverses.append(inverse * prefix % R)
+        inverse = inverse * number % R
+    return inverses[::-1]
+
+
+def expand(pairs: Sequence[Pair], size: int) -> list[int]:
+    """Entry t < size is the product of `pairs[i][bit i of t]`."""
+    entries = [1]
+    for pair in pairs:
+        entries = [entry * weight % R for weight in pair for entry in entries]
+    return entries[:size]
+
+
+def eq_pairs(point: Sequence[int]) -> list[Pair]:
+    return [(1 - coordinate, coordinate) for coordinate in point]
+
+
+def spread(axis: Axis, outer: Sequence[int], inner: Sequence[int]) -> list[int]:
+    """The weight that reaches each place of an axis, from the weights of its two indices."""
+    weights = [0] * axis.cells.size
+    for step, outer_weight in enumerate(outer):
+        first = axis.stride * step + axis.offset
+        for tap in range(max(0, -first), min(len(inner), len(weights) - first)):
+            weights[first + tap] += outer_weight * inner[tap]
+    return [weight % R for weight in weights]
+
+
+@dataclass
+class Challenges:
+    """The statement's multipliers and the challenges, filled in as the proof goes on."""
+
+    multipliers: Sequence[int]
+    beta: int
+    rho: int = 0  # its powers weigh the cells of a relation
+    relation_weight: int = 0  # its powers weigh the relations
+    product_point: list[int] = field(default_factory=list)
+    masking: int = 0  # the product sumcheck's last challenge, which mixes in the factors' masks
+    claim_weight: int = 0  # its powers weigh the linear claims
+    cell_point: list[int] = field(default_factory=list)
+
+    def scalar(self, scalar: Scalar) -> int:
+        return scalar.constant * (1, self.beta, *self.multipliers)[scalar.variable] % R
+
+    def of_relation(self, relation: int) -> int:
+        return pow(self.relation_weight, relation, R)
+
+    def of_factor(self, number: int) -> int:
+        """Claim 0 is on the linear terms and claim 1 on the products; the factors' follow."""
+        return pow(self.claim_weight, 2 + number, R)
+
+    def pairs(self, run: Run) -> list[Pair]:
+        """For each bit of the run's index, the weights of its values 0 and 1."""
+        if run.source in (Source.PRODUCTS, Source.CELLS):
+            point = self.product_point if run.source is Source.PRODUCTS else self.cell_point
+            return eq_pairs(point[run.start : run.start + run.bits])
+        ratio = {Source.ONES: 1, Source.DOUBLING: 2, Source.ZERO_CHECK: self.rho}[run.source]
+        first = pow(ratio, 1 << run.start, R)
+        squares = accumulate(range(run.bits), lambda power, _: power * power % R, initial=first)
+        return [(1, power) for power in squares][: run.bits]
+
+    def weights(self, run: Run) -> list[int]:
+        return expand(self.pairs(run), run.size)
+
+    def axis_weights(self, axis: Axis) -> list[int]:
+        return spread(axis, self.weights(axis.outer), self.weights(axis.inner))
+
+    def repeated(self, runs: Sequence[Run]) -> int:
+        """What a term is multiplied by for the free indices that it does not depend on."""
+        return product([self.axis_sum(Axis(run, Run(Source.ONES, 0, run.size))) for run in runs])
+
+    def axis_sum(self, axis: Axis) -> int:
+        """The inner product of the weights that reach an axis with its places' own weights."""
+        if not axis.is_direct:
+            pairs = zip(self.axis_weights(axis), self.weights(axis.cells), strict=True)
+            return sum(left * right for left, right in pairs) % R
+        # From the lowest bit up: `whole` sums over every value, `below` over those under the size.
+        outer, whole, below = self.pairs(axis.outer), 1, 1
+        for bit, (cell_zero, cell_one) in enumerate(self.pairs(axis.cells)):
+            outer_zero, outer_one = outer[bit] if bit < len(outer) else (1, 0)
+            zero, one = outer_zero * cell_zero, outer_one * cell_one
+            below = (
+                whole * zero + below * one if axis.outer.size - 1 >> bit & 1 else below * zero
+            ) % R
+            whole = whole * (zero + one) % R
+        return below
+
+    def selector(self, address: int, bits: int) -> int:
+        """The cell point's weight for the block of 2^bits cells at `address`."""
+        pairs = eq_pairs(self.cell_point[bits:])
+        return product([pair[address >> bit & 1] for bit, pair in enumerate(pairs, bits)])
+
+
+def reading_claims(circuit: Circuit, challenges: Challenges) -> list[tuple[int, Reading]]:
+    """Every reading with its weight in the one linear claim that the cell sumcheck proves."""
+    linear = [
+        (challenges.of_relation(term.relation) * challenges.scalar(term.coefficient), term.reading)
+        for term in circuit.linear_terms
+    ]
+    # A factor is zero wherever a variable past its own is set, and at the masking variable's 1.
+    unset = [1 - coordinate for coordinate in (*challenges.product_point, challenges.masking)]
+    factors = [
+        (challenges.of_factor(number) * product(unset[factor.variables :]), factor.reading)
+        for number, factor in enumerate(circuit.factors)
+    ]
+    return [
+        (weight * challenges.repeated(reading.repeats) % R, reading)
+        for weight, reading in linear + factors
+    ]
+
+
+def count_weights(circuit: Circuit, table_sum: TableSum, challenges: Challenges) -> list[int]:
+    """The weight of each of a table's 256 counts in the linear claim."""
+    keys = table_keys(circuit.constants[table_sum.table : table_sum.table + BYTE_VALUES])
+    weight = -challenges.of_relation(table_sum.relation)
+    return [weight * inverse % R for inverse in invert_all([challenges.beta + key for key in keys])]
+
+
+def pad_weights(circuit: Circuit, challenges: Challenges) -> list[int]:
+    """How much of each pad is in the verifier's last claim, which it derives from padded numbers."""
+    weights = [1]  # the products' total
+    for challenge in (*challenges.product_point, challenges.masking):
+        weights = _after_round(weights, challenge, PRODUCT_DEGREE)
+    weights = [weight * challenges.claim_weight % R for weight in weights]
+    weights[0] -= 1  # the same total is in the claim on the linear terms
+    weights += [challenges.of_factor(at) * challenges.masking for at in range(len(circuit.factors))]
+    for challenge in challenges.cell_point:
+        weights = _after_round(weights, challenge, LINEAR_DEGREE)
+    return [0] * SPARE_PADS_BEFORE + weights + [0] * SPARE_PADS_AFTER
+
+
+def _after_round(weights: list[int], challenge: int, degree: int) -> list[int]:
+    """A round sends every coefficient but the linear one, which takes up the claim and its pads."""
+    higher = [(pow(challenge, power, R) - challenge) % R for power in range(2, degree + 1)]
+    return [weight * challenge % R for weight in weights] + [(1 - 2 * challenge) % R, *higher]

@@ -1,0 +1,115 @@
+"""The two commitments that exist before a proof does: to a model, and to a batch."""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from covey.prover.bn254.curve import Point, encode_point
+from covey.prover.bn254.field import random_scalar
+from covey.prover.circuit.builder import Bytes
+from covey.prover.circuit.circuit import ROW, Circuit, Columns
+from covey.prover.circuit.layout import round_up
+from covey.prover.circuit.network import batch_tensor
+from covey.prover.circuit.relations import Section
+from covey.prover.circuit.weights import block, weight_cells, weight_columns
+from covey.prover.kzg.srs import Srs
+from covey.prover.layers.base import InvalidNetwork
+from covey.prover.network.architecture import Architecture
+from covey.prover.network.inference import batch_last
+from covey.prover.network.model import IntegerModel, Multipliers, check_scales
+from covey.prover.proof.memory import Memory, Piece
+from covey.prover.proof.transcript import POINT_BYTES, decode_points
+
+
+def split_model(
+    architecture: Architecture, column_power: int, data: bytes
+) -> tuple[list[int], list[Point], tuple[float, ...]]:
+    """The multipliers, columns and steps of an encoded commitment, with only the points checked."""
+    count = sum(architecture.multiplier_counts.values())
+    points = weight_columns(architecture, column_power) * POINT_BYTES
+    layout = struct.Struct(f">{count}I{points}s{len(architecture.shapes)}d")
+    if len(data) != layout.size:
+        raise InvalidNetwork(f"the model's commitment takes {layout.size} bytes, not {len(data)}")
+    fields = layout.unpack(data)
+    return list(fields[:count]), decode_points(fields[count]), fields[count + 1 :]
+
+
+@dataclass(frozen=True)
+class ModelCommitment:
+    """Hiding commitments to the weights' columns, with every public number of the model."""
+
+    multipliers: Multipliers
+    steps: tuple[float, ...]
+    columns: tuple[Point, ...]
+
+    def encode(self) -> bytes:
+        multipliers = [found for _, layer in sorted(self.multipliers.items()) for found in layer]
+        return (
+            struct.pack(f">{len(multipliers)}I", *multipliers)
+            + b"".join(map(encode_point, self.columns))
+            + struct.pack(f">{len(self.steps)}d", *self.steps)
+        )
+
+    @classmethod
+    def decode(
+        cls, architecture: Architecture, column_power: int, data: bytes
+    ) -> "ModelCommitment":
+        flat, columns, steps = split_model(architecture, column_power, data)
+        remaining = iter(flat)
+        multipliers = {
+            node: tuple(next(remaining) for _ in range(count))
+            for node, count in architecture.multiplier_counts.items()
+        }
+        check_scales(architecture, multipliers, steps)
+        return cls(multipliers, steps, tuple(columns))
+
+
+@dataclass(frozen=True, eq=False)
+class ModelOpening:
+    """A commitment with the secrets that open it."""
+
+    model: IntegerModel = field(repr=False)
+    column_power: int
+    blinders: tuple[int, ...] = field(repr=False)
+    commitment: ModelCommitment
+    cells: Piece = field(repr=False)
+
+
+def commit_model(
+    srs: Srs, model: IntegerModel, column_power: int, blinders: Sequence[int] | None = None
+) -> ModelOpening:
+    """Commit with fresh blinders, or restore an opening from its stored ones."""
+    require_powers(srs, 1 << column_power)
+    columns = Columns(0, weight_columns(model.architecture, column_power))
+    if blinders is None:
+        blinders = [random_scalar() for _ in columns.numbers]
+    if len(blinders) != columns.count:
+        raise InvalidNetwork(f"the model has {columns.count} columns, not {len(blinders)}")
+    cells = Piece(0, weight_cells(model, column_power))
+    points = Memory(column_power, [cells]).commit(srs, columns, list(blinders))
+    commitment = ModelCommitment(model.multipliers, model.steps, tuple(points))
+    return ModelOpening(model, column_power, tuple(blinders), commitment, cells)
+
+
+def commit_batch(srs: Srs, circuit: Circuit, batch: Bytes) -> bytes:
+    """The batch is public, so its columns have no blinders and anyone can recompute them."""
+    require_powers(srs, 1 << circuit.column_power)
+    columns = circuit.layout.sections[Section.BATCH]
+    memory = Memory(circuit.column_power, [batch_piece(circuit, batch)])
+    return b"".join(map(encode_point, memory.commit(srs, columns, [0] * columns.count)))
+
+
+def batch_piece(circuit: Circuit, batch: Bytes) -> Piece:
+    if len(batch) != circuit.batch_size:
+        raise InvalidNetwork(f"the circuit takes {circuit.batch_size} inputs, not {len(batch)}")
+    tensor = batch_tensor(circuit.architecture, circuit.batch_size)
+    cells = np.zeros(round_up(tensor.cells, ROW), np.uint8)
+    block(cells, 0, tensor)[:] = batch_last(circuit.architecture, batch)
+    return Piece(circuit.layout.addresses[tensor], cells)
+
+
+def require_powers(srs: Srs, needed: int) -> None:
+    if srs.size < needed:
+        raise InvalidNetwork(f"the set-up has {srs.size} powers, and this needs {needed}")

@@ -1,0 +1,83 @@
+"""The prover's table of cells, and its commitments column by column."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from covey.prover.bn254.curve import Point
+from covey.prover.bn254.field import Vector, to_vector
+from covey.prover.bn254.msm import combine
+from covey.prover.bn254.threads import map_parallel
+from covey.prover.circuit.builder import Bytes
+from covey.prover.circuit.circuit import Columns
+from covey.prover.circuit.relations import BYTE_VALUES
+from covey.prover.kzg.commit import Buckets, blind, bucket_sums, commit_bytes, commit_coded
+from covey.prover.kzg.srs import Srs
+
+BYTES = to_vector(range(BYTE_VALUES))
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Whole rows of cells from `address` on, where the byte c stands for `values[c]`.
+
+    `buckets` keeps each column's sums of bases by code. A helper piece has its source's codes,
+    so it shares them, and its commitment costs 256 points a column.
+    """
+
+    address: int
+    codes: Bytes
+    values: Vector = field(default_factory=lambda: BYTES)
+    buckets: dict[int, Buckets] = field(default_factory=dict)
+
+    @property
+    def end(self) -> int:
+        return self.address + len(self.codes)
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The part of a piece, from its cell `start`, that lies in one column from `offset` on."""
+
+    piece: Piece
+    start: int
+    offset: int
+    codes: Bytes
+
+    def commit(self, srs: Srs) -> Point:
+        piece = self.piece
+        if self.start not in piece.buckets:
+            piece.buckets[self.start] = bucket_sums(srs, self.codes, self.offset)
+        buckets = piece.buckets[self.start]
+        return (
+            commit_bytes(buckets) if piece.values is BYTES else commit_coded(buckets, piece.values)
+        )
+
+
+@dataclass
+class Memory:
+    """Pieces that do not overlap. Every other cell is zero."""
+
+    column_power: int
+    pieces: list[Piece]
+
+    def read(self, address: int, cells: int) -> tuple[Bytes, Vector]:
+        """The codes of some cells of one piece, and what they stand for."""
+        piece = next(piece for piece in self.pieces if piece.address <= address < piece.end)
+        start = address - piece.address
+        return piece.codes[start : start + cells], piece.values
+
+    def segments(self, column: int) -> Iterator[Segment]:
+        first, last = column << self.column_power, (column + 1) << self.column_power
+        for piece in self.pieces:
+            low, high = max(first, piece.address), min(last, piece.end)
+            if low < high:
+                codes = piece.codes[low - piece.address : high - piece.address]
+                yield Segment(piece, low - piece.address, low - first, codes)
+
+    def commit(self, srs: Srs, columns: Columns, blinders: list[int]) -> list[Point]:
+        def commit_column(job: tuple[int, int]) -> Point:
+            column, blinder = job
+            points = [segment.commit(srs) for segment in self.segments(column)]
+            return blind(combine(points, [1] * len(points)), blinder)
+
+        return map_parallel(commit_column, zip(columns.numbers, blinders, strict=True))

@@ -1,0 +1,102 @@
+"""The first sumcheck: from every product in every relation to one masked value for each factor."""
+
+from collections.abc import Iterator
+from itertools import islice, zip_longest
+
+from covey.prover.bn254.field import R, to_ints
+from covey.prover.circuit.circuit import PRODUCT_DEGREE, Circuit, Product
+from covey.prover.proof.claims import Challenges, product
+from covey.prover.proof.memory import Memory
+from covey.prover.proof.sumcheck import Polynomial, ProductSum, Table, multiply, send_round
+from covey.prover.proof.tables import PointwiseTable, contracted_table
+from covey.prover.proof.transcript import ProofWriter
+
+
+class _Term:
+    """One product. Past its own variables it is extended with zeros, and its tables are numbers."""
+
+    def __init__(
+        self, circuit: Circuit, term: Product, memory: Memory, challenges: Challenges
+    ) -> None:
+        self._term, self._factors = term, list(dict.fromkeys(term.factors))
+        self._shifts = [challenges.scalar(shift) for shift in term.shifts]
+        self._weight = challenges.of_relation(term.relation) * challenges.scalar(term.coefficient)
+        readings = [circuit.factors[number].reading for number in self._factors]
+        tables: list[Table] = [
+            PointwiseTable(memory, found)
+            if term.pointwise
+            else contracted_table(memory, found, challenges)
+            for found in readings
+        ]
+        slots = [self._factors.index(number) for number in term.factors]
+        self._sum = ProductSum(tables, slots, self._shifts, challenges.rho if term.pointwise else 1)
+        self._variables = circuit.factors[term.factors[0]].variables
+        self.values: dict[int, int] = {}
+        self._settle()
+
+    def polynomial(self) -> Polynomial:
+        if self._variables:
+            return [self._weight * coefficient for coefficient in self._sum.polynomial()]
+        return self.towards(dict.fromkeys(self._factors, 0))
+
+    def towards(self, targets: dict[int, int]) -> Polynomial:
+        """The term while each factor goes in a line from its value to its target."""
+        polynomial = [1]
+        for number, shift in zip(self._term.factors, self._shifts, strict=True):
+            value = self.values[number]
+            polynomial = multiply(polynomial, value + shift, targets[number] - value)
+        polynomial[0] -= product(self._shifts)
+        return [self._weight * coefficient for coefficient in polynomial]
+
+    def bind(self, challenge: int) -> None:
+        if self._variables:
+            self._sum.bind(challenge)
+            self._variables -= 1
+            self._settle()
+        else:
+            self.values = {at: value * (1 - challenge) % R for at, value in self.values.items()}
+
+    def _settle(self) -> None:
+        if not self._variables:
+            values = [to_ints(table[:1])[0] for table in self._sum.tables]
+            self.values = dict(zip(self._factors, values, strict=True))
+            self._weight = self._weight * self._sum.bound_weight % R
+
+
+def prove_products(
+    transcript: ProofWriter,
+    circuit: Circuit,
+    memory: Memory,
+    challenges: Challenges,
+    pads: Iterator[int],
+) -> None:
+    """Send the products' total, the rounds and the factors' values, and record the point."""
+    terms = [_Term(circuit, term, memory, challenges) for term in circuit.products]
+    total_pad = next(pads)
+    round_pads = iter(list(islice(pads, PRODUCT_DEGREE * (circuit.variables + 1))))
+    masks = dict(enumerate(islice(pads, len(circuit.factors))))
+
+    def send(polynomial: Polynomial) -> int:
+        if not challenges.product_point:
+            transcript.send_scalars([polynomial[0] + sum(polynomial) + total_pad])
+        return send_round(transcript, polynomial, round_pads)
+
+    for _ in range(circuit.variables):
+        challenge = send(_add([term.polynomial() for term in terms]))
+        challenges.product_point.append(challenge)
+        for term in terms:
+            term.bind(challenge)
+
+    # One more variable, where each factor is its mask at 1 and the products count only at 0.
+    masking = challenges.masking = send(
+        _add([multiply(term.towards(masks), 1, -1) for term in terms])
+    )
+    values = {number: value for term in terms for number, value in term.values.items()}
+    transcript.send_scalars(
+        values[at] + masking * (mask - values[at]) for at, mask in masks.items()
+    )
+
+
+def _add(polynomials: list[Polynomial]) -> Polynomial:
+    columns = zip_longest([0] * (PRODUCT_DEGREE + 1), *polynomials, fillvalue=0)
+    return [sum(column) % R for column in columns]

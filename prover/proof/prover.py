@@ -1,0 +1,113 @@
+"""Proves how a committed model classifies a batch. The steps are those of docs/proof-system.md."""
+
+from covey.prover.bn254.field import R, random_scalar, random_vector, to_ints
+from covey.prover.bn254.threads import in_parallel
+from covey.prover.circuit.builder import Bytes
+from covey.prover.circuit.circuit import SPARE_PADS_BEFORE, Circuit
+from covey.prover.circuit.encoding import encode_circuit
+from covey.prover.circuit.relations import Section
+from covey.prover.kzg.srs import Srs
+from covey.prover.layers.base import InvalidNetwork
+from covey.prover.network.inference import outputs_of, run
+from covey.prover.proof import vectors, witness
+from covey.prover.proof.cell_check import prove_cells
+from covey.prover.proof.claims import Challenges, pad_weights
+from covey.prover.proof.commitments import ModelOpening, commit_batch, require_powers, split_model
+from covey.prover.proof.memory import Memory
+from covey.prover.proof.opening import Committed, OpeningWeights, prove_opening
+from covey.prover.proof.product_check import prove_products
+from covey.prover.proof.statement import Statement
+from covey.prover.proof.transcript import ProofWriter
+from covey.prover.proof.verifier import cell_weight
+
+
+def prove(
+    srs: Srs,
+    circuit: Circuit,
+    opening: ModelOpening,
+    batch: Bytes,
+    context: bytes,
+    batch_commitment: bytes | None = None,
+) -> tuple[Statement, bytes]:
+    """Run the model on the batch, and return what came out with the proof of it."""
+    model = opening.model
+    if (model.architecture, opening.column_power) != (circuit.architecture, circuit.column_power):
+        raise InvalidNetwork("the model was committed for another architecture or column length")
+    require_powers(srs, circuit.srs_size)
+    trace = run(model, batch)
+    statement = Statement(
+        context=context,
+        circuit=encode_circuit(circuit, srs.tau_g2),
+        model=opening.commitment.encode(),
+        batch=batch_commitment or commit_batch(srs, circuit, batch),
+        outputs=outputs_of(circuit.architecture, trace, circuit.signature_rule).encode(),
+    )
+    memory = witness.assign(circuit, opening, batch, trace)
+    del trace
+    return statement, prove_memory(srs, circuit, statement, memory, opening.blinders)
+
+
+def prove_memory(
+    srs: Srs,
+    circuit: Circuit,
+    statement: Statement,
+    memory: Memory,
+    weight_blinders: tuple[int, ...],
+) -> bytes:
+    """Prove that the memory, which holds weights, witness and batch, meets every relation."""
+    transcript = ProofWriter(statement)
+    blinders = dict(enumerate(weight_blinders))
+
+    def send_section(section: Section) -> None:
+        columns = circuit.layout.sections[section]
+        fresh = [random_scalar() for _ in columns.numbers]
+        blinders.update(zip(columns.numbers, fresh, strict=True))
+        transcript.send_points(memory.commit(srs, columns, fresh))
+
+    memory.pieces += [*witness.count_pieces(circuit, memory), witness.spare_piece(circuit)]
+    send_section(Section.WITNESS)
+    pads = Committed(random_vector(circuit.pad_count), random_scalar())
+    transcript.send_points([pads.commitment(srs)])
+    multipliers, _, _ = split_model(circuit.architecture, circuit.column_power, statement.model)
+    challenges = Challenges(multipliers, beta=transcript.challenge())
+
+    memory.pieces += witness.helper_pieces(circuit, memory, challenges.beta)
+    send_section(Section.HELPERS)
+    challenges.rho, challenges.relation_weight = transcript.challenge(), transcript.challenge()
+
+    unused_pads = iter(to_ints(pads.coefficients[SPARE_PADS_BEFORE:]))
+    prove_products(transcript, circuit, memory, challenges, unused_pads)
+    challenges.claim_weight = transcript.challenge()
+    prove_cells(transcript, circuit, memory, challenges, unused_pads)
+
+    row_point = challenges.cell_point[: circuit.column_power]
+    weights = OpeningWeights(
+        cell_weight(circuit, challenges), row_point, pad_weights(circuit, challenges)
+    )
+    columns = _combine_columns(circuit, memory, blinders, challenges)
+    prove_opening(transcript, srs, columns, pads, weights)
+    return bytes(transcript.messages)
+
+
+def _combine_columns(
+    circuit: Circuit, memory: Memory, blinders: dict[int, int], challenges: Challenges
+) -> Committed:
+    """The memory with its column variables bound to the cell point."""
+    power = circuit.column_power
+    numbers = [number for found in circuit.layout.sections.values() for number in found.numbers]
+    shares = {number: challenges.selector(number << power, power) for number in numbers}
+    segments = [
+        (segment, vectors.scaled(segment.piece.values, share))
+        for number, share in shares.items()
+        for segment in memory.segments(number)
+    ]
+    total = vectors.zeros(1 << power)
+
+    def add_rows(start: int, stop: int) -> None:
+        for segment, values in segments:
+            low, high = max(start, segment.offset), max(stop, segment.offset)
+            codes = segment.codes[low - segment.offset : high - segment.offset]
+            vectors.add_coded(total[low:], codes, values)
+
+    in_parallel(add_rows, len(total), vectors.GRAIN)
+    return Committed(total, sum(shares[number] * found for number, found in blinders.items()) % R)

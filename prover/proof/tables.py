@@ -1,0 +1,90 @@
+"""Evaluates a factor at every value of the product sumcheck's variables."""
+
+from math import prod
+
+import numpy as np
+
+from covey.prover.bn254.field import Vector, to_vector
+from covey.prover.circuit.builder import Bytes
+from covey.prover.circuit.circuit import Axis, Reading, Run, Source
+from covey.prover.proof import vectors
+from covey.prover.proof.claims import Challenges, spread
+from covey.prover.proof.memory import BYTES, Memory
+
+
+def padded_shape(reading: Reading) -> tuple[int, ...]:
+    first, *rest = (axis.cells for axis in reading.axes)
+    return first.size, *(1 << run.bits for run in rest)
+
+
+def axis_vector(axis: Axis, challenges: Challenges) -> Vector:
+    """The weights of an axis's places, without the zeros at the end of a direct one."""
+    if axis.is_direct:
+        return vectors.tensor_product(challenges.pairs(axis.outer), axis.outer.size)
+    return to_vector(challenges.axis_weights(axis))
+
+
+class PointwiseTable:
+    """A factor that keeps all of its axes. It stays bytes until the first round halves it."""
+
+    def __init__(self, memory: Memory, reading: Reading) -> None:
+        shape = padded_shape(reading)
+        self._length = prod(shape)
+        self._parts: list[tuple[Bytes, Vector]] = []
+        for address, weight in reading.parts:
+            codes, values = memory.read(address, self._length)
+            self._parts.append((codes, vectors.scaled(values, weight)))
+        if reading.constant:
+            live = np.zeros(shape, np.uint8)
+            live[tuple(slice(axis.cells.size) for axis in reading.axes)] = 1
+            self._parts.append((live.ravel(), vectors.scaled(BYTES, reading.constant)))
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, cells: slice, /) -> Vector:
+        (codes, values), *others = self._parts
+        table = values.take(codes[cells], axis=0)
+        for codes, values in others:
+            vectors.add_coded(table, codes[cells], values)
+        return table
+
+
+def contracted_table(memory: Memory, reading: Reading, challenges: Challenges) -> Vector:
+    """A factor of a matrix product or a convolution: its free indices are summed away.
+
+    The last axis is always one of those, the batch or the neurons, and it goes while the cells
+    are still bytes.
+    """
+    *shape, width = padded_shape(reading)
+    weights = axis_vector(reading.axes[-1], challenges)
+    table = np.tile(to_vector([reading.constant * vectors.sum_of(weights)]), (prod(shape), 1))
+    for address, weight in reading.parts:
+        codes, values = memory.read(address, prod(shape) * width)
+        vectors.add_scaled(
+            table, vectors.weigh_rows(codes.reshape(-1, width), values, weights), weight
+        )
+
+    inner = 1
+    for place in reversed(range(len(shape))):
+        blocks = table.reshape(-1, shape[place], inner, 4)
+        kept = _reduce_axis(blocks, reading.axes[place], challenges)
+        if place:
+            spare = (1 << (kept.shape[1] - 1).bit_length()) - kept.shape[1]
+            kept = np.pad(kept, ((0, 0), (0, spare), (0, 0), (0, 0))) if spare else kept
+        table, inner = kept.reshape(-1, 4), inner * kept.shape[1]
+    return np.ascontiguousarray(table)
+
+
+def _reduce_axis(blocks: Vector, axis: Axis, challenges: Challenges) -> Vector:
+    """Replace the middle axis of [outer, places, inner] by the sumcheck's index along it."""
+    if axis.is_direct and axis.outer.source is Source.PRODUCTS:
+        return blocks[:, : axis.outer.size]
+
+    def choices(run: Run) -> list[list[int]]:
+        if run.source is Source.PRODUCTS:
+            return list(np.eye(run.size, dtype=np.int8).tolist())
+        return [challenges.weights(run)]
+
+    weights = [spread(axis, o, i) for o in choices(axis.outer) for i in choices(axis.inner)]
+    return np.stack([vectors.contract(blocks, to_vector(found)) for found in weights], axis=1)

@@ -1,0 +1,163 @@
+"""The Python verifier. contracts/verifier/ takes the same steps, in the same order."""
+
+from covey.prover.bn254.curve import Point
+from covey.prover.bn254.field import R
+from covey.prover.bn254.msm import combine
+from covey.prover.circuit.circuit import (
+    LINEAR_DEGREE,
+    PRODUCT_DEGREE,
+    ROW,
+    ROW_BITS,
+    Circuit,
+    PublicSum,
+    Reading,
+    Run,
+    Source,
+)
+from covey.prover.circuit.encoding import encode_circuit
+from covey.prover.circuit.relations import Section
+from covey.prover.layers.base import InvalidNetwork
+from covey.prover.layers.rescale import MULTIPLIER_LIMIT
+from covey.prover.proof.claims import (
+    Challenges,
+    count_weights,
+    pad_weights,
+    product,
+    reading_claims,
+)
+from covey.prover.proof.commitments import split_model
+from covey.prover.proof.opening import OpeningWeights, verify_opening
+from covey.prover.proof.statement import InvalidProof, Statement
+from covey.prover.proof.sumcheck import evaluate
+from covey.prover.proof.transcript import POINT_BYTES, ProofReader, decode_points
+
+
+def verify(circuit: Circuit, tau_g2: bytes, statement: Statement, proof: bytes) -> None:
+    """Return if the proof shows the statement under this circuit and set-up, or raise."""
+    multipliers, weights, batch = _read_statement(circuit, tau_g2, statement)
+    sections = circuit.layout.sections
+    transcript = ProofReader(statement, proof)
+
+    *witness, pads = transcript.read_points(sections[Section.WITNESS].count + 1)
+    challenges = Challenges(multipliers, beta=transcript.challenge())
+    helpers = transcript.read_points(sections[Section.HELPERS].count)
+    challenges.rho, challenges.relation_weight = transcript.challenge(), transcript.challenge()
+
+    (total,) = transcript.read_scalars(1)
+    left, point = _sumcheck(transcript, total, circuit.variables + 1, PRODUCT_DEGREE)
+    *challenges.product_point, challenges.masking = point
+    factors = transcript.read_scalars(len(circuit.factors))
+    challenges.claim_weight = transcript.challenge()
+
+    on_linear_terms = -total - _public_total(circuit, statement.outputs, challenges)
+    on_products = left - _products(circuit, factors, challenges)
+    claim = evaluate([on_linear_terms, on_products, *factors], challenges.claim_weight)
+    claim -= _constants(circuit, challenges)
+    rounds = circuit.layout.address_bits
+    claim, challenges.cell_point = _sumcheck(transcript, claim, rounds, LINEAR_DEGREE)
+
+    columns = _combine_columns(circuit, weights + witness + helpers + batch, challenges)
+    row_point = challenges.cell_point[: circuit.column_power]
+    opening = OpeningWeights(
+        cell_weight(circuit, challenges), row_point, pad_weights(circuit, challenges)
+    )
+    verify_opening(transcript, tau_g2, columns, pads, opening, claim)
+
+
+def _read_statement(
+    circuit: Circuit, tau_g2: bytes, statement: Statement
+) -> tuple[list[int], list[Point], list[Point]]:
+    if statement.circuit != encode_circuit(circuit, tau_g2):
+        raise InvalidProof("the statement is about another circuit or set-up")
+    try:
+        multipliers, weights, _ = split_model(
+            circuit.architecture, circuit.column_power, statement.model
+        )
+    except InvalidNetwork as error:
+        raise InvalidProof(str(error)) from error
+    if any(multiplier >= MULTIPLIER_LIMIT for multiplier in multipliers):
+        raise InvalidProof("a multiplier does not fit 24 bits")
+    if len(statement.batch) != circuit.layout.sections[Section.BATCH].count * POINT_BYTES:
+        raise InvalidProof("the batch's commitment has the wrong length")
+    if len(statement.outputs) != circuit.outputs_length:
+        raise InvalidProof("the outputs have the wrong length")
+    return multipliers, weights, decode_points(statement.batch)
+
+
+def _sumcheck(
+    transcript: ProofReader, claim: int, rounds: int, degree: int
+) -> tuple[int, list[int]]:
+    """The claim that is left, and its point. The linear coefficient is whatever fits the claim."""
+    point = []
+    for _ in range(rounds):
+        constant, *higher = transcript.read_scalars(degree)
+        point.append(transcript.challenge())
+        claim = evaluate([constant, claim - 2 * constant - sum(higher), *higher], point[-1])
+    return claim, point
+
+
+def _products(circuit: Circuit, factors: list[int], challenges: Challenges) -> int:
+    """What the product sumcheck must have left, given the factors' values."""
+    zero_check = [1]
+    pairs = challenges.pairs(Run(Source.ZERO_CHECK, 0, 1 << circuit.variables))
+    for (_, power), coordinate in zip(pairs, challenges.product_point, strict=True):
+        zero_check.append(zero_check[-1] * (1 + (power - 1) * coordinate) % R)
+    total = 0
+    for term in circuit.products:
+        shifts = [challenges.scalar(shift) for shift in term.shifts]
+        values = [factors[at] + shift for at, shift in zip(term.factors, shifts, strict=True)]
+        weight = challenges.of_relation(term.relation) * challenges.scalar(term.coefficient)
+        if term.pointwise:
+            weight *= zero_check[circuit.factors[term.factors[0]].variables]
+        total += weight * (product(values) - product(shifts))
+    return total * (1 - challenges.masking) % R
+
+
+def _public_total(circuit: Circuit, outputs: bytes, challenges: Challenges) -> int:
+    def value(term: PublicSum) -> int:
+        vector = term.vector
+        data = (outputs if vector.in_outputs else circuit.constants)[vector.offset :]
+        starts = range(0, term.run.size * vector.width, vector.width)
+        entries = [int.from_bytes(data[start : start + vector.width]) for start in starts]
+        weight = challenges.of_relation(term.relation) * challenges.repeated(term.repeats)
+        ratio = pow(challenges.rho, 1 << term.run.start, R)
+        return weight * term.coefficient * evaluate(entries, ratio)
+
+    return sum(map(value, circuit.public_sums)) % R
+
+
+def _constants(circuit: Circuit, challenges: Challenges) -> int:
+    """The part of the linear claim that the readings' constants make up."""
+
+    def live_weight(reading: Reading) -> int:
+        return product([challenges.axis_sum(axis.over_live_places()) for axis in reading.axes])
+
+    claims = reading_claims(circuit, challenges)
+    return (
+        sum(
+            weight * found.constant * live_weight(found)
+            for weight, found in claims
+            if found.constant
+        )
+        % R
+    )
+
+
+def cell_weight(circuit: Circuit, challenges: Challenges) -> int:
+    """The linear claim's weights, extended to the cell point."""
+    total = 0
+    for weight, reading in reading_claims(circuit, challenges):
+        blocks = sum(by * challenges.selector(at, reading.bits) for at, by in reading.parts)
+        total += product([weight, blocks, *map(challenges.axis_sum, reading.axes)])
+    within_row = challenges.weights(Run(Source.CELLS, 0, ROW))
+    for table_sum in circuit.table_sums:
+        pairs = zip(count_weights(circuit, table_sum, challenges), within_row, strict=True)
+        row = sum(left * right for left, right in pairs)
+        total += row * challenges.selector(table_sum.counts, ROW_BITS)
+    return total % R
+
+
+def _combine_columns(circuit: Circuit, commitments: list[Point], challenges: Challenges) -> Point:
+    power = circuit.column_power
+    numbers = [number for found in circuit.layout.sections.values() for number in found.numbers]
+    return combine(commitments, [challenges.selector(number << power, power) for number in numbers])
