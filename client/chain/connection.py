@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
+from eth_abi.decoding import StringDecoder
 from eth_utils.address import to_checksum_address
 from web3 import Web3
 from web3.contract.contract import Contract, ContractFunction
@@ -49,6 +50,9 @@ class Chain:
         self.chain_id = int(self.rpc.ask("eth_chainId"), 16)
         self.rpc.patience = patience
         self.web3 = Web3(self.rpc, middleware=[AttributeDictMiddleware, ExtraDataToPOAMiddleware])
+        # Members write text on chain, and one's broken UTF-8 must not stop the others' reading.
+        self.web3.codec._registry.unregister_decoder("string")
+        self.web3.codec._registry.register_decoder("string", StringDecoder("replace"), "string")
         self.is_local = self.rpc.ask("web3_clientVersion").lower().startswith(_LOCAL_CLIENTS)
         if confirmations is None:
             confirmations = 0 if self.is_local else DEFAULT_CONFIRMATIONS

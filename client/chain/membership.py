@@ -11,7 +11,8 @@ from web3.contract.contract import ContractFunction
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError, Reverted
 from covey.client.chain.transactions import Sender
-from covey.client.peers.identity import Peer, split_endpoint
+from covey.client.peers.endpoint import host_and_port
+from covey.client.peers.identity import Peer
 
 _PAGE = 100
 _LOCAL_ALLOWANCE = 10**20
@@ -57,7 +58,7 @@ class Membership:
         return found
 
     def register(self, sender: Sender, endpoint: str, fingerprint: bytes) -> None:
-        split_endpoint(endpoint)
+        host_and_port(endpoint)
         sender.finish()
         if self.peer(sender.address) != Peer(sender.address, endpoint, fingerprint):
             self._send(sender, self._functions.register(fingerprint, endpoint))

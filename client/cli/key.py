@@ -1,11 +1,13 @@
 """`covey key`: an account's key, kept as an encrypted keystore."""
 
+import re
 import sys
 from pathlib import Path
 
 import click
 from eth_account import Account
 from eth_account.signers.local import LocalAccount
+from py_ecc.secp256k1.secp256k1 import N as CURVE_ORDER
 
 from covey.client import keys
 
@@ -67,12 +69,12 @@ def _save(file: Path, account: LocalAccount, passphrase_file: Path | None) -> No
 
 
 def _read_private_key() -> LocalAccount:
-    try:
-        if sys.stdin.isatty():
-            text = click.prompt("Private key", hide_input=True, err=True)
-        else:
-            text = sys.stdin.readline()
-        account: LocalAccount = Account.from_key(text.strip())
-    except Exception:  # noqa: BLE001 (the libraries' errors share no base, and may quote the key)
-        raise keys.InvalidKey("that is not a private key, which is 64 hex digits") from None
+    if sys.stdin.isatty():
+        text = click.prompt("Private key", hide_input=True, err=True)
+    else:
+        text = sys.stdin.readline()
+    digits = re.fullmatch(r"\s*(?:0x)?([0-9a-f]{64})\s*", text, re.IGNORECASE)
+    if digits is None or not 0 < int(digits[1], 16) < CURVE_ORDER:
+        raise keys.InvalidKey("that is not a private key, which is 64 hex digits")
+    account: LocalAccount = Account.from_key(digits[1])
     return account

@@ -3,8 +3,9 @@
 import socket
 import time
 
+from covey.client.peers.endpoint import InvalidEndpoint, host_and_port
 from covey.client.peers.errors import PeerError, PeerRefused, PeerUnavailable
-from covey.client.peers.identity import Identity, Peer, fingerprint_of, split_endpoint
+from covey.client.peers.identity import Identity, Peer, fingerprint_of
 from covey.client.peers.wire import Wire
 
 _CONNECT_SECONDS = 10.0
@@ -21,7 +22,7 @@ def request(
     """Ask the handler `name`. No request goes out until the peer shows its pinned certificate."""
     deadline = time.monotonic() + timeout
     try:
-        endpoint = split_endpoint(peer.endpoint)
+        endpoint = host_and_port(peer.endpoint)
         with (
             socket.create_connection(endpoint, min(timeout, _CONNECT_SECONDS)) as plain,
             identity.client_context.wrap_socket(plain) as connection,
@@ -33,6 +34,6 @@ def request(
             wire.receive_answer(0)
             wire.send(body)
             return wire.receive_answer(max_response)
-    except (OSError, PeerError) as error:
-        failure = PeerRefused if isinstance(error, PeerRefused) else PeerUnavailable
+    except (OSError, PeerError, InvalidEndpoint) as error:
+        failure = PeerUnavailable if isinstance(error, OSError | PeerUnavailable) else PeerRefused
         raise failure(f"peer {peer.address} at {peer.endpoint!r}: {error}") from error

@@ -11,13 +11,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
-from urllib.parse import urlsplit
 
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from covey.client.peers.errors import PeerRefused
 from covey.client.state import StateFolder
 
 _PROTOCOL = "covey/1"
@@ -67,16 +65,6 @@ def claimed_address(certificate: bytes) -> str:
     subject = x509.load_der_x509_certificate(certificate).subject
     names = subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
     return str(names[0].value) if names else ""
-
-
-def split_endpoint(endpoint: str) -> tuple[str, int]:
-    try:
-        parts = urlsplit(f"//{endpoint}")
-        if parts.hostname and parts.port is not None and parts.netloc == endpoint:
-            return parts.hostname.encode("idna").decode(), parts.port
-    except ValueError:
-        pass
-    raise PeerRefused(f"{endpoint!r} is not of the form HOST:PORT")
 
 
 def _new_pem(address: str) -> bytes:

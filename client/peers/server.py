@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
+from covey.client.peers.endpoint import CannotListen
 from covey.client.peers.errors import PeerRefused, PeerUnavailable
 from covey.client.peers.identity import Identity, Peer, claimed_address, fingerprint_of
 from covey.client.peers.wire import MAX_TEXT, Status, Wire
@@ -22,13 +23,6 @@ Handler = Callable[[str, bytes], bytes]
 Result = TypeVar("Result")
 
 logger = logging.getLogger(__name__)
-
-
-class CannotListen(CoveyError):
-    """The address to listen on is taken, or is not this machine's."""
-
-    def __init__(self, host: str, port: int, cause: OSError) -> None:
-        super().__init__(f"cannot listen on {host}:{port}: {cause.strerror}")
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from aiohttp import web
 
 from covey.client.chain.errors import ChainError, RpcRefused
 from covey.client.chain.local.miner import Miner
-from covey.client.peers.server import CannotListen
+from covey.client.peers.endpoint import CannotListen
 
 # method: the most parameters it may have, which leaves no room for state overrides
 METHODS = {
@@ -113,18 +113,19 @@ class Gateway:
 
     async def _run(self, method: str, params: list[Any]) -> Any:
         loop = asyncio.get_running_loop()
-        polls_block = method == "eth_getBlockByNumber" and params == ["latest", False]
-        if not polls_block and method != "eth_blockNumber":
-            return await loop.run_in_executor(self._worker, self._miner.ask, method, params)
-        # Polls are most of the traffic and need not wait for the engine. They also drive the
-        # clock, so that a chain which nobody watches does not grow.
+        # Requests drive the clock, so that a chain which nobody watches does not grow.
         if self._miner.is_idle() and not self._keeping_time:
             self._keeping_time = True
             try:
                 await loop.run_in_executor(self._worker, self._miner.keep_time)
             finally:
                 self._keeping_time = False
-        return self._miner.latest if polls_block else self._miner.latest["number"]
+        # Polls are most of the traffic, and need not wait for the engine.
+        if method == "eth_blockNumber":
+            return self._miner.latest["number"]
+        if method == "eth_getBlockByNumber" and params == ["latest", False]:
+            return self._miner.latest
+        return await loop.run_in_executor(self._worker, self._miner.ask, method, params)
 
 
 def _failure(number: Any, code: int, message: str, data: Any = None) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from covey.client.chain.local import gateway
 from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.logs import read_events
 from covey.client.chain.transactions import Sender
-from covey.client.peers.server import CannotListen
+from covey.client.peers.endpoint import CannotListen
 from covey.client.state import StateError
 
 OWNER = Account.create()

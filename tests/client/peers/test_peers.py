@@ -8,8 +8,9 @@ from dataclasses import replace
 import pytest
 
 from covey.client.peers.client import request
+from covey.client.peers.endpoint import InvalidEndpoint, host_and_port
 from covey.client.peers.errors import PeerRefused, PeerUnavailable
-from covey.client.peers.identity import Identity, Peer, split_endpoint
+from covey.client.peers.identity import Identity, Peer
 from covey.client.peers.server import Limits, PeerServer
 from covey.client.state import StateFolder
 
@@ -158,7 +159,7 @@ def test_one_host_gets_only_its_share_of_connections(network):
 
 
 def test_endpoints():
-    assert split_endpoint("[::1]:7000") == ("::1", 7000)
+    assert host_and_port("[::1]:7000") == ("::1", 7000)
     for text in ["", "host", ":7000", "host:70000", "host:7000/path", "a..b:1", "http://host:1"]:
-        with pytest.raises(PeerRefused, match="HOST:PORT"):
-            split_endpoint(text)
+        with pytest.raises(InvalidEndpoint, match="HOST:PORT"):
+            host_and_port(text)
