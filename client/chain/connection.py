@@ -51,8 +51,9 @@ class Chain:
         self.rpc.patience = patience
         self.web3 = Web3(self.rpc, middleware=[AttributeDictMiddleware, ExtraDataToPOAMiddleware])
         # Members write text on chain, and one's broken UTF-8 must not stop the others' reading.
+        lenient = StringDecoder("replace")  # type: ignore[no-untyped-call]
         self.web3.codec._registry.unregister_decoder("string")
-        self.web3.codec._registry.register_decoder("string", StringDecoder("replace"), "string")
+        self.web3.codec._registry.register_decoder("string", lenient, "string")
         self.is_local = self.rpc.ask("web3_clientVersion").lower().startswith(_LOCAL_CLIENTS)
         if confirmations is None:
             confirmations = 0 if self.is_local else DEFAULT_CONFIRMATIONS

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-import eth_abi
+from eth_abi.abi import decode
 from eth_abi.exceptions import DecodingError
 from eth_typing import ABI
 from eth_utils.abi import abi_to_signature, get_abi_input_types
@@ -70,4 +70,4 @@ class ErrorNames:
         if data[:4] not in self._known:
             return Reverted("UnknownError", (data,))
         name, types = self._known[data[:4]]
-        return Reverted(name, eth_abi.decode(types, data[4:]))
+        return Reverted(name, decode(types, data[4:]))
