@@ -108,3 +108,27 @@ def random_model(architecture, rng):
 
 def random_batch(architecture, size, rng):
     return rng.integers(0, 256, (size, *architecture.input.shape), np.uint8)
+
+
+def lenet5():
+    layers = (
+        Linear(sources=(0,), neurons=6, window=Window((5, 5), padding=(2, 2, 2, 2)), relu=True),
+        MaxPool(sources=(1,), window=HALVING),
+        Linear(sources=(2,), neurons=16, window=Window((5, 5)), relu=True),
+        MaxPool(sources=(3,), window=HALVING),
+        Linear(sources=(4,), neurons=120, relu=True),
+        Linear(sources=(5,), neurons=84, relu=True),
+        Linear(sources=(6,), neurons=10),
+    )
+    return Architecture(Input(shape=(1, 28, 28)), layers)
+
+
+def tclearn_cnn():
+    layers = (
+        Linear(sources=(0,), neurons=32, window=Window((3, 3)), relu=True),
+        Linear(sources=(1,), neurons=64, window=Window((3, 3)), relu=True),
+        MaxPool(sources=(2,), window=HALVING),
+        Linear(sources=(3,), neurons=128, relu=True),
+        Linear(sources=(4,), neurons=10),
+    )
+    return Architecture(Input(shape=(1, 28, 28)), layers)
