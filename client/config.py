@@ -3,25 +3,20 @@
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError, field_validator
 
 from covey.client.exchange.settings import ExchangeSettings
+from covey.client.peers.endpoint import host_and_port
+from covey.client.relay.settings import RelaySettings
 from covey.client.settings import InvalidConfig, Section, check_version, explain
+from covey.client.training.privacy_settings import PrivacySettings
 from covey.client.training.settings import TrainingSettings
 from covey.coalition.merge.settings import MergeSettings
 
 MAX_CONFIG_BYTES = 1 << 20
 
 ProtocolName = Literal["exchange", "relay"]
-
-
-def host_and_port(endpoint: str) -> tuple[str, int]:
-    parts = urlsplit(f"//{endpoint}")
-    if not parts.hostname or parts.port is None or parts.netloc != endpoint:
-        raise ValueError("write it as HOST:PORT")
-    return parts.hostname, parts.port
 
 
 def _checked_endpoint(endpoint: str) -> str:
@@ -58,7 +53,15 @@ class PartySettings(Section):
 class OrganizerSettings(Section):
     pool: Path | None = None
     labels: Path | None = None
-    publishable: bool = False
+    publishable: Path | None = None
+
+    @field_validator("publishable", mode="before")
+    @classmethod
+    def _names_a_file(cls, value: object) -> object:
+        """A flag would go on holding after `pool` is pointed at other data."""
+        if value is True:
+            raise ValueError("repeat the pool's path here, to say which data may be published")
+        return value or None
 
 
 class Config(Section):
@@ -76,6 +79,8 @@ class Config(Section):
     party: PartySettings = PartySettings()
     organizer: OrganizerSettings = OrganizerSettings()
     exchange: ExchangeSettings = ExchangeSettings()
+    relay: RelaySettings = RelaySettings()
+    privacy: PrivacySettings | None = None
 
 
 def load_config(path: Path) -> Config:

@@ -1,0 +1,144 @@
+"""The relay's side of `covey deploy`, `organizer`, `party`, `status` and `export`."""
+
+import secrets
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from covey.client.chain.connection import Chain
+from covey.client.chain.manifest import read_manifest
+from covey.client.chain.membership import Membership
+from covey.client.chain.transactions import Sender
+from covey.client.data.examples import Examples
+from covey.client.manifest import Manifest
+from covey.client.member import Member
+from covey.client.model_code import build_model, initial_model, party_examples, training_step
+from covey.client.project import Project
+from covey.client.protocols import FinalModel, Progress
+from covey.client.relay.contract import Phase, RelayContract
+from covey.client.relay.organizer import RelayOrganizer
+from covey.client.relay.terms import Terms, WrongTerms
+from covey.client.state import StateError
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from covey.client.relay.learner import RelayLearner
+
+# Under a privacy budget, plan for each lot being trained on twice: some are refused.
+_PLANNED_PASSES = 2
+
+
+def deploy(
+    project: Project, sender: Sender, manifest: Manifest, _module: "nn.Module", _pool: Examples
+) -> str:
+    terms = Terms.from_settings(project.config.relay, bytes.fromhex(manifest.initial_weights))
+    return RelayContract.deploy(sender, terms, manifest.encode()).address
+
+
+def run_organizer(member: Member) -> None:
+    contract = RelayContract(member.chain, member.contract_address)
+    RelayOrganizer(contract, member.sender, member.state, member.project.config.relay.pause).run()
+
+
+def run_party(member: Member, agreed: bool) -> None:
+    from covey.client.relay.party import RelayParty
+    from covey.client.relay.store import ModelStore
+
+    project = member.project
+    contract = RelayContract(member.chain, member.contract_address)
+    contract.check_code()
+    terms = contract.terms()
+    if terms.initial_model.hex() != member.manifest.initial_weights:
+        raise WrongTerms("the contract and its manifest name different initial models")
+    learner = _learner(member, initial_model(project, member.manifest))
+    initial = project.path(project.config.model.initial_weights).read_bytes()
+    member.ask_consent(_disclosure(project, terms), agreed)
+    directory = Membership(member.chain, contract.address).directory
+    with member.serving() as (identity, server):
+        store = ModelStore(member.state, identity, server, directory, len(initial))
+        store.put(initial)
+        RelayParty(contract, terms.rule, member.sender, member.state, store, learner).run()
+
+
+def progress(chain: Chain, address: str) -> Progress:
+    contract = RelayContract(chain, address)
+    status, members = contract.status(), Membership(chain, address).members()
+    number, attempt, phase = status.step
+    history = list(contract.history(0, status.decisions))
+    details = {
+        "model": status.model.hex(),
+        "proposals": len(history),
+        "accepted": sum(decision.accepted for decision in history),
+    }
+    return Progress(
+        round=number,
+        phase=phase.name.lower(),
+        deadline=status.deadline,
+        time=status.time,
+        awaited=[each for each in members if contract.is_awaited(each, status)],
+        members=members,
+        over=phase is Phase.FINISHED,
+        details=details | ({"partner": status.partner, "try": attempt} if attempt else {}),
+    )
+
+
+def final_model(
+    project: Project, chain: Chain, address: str, _account: str, state: Path
+) -> FinalModel:
+    """The last accepted model. The relay verifies no score: every test set stays private."""
+    from covey.client.relay.store import file_name
+    from covey.client.training.weights import load_weights, weights_hash
+
+    contract = RelayContract(chain, address)
+    status = contract.status()
+    path = state / file_name(status.model)
+    if not path.is_file() or weights_hash(weights := path.read_bytes()) != status.model:
+        raise StateError(
+            f"{state} lacks the accepted model: run `covey party` to fetch it or, if the relay "
+            f"has finished, have another member send you its copy of {path}"
+        )
+    module = build_model(project, Manifest.decode(read_manifest(chain, address)).data)
+    load_weights(module, weights)
+    accepted = [each.round for each in contract.history(0, status.decisions) if each.accepted]
+    return FinalModel(module, max(accepted, default=0), None)
+
+
+def _learner(member: Member, module: "nn.Module") -> "RelayLearner":
+    from covey.client.relay.learner import RelayLearner, hold_out
+
+    project, config = member.project, member.project.config
+    key = member.state.once("hold-out-key", lambda: secrets.token_bytes(32))
+    examples = party_examples(project, member.manifest.data)
+    privacy = None
+    if config.privacy is not None:
+        from covey.client.training.privacy import PrivateTraining
+
+        planned = _PLANNED_PASSES * config.training.epochs
+        privacy = PrivateTraining(config.privacy, planned, member.state)
+    split = hold_out(examples, config.relay.held_out, key)
+    return RelayLearner(
+        module, *split, config.training, config.relay, training_step(project), privacy
+    )
+
+
+def _disclosure(project: Project, terms: Terms) -> list[str]:
+    rule, privacy = terms.rule, project.config.privacy
+    protection = (
+        f"DP-SGD protects your training examples, at epsilon {privacy.epsilon:g} and delta "
+        f"{privacy.delta:g} in all."
+        if privacy
+        else "Weights can give away training examples; a [privacy] table in covey.toml bounds that."
+    )
+    calibrated = "calibrated for lying validators" if rule.calibrated else "not calibrated"
+    return [
+        "In a relay, every member gets the whole of each model that you propose, accepted or not.",
+        protection,
+        (
+            "Each of your votes is public: one number computed from your held-out examples, which "
+            "[privacy] does not cover."
+        ),
+        (
+            f"A proposal is judged by the {rule.test} at threshold {rule.threshold:g} ({calibrated}), "
+            f"by up to {rule.committee} validators, with {terms.tries} tries a turn."
+        ),
+    ]

@@ -1,0 +1,196 @@
+"""The relay aggregator, typed. Every action may be repeated after a crash, to no effect."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import eth_abi
+from eth_utils.crypto import keccak
+
+from covey.client.chain.artifacts import Artifact
+from covey.client.chain.connection import Chain
+from covey.client.chain.errors import ChainError, Reverted
+from covey.client.chain.manifest import (
+    check_creation,
+    describe,
+    manifest_arguments,
+    publish_manifest,
+)
+from covey.client.chain.transactions import Sender
+from covey.client.relay.draw import from_words, public_key, sign, to_words
+from covey.client.relay.terms import Terms
+
+AGGREGATOR = "RelayAggregator"
+_PAGE = 200
+
+
+class Phase(IntEnum):
+    OPEN = 0
+    PROPOSE = 1
+    DRAW = 2
+    SEAL = 3
+    REVEAL = 4
+    COLLECT = 5
+    FINISHED = 6
+
+
+class Step(NamedTuple):
+    """Steps only ever grow. `attempt` counts a turn's tries from 1, and is 0 outside a turn."""
+
+    round: int
+    attempt: int
+    phase: Phase
+
+
+@dataclass(frozen=True)
+class Status:
+    """`model` is the accepted one's hash, `decisions` the history's length, `time` the chain's."""
+
+    step: Step
+    deadline: int | None
+    partner: str
+    model: bytes
+    proposal: bytes
+    decisions: int
+    time: int
+    block: int
+
+    def overdue(self, grace: int = 0) -> bool:
+        return self.deadline is not None and self.time > self.deadline + grace
+
+
+class Decision(NamedTuple):
+    round: int
+    attempt: int
+    partner: str
+    accepted: bool
+    model: bytes
+
+
+class RelayContract:
+    def __init__(self, chain: Chain, address: str) -> None:
+        description = describe(chain, address)
+        if description.protocol != "relay":
+            raise ChainError(
+                f"the federation at {address} runs the {description.protocol} protocol"
+            )
+        self.chain = chain
+        self.deployment_block = description.deployment_block
+        self.contract = chain.contract(AGGREGATOR, address)
+        self.address: str = self.contract.address
+        self._functions = self.contract.functions
+
+    @classmethod
+    def deploy(
+        cls, sender: Sender, terms: Terms, manifest: bytes, aggregator: str | Artifact = AGGREGATOR
+    ) -> "RelayContract":
+        """Deploy, or finish doing so. The sender becomes the organizer."""
+        arguments = (terms.to_contract(), *manifest_arguments(manifest))
+        key = f"relay/{keccak(text=repr(arguments)).hex()}"
+        address = sender.deploy(key, aggregator, *arguments).address
+        publish_manifest(sender, address, manifest)
+        return cls(sender.chain, address)
+
+    def check_code(self) -> None:
+        check_creation(self.chain, self.address, AGGREGATOR)
+
+    def terms(self) -> Terms:
+        return Terms.from_contract(self.chain.call(self._functions.terms()))
+
+    def status(self) -> Status:
+        head = self.chain.head()
+        clock, *rest = self.chain.call(self._functions.status(), block=head.number)
+        partner, model, proposal, decisions = rest
+        step = Step(clock.round, clock.attempt, Phase(clock.phase))
+        deadline = clock.deadline or None
+        return Status(
+            step, deadline, partner, model, proposal, decisions, head.timestamp, head.number
+        )
+
+    def wait_for_change(self, status: Status, grace: int = 0) -> None:
+        """Until the next step begins, or this one is overdue."""
+        deadline = None if status.deadline is None else status.deadline + grace
+        self.chain.wait_until(lambda: self.status().step != status.step, deadline)
+
+    def is_awaited(self, account: str, status: Status) -> bool:
+        return bool(self.chain.call(self._functions.isAwaited(account), block=status.block))
+
+    def history(self, start: int, stop: int) -> Iterator[Decision]:
+        for first in range(start, stop, _PAGE):
+            page = self.chain.call(self._functions.history(first, min(_PAGE, stop - first)))
+            yield from (Decision(*entry) for entry in page)
+
+    def draw_key(self, account: str) -> tuple[bytes | None, bytes | None]:
+        """A member's public key and its salt, each None until it is set."""
+        stored = self.chain.call(self._functions.drawKey(account))
+        return (
+            from_words(stored.key) if any(stored.key) else None,
+            stored.salt if any(stored.salt) else None,
+        )
+
+    def draw_message(self, account: str, number: int, salt: bytes) -> bytes:
+        """All that a ticket signs. Round 0, salted with the key's hash, proves a key's owner."""
+        return self._hash(["address", "uint32", "bytes32"], [account, number, salt])
+
+    def vote_seal(
+        self, number: int, attempt: int, proposal: bytes, voter: str, vote: int, salt: bytes
+    ) -> bytes:
+        subject = self._hash(["uint32", "uint8", "bytes32"], [number, attempt, proposal])
+        types = ["bytes32", "address", "int64", "bytes32"]
+        return keccak(eth_abi.encode(types, [subject, voter, vote, salt]))
+
+    def register_draw_key(self, sender: Sender, secret: int) -> None:
+        key = public_key(secret)
+        possession = sign(secret, self.draw_message(sender.address, 0, keccak(key)))
+        call = self._functions.registerDrawKey(to_words(key), to_words(possession))
+        sender.send("draw-key", call)
+
+    def salt_draw_key(self, sender: Sender, account: str, salt: bytes) -> None:
+        sender.send(f"salt/{account}", self._functions.saltDrawKey(account, salt))
+
+    def open_round(self, sender: Sender, step: Step) -> None:
+        self._act(sender, step, "openRound")
+
+    def propose(self, sender: Sender, step: Step, model: bytes) -> None:
+        self._act(sender, step, "propose", step.attempt, model)
+
+    def pass_turn(self, sender: Sender, step: Step) -> None:
+        self._act(sender, step, "pass", step.attempt)
+
+    def post_ticket(self, sender: Sender, step: Step, secret: int, salt: bytes) -> None:
+        signature = sign(secret, self.draw_message(sender.address, step.round, salt))
+        self._act(sender, step, "postTicket", to_words(signature))
+
+    def seal_vote(self, sender: Sender, status: Status, vote: int, salt: bytes) -> None:
+        step = status.step
+        seal = self.vote_seal(step.round, step.attempt, status.proposal, sender.address, vote, salt)
+        self._act(sender, step, "sealVote", step.attempt, seal)
+
+    def reveal_vote(self, sender: Sender, step: Step, vote: int, salt: bytes) -> None:
+        self._act(sender, step, "revealVote", step.attempt, vote, salt)
+
+    def report_collected(self, sender: Sender, step: Step) -> None:
+        self._act(sender, step, "reportCollected")
+
+    def advance(self, sender: Sender, step: Step) -> None:
+        self._act(sender, step, "advance", step.attempt, int(step.phase))
+
+    def _act(self, sender: Sender, step: Step, name: str, *arguments: Any) -> None:
+        key = f"round-{step.round}/{step.attempt}/{step.phase.name}/{name}"
+        sender.send(key, self._functions[name](step.round, *arguments))
+
+    def _hash(self, types: list[str], values: list[Any]) -> bytes:
+        place = [self.chain.chain_id, self.address]
+        return keccak(eth_abi.encode(["uint256", "address", *types], place + values))
+
+
+@contextmanager
+def unless_overtaken() -> Iterator[None]:
+    """Ignore a refusal that only says that the chain has moved on since it was last read."""
+    try:
+        yield
+    except Reverted as refusal:
+        if refusal.name not in ("WrongStep", "DeadlinePassed", "NotAwaited", "RoundInProgress"):
+            raise

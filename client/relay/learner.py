@@ -1,0 +1,106 @@
+"""A relay member's two jobs on its own data: training on a lot, and judging a proposal.
+
+A real member and the simulation both run this. Models come and go as safetensors bytes.
+"""
+
+import hashlib
+import logging
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import nn
+
+from covey.client.data.examples import DataError, Examples
+from covey.client.relay.settings import FEWEST_TEST_EXAMPLES, RelaySettings
+from covey.client.training.evaluate import example_losses
+from covey.client.training.settings import TrainingSettings
+from covey.client.training.train import TrainingStep, train
+from covey.client.training.weights import InvalidWeights, dump_weights, load_weights
+from covey.coalition.voting.ballot import Scale, cast_vote
+from covey.coalition.voting.lots import Lots
+from covey.coalition.voting.rule import Rule
+
+if TYPE_CHECKING:
+    from covey.client.training.privacy import PrivateTraining
+
+logger = logging.getLogger(__name__)
+
+
+def hold_out(examples: Examples, share: float, key: bytes) -> tuple[Examples, Examples]:
+    """Shuffle, and split into training and test examples, by a keyed hash of each input.
+
+    An example keeps its side when the file is reordered or grows, and its duplicates join it.
+    """
+    digests = b"".join(
+        hashlib.blake2b(row.tobytes(), key=key, digest_size=8).digest() for row in examples.x
+    )
+    places = np.frombuffer(digests, "<u8") / 2.0**64
+    order = np.argsort(places, kind="stable")
+    tests = int((places < share).sum())
+    if tests < FEWEST_TEST_EXAMPLES or len(examples) - tests < 2:
+        raise DataError(
+            f"relay.held_out = {share} splits {len(examples)} examples into {tests} for tests and "
+            f"{len(examples) - tests} for training; a member needs {FEWEST_TEST_EXAMPLES} and 2"
+        )
+    return examples.take(order[tests:]), examples.take(order[:tests])
+
+
+class RelayLearner:
+    """`module` is scratch space: each job loads the weights that it needs."""
+
+    def __init__(
+        self,
+        module: nn.Module,
+        examples: Examples,
+        tests: Examples,
+        training: TrainingSettings,
+        settings: RelaySettings,
+        step: TrainingStep | None = None,
+        privacy: "PrivateTraining | None" = None,
+    ) -> None:
+        if privacy:
+            privacy.check(module, examples, step)
+        self.lots = Lots(len(examples), settings.lot_size)
+        self._module, self._examples, self._tests = module, examples, tests
+        self._training, self._settings = training, settings
+        self._step, self._privacy = step, privacy
+        self._known_losses: dict[bytes, NDArray[np.float64]] = {}
+
+    def train(self, weights: bytes, lot: int, seed: int | None = None) -> bytes | None:
+        """Algorithm 1. None once the privacy budget is spent."""
+        load_weights(self._module, weights)
+        if self._privacy is None:
+            own = self._examples.take(self.lots.rows(lot))
+            train(self._module, own, self._training, self._step, seed)
+        else:
+            # A lot's worth of steps, sampled from all the data: that costs far less privacy.
+            share = 1 / len(self.lots.marks)
+            if not self._privacy.train(self._module, self._examples, self._training, share):
+                return None
+        return dump_weights(self._module)
+
+    def vote(self, rule: Rule, current: bytes, proposed: bytes, seed: int | None = None) -> int:
+        """A proposal that is not finite weights for this architecture gets the lowest vote."""
+        rng = np.random.default_rng(seed)
+        count = min(self._settings.test_examples, len(self._tests))
+        if self._settings.fresh_tests:
+            tests = self._tests.take(rng.choice(len(self._tests), count, replace=False))
+            self._known_losses = {}
+        else:
+            tests = self._tests.take(slice(count))
+        before = self._losses(current, tests)
+        try:
+            after = self._losses(proposed, tests)
+        except InvalidWeights as error:
+            logger.warning("Voting against a proposal that cannot be loaded: %s", error)
+            return Scale.of(rule).lowest
+        # One of the two is the next vote's current model.
+        self._known_losses = {current: before, proposed: after}
+        return cast_vote(rule, before, after, rng)
+
+    def _losses(self, weights: bytes, tests: Examples) -> NDArray[np.float64]:
+        if weights in self._known_losses:
+            return self._known_losses[weights]
+        load_weights(self._module, weights)
+        return example_losses(self._module, tests)

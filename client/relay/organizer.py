@@ -1,0 +1,63 @@
+"""A relay's organizer: it salts new draw keys, opens rounds and ends overdue phases.
+
+It never sees a model. Once the first round is open, the members can finish without it.
+"""
+
+import logging
+import secrets
+import time
+
+from covey.client.chain.membership import Membership, hold_between_rounds
+from covey.client.chain.transactions import Sender
+from covey.client.relay.contract import Phase, RelayContract, Status, unless_overtaken
+from covey.client.state import StateFolder
+
+logger = logging.getLogger(__name__)
+
+
+class RelayOrganizer:
+    def __init__(
+        self, contract: RelayContract, sender: Sender, state: StateFolder, pause: float
+    ) -> None:
+        self._contract, self._sender, self._state, self._pause = contract, sender, state, pause
+        self._membership = Membership(contract.chain, contract.address)
+        self._membership.require_organizer(sender.address)
+        self._fewest_members = contract.terms().rule.fewest_validators + 1
+        self._salted: set[str] = set()
+
+    def run(self) -> None:
+        while (status := self._contract.status()).step.phase is not Phase.FINISHED:
+            with unless_overtaken():
+                if status.step.phase is Phase.OPEN:
+                    self._open_round(status)
+                elif status.overdue():
+                    self._contract.advance(self._sender, status.step)
+                else:
+                    self._contract.wait_for_change(status)
+        logger.info("The relay has finished with model %s.", status.model.hex())
+
+    def _open_round(self, status: Status) -> None:
+        if not self._is_ready(status):
+            logger.info("Waiting for at least %d members to join.", self._fewest_members)
+            self._contract.chain.wait_until(lambda: self._is_ready(status))
+        time.sleep(self._pause)
+        with hold_between_rounds(self._state.path):
+            if self._is_ready(status):
+                self._salt_new_keys()
+                self._contract.open_round(self._sender, status.step)
+                logger.info("Round %d is open.", status.step.round)
+
+    def _is_ready(self, status: Status) -> bool:
+        """The first round waits for everyone who was admitted; later ones wait for nobody."""
+        members = self._membership.members()
+        return len(members) >= self._fewest_members and (
+            status.step.round > 1 or all(self._contract.draw_key(each)[0] for each in members)
+        )
+
+    def _salt_new_keys(self) -> None:
+        for member in set(self._membership.members()) - self._salted:
+            key, salt = self._contract.draw_key(member)
+            if key is not None:
+                if salt is None:
+                    self._contract.salt_draw_key(self._sender, member, secrets.token_bytes(32))
+                self._salted.add(member)

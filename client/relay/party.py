@@ -1,0 +1,178 @@
+"""A relay member's process: partner in its turn, validator in the others'.
+
+It acts on what the chain says now and on what its state folder holds, so a restart at any moment
+picks up where it stopped. What a transaction binds it to is on disk before the transaction.
+"""
+
+import logging
+import secrets
+from typing import NamedTuple
+
+from covey.client.chain.errors import Reverted
+from covey.client.chain.transactions import Sender
+from covey.client.relay.contract import Phase, RelayContract, Status, unless_overtaken
+from covey.client.relay.draw import public_key
+from covey.client.relay.learner import RelayLearner
+from covey.client.relay.store import ModelStore
+from covey.client.state import StateFolder
+from covey.client.training.loss import TrainingError
+from covey.coalition.voting.ballot import UNIT
+from covey.coalition.voting.rule import Rule
+from covey.prover.bn254.field import random_scalar
+
+# The organizer ends an overdue phase at once. Members wait, so that they do not all pay for it.
+_GRACE_SECONDS = 5
+
+logger = logging.getLogger(__name__)
+
+
+class _Candidate(NamedTuple):
+    model: bytes
+    lots: list[int]
+
+
+class RelayParty:
+    def __init__(
+        self,
+        contract: RelayContract,
+        rule: Rule,
+        sender: Sender,
+        state: StateFolder,
+        store: ModelStore,
+        learner: RelayLearner,
+    ) -> None:
+        self._contract, self._rule, self._sender = contract, rule, sender
+        self._state, self._store, self._learner = state, store, learner
+        self._decisions_seen = 0
+
+    def run(self) -> None:
+        actions = {
+            Phase.PROPOSE: self._propose,
+            Phase.DRAW: self._post_ticket,
+            Phase.SEAL: self._seal_vote,
+            Phase.REVEAL: self._reveal_vote,
+            Phase.COLLECT: self._collect,
+        }
+        self._register_draw_key()
+        while (status := self._contract.status()).step.phase is not Phase.FINISHED:
+            self._mark_lots(status)
+            with unless_overtaken():
+                if status.overdue(_GRACE_SECONDS):
+                    self._advance(status)
+                    continue
+                if not status.overdue() and self._contract.is_awaited(self._sender.address, status):
+                    actions[status.step.phase](status)
+            self._keep_accepted_model(status)
+            self._contract.wait_for_change(status, _GRACE_SECONDS)
+        logger.info("The relay has finished with model %s.", status.model.hex())
+
+    def _propose(self, status: Status) -> None:
+        number, attempt, _ = status.step
+        candidate = self._candidate(number, attempt) or self._train(status)
+        if candidate is None:
+            self._contract.pass_turn(self._sender, status.step)
+        else:
+            self._contract.propose(self._sender, status.step, candidate.model)
+            logger.info("Round %d, try %d: proposed %s.", number, attempt, candidate.model.hex())
+
+    def _train(self, status: Status) -> _Candidate | None:
+        """Train the accepted model on an unused lot, or train on with the one just refused."""
+        number, attempt, _ = status.step
+        start = self._candidate(number, attempt - 1) or _Candidate(status.model, [])
+        lot = self._learner.lots.next_unused()
+        if lot is None or (weights := self._fetch(start.model, status)) is None:
+            return None
+        try:
+            trained = self._learner.train(weights, lot)
+        except TrainingError as error:
+            # The others still need this member's votes.
+            logger.warning("Round %d: passing the turn, since %s.", number, error)
+            return None
+        if trained is None:
+            return None
+        candidate = _Candidate(self._store.put(trained), [*start.lots, lot])
+        self._state.write_json(_turn_file(number, attempt), [candidate.model.hex(), candidate.lots])
+        return candidate
+
+    def _post_ticket(self, status: Status) -> None:
+        key, salt = self._contract.draw_key(self._sender.address)
+        secret = self._draw_secret()
+        if salt is None or key != public_key(secret):
+            logger.warning("This state folder lacks the draw key on chain, so no ticket is posted.")
+        else:
+            self._contract.post_ticket(self._sender, status.step, secret, salt)
+
+    def _seal_vote(self, status: Status) -> None:
+        if self._state.read(_vote_file(status)) is None:
+            proposed = self._fetch(status.proposal, status)
+            current = proposed and self._fetch(status.model, status)
+            if not proposed or not current:
+                logger.warning("Round %d: no member gave the models in time.", status.step.round)
+                return
+            vote = self._learner.vote(self._rule, current, proposed)
+            self._state.write_json(_vote_file(status), [vote, secrets.token_hex(32)])
+        vote, salt = self._state.read_json(_vote_file(status))
+        self._contract.seal_vote(self._sender, status, vote, bytes.fromhex(salt))
+
+    def _reveal_vote(self, status: Status) -> None:
+        if (stored := self._state.read_json(_vote_file(status))) is not None:
+            vote, salt = stored
+            self._contract.reveal_vote(self._sender, status.step, vote, bytes.fromhex(salt))
+            logger.info("Round %d, try %d: voted %.3g.", *status.step[:2], vote / UNIT)
+
+    def _collect(self, status: Status) -> None:
+        if self._fetch(status.model, status) is not None:
+            self._contract.report_collected(self._sender, status.step)
+
+    def _advance(self, status: Status) -> None:
+        try:
+            self._contract.advance(self._sender, status.step)
+        except Reverted as refusal:
+            if refusal.name != "TooFewValidators":
+                raise
+            logger.warning("Too few members are left; waiting for the organizer to admit more.")
+            self._contract.chain.wait_until(lambda: self._contract.status().step != status.step)
+
+    def _keep_accepted_model(self, status: Status) -> None:
+        """Every member holds a copy, so that no few of them can withhold or lose the model."""
+        if self._fetch(status.model, status) is None:
+            return
+        number, attempt, _ = status.step
+        own = [self._candidate(number, each) for each in (attempt - 1, attempt)]
+        self._store.keep_only([status.model, status.proposal, *(c.model for c in own if c)])
+
+    def _mark_lots(self, status: Status) -> None:
+        for decision in self._contract.history(self._decisions_seen, status.decisions):
+            own = self._candidate(decision.round, decision.attempt)
+            self._learner.lots.record(own.lots if own else [], accepted=decision.accepted)
+            self._decisions_seen += 1
+            if own:
+                verdict = "accepted" if decision.accepted else "refused"
+                logger.info("Round %d, try %d: %s.", decision.round, decision.attempt, verdict)
+
+    def _fetch(self, model: bytes, status: Status) -> bytes | None:
+        def expired() -> bool:
+            now = self._contract.status()
+            return now.step != status.step or now.overdue()
+
+        return self._store.fetch(model, status.partner, expired)
+
+    def _candidate(self, number: int, attempt: int) -> _Candidate | None:
+        stored = self._state.read_json(_turn_file(number, attempt))
+        return None if stored is None else _Candidate(bytes.fromhex(stored[0]), stored[1])
+
+    def _register_draw_key(self) -> None:
+        self._sender.finish()
+        if self._contract.draw_key(self._sender.address)[0] is None:
+            self._contract.register_draw_key(self._sender, self._draw_secret())
+
+    def _draw_secret(self) -> int:
+        return int.from_bytes(self._state.once("draw-key", lambda: random_scalar().to_bytes(32)))
+
+
+def _turn_file(number: int, attempt: int) -> str:
+    return f"turns/{number}-{attempt}.json"
+
+
+def _vote_file(status: Status) -> str:
+    return f"votes/{status.step.round}-{status.step.attempt}-{status.proposal.hex()}.json"

@@ -1,0 +1,78 @@
+"""What a relay's members agree to, and its form in the contract (RelayTerms.sol)."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from covey.client.chain.errors import ChainError
+from covey.client.relay.settings import Deadlines, RelaySettings
+from covey.coalition.voting.ballot import UNIT, Scale
+from covey.coalition.voting.calibration import all_bars
+from covey.coalition.voting.rule import Combiner, Method, Rule
+
+# Floating point differs a little between machines. This much moves no rate that can be measured.
+_CRITICAL_TOLERANCE = UNIT // 100_000
+
+
+class WrongTerms(ChainError):
+    """The contract's numbers are not those of the rule that it names."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """`criticals` has one value for each number of validators, from the rule's fewest on."""
+
+    rounds: int
+    tries: int
+    initial_model: bytes
+    deadlines: Deadlines
+    rule: Rule
+    criticals: tuple[int, ...]
+
+    @classmethod
+    def from_settings(cls, settings: RelaySettings, initial_model: bytes) -> Self:
+        rule = settings.rule
+        criticals = tuple(bar.critical for bar in all_bars(rule))
+        return cls(
+            settings.rounds, settings.tries, initial_model, settings.deadlines, rule, criticals
+        )
+
+    @classmethod
+    def from_contract(cls, stored: Any) -> Self:
+        """Computes the critical values again, since the contract cannot."""
+        named = stored.rule
+        rule = Rule(
+            list(Method)[named.test],
+            list(Combiner)[named.combiner],
+            named.threshold / UNIT,
+            named.calibrated,
+            None if named.liars < 0 else named.liars,
+            named.committee,
+        )
+        scale, bars = Scale.of(rule), all_bars(rule)
+        if (named.lowest, named.highest) != (scale.lowest, scale.highest):
+            raise WrongTerms(f"the contract's range of votes is not that of the {rule.test}")
+        for bar, critical in zip(bars, named.criticals, strict=True):
+            if abs(bar.critical - critical) > _CRITICAL_TOLERANCE:
+                raise WrongTerms(
+                    f"the contract's critical value for {bar.validators} validators is "
+                    f"{critical / UNIT:.6f}, but its rule gives {bar.critical / UNIT:.6f}"
+                )
+        deadlines = Deadlines(**stored.durations._asdict())
+        criticals = tuple(named.criticals)
+        return cls(stored.rounds, stored.tries, stored.initialModel, deadlines, rule, criticals)
+
+    def to_contract(self) -> tuple[Any, ...]:
+        rule, scale = self.rule, Scale.of(self.rule)
+        named = (
+            list(Method).index(rule.test),
+            list(Combiner).index(rule.combiner),
+            rule.calibrated,
+            round(rule.threshold * UNIT),
+            -1 if rule.liars is None else rule.liars,
+            rule.committee,
+            scale.lowest,
+            scale.highest,
+            list(self.criticals),
+        )
+        durations = tuple(self.deadlines.model_dump().values())
+        return self.rounds, self.tries, self.initial_model, durations, named

@@ -1,0 +1,195 @@
+"""DP-SGD through Opacus, with an account that is charged on disk before each pass is made.
+
+The guarantee is per example, added or removed. The number of examples is treated as public.
+"""
+
+import copy
+import logging
+import math
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.special import ndtri
+from torch import Tensor, nn
+
+from covey.client.data.examples import Examples
+from covey.client.state import StateError, StateFolder
+from covey.client.training.loss import TrainingError, loss_for
+from covey.client.training.privacy_settings import PrivacySettings
+from covey.client.training.settings import TrainingSettings
+from covey.client.training.train import make_optimiser, on_best_device
+from covey.client.training.weights import InvalidWeights, assign_weights
+
+try:
+    from opacus import GradSampleModule
+    from opacus.accountants import RDPAccountant
+    from opacus.accountants.utils import get_noise_multiplier
+    from opacus.optimizers import DPOptimizer
+    from opacus.validators import ModuleValidator
+except ModuleNotFoundError as error:
+    raise TrainingError("[privacy] needs Opacus: pip install 'covey[privacy]'") from error
+
+_ACCOUNT = "privacy-account.json"
+# Opacus's own orders stop at 63, which cannot show an epsilon under about 0.1.
+_ORDERS = [*RDPAccountant.DEFAULT_ALPHAS, 96, 128, 192, 256, 512, 1024]
+
+logger = logging.getLogger(__name__)
+
+
+class PrivateTraining:
+    """Trains within one budget. Without a state folder, as in a simulation, nothing is stored."""
+
+    def __init__(
+        self, settings: PrivacySettings, planned_epochs: float, state: StateFolder | None = None
+    ) -> None:
+        self._settings = settings
+        self._planned_epochs = settings.epochs or planned_epochs
+        self._state = state
+        # For each noise multiplier and sampling rate, the steps made.
+        self._steps: dict[tuple[float, float], int] = {}
+        stored = state.read_json(_ACCOUNT) if state else None
+        try:
+            self._steps = {(noise, rate): steps for noise, rate, steps in stored or []}
+        except (TypeError, ValueError) as error:
+            raise StateError(f"the privacy account {_ACCOUNT} is damaged: {error}") from error
+
+    @property
+    def spent(self) -> float:
+        """Epsilon so far, at the configured delta."""
+        return _epsilon(self._steps, self._settings.delta)
+
+    def check(self, module: nn.Module, examples: Examples, step: object = None) -> None:
+        """Refuse, before anything is spent, what the guarantee would not cover."""
+        if step is not None:
+            raise TrainingError("[privacy] cannot cover a custom training_step; remove either")
+        if self._settings.delta * len(examples) >= 1:
+            raise TrainingError(
+                f"privacy.delta must be well under one in {len(examples)}, the number of examples"
+            )
+        if problems := ModuleValidator.validate(copy.deepcopy(module).train(), strict=False):
+            raise TrainingError(f"[privacy] cannot cover this model: {problems[0]}")
+
+    def train(
+        self, module: nn.Module, examples: Examples, training: TrainingSettings, share: float = 1.0
+    ) -> bool:
+        """Train in place for `share` of `training.epochs`. False, and no change, if over budget."""
+        self.check(module, examples)
+        rate = min(1.0, training.batch_size / len(examples))
+        epochs = training.epochs * share
+        steps = math.ceil(epochs / rate)
+        planned_steps = steps * max(1, round(self._planned_epochs / epochs))
+        noise = _noise_for(self._settings.epsilon, self._settings.delta, rate, planned_steps)
+        if not self._charge(noise, rate, steps):
+            logger.info("The privacy budget is spent (epsilon %.3g); not training.", self.spent)
+            return False
+
+        # On a copy, since Opacus hooks into the layers and cannot follow in-place activations.
+        trained = copy.deepcopy(module).train()
+        for layer in trained.modules():
+            if hasattr(layer, "inplace"):
+                vars(layer)["inplace"] = False
+        _descend(trained, examples, training, self._settings.clip, noise, rate, steps)
+        try:
+            assign_weights(module, trained.state_dict())
+        except InvalidWeights as error:
+            raise TrainingError(f"training diverged: {error}") from error
+        return True
+
+    def _charge(self, noise: float, rate: float, steps: int) -> bool:
+        after = self._steps | {(noise, rate): self._steps.get((noise, rate), 0) + steps}
+        if _epsilon(after, self._settings.delta) > self._settings.epsilon:
+            return False
+        if self._state:
+            self._state.write_json(_ACCOUNT, [[*kind, count] for kind, count in after.items()])
+        self._steps = after
+        return True
+
+
+class _SystemNoiseOptimizer(DPOptimizer):  # type: ignore[misc]
+    """Opacus draws noise from a seeded generator, and its secure mode needs a retired package."""
+
+    def add_noise(self) -> None:
+        for parameter in self.params:
+            total = parameter.summed_grad
+            noise = ndtri(_uniform(total.numel())) * self.noise_multiplier * self.max_grad_norm
+            # Added in double precision and then rounded, so the low bits do not show the sum.
+            noisy = total.cpu().double() + torch.from_numpy(noise).view(total.shape)
+            parameter.grad = noisy.to(total).view_as(parameter)
+
+
+def _descend(
+    module: nn.Module,
+    examples: Examples,
+    training: TrainingSettings,
+    clip: float,
+    noise: float,
+    rate: float,
+    steps: int,
+) -> None:
+    x, y = torch.from_numpy(examples.x), torch.from_numpy(examples.y)
+    losses = loss_for(module, x)
+    with on_best_device(module) as device, _quietly():
+        sampled = GradSampleModule(module, loss_reduction="sum")
+        optimiser = _SystemNoiseOptimizer(
+            make_optimiser(module, training),
+            noise_multiplier=noise,
+            max_grad_norm=clip,
+            expected_batch_size=rate * len(examples),
+        )
+        for _ in range(steps):
+            rows, weight = _poisson_batch(len(examples), rate)
+            optimiser.zero_grad()
+            loss = losses(sampled(x[rows].to(device)), y[rows].to(device)).sum()
+            torch.autograd.backward(weight * loss)
+            optimiser.step()
+
+
+def _poisson_batch(count: int, rate: float) -> tuple[Tensor, float]:
+    """An empty batch still takes its noisy step, by way of one row that weighs nothing."""
+    rows = torch.from_numpy(np.flatnonzero(_uniform(count) < rate))
+    return (rows, 1.0) if len(rows) else (torch.zeros(1, dtype=torch.int64), 0.0)
+
+
+def _uniform(count: int) -> NDArray[np.float64]:
+    """Strictly between 0 and 1, from the operating system's randomness."""
+    words = np.frombuffer(os.urandom(8 * count), np.uint64)
+    return np.asarray(((words >> np.uint64(12)) + 0.5) * 2.0**-52)
+
+
+def _epsilon(steps: dict[tuple[float, float], int], delta: float) -> float:
+    accountant = RDPAccountant()
+    accountant.history = [(*kind, count) for kind, count in steps.items()]
+    with _quietly():
+        return float(accountant.get_epsilon(delta, alphas=_ORDERS))
+
+
+@cache
+def _noise_for(epsilon: float, delta: float, rate: float, steps: int) -> float:
+    try:
+        with _quietly():
+            noise = get_noise_multiplier(
+                target_epsilon=epsilon,
+                target_delta=delta,
+                sample_rate=rate,
+                steps=steps,
+                epsilon_tolerance=epsilon / 200,
+                alphas=_ORDERS,
+            )
+    except ValueError as error:
+        raise TrainingError(f"no noise reaches privacy.epsilon = {epsilon}") from error
+    return float(noise)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Neither warning bears on the guarantee."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Optimal order is the")
+        warnings.filterwarnings("ignore", "Full backward hook is firing")
+        yield

@@ -1,0 +1,14 @@
+"""The [privacy] table of covey.toml. Importing this imports neither torch nor Opacus."""
+
+from pydantic import Field
+
+from covey.client.settings import Section
+
+
+class PrivacySettings(Section):
+    """The budget is spread over `epochs` passes over the data; unset, the protocol plans them."""
+
+    epsilon: float = Field(gt=0, le=1000)
+    delta: float = Field(gt=0, le=0.01)
+    clip: float = Field(default=1.0, gt=0)
+    epochs: float | None = Field(default=None, gt=0)

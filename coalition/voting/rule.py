@@ -1,0 +1,111 @@
+"""The voting rule of a relay: which test, which combiner, and how many liars it withstands."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from covey.prover.errors import CoveyError
+
+MAX_COMMITTEE = 64
+DEFAULT_THRESHOLD = 0.4
+DEFAULT_RATIO_THRESHOLD = 0.9
+
+
+class InvalidRule(CoveyError):
+    """The rule would accept worse models, or cannot withstand its number of liars."""
+
+
+class Method(StrEnum):
+    """The thesis's six tests. The contract numbers them in this order."""
+
+    T_TEST = "t-test"
+    BOOTSTRAP = "bootstrap"
+    WILCOXON = "wilcoxon"
+    PERMUTED_T_TEST = "permuted-t-test"
+    GLOBAL_T_TEST = "global-t-test"
+    LOSS_RATIO = "loss-ratio"
+
+    @property
+    def gives_p_value(self) -> bool:
+        """Whether each validator finds a p-value of its own, which a combiner then joins."""
+        return self not in (Method.GLOBAL_T_TEST, Method.LOSS_RATIO)
+
+
+class Combiner(StrEnum):
+    """How p-values are joined. The contract numbers them in this order."""
+
+    SUM = "sum"
+    FISHER = "fisher"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A rule that cannot be invalid. `Rule()` is the default; `Rule.named` fills in the rest."""
+
+    test: Method = Method.T_TEST
+    combiner: Combiner = Combiner.SUM
+    threshold: float = DEFAULT_THRESHOLD
+    calibrated: bool = True
+    liars: int | None = None
+    committee: int = 17
+
+    def __post_init__(self) -> None:
+        highest = 1.0 if self.test is Method.LOSS_RATIO else 0.5
+        if not 1e-6 <= self.threshold <= highest:
+            raise InvalidRule(
+                f"threshold is {self.threshold}, but {self.test} needs one from 0.000001 to "
+                f"{highest}: a higher one accepts a run of ever worse models"
+            )
+        if not self.test.gives_p_value and (self.calibrated or self.combiner is Combiner.FISHER):
+            raise InvalidRule(
+                f"{self.test} gives no p-value per validator, so it can be neither calibrated "
+                "nor combined by Fisher's method"
+            )
+        if self.liars is not None and self.liars < 0:
+            raise InvalidRule(f"liars is {self.liars}, but cannot be negative")
+        if self.committee > MAX_COMMITTEE:
+            raise InvalidRule(f"committee is {self.committee}, but the limit is {MAX_COMMITTEE}")
+        self.liars_among(self.committee)
+
+    @classmethod
+    def named(
+        cls,
+        test: str = Method.T_TEST,
+        combiner: str = Combiner.SUM,
+        *,
+        threshold: float | None = None,
+        calibrated: bool | None = None,
+        liars: int | None = None,
+        committee: int = committee,
+    ) -> "Rule":
+        """Build a rule from users' words, calibrated wherever its test allows."""
+        for word, choices in ((test, Method), (combiner, Combiner)):
+            if word not in list(choices):
+                raise InvalidRule(f"{word!r} is not one of: {', '.join(choices)}")
+        method = Method(test)
+        usual = DEFAULT_RATIO_THRESHOLD if method is Method.LOSS_RATIO else DEFAULT_THRESHOLD
+        return cls(
+            method,
+            Combiner(combiner),
+            usual if threshold is None else threshold,
+            method.gives_p_value if calibrated is None else calibrated,
+            liars,
+            committee,
+        )
+
+    @property
+    def fewest_validators(self) -> int:
+        """The honest must be over two thirds, and a variance needs two votes."""
+        return max(3 * (self.liars or 0) + 1, 2 if self.test is Method.GLOBAL_T_TEST else 1)
+
+    def validators_among(self, members: int) -> int:
+        """All but the partner, up to the committee's size."""
+        return min(members - 1, self.committee)
+
+    def liars_among(self, validators: int) -> int:
+        """The m of the thesis: as set, or else just under a quarter."""
+        if validators < self.fewest_validators:
+            raise InvalidRule(
+                f"{self.test} with {self.liars or 0} liars needs at least "
+                f"{self.fewest_validators} validators besides the partner, not {validators}"
+            )
+        return (validators - 1) // 4 if self.liars is None else self.liars
