@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from eth_utils.crypto import keccak
-from hexbytes import HexBytes
 from web3.contract.contract import Contract
 
 from covey.client.chain.artifacts import Artifact, as_artifact
@@ -91,11 +90,12 @@ def check_creation(chain: Chain, address: str, contract: str | Artifact) -> None
     """
     artifact = as_artifact(contract)
     block = describe(chain, address).deployment_block
-    for event in read_events(
-        chain, _federation(chain, address).events.FederationCreated, block, block
-    ):
-        creation = chain.web3.eth.get_transaction_by_block(block, event["transactionIndex"])
-        if not creation.get("to") and creation["input"].startswith(HexBytes(artifact.bytecode)):
+    created = _federation(chain, address).events.FederationCreated
+    # By block, because nodes drop their index of old transactions.
+    mined = chain.rpc.ask("eth_getBlockByNumber", hex(block), True)
+    for event in read_events(chain, created, block, block):
+        creation = mined["transactions"][event["transactionIndex"]]
+        if not creation.get("to") and creation["input"].startswith(artifact.bytecode):
             return
     raise _foreign(address, artifact)
 

@@ -265,7 +265,7 @@ def _position(event: EventData) -> tuple[int, int, int]:
 
 def _parties_per_scoring(batch_size: int, outputs_size: int) -> int:
     """As many as fit a transaction's gas and size. Up to 256 classes are counted in the base."""
-    gas = 120_000 + 350 * batch_size + 40 * outputs_size
+    gas = 160_000 + 120 * batch_size + 40 * outputs_size
     return max(1, min(_SCORING_GAS // gas, (CHUNK_BYTES - batch_size) // (outputs_size + 128)))
 
 

@@ -129,11 +129,13 @@ contract ExchangeAggregator is TestBatches {
         require(keccak256(labels) == _labels, WrongLabels());
         require(parties.length == outputs.length, LengthMismatch());
         (ScoreRule rule, uint256 classes) = (_settings.scoreRule, _settings.classes);
+        uint256[] memory examples = Scoring.countCorrect(rule, classes, labels, labels);
         for (uint256 i = 0; i < parties.length; i++) {
             Entry storage entry = _provenEntry(round, parties[i], outputs[i]);
             if (entry.stage != Stage.Proved) continue;
             entry.stage = Stage.Scored;
-            uint32 result = Scoring.score(rule, classes, labels, outputs[i]);
+            uint256[] memory correct = Scoring.countCorrect(rule, classes, labels, outputs[i]);
+            uint32 result = Scoring.meanRecall(correct, examples);
             _recordScore(round, parties[i], result);
             emit Scored(round, parties[i], result);
             _countAction();

@@ -6,35 +6,43 @@ import {MILLION, ScoreRule} from "./Settings.sol";
 /// @title What the contract works out from proven outputs
 /// @notice Outputs are one byte for each prediction, then one row of bits for each neuron.
 library Scoring {
-    /// @notice The share of correct answers, in millionths. The balanced rule takes the mean of the
-    /// recalls of the classes in the batch. Every division rounds down.
-    /// @param labels Each below `classes`; at least one.
-    function score(
+    /// @notice For each group of examples, how many `predictions` are right. The balanced rule has
+    /// a group for each class, and the plain count one for all.
+    /// @param labels Each below `classes`, and no more of them than predictions.
+    function countCorrect(
         ScoreRule rule,
         uint256 classes,
         bytes calldata labels,
         bytes calldata predictions
-    ) internal pure returns (uint32) {
-        // The plain count is the balanced score with all examples in one group.
+    ) internal pure returns (uint256[] memory correct) {
         uint256 groupMask = rule == ScoreRule.Balanced ? 0xff : 0;
-        uint256[] memory examples = new uint256[](classes);
-        uint256[] memory correct = new uint256[](classes);
-        // Counts stay below the batch size, and so the sums far below 2^256.
-        unchecked {
-            for (uint256 i = 0; i < labels.length; i++) {
-                uint256 group = uint8(labels[i]) & groupMask;
-                examples[group]++;
-                if (predictions[i] == labels[i]) correct[group]++;
+        correct = new uint256[](classes);
+        // In Solidity this loop costs eight times as much.
+        assembly ("memory-safe") {
+            for { let i := 0 } lt(i, labels.length) { i := add(i, 1) } {
+                let label := byte(0, calldataload(add(labels.offset, i)))
+                let predicted := byte(0, calldataload(add(predictions.offset, i)))
+                // correct[label & groupMask] += label == predicted
+                let count := add(add(correct, 32), shl(5, and(label, groupMask)))
+                mstore(count, add(mload(count), eq(label, predicted)))
             }
-            uint256 recalls = 0;
-            uint256 groups = 0;
-            for (uint256 group = 0; group < classes; group++) {
-                if (examples[group] == 0) continue;
-                recalls += (correct[group] * MILLION) / examples[group];
-                groups++;
-            }
-            return uint32(recalls / groups);
         }
+    }
+
+    /// @notice The mean recall of the groups that have examples, in millionths. Both divisions
+    /// round down.
+    function meanRecall(
+        uint256[] memory correct,
+        uint256[] memory examples
+    ) internal pure returns (uint32) {
+        uint256 recalls = 0;
+        uint256 groups = 0;
+        for (uint256 group = 0; group < examples.length; group++) {
+            if (examples[group] == 0) continue;
+            recalls += (correct[group] * MILLION) / examples[group];
+            groups++;
+        }
+        return uint32(recalls / groups);
     }
 
     /// @notice The rows in which two signatures of one length differ in `threshold` bits or more.

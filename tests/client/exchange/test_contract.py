@@ -1,0 +1,193 @@
+"""The typed face of the aggregator, on a chain as members see it. The verifier is a stand-in."""
+
+from dataclasses import replace
+
+import networkx as nx
+import pytest
+from eth_account import Account
+
+from covey.client.chain import manifest as manifests
+from covey.client.chain.artifacts import Artifact, load_artifact
+from covey.client.chain.connection import Chain
+from covey.client.chain.errors import ChainError
+from covey.client.chain.local.chain import LocalChain
+from covey.client.chain.manifest import ForeignCode
+from covey.client.chain.membership import Membership
+from covey.client.chain.transactions import Sender
+from covey.client.exchange.contract import MAX_CIRCUIT_BYTES, ExchangeContract
+from covey.client.exchange.records import Phase
+from covey.client.state import StateFolder
+from covey.coalition.game.rules import Limits
+from scripts.build_artifacts import TEST_ONLY, compile_contract
+from tests.contracts.exchange.terms import TERMS
+
+LONG = bytes(range(256)) * 500
+LABELS = bytes([0, 1] * 16)
+SALT = b"s" * 32
+
+
+class Crash(Exception):
+    pass
+
+
+@pytest.fixture(scope="module")
+def local():
+    with LocalChain("anvil") as local:
+        yield local
+
+
+@pytest.fixture(scope="module")
+def stand_in():
+    built = compile_contract(TEST_ONLY / "AcceptingVerifier.sol")
+    return Artifact("AcceptingVerifier", built["abi"], built["bytecode"])
+
+
+@pytest.fixture
+def new_sender(local):
+    def make(state=None):
+        account = Account.create()
+        local.fund(account.address)
+        return Sender(Chain(local.url), account, state)
+
+    return make
+
+
+@pytest.fixture
+def organizer(new_sender, tmp_path):
+    with StateFolder(tmp_path / "state") as state:
+        yield new_sender(state)
+
+
+@pytest.fixture
+def parties(new_sender):
+    return [new_sender() for _ in range(3)]
+
+
+@pytest.fixture
+def contract(organizer, parties, stand_in):
+    """In the first round's Commit phase, with a batch of two chunks."""
+    terms = replace(TERMS, input_size=len(LONG) // TERMS.batch_size)
+    contract = ExchangeContract.deploy(organizer, terms, b"circuit", b"manifest", verifier=stand_in)
+    membership = Membership(organizer.chain, contract.address)
+    membership.admit(organizer, [party.address for party in parties])
+    for party in parties:
+        membership.register(party, "localhost:1", b"f" * 32)
+    contract.set_graph(organizer, nx.path_graph(3), Limits(2, 2))
+    seals = contract.batch_seal(1, b"batch", SALT), contract.label_seal(1, LABELS, SALT)
+    contract.open_round(organizer, 1, *seals)
+    return contract
+
+
+def sent_by(sender):
+    return sender.chain.web3.eth.get_transaction_count(sender.address)
+
+
+def crash_before(monkeypatch, sender, suffix):
+    send = sender.send
+
+    def send_or_crash(key, *arguments):
+        if key.endswith(suffix):
+            monkeypatch.undo()
+            raise Crash
+        return send(key, *arguments)
+
+    monkeypatch.setattr(sender, "send", send_or_crash)
+
+
+def test_a_deployment_goes_on_where_it_stopped(organizer, stand_in, monkeypatch):
+    def deploy():
+        return ExchangeContract.deploy(organizer, TERMS, b"circuit", LONG, verifier=stand_in)
+
+    crash_before(monkeypatch, organizer, "manifest/120000")
+    with pytest.raises(Crash):
+        deploy()
+    assert deploy().manifest() == LONG
+    assert deploy().circuit() == b"circuit"
+    assert sent_by(organizer) == 3 + 1 + 2
+
+
+def test_refuses_a_circuit_or_manifest_past_its_limit_before_sending(organizer):
+    with pytest.raises(ChainError, match="too many layers"):
+        ExchangeContract.deploy(organizer, TERMS, bytes(MAX_CIRCUIT_BYTES + 1), b"")
+    with pytest.raises(ChainError, match="manifest has 16,777,217 bytes"):
+        ExchangeContract.deploy(organizer, TERMS, b"circuit", bytes(2**24 + 1))
+    assert sent_by(organizer) == 0
+
+
+def test_refuses_a_manifest_that_is_unfinished_or_not_the_hashed_one(organizer):
+    settings, anyone = TERMS.to_settings(bytes(32)), organizer.address
+    fixed = manifests.manifest_arguments(b"honest")
+    deployed = organizer.deploy("bare", "ExchangeAggregator", anyone, anyone, settings, *fixed)
+    contract = ExchangeContract(organizer.chain, deployed.address)
+    with pytest.raises(ChainError, match="not finished deploying"):
+        contract.manifest()
+    with pytest.raises(ChainError, match="other settings"):
+        manifests.publish_manifest(organizer, contract.address, b"forged")
+    organizer.send("forgery", deployed.functions.publishManifest(0, b"forged"))
+    with pytest.raises(ChainError, match="does not match its hash"):
+        contract.manifest()
+
+
+def test_accepts_only_the_code_that_we_ship(new_sender, stand_in):
+    def deploy(**replaced):
+        return ExchangeContract.deploy(new_sender(), TERMS, b"circuit", b"manifest", **replaced)
+
+    deploy().check_code()
+    with pytest.raises(ForeignCode, match="not the Verifier"):
+        deploy(verifier=stand_in).check_code()
+    with pytest.raises(ForeignCode, match="not the Game"):
+        deploy(game=stand_in).check_code()
+
+    # Another first instruction of the constructor, which returns the same code all the same.
+    ours = load_artifact("ExchangeAggregator")
+    assert ours.bytecode.startswith("0x610100")
+    with pytest.raises(ForeignCode, match="not the ExchangeAggregator"):
+        deploy(aggregator=replace(ours, bytecode="0x610120" + ours.bytecode[8:])).check_code()
+
+
+def test_secrets_stay_home_until_their_phase(contract, organizer, monkeypatch):
+    monkeypatch.setattr(organizer, "send", lambda *_: pytest.fail("the node was shown a secret"))
+    with pytest.raises(ChainError, match="not reached its challenge phase"):
+        contract.publish_batch(organizer, 1, LONG, b"batch", SALT)
+    with pytest.raises(ChainError, match="not reached its reveal phase"):
+        contract.reveal_labels(organizer, 1, LABELS, SALT)
+
+
+def test_a_round_is_read_back_as_it_was_played(contract, organizer, parties, local, monkeypatch):
+    first, second, silent = parties
+    outputs = {first.address: LABELS + b"\0\1", second.address: bytes(32) + b"\0\2"}
+    for party in parties:
+        contract.commit(party, 1, b"model")
+    crash_before(monkeypatch, organizer, "batch/120000")
+    with pytest.raises(Crash):
+        contract.publish_batch(organizer, 1, LONG, b"batch", SALT)
+    contract.publish_batch(organizer, 1, LONG, b"batch", SALT)
+    for party in (first, second):
+        contract.prove(party, 1, b"model", b"batch", outputs[party.address], party.address.encode())
+
+    local.skip_time(TERMS.durations.prove + 10)
+    overdue = contract.status()
+    assert overdue.awaited == [silent.address]
+    contract.advance(first, overdue)
+    contract.advance(second, overdue)
+    contract.reveal_labels(organizer, 1, LABELS, SALT)
+    contract.settle(silent, 1, game_gas=0)
+    contract.settle(organizer, 1)
+    for party in (first, second):
+        contract.report_merged(party, 1, 5)
+
+    record = ExchangeContract(Chain(local.url), contract.address).round(1)
+    assert record.members == [party.address for party in parties]
+    assert list(record.roster.graph.edges) == [(0, 1), (1, 2)]
+    assert record.roster.limits == Limits(2, 2)
+    assert (record.batch, record.batch_commitment, record.labels) == (LONG, b"batch", LABELS)
+    assert record.outputs == outputs
+    assert contract.proof(record, second.address) == second.address.encode()
+    assert record.scores == {first.address: 1_000_000, second.address: 500_000}
+    assert record.coalitions[first.address] != record.coalitions[second.address]
+    assert record.completed
+    assert record.game_pauses > 0
+    sent = [len(record.transactions[phase]) for phase in list(Phase)[: Phase.FINISHED]]
+    assert sent == [1, 3, 3, 3, 1, 1, record.game_pauses + 1, 2]
+    assert contract.round(2).roster is None
+    assert contract.round(3).phase_blocks == {}
