@@ -12,9 +12,17 @@ from covey.prover.errors import CoveyError
 
 # name: (module in this package that defines `command`, summary for `covey --help`)
 COMMANDS = {
+    "demo": ("demo", "Run a whole federation on this machine."),
+    "deploy": ("deploy", "Deploy a project's federation."),
+    "export": ("export", "Write a party's model as safetensors and ONNX."),
+    "init": ("init", "Write a new project."),
+    "organizer": ("organizer", "Run the organizer."),
+    "party": ("party", "Run a party."),
+    "status": ("status", "Show the phase, its deadline and who is awaited."),
     "chain": ("chain", "Run a local chain that is safe to share."),
     "key": ("key", "Make or import an account's key."),
     "members": ("members", "Admit, remove and list members."),
+    "setup": ("setup", "Make, extend, check or import a set-up (the powers of tau)."),
 }
 
 INTERRUPTED = 128 + signal.SIGINT

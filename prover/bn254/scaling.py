@@ -1,8 +1,9 @@
-"""Many points, each times a scalar of its own, as a set-up needs: no sum is taken."""
+"""Operations on each point of an array, as a set-up needs: no sum over the array is taken."""
 
 import numpy as np
 
 from covey.prover.bn254.addition import BATCH, Batch, add_pairs, new_batch
+from covey.prover.bn254.curve import Point
 from covey.prover.bn254.digits import Digits, signed_digits, to_plain, window_count
 from covey.prover.bn254.field import ZERO, Vector, kernel
 from covey.prover.bn254.points import (
@@ -12,6 +13,7 @@ from covey.prover.bn254.points import (
     load_point,
     negate_if,
     store_point,
+    to_array,
 )
 from covey.prover.bn254.threads import in_parallel
 
@@ -38,6 +40,23 @@ def scale_each(points: Points, scalars: Vector) -> Points:
 
     in_parallel(scale_slice, len(points), BATCH // 4)
     return result
+
+
+def shifted(points: Points, step: Point) -> Points:
+    """points[i] + step for each i."""
+    memory = np.concatenate([points, to_array([step])])
+    _add_last(memory, new_batch())
+    return memory[:-1]
+
+
+@kernel
+def _add_last(memory: Points, batch: Batch) -> None:
+    last = len(memory) - 1
+    for first in range(0, last, BATCH):
+        count = min(BATCH, last - first)
+        for row in range(count):
+            batch.left[row], batch.right[row] = first + row, last
+        add_pairs(memory, batch, count)
 
 
 @kernel

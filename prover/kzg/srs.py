@@ -4,7 +4,10 @@ Whoever knows tau can forge proofs.
 """
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -31,6 +34,15 @@ class SetupTooSmall(CoveyError):
         )
 
 
+@contextmanager
+def naming_file(path: Path | str) -> Iterator[None]:
+    """Say which file a refusal is about."""
+    try:
+        yield
+    except InvalidSetup as error:
+        raise InvalidSetup(f"{path} is refused as a set-up: {error}") from None
+
+
 @dataclass(frozen=True, eq=False)
 class Srs:
     """`powers[i]` is tau^i times the generator of G1, and `tau_g2` is tau times that of G2."""
@@ -45,7 +57,12 @@ class Srs:
     @staticmethod
     def from_tau(tau: int, size: int) -> "Srs":
         """Safe only if `tau` is random and then forgotten."""
-        return Srs(np.repeat(to_array([GENERATOR]), size, axis=0), G2_GENERATOR).times(tau)
+        return Srs.of_one(size).times(tau)
+
+    @staticmethod
+    def of_one(size: int) -> "Srs":
+        """The powers of tau = 1, where a ceremony starts."""
+        return Srs(np.repeat(to_array([GENERATOR]), size, axis=0), G2_GENERATOR)
 
     @staticmethod
     def generate(power: int) -> "Srs":

@@ -1,0 +1,143 @@
+"""`covey setup`: make, extend, check and import the powers of tau that proofs rest on."""
+
+import json
+from pathlib import Path
+
+import click
+from rich.console import Console
+
+from covey.prover.kzg.ceremony import Ceremony
+from covey.prover.kzg.ptau import DEFAULT_POWER, read_ptau
+from covey.prover.kzg.srs import MAX_POWER, InvalidSetup
+from covey.prover.kzg.srs_file import load_ceremony, save_ceremony
+
+_POWER = click.IntRange(1, MAX_POWER)
+
+_file_argument = click.argument(
+    "file", type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+_output_option = click.option(
+    "--output",
+    "-o",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The set-up file to write.",
+)
+_force_option = click.option("--force", is_flag=True, help="Replace the output if it exists.")
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+@click.group("setup")
+def command() -> None:
+    """Make, extend, check or import a set-up (the powers of tau)."""
+
+
+@command.command()
+@click.option("--power", type=_POWER, required=True, help="Make 2^POWER powers.")
+@_output_option
+@_force_option
+@_json_option
+def new(power: int, output: Path, force: bool, as_json: bool) -> None:
+    """Start a ceremony, with your own contribution in it.
+
+    Until others contribute, whoever uses the file trusts you alone.
+    """
+    _protect(output, force)
+    with Console(stderr=True).status(f"Computing {1 << power:,} powers"):
+        ceremony = Ceremony.begin(power)
+    _save_contribution(ceremony, output, as_json)
+
+
+@command.command()
+@_file_argument
+@_output_option
+@_force_option
+@_json_option
+def contribute(file: Path, output: Path, force: bool, as_json: bool) -> None:
+    """Check FILE, and mix a secret of your own into it.
+
+    The secret comes from the operating system and is never stored. Keep the receipt.
+    """
+    _protect(output, force)
+    with Console(stderr=True).status("Checking and contributing"):
+        ceremony = load_ceremony(file).contribute()
+    _save_contribution(ceremony, output, as_json)
+
+
+@command.command()
+@_file_argument
+@click.option(
+    "--receipt", "receipts", multiple=True, help="Fail unless this contribution is in the file."
+)
+@_json_option
+def verify(file: Path, receipts: tuple[str, ...], as_json: bool) -> None:
+    """Check every power and every contribution in FILE."""
+    with Console(stderr=True).status("Checking"):
+        ceremony = load_ceremony(file, check_again=True)
+    found = {receipt.hex() for receipt in ceremony.receipts}
+    for receipt in receipts:
+        if receipt.strip().lower().removeprefix("0x") not in found:
+            raise InvalidSetup(f"{file} does not hold the contribution with receipt {receipt}")
+    if receipts:
+        advice = "Every receipt that you gave is in it."
+    else:
+        advice = "It is safe if one contributor was honest. To look for yours, give --receipt."
+    _report(ceremony, file, as_json, advice, valid=True)
+
+
+@command.command("import")
+@_file_argument
+@click.option(
+    "--power",
+    type=_POWER,
+    help=f"Take 2^POWER powers. [default: all, up to 2^{DEFAULT_POWER}]",
+)
+@_output_option
+@_force_option
+@_json_option
+def import_ptau(file: Path, power: int | None, output: Path, force: bool, as_json: bool) -> None:
+    """Take the powers from FILE, a snarkjs .ptau file, and check them."""
+    _protect(output, force)
+    with Console(stderr=True).status("Reading and checking"):
+        ceremony = Ceremony.adopt(read_ptau(file, power))
+    save_ceremony(ceremony, output)
+    advice = "Compare the .ptau file's hash with the published one, or add your own contribution."
+    _report(ceremony, output, as_json, advice)
+
+
+def _protect(output: Path, force: bool) -> None:
+    """A set-up cannot be made again, and the commitments and contracts that use it need it."""
+    if not force and output.exists() and output.stat().st_size:
+        raise InvalidSetup(f"{output} exists: choose another name, or replace it with --force")
+
+
+def _save_contribution(ceremony: Ceremony, output: Path, as_json: bool) -> None:
+    save_ceremony(ceremony, output)
+    receipt = ceremony.receipts[-1].hex()
+    advice = (
+        "The last receipt is yours. Keep it, and check the ceremony's final file with:\n"
+        f"  covey setup verify FILE --receipt {receipt}"
+    )
+    _report(ceremony, output, as_json, advice, receipt=receipt)
+
+
+def _report(ceremony: Ceremony, file: Path, as_json: bool, advice: str, **extra: object) -> None:
+    size, receipts = ceremony.srs.size, [receipt.hex() for receipt in ceremony.receipts]
+    power = size.bit_length() - 1
+    if as_json:
+        facts = {
+            "file": str(file),
+            "power": power,
+            "size": size,
+            "imported": ceremony.is_adopted,
+            "receipts": receipts,
+            "tau_g2": ceremony.srs.tau_g2.hex(),
+        }
+        click.echo(json.dumps(facts | extra))
+        return
+    click.echo(f"{file}: a valid set-up of power {power} ({size:,} powers of tau)")
+    if ceremony.is_adopted:
+        click.echo("It starts from imported powers, whose own history Covey does not check.")
+    for number, receipt in enumerate(receipts, 1):
+        click.echo(f"Contribution {number}: receipt {receipt}")
+    click.echo(advice)

@@ -1,0 +1,129 @@
+"""The set-up file: a header, the contributions, then the powers as they lie in memory.
+
+Nothing leaves this module unchecked. docs/setup.md has the layout.
+"""
+
+import hashlib
+import os
+import secrets
+import struct
+from io import BufferedReader
+from pathlib import Path
+from typing import NamedTuple
+
+from covey.prover import domains
+from covey.prover.bn254.curve import POINT_BYTES, InvalidPoint, decode_point, encode_point
+from covey.prover.bn254.g2 import G2_BYTES
+from covey.prover.bn254.points import empty_points
+from covey.prover.kzg.ceremony import CONTRIBUTION_BYTES, MAX_CONTRIBUTIONS, Ceremony, Contribution
+from covey.prover.kzg.checked import remember_checked, was_checked
+from covey.prover.kzg.ptau import PTAU_MAGIC, read_points
+from covey.prover.kzg.srs import MAX_POWER, InvalidSetup, Srs, naming_file
+
+FORMAT_VERSION = 1
+
+_MAGIC = b"COVEYSRS"
+_HEADER = struct.Struct(f"<8sIII{G2_BYTES}s{POINT_BYTES}s")
+
+
+class _Header(NamedTuple):
+    magic: bytes
+    version: int
+    size: int
+    contributions: int
+    tau_g2: bytes
+    origin: bytes
+
+
+def srs_size(path: Path | str) -> int:
+    """How many powers the file holds, from its header alone."""
+    with naming_file(path), Path(path).open("rb") as file:
+        return _read_header(file).size
+
+
+def load_srs(path: Path | str, size: int | None = None) -> Srs:
+    """The file's first `size` powers, or all. The whole file is checked before its first use."""
+    srs = load_ceremony(path).srs
+    if size is None or size == srs.size:
+        return srs
+    powers = empty_points(size)
+    powers[:] = srs.span(0, size)
+    return Srs(powers, srs.tau_g2)
+
+
+def load_ceremony(path: Path | str, *, check_again: bool = False) -> Ceremony:
+    with naming_file(path):
+        with Path(path).open("rb") as file:
+            ceremony = _read(file)
+        # The digest is of what was read, so the file cannot change between check and use.
+        digest = _digest(ceremony)
+        if check_again or not was_checked(digest):
+            ceremony.check()
+            remember_checked(digest)
+    return ceremony
+
+
+def save_srs(srs: Srs, path: Path | str) -> None:
+    """Write powers that have no recorded history."""
+    save_ceremony(Ceremony.adopt(srs), path)
+
+
+def save_ceremony(ceremony: Ceremony, path: Path | str) -> None:
+    """After a crash the file is either whole or as it was."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f".unfinished-{secrets.token_hex(8)}")
+    try:
+        with unfinished.open("xb") as file:
+            file.writelines(_parts(ceremony))
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def _parts(ceremony: Ceremony) -> list[bytes | memoryview]:
+    srs, contributions = ceremony.srs, ceremony.contributions
+    origin = encode_point(ceremony.origin)
+    header = _HEADER.pack(_MAGIC, FORMAT_VERSION, srs.size, len(contributions), srs.tau_g2, origin)
+    return [header, *(step.encode() for step in contributions), srs.powers.ravel().data]
+
+
+def _digest(ceremony: Ceremony) -> str:
+    digest = hashlib.sha256(domains.CHECKED_SETUP)
+    for part in _parts(ceremony):
+        digest.update(part)
+    return digest.hexdigest()
+
+
+def _read_header(file: BufferedReader) -> _Header:
+    data = file.read(_HEADER.size)
+    if data.startswith(PTAU_MAGIC):
+        raise InvalidSetup("it is a .ptau file: convert it with `covey setup import`")
+    if not data.startswith(_MAGIC):
+        raise InvalidSetup("it is not a Covey set-up file")
+    header = _Header(*_HEADER.unpack(data.ljust(_HEADER.size, b"\0")))
+    if header.version != FORMAT_VERSION:
+        raise InvalidSetup(
+            f"it has format version {header.version}, and this Covey reads version {FORMAT_VERSION}"
+        )
+    if header.size > 1 << MAX_POWER or header.contributions > MAX_CONTRIBUTIONS:
+        raise InvalidSetup(
+            f"it has more than 2^{MAX_POWER} powers or {MAX_CONTRIBUTIONS:,} contributions"
+        )
+    length = _HEADER.size + header.contributions * CONTRIBUTION_BYTES + header.size * POINT_BYTES
+    if (found := os.fstat(file.fileno()).st_size) != length:
+        raise InvalidSetup(f"it is damaged or cut short: it has {found:,} bytes, not {length:,}")
+    return header
+
+
+def _read(file: BufferedReader) -> Ceremony:
+    header = _read_header(file)
+    try:
+        origin = decode_point(header.origin)
+        entries = (file.read(CONTRIBUTION_BYTES) for _ in range(header.contributions))
+        contributions = tuple(map(Contribution.decode, entries))
+    except InvalidPoint as error:
+        raise InvalidSetup(f"its history is damaged: {error}") from None
+    return Ceremony(Srs(read_points(file, header.size), header.tau_g2), origin, contributions)
