@@ -13,9 +13,9 @@ from covey.client.chain.connection import Chain
 from covey.client.chain.manifest import read_manifest
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
-from covey.client.config import host_and_port
 from covey.client.keys import load_key
 from covey.client.manifest import Manifest
+from covey.client.peers.endpoint import host_and_port
 from covey.client.peers.identity import Identity
 from covey.client.peers.server import PeerServer
 from covey.client.project import Project
@@ -64,7 +64,9 @@ class Member:
         settings = self.project.config.party
         host, port = host_and_port(settings.listen)
         if host in _ANY_HOST and settings.endpoint is None:
-            raise InvalidConfig("party.endpoint is not set: name the HOST:PORT that peers can reach")
+            raise InvalidConfig(
+                "party.endpoint is not set: name the HOST:PORT that peers can reach"
+            )
         membership = Membership(self.chain, self.contract_address)
         identity = Identity.load(self.state, self.address)
         with PeerServer(identity, membership.peer, host, port) as server:

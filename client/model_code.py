@@ -60,10 +60,10 @@ def organizer_pool(project: Project, schema: Schema | None = None) -> RawData:
     organizer = project.config.organizer
     if organizer.pool is None:
         raise InvalidConfig("organizer.pool is not set: name the labelled test data")
-    if not organizer.publishable:
+    if organizer.publishable != organizer.pool:
         raise InvalidConfig(
-            f"organizer.publishable is not true. What is drawn from {organizer.pool} goes on "
-            "chain, public for good; set it only if that data may be published"
+            f"organizer.publishable does not name {organizer.pool}. What is drawn from the pool "
+            "goes on chain, public for good; name it there only if it may be published"
         )
     return _read(project, organizer.pool, organizer.labels, schema)
 

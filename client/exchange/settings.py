@@ -3,13 +3,24 @@
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from covey.client.settings import Section
 from covey.coalition.score import ScoreRule
 
 SMALLEST_BATCH, USUAL_BATCH, LARGEST_BATCH = 32, 256, 16_384
 
+
+def _address(text: str) -> str:
+    from covey.client.keys import InvalidKey, parse_address  # slow to import, and seldom needed
+
+    try:
+        return parse_address(text)
+    except InvalidKey as error:
+        raise ValueError(str(error)) from None
+
+
+Address = Annotated[str, AfterValidator(_address)]
 Seconds = Annotated[int, Field(ge=1, lt=2**32)]
 
 
@@ -30,8 +41,8 @@ class GraphSettings(Section):
     coalitions: int | None = Field(default=None, ge=1, le=256)
     cap: int | None = Field(default=None, ge=1, le=1024)
     locality_limit: int = Field(default=0, ge=0, le=1024)
-    localities: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    edges: tuple[tuple[str, str], ...] | None = None
+    localities: dict[str, tuple[Address, ...]] = Field(default_factory=dict)
+    edges: tuple[tuple[Address, Address], ...] | None = None
 
 
 class ExchangeSettings(Section):
@@ -44,7 +55,6 @@ class ExchangeSettings(Section):
     probes: int = Field(default=32, ge=0, le=128)
     mismatch_bits: int = Field(default=1, ge=1)
     signature_min_inputs: int = Field(default=256, ge=0)
-    pause: float = Field(default=5, ge=0)
     deadlines: Deadlines = Deadlines()
     graph: GraphSettings = GraphSettings()
 
@@ -52,6 +62,4 @@ class ExchangeSettings(Section):
     def _check(self) -> Self:
         if 0 < self.probes < self.mismatch_bits:
             raise ValueError("mismatch_bits cannot exceed probes")
-        if self.pause > self.deadlines.open / 2:
-            raise ValueError("pause cannot exceed half of deadlines.open")
         return self

@@ -1,0 +1,27 @@
+"""`covey deploy`: put a project's federation on chain."""
+
+from pathlib import Path
+
+import click
+
+from covey.client.cli.key import passphrase_option
+from covey.client.cli.options import json_option, project_options
+from covey.client.keys import load_key
+from covey.client.project import Project
+
+
+@click.command()
+@project_options
+@passphrase_option
+@json_option
+def command(project: Project, passphrase_file: Path | None, as_json: bool) -> None:
+    """Deploy the contracts, with this key as organizer, and print the federation's address."""
+    account = load_key(project.key_file, passphrase_file)
+    from covey.client.deployment import deploy
+
+    deployment, config = deploy(project, account), project.config
+    shared = [project.deployment_file.name, config.model.code, config.model.initial_weights]
+    if config.protocol == "exchange":
+        shared.append(config.exchange.setup)
+    click.echo(f"Each party needs covey.toml, {', '.join(map(str, shared))}.", err=True)
+    click.echo(deployment.model_dump_json() if as_json else deployment.contract)

@@ -1,0 +1,32 @@
+"""`covey party`: take part in a federation."""
+
+from pathlib import Path
+
+import click
+
+from covey.client.cli.key import passphrase_option
+from covey.client.cli.options import PATH, project_options
+from covey.client.member import open_member
+from covey.client.project import Project
+from covey.client.protocols import commands_of
+
+
+@click.command()
+@project_options
+@passphrase_option
+@click.option("--data", type=PATH, help="The training data, in place of `party.data`.")
+@click.option("--listen", metavar="HOST:PORT", help="In place of `party.listen`.")
+@click.option("--endpoint", metavar="HOST:PORT", help="In place of `party.endpoint`.")
+@click.option("--yes", "agreed", is_flag=True, help="Join on the terms shown, without asking.")
+def command(
+    project: Project,
+    passphrase_file: Path | None,
+    data: Path | None,
+    listen: str | None,
+    endpoint: str | None,
+    agreed: bool,
+) -> None:
+    """Run a party until the federation ends. After a crash, run the same command again."""
+    overrides = {"party.data": data, "party.listen": listen, "party.endpoint": endpoint}
+    with open_member(project.overridden(overrides), passphrase_file) as member:
+        commands_of(member.manifest.protocol).run_party(member, agreed)

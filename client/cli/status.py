@@ -1,0 +1,42 @@
+"""`covey status`: where a federation stands."""
+
+import json
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+
+import click
+
+from covey.client.chain.manifest import describe
+from covey.client.cli.options import json_option, project_options
+from covey.client.project import Project
+from covey.client.protocols import Progress, commands_of
+
+
+@click.command()
+@project_options
+@json_option
+def command(project: Project, as_json: bool) -> None:
+    """Show the round, its phase and deadline, and who is awaited. Needs no key."""
+    chain, address = project.federation()
+    protocol = describe(chain, address).protocol
+    progress = commands_of(protocol).progress(chain, address)
+    facts = {"contract": address, "protocol": protocol, **asdict(progress)}
+    facts |= facts.pop("details")
+    if as_json:
+        click.echo(json.dumps(facts))
+        return
+    del facts["time"], facts["over"]
+    facts["deadline"] = _deadline(progress)
+    width = max(map(len, facts)) + 2
+    for name, value in facts.items():
+        lines = (value or ["nobody"]) if isinstance(value, list) else [value]
+        click.echo(name.replace("_", " ").ljust(width) + f"\n{'':{width}}".join(map(str, lines)))
+
+
+def _deadline(progress: Progress) -> str:
+    if progress.deadline is None:
+        return "none"
+    left = progress.deadline - progress.time
+    moment = datetime.fromtimestamp(progress.deadline, UTC)
+    when = f"in {timedelta(seconds=left)}" if left >= 0 else "passed"
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC ({when})"

@@ -1,0 +1,91 @@
+"""What a party keeps on disk, so that a restart goes on exactly where it stopped."""
+
+import struct
+from enum import IntEnum
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from covey.client.exchange.plan import Plan
+from covey.client.state import StateFolder
+from covey.client.training.learner import Learner
+from covey.client.training.weights import dump_weights
+from covey.prover.kzg.srs import Srs
+from covey.prover.layers.base import Parameters
+from covey.prover.network.model import IntegerModel
+from covey.prover.proof.commitments import ModelCommitment, ModelOpening, commit_model
+
+_CHECKPOINT, _OPENING = "checkpoint", "opening"
+_HEADER = struct.Struct(">IBI")  # round, step, neurons taken
+_SCALAR_BYTES = 32
+
+
+class Step(IntEnum):
+    COMMITTED = 0
+    MERGED = 1
+
+
+def weights_name(number: int, step: Step) -> str:
+    return f"rounds/{number}/{step.name.lower()}.safetensors"
+
+
+def weights_after(state: Path, number: int) -> Path | None:
+    """The party's latest model when round `number` ended, if it had trained by then."""
+    names = (weights_name(past, step) for past in range(number, 0, -1) for step in reversed(Step))
+    return next((state / name for name in names if (state / name).exists()), None)
+
+
+class Checkpoint:
+    """The learner's file is written last, so a step is either all on disk or done again."""
+
+    def __init__(self, state: StateFolder, learner: Learner) -> None:
+        self._state, self._learner = state, learner
+        self._position, self.taken = (0, Step.MERGED), 0
+        if saved := state.read(_CHECKPOINT):
+            number, step, self.taken = _HEADER.unpack_from(saved)
+            self._position = (number, Step(step))
+            learner.restore(saved[_HEADER.size :])
+
+    def has(self, number: int, step: Step) -> bool:
+        return self._position >= (number, step)
+
+    def save_committed(self, number: int, opening: ModelOpening) -> None:
+        self._state.write(_OPENING, _encode_opening(opening))
+        self._save(number, Step.COMMITTED, 0)
+
+    def save_merged(self, number: int, taken: int) -> None:
+        self._save(number, Step.MERGED, taken)
+
+    def opening(self, plan: Plan, srs: Srs) -> ModelOpening:
+        return _decode_opening(self._state.read(_OPENING) or b"", plan, srs)
+
+    def _save(self, number: int, step: Step, taken: int) -> None:
+        self._state.write(weights_name(number, step), dump_weights(self._learner.module))
+        self._state.write(_CHECKPOINT, _HEADER.pack(number, step, taken) + self._learner.snapshot())
+        self._position, self.taken = (number, step), taken
+
+
+def _encode_opening(opening: ModelOpening) -> bytes:
+    """With the integers themselves: quantising again on other hardware could round otherwise."""
+    blinders = b"".join(blinder.to_bytes(_SCALAR_BYTES) for blinder in opening.blinders)
+    arrays = {
+        "blinders": np.frombuffer(blinders, np.uint8).reshape(-1, _SCALAR_BYTES),
+        "commitment": np.frombuffer(opening.commitment.encode(), np.uint8),
+    }
+    for node, parameters in opening.model.parameters.items():
+        arrays[f"{node}.weights"] = np.ascontiguousarray(parameters.weights)
+        arrays[f"{node}.bias"] = np.ascontiguousarray(parameters.bias)
+    return bytes(safetensors.numpy.save(arrays))
+
+
+def _decode_opening(encoded: bytes, plan: Plan, srs: Srs) -> ModelOpening:
+    arrays, architecture = safetensors.numpy.load(encoded), plan.architecture
+    public = ModelCommitment.decode(architecture, plan.column_power, arrays["commitment"].tobytes())
+    parameters = {
+        node: Parameters(arrays[f"{node}.weights"], arrays[f"{node}.bias"])
+        for node in architecture.weight_shapes
+    }
+    model = IntegerModel(architecture, parameters, public.multipliers, public.steps)
+    blinders = [int.from_bytes(row.tobytes()) for row in arrays["blinders"]]
+    return commit_model(srs, model, plan.column_power, blinders)

@@ -1,0 +1,148 @@
+"""The organizer of the exchange protocol. It sends a batch's inputs and labels, and no more."""
+
+import logging
+import secrets
+from dataclasses import dataclass
+
+from covey.client.chain.membership import Membership, hold_between_rounds
+from covey.client.exchange.clock import Clock, OutOfRound
+from covey.client.exchange.contract import ExchangeContract
+from covey.client.exchange.graph import members_graph
+from covey.client.exchange.plan import Plan
+from covey.client.exchange.pool import Pool
+from covey.client.exchange.records import Phase, Status
+from covey.client.member import Member
+from covey.client.model_code import organizer_pool
+from covey.client.settings import InvalidConfig
+from covey.prover.kzg.srs import Srs
+from covey.prover.proof.commitments import commit_batch
+
+FEWEST_PARTIES = 2
+_SALT_BYTES = 32
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class SealedBatch:
+    batch_salt: bytes
+    label_salt: bytes
+    labels: bytes
+    inputs: bytes
+
+    @classmethod
+    def decode(cls, stored: bytes, size: int) -> "SealedBatch":
+        salts, rest = stored[: 2 * _SALT_BYTES], stored[2 * _SALT_BYTES :]
+        return cls(salts[:_SALT_BYTES], salts[_SALT_BYTES:], rest[:size], rest[size:])
+
+
+def run_organizer(member: Member) -> Status:
+    contract = ExchangeContract(member.chain, member.contract_address)
+    membership = Membership(member.chain, contract.address)
+    membership.require_organizer(member.address)
+    plan = Plan.read(contract)
+    schema = plan.manifest.data
+    pool = Pool(schema.apply(organizer_pool(member.project, schema)), plan.architecture.input)
+    clock = Clock(contract, member.sender)
+    srs = plan.load_setup(member.project)
+    organizer = Organizer(member, contract, membership, clock, plan, srs, pool)
+    organizer.take_stock()
+    return clock.play_rounds(organizer.play_round)
+
+
+@dataclass(frozen=True)
+class Organizer:
+    member: Member
+    contract: ExchangeContract
+    membership: Membership
+    clock: Clock
+    plan: Plan
+    srs: Srs
+    pool: Pool
+
+    def take_stock(self) -> None:
+        """Strike out what earlier rounds published, by the disk or else by the chain."""
+        status, size = self.contract.status(), self.plan.terms.batch_size
+        for number in range(1, status.round):
+            if (sealed := self._sealed(number)) is None:
+                self.pool.spend(self.plan.batch(self.contract.batch(number)))
+            elif self.member.state.read(f"rounds/{number}/sent") is not None:
+                self.pool.spend(self.plan.batch(sealed.inputs))
+        logger.info(
+            "The pool has %d unused inputs, which last %d rounds of %d; %d rounds are left to "
+            "play, the closing one included.",
+            len(self.pool),
+            len(self.pool) // size,
+            size,
+            self.plan.terms.rounds + 1 - status.completed,
+        )
+
+    def play_round(self, number: int) -> None:
+        contract, sender = self.contract, self.member.sender
+        status = self.clock.reach(number, Phase.OPEN)
+        if status.phase == Phase.OPEN:
+            self._draw(number)
+        if (sealed := self._sealed(number)) is None:
+            self.clock.outlast(number)
+            self.pool.spend(self.plan.batch(contract.batch(number)))
+            raise OutOfRound("the state folder lacks this round's batch")
+        batch = self.plan.batch(sealed.inputs)
+        commitment = commit_batch(self.srs, self.plan.circuit, batch)
+
+        if status.phase == Phase.OPEN:
+            batch_seal = contract.batch_seal(number, commitment, sealed.batch_salt)
+            self._open(
+                number, batch_seal, contract.label_seal(number, sealed.labels, sealed.label_salt)
+            )
+
+        status = self.clock.reach(number, Phase.CHALLENGE)
+        # From here on the batch counts as public: even a refused transaction shows it.
+        self.member.state.write(f"rounds/{number}/sent", b"")
+        self.pool.spend(batch)
+        if status.phase == Phase.CHALLENGE:
+            contract.publish_batch(sender, number, sealed.inputs, commitment, sealed.batch_salt)
+            logger.info("Round %d: published %d test inputs.", number, len(batch))
+
+        if self.clock.reach(number, Phase.REVEAL).phase == Phase.REVEAL:
+            contract.reveal_labels(sender, number, sealed.labels, sealed.label_salt)
+            logger.info("Round %d: revealed the labels.", number)
+        contract.settle(sender, number)
+
+    def _draw(self, number: int) -> None:
+        size = self.plan.terms.batch_size
+
+        def draw() -> bytes:
+            if len(self.pool) < size:
+                raise InvalidConfig(
+                    f"organizer.pool has {len(self.pool)} unused inputs, and a round needs {size}: "
+                    "add to it and start again"
+                )
+            inputs, labels = self.pool.draw(size)
+            return secrets.token_bytes(2 * _SALT_BYTES) + labels.tobytes() + inputs.tobytes()
+
+        self.member.state.once(f"rounds/{number}/batch", draw)
+
+    def _sealed(self, number: int) -> SealedBatch | None:
+        stored = self.member.state.read(f"rounds/{number}/batch")
+        return None if stored is None else SealedBatch.decode(stored, self.plan.terms.batch_size)
+
+    def _open(self, number: int, batch_seal: bytes, label_seal: bytes) -> None:
+        contract, sender = self.contract, self.member.sender
+        if number == 1 and not self._all_have_joined():
+            logger.info("Waiting until two or more parties are admitted, and all have joined.")
+            self.member.chain.wait_until(self._all_have_joined)
+        with hold_between_rounds(self.member.state.path):
+            sender.finish()
+            status = contract.status()
+            if (status.round, status.phase) != (number, Phase.OPEN):
+                return
+            if status.graph_outdated:
+                settings = self.member.project.config.exchange.graph
+                contract.set_graph(sender, *members_graph(settings, status.members))
+            last_batch = len(self.pool) < 2 * self.plan.terms.batch_size
+            contract.open_round(sender, number, batch_seal, label_seal, close_early=last_batch)
+        logger.info("Round %d: opened for %d parties.", number, len(status.members))
+
+    def _all_have_joined(self) -> bool:
+        peers = self.membership.directory().values()
+        return len(peers) >= FEWEST_PARTIES and all(peers)

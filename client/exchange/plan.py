@@ -1,0 +1,96 @@
+"""What the proofs of one exchange federation are about, as its chain fixes it."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import Field, ValidationError
+
+from covey.client.exchange.contract import ExchangeContract
+from covey.client.exchange.terms import Terms
+from covey.client.manifest import ORIGIN, Manifest
+from covey.client.project import Project
+from covey.client.settings import InvalidConfig, Section, explain
+from covey.prover.circuit.builder import Bytes
+from covey.prover.circuit.circuit import Circuit
+from covey.prover.circuit.compile import compile_circuit
+from covey.prover.circuit.encoding import encode_circuit
+from covey.prover.kzg.srs import Srs
+from covey.prover.kzg.srs_file import load_srs
+from covey.prover.network.architecture import Architecture
+from covey.prover.network.outputs import Outputs, SignatureRule
+
+_G2_BYTES = 128
+
+
+class ProofTerms(Section):
+    """The exchange protocol's part of the manifest."""
+
+    architecture: Architecture
+    rule: SignatureRule
+    batch_size: int = Field(ge=1)
+    column_power: int = Field(ge=1, le=28)
+
+    def circuit(self) -> Circuit:
+        return compile_circuit(self.architecture, self.batch_size, self.column_power, self.rule)
+
+
+@dataclass(frozen=True)
+class Plan:
+    manifest: Manifest
+    terms: Terms
+    architecture: Architecture
+    rule: SignatureRule
+    column_power: int
+    circuit: Circuit
+    tau_g2: bytes
+
+    @classmethod
+    def read(cls, contract: ExchangeContract) -> Self:
+        """Refuses a contract whose circuit or settings say other things than its manifest."""
+        manifest, terms = Manifest.decode(contract.manifest()), contract.terms()
+        try:
+            proof = ProofTerms.model_validate(manifest.terms)
+        except ValidationError as error:
+            raise InvalidConfig(explain(error, ORIGIN)) from None
+        _check_agreement(manifest, proof, terms)
+        circuit, stored = proof.circuit(), contract.circuit()
+        tau_g2 = stored[:_G2_BYTES]
+        if stored != encode_circuit(circuit, tau_g2):
+            raise InvalidConfig("the contract's circuit is not that of the manifest's architecture")
+        return cls(
+            manifest, terms, proof.architecture, proof.rule, proof.column_power, circuit, tau_g2
+        )
+
+    def load_setup(self, project: Project) -> Srs:
+        path = project.path(project.config.exchange.setup)
+        srs = load_srs(path, self.circuit.srs_size)
+        if srs.tau_g2 != self.tau_g2:
+            raise InvalidConfig(f"{path} is not the set-up that the contract verifies against")
+        return srs
+
+    def batch(self, published: bytes) -> Bytes:
+        """The whole inputs among these bytes: a void round may have published only some."""
+        size = self.terms.input_size
+        inputs = np.frombuffer(published, np.uint8, len(published) // size * size)
+        return inputs.reshape(-1, *self.architecture.input.shape).copy()
+
+    def outputs(self, encoded: bytes) -> Outputs:
+        return Outputs.decode(self.architecture, self.terms.batch_size, self.rule, encoded)
+
+
+def _check_agreement(manifest: Manifest, proof: ProofTerms, terms: Terms) -> None:
+    architecture = proof.architecture
+    pairs = {
+        "batch size": (terms.batch_size, proof.batch_size),
+        "input size": (terms.input_size, math.prod(architecture.input.shape)),
+        "input scaling": (architecture.input, manifest.data.encoding()),
+        "classes": (terms.classes, architecture.classes),
+        "class names": (terms.classes, len(manifest.data.classes)),
+        "probes": (terms.probes, proof.rule.probe_count(proof.batch_size)),
+        "initial model": (terms.initial_model_hash.hex(), manifest.initial_weights),
+    }
+    for name, (first, second) in pairs.items():
+        if first != second:
+            raise InvalidConfig(f"the contract and its manifest disagree on the {name}")

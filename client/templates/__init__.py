@@ -1,0 +1,1 @@
+"""The files that `covey init` copies into a new project."""
