@@ -29,6 +29,7 @@ types: setup
 
 artifacts: setup
 	$(BIN)/python -m scripts.build_artifacts
+	COVEY_RENEW_SNAPSHOT=1 $(BIN)/pytest -q -p no:pytest-brownie tests/contracts/test_snapshot.py
 
 bench: setup
 	$(BIN)/python -m scripts.bench $(ARGS)

@@ -1,0 +1,108 @@
+"""A whole federation with the real prover and verifier, and proofs that are meant for elsewhere."""
+
+import copy
+
+import brownie
+import numpy as np
+import pytest
+from eth_account import Account
+
+from covey.client.chain.artifacts import Artifact
+from covey.client.chain.connection import Chain
+from covey.client.chain.errors import Reverted
+from covey.client.chain.transactions import Sender
+from covey.client.exchange.records import Phase
+from covey.coalition.score import score_predictions
+from covey.prover.network.inference import infer
+from tests.contracts.exchange.proving import ProvingFederation
+from tests.contracts.exchange.terms import TERMS
+from tests.prover.networks import perceptron
+
+
+@pytest.fixture(scope="module")
+def proving(module_isolation, accounts, srs_of_size):
+    """In the first round's Prove phase. The last party has copied the first one's commitment."""
+    chain = Chain(brownie.web3.provider.endpoint_uri)
+    organizer, *parties = (Sender(chain, Account.create()) for _ in range(5))
+    for sender in (organizer, *parties):
+        accounts[0].transfer(sender.address, "10 ether")
+    names = {"verifier": "Verifier", "game": "Game", "aggregator": "ExchangeAggregator"}
+    built = {role: getattr(brownie, name) for role, name in names.items()}
+    artifacts = {role: Artifact(names[role], one.abi, one.bytecode) for role, one in built.items()}
+    federation = ProvingFederation(
+        organizer, parties, perceptron(6, 5, 4, 3), 32, srs_of_size, **artifacts
+    )
+    federation.openings[parties[-1]] = federation.openings[parties[0]]
+    federation.run_to_proofs(1)
+    return federation
+
+
+def try_proof(federation, party, arguments):
+    contract = federation.contract
+    contract.chain.call(contract.contract.functions.prove(*arguments), sender=party.address)
+
+
+def other_context(federation, difference):
+    party, other, *_ = (party.address for party in federation.parties)
+    contract = copy.copy(federation.contract)
+    if difference == "contract":
+        contract.address = other
+    elif difference == "chain":
+        contract.chain = copy.copy(contract.chain)
+        contract.chain.chain_id += 1
+    return contract.context(1 + (difference == "round"), other if difference == "party" else party)
+
+
+@pytest.mark.parametrize("difference", ["party", "round", "contract", "chain"])
+def test_rejects_a_proof_made_for_another(proving, difference):
+    party = proving.parties[0]
+    arguments = proving.proof_arguments(1, party, other_context(proving, difference))
+    with pytest.raises(Reverted, match="InvalidProof"):
+        try_proof(proving, party, arguments)
+
+
+def test_rejects_a_copied_commitment_with_its_owners_proof(proving):
+    owner, *_, copier = proving.parties
+    arguments = proving.proof_arguments(1, owner)
+    try_proof(proving, owner, arguments)
+    with pytest.raises(Reverted, match="InvalidProof"):
+        try_proof(proving, copier, arguments)
+
+
+def test_rejects_the_labels_as_a_claimed_result(proving):
+    party = proving.parties[0]
+    *inputs, outputs, proof = proving.proof_arguments(1, party)
+    claimed = proving.labels.tobytes() + outputs[len(proving.labels) :]
+    with pytest.raises(Reverted, match="InvalidProof"):
+        try_proof(proving, party, (*inputs, claimed, proof))
+
+
+def test_a_federation_runs_to_its_end_without_the_party_that_cannot_prove(proving, fn_isolation):
+    contract, (*honest, copier) = proving.contract, proving.parties
+    expected = {
+        party.address: infer(proving.openings[party].model, proving.batch, proving.rule)
+        for party in honest
+    }
+    scores = {
+        party: score_predictions(outputs.predictions, proving.labels, "balanced")
+        for party, outputs in expected.items()
+    }
+
+    for number in (1, 2):
+        if number > 1:
+            proving.run_to_proofs(number)
+        for party in honest:
+            proving.send_proof(party, proving.proof_arguments(number, party))
+        brownie.chain.sleep(TERMS.durations.prove + 60)
+        brownie.chain.mine()
+        contract.advance(copier, contract.status())
+        proving.settle(number)
+        assert contract.round(number).scores == scores
+        for party in contract.status().awaited:
+            contract.report_merged(honest[list(scores).index(party)], number, 0)
+
+    record, (first, second, _) = contract.round(1), scores
+    assert contract.status().phase == Phase.FINISHED
+    assert record.coalitions.keys() == record.merged.keys() == scores.keys()
+    differing = (expected[first].signature != expected[second].signature).any(axis=1)
+    assert contract.mismatch(record, first, second) == np.flatnonzero(differing).tolist() != []
