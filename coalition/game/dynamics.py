@@ -73,40 +73,53 @@ def settle(board: Board, ties: Ties, players: Integers) -> None:
 @subroutine
 def _best_step(board: Board, ties: Ties, party: int) -> tuple[int, int]:
     """The best coalition that `party` can enter, and whom it swaps with if it cannot just move."""
-    home, coalitions = board.coalition[party], len(board.size)
-    first, last = ties.neighbours.starts[party], ties.neighbours.starts[party + 1]
-    level = HIGHEST
-    while True:
-        ceiling = level
-        level = 0 if ceiling > 0 else -HIGHEST
-        for edge in range(first, last):
-            pull = ties.pull[board.coalition[ties.neighbours.items[edge]]]
-            if level < pull < ceiling:
-                level = pull
-        if level <= ties.pull[home]:
-            break
-        # Only a pull of zero can come from a coalition that holds no neighbour.
-        candidates = coalitions if level == 0 else last - first
-        for index in range(candidates):
-            if level == 0:
-                target = (home + index) % coalitions
-            else:
-                target = board.coalition[ties.neighbours.items[first + index]]
-            if ties.pull[target] != level:
-                continue
-            if admits(board, target, party):
-                return target, NOWHERE
-            partner = _find_partner(board, ties, party, target)
-            if partner != NOWHERE:
-                return target, partner
+    home = board.coalition[party]
+    level = _next_level(board, ties, party, HIGHEST)
+    while level > ties.pull[home]:
+        target, partner = _enter(board, ties, party, level)
+        if target != NOWHERE:
+            return target, partner
+        level = _next_level(board, ties, party, level)
 
     # A coalition can also be better for the very reason that a foe leaves it.
-    for edge in range(first, last):
+    for edge in range(ties.neighbours.starts[party], ties.neighbours.starts[party + 1]):
         foe = ties.neighbours.items[edge]
         target = board.coalition[foe]
         tempting = target != home and ties.pull[target] - ties.weights[edge] > ties.pull[home]
         if tempting and ties.weights[edge] < 0 and _can_swap(board, ties, party, foe):
             return target, foe
+    return NOWHERE, NOWHERE
+
+
+@subroutine
+def _next_level(board: Board, ties: Ties, party: int, ceiling: int) -> int:
+    """The highest pull below `ceiling`, counting zero whether or not a coalition has it."""
+    level = 0 if ceiling > 0 else -HIGHEST
+    for edge in range(ties.neighbours.starts[party], ties.neighbours.starts[party + 1]):
+        pull = ties.pull[board.coalition[ties.neighbours.items[edge]]]
+        if level < pull < ceiling:
+            level = pull
+    return level
+
+
+@subroutine
+def _enter(board: Board, ties: Ties, party: int, level: int) -> tuple[int, int]:
+    """The first coalition with a pull of `level` that `party` can move or swap into."""
+    first, last = ties.neighbours.starts[party], ties.neighbours.starts[party + 1]
+    # Only a pull of zero can come from a coalition that holds no neighbour.
+    candidates = len(board.size) if level == 0 else last - first
+    for index in range(candidates):
+        if level == 0:
+            target = (board.coalition[party] + index) % candidates
+        else:
+            target = board.coalition[ties.neighbours.items[first + index]]
+        if ties.pull[target] != level:
+            continue
+        if admits(board, target, party):
+            return target, NOWHERE
+        partner = _find_partner(board, ties, party, target)
+        if partner != NOWHERE:
+            return target, partner
     return NOWHERE, NOWHERE
 
 

@@ -1,0 +1,250 @@
+"""Step 7 of a round: serve neurons to the coalition, and fetch neurons from it.
+
+Each end puts its secret on disk before its message leaves. A sender thus answers one request for
+each receiver and round, however often either restarts, and a receiver can always ask it again.
+"""
+
+import hashlib
+import logging
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import partial
+
+from covey.client.peers.client import request
+from covey.client.peers.errors import PeerError, PeerRefused, PeerUnavailable
+from covey.client.peers.identity import Identity, Peer
+from covey.client.peers.server import Limits, PeerServer
+from covey.client.state import StateFolder
+from covey.coalition.mismatch import choose_neurons, mismatched_neurons, transfer_budget
+from covey.coalition.transfer import neurons, oblivious
+from covey.coalition.transfer.neurons import Offer, Terms
+from covey.coalition.transfer.oblivious import Choice, InvalidTransfer
+from covey.coalition.transfer.pieces import Cut, cut_neurons
+from covey.prover.circuit.builder import Bytes
+from covey.prover.kzg.srs import Srs
+from covey.prover.network.outputs import Outputs, SignatureRule
+from covey.prover.proof.commitments import ModelCommitment, ModelOpening
+
+ROUTE = "neurons"
+_PREPARATION_SECONDS = 60.0  # what a sender may take for its proof, beyond the time on the wire
+_FIRST_PAUSE_SECONDS = 0.05
+_LONGEST_PAUSE_SECONDS = 2.0
+_DEADLINE_CHECK_SECONDS = 1.0
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Mate:
+    """What the chain says of a member of the coalition."""
+
+    commitment: ModelCommitment
+    outputs: Outputs
+    score: int
+
+
+@dataclass(frozen=True)
+class SwapRound:
+    """`context` names the federation and the round. `mates` is the coalition, this party too."""
+
+    context: bytes
+    opening: ModelOpening = field(repr=False)
+    mates: Mapping[str, Mate]
+    rule: SignatureRule
+    share: float | Fraction
+    mismatch_bits: int
+    minimum_score: int
+
+    @property
+    def cut(self) -> Cut:
+        return cut_neurons(self.opening.model.architecture, self.opening.column_power)
+
+    def terms(self, sender: str, receiver: str) -> Terms:
+        architecture = self.opening.model.architecture
+        mismatched = mismatched_neurons(
+            self.rule.publishes(architecture),
+            self.mates[sender].outputs.signature,
+            self.mates[receiver].outputs.signature,
+            self.mismatch_bits,
+        )
+        budget = transfer_budget(len(mismatched), architecture.neurons, self.share)
+        served = sender != receiver and self.mates[receiver].score >= self.minimum_score
+        session = self.context + f"{sender}>{receiver}".encode()
+        return Terms(self.context, session, mismatched, budget if served else 0)
+
+
+@dataclass(frozen=True)
+class Fetched:
+    """`rows` holds verified neurons only. Which were `rejected` must stay with this party."""
+
+    rows: dict[int, Bytes] = field(default_factory=dict, repr=False)
+    rejected: int = 0
+    failure: str | None = None
+
+    @property
+    def taken(self) -> int:
+        """The count that may be made public: it does not depend on the choice."""
+        return len(self.rows) + self.rejected
+
+
+class _Sender:
+    """One round's answering end."""
+
+    def __init__(self, me: str, state: StateFolder, srs: Srs, swap: SwapRound) -> None:
+        self._me, self._state, self._srs, self.swap = me, state, srs, swap
+        self._offer: Offer | None = None
+        self._preparing = threading.Lock()
+
+    def prepare(self) -> Offer:
+        with self._preparing:
+            if self._offer is None:
+                swap = self.swap
+                self._offer = neurons.make_offer(self._srs, swap.cut, swap.context, swap.opening)
+            return self._offer
+
+    def answer(self, caller: str, points: bytes) -> bytes:
+        swap = self.swap
+        if caller not in swap.mates:
+            raise PeerRefused("the caller is not in this party's coalition")
+        if swap.mates[caller].score < swap.minimum_score:
+            raise PeerRefused("the caller's score is under the minimum")
+        terms = swap.terms(self._me, caller)
+        if terms.budget == 0:
+            raise PeerRefused("there is nothing to transfer")
+        digest = hashlib.sha256(points).digest()
+        spent = self._state.once(
+            f"swap/served/{swap.context.hex()}-{caller}", lambda: digest + oblivious.random_secret()
+        )
+        if not spent.startswith(digest):
+            logger.warning("%s asked for a second choice of neurons in one round", caller)
+            raise PeerRefused("the caller has already made its choice in this round")
+        try:
+            return neurons.send_neurons(self.prepare(), terms, spent.removeprefix(digest), points)
+        except InvalidTransfer as error:
+            raise PeerRefused(str(error)) from error
+
+
+class Swap:
+    """A party's two ends of the exchange, for as long as its peer service runs."""
+
+    def __init__(
+        self,
+        server: PeerServer,
+        identity: Identity,
+        lookup: Callable[[str], Peer | None],
+        state: StateFolder,
+        srs: Srs,
+    ) -> None:
+        self._server, self._identity, self._lookup = server, identity, lookup
+        self._me, self._state, self._srs = identity.address, state, srs
+        self._sender: _Sender | None = None
+
+    def offer(self, swap: SwapRound) -> None:
+        """Serve this round from now until the next offer, or until `withdraw`."""
+        self._sender = sender = _Sender(self._me, self._state, self._srs, swap)
+        most = swap.opening.model.architecture.neurons
+        self._server.route(ROUTE, self._answer, len(swap.context) + most * oblivious.POINT_BYTES)
+        if any(swap.terms(self._me, mate).budget for mate in swap.mates):
+            sender.prepare()
+
+    def withdraw(self) -> None:
+        self._sender = None
+
+    def fetch(self, swap: SwapRound, expired: Callable[[], bool]) -> dict[str, Fetched]:
+        """Neurons from every other member of the coalition that answers before `expired()`."""
+        stop = threading.Event()
+        jobs = {
+            sender: _in_background(partial(self._fetch_from, swap, sender, stop))
+            for sender in swap.mates
+            if sender != self._me
+        }
+        try:
+            while wait(jobs.values(), _DEADLINE_CHECK_SECONDS).not_done and not expired():
+                pass
+        finally:
+            stop.set()
+        late = Fetched(failure="it did not answer before the deadline")
+        results = {sender: job.result() if job.done() else late for sender, job in jobs.items()}
+        for sender, result in results.items():
+            if result.failure:
+                logger.warning("No neurons from %s: %s", sender, result.failure)
+            elif result.rejected:
+                logger.warning(
+                    "%s sent %d neurons that are not the ones it committed to; they are left out. "
+                    "Telling it how many would show it what was chosen",
+                    sender,
+                    result.rejected,
+                )
+        return results
+
+    def _answer(self, caller: str, body: bytes) -> bytes:
+        sender = self._sender
+        if sender is None or not body.startswith(sender.swap.context):
+            raise PeerUnavailable("that round is not being served now")
+        return sender.answer(caller, body.removeprefix(sender.swap.context))
+
+    def _fetch_from(self, swap: SwapRound, sender: str, stop: threading.Event) -> Fetched:
+        terms = swap.terms(sender, self._me)
+        if terms.budget == 0:
+            return Fetched()
+        choice = Choice.decode(
+            self._state.once(
+                f"swap/chosen/{swap.context.hex()}-{sender}",
+                lambda: Choice.of(choose_neurons(terms.mismatched, terms.budget)).encode(),
+            )
+        )
+        try:
+            answer = self._answer_of(swap, sender, terms, choice, stop)
+            model = swap.mates[sender].commitment
+            rows = neurons.receive_neurons(self._srs, swap.cut, terms, model, choice, answer)
+        except (PeerError, InvalidTransfer) as error:
+            return Fetched(failure=str(error))
+        return Fetched(rows, rejected=terms.budget - len(rows))
+
+    def _answer_of(
+        self, swap: SwapRound, sender: str, terms: Terms, choice: Choice, stop: threading.Event
+    ) -> bytes:
+        """The latest answer is kept, since its sender may be gone when this party restarts."""
+        name = f"swap/answers/{sender}"
+        kept = self._state.read(name)
+        if kept is not None and kept.startswith(swap.context):
+            return kept.removeprefix(swap.context)
+        body = swap.context + oblivious.make_request(terms.session, choice)
+        answer = self._ask(sender, body, neurons.answer_size(swap.cut, terms), stop)
+        self._state.write(name, swap.context + answer)
+        return answer
+
+    def _ask(self, sender: str, body: bytes, size: int, stop: threading.Event) -> bytes:
+        timeout = _PREPARATION_SECONDS + Limits().seconds_for(size)
+        pause, reported = _FIRST_PAUSE_SECONDS, False
+        while True:
+            # Looked up each time: a peer that restarts may register another endpoint.
+            peer = self._lookup(sender)
+            if peer is None:
+                raise PeerRefused("it has registered no endpoint")
+            try:
+                return request(self._identity, peer, ROUTE, body, size, timeout)
+            except PeerUnavailable as error:
+                if pause == _LONGEST_PAUSE_SECONDS and not reported:
+                    logger.info("Still waiting for %s", error)
+                    reported = True
+                if stop.wait(pause):
+                    raise
+            pause = min(1.3 * pause, _LONGEST_PAUSE_SECONDS)
+
+
+def _in_background(job: Callable[[], Fetched]) -> Future[Fetched]:
+    """Unlike an executor's thread, this one keeps neither the round nor the process waiting."""
+    future = Future[Fetched]()
+
+    def run() -> None:
+        try:
+            future.set_result(job())
+        except Exception as error:  # noqa: BLE001 - raised again by `result`
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future

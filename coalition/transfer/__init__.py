@@ -1,0 +1,1 @@
+"""Handing over some of a committed model's neurons, verifiably and without seeing which."""
