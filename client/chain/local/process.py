@@ -3,16 +3,17 @@
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
+from typing import IO
 
 from covey.client.chain.connection import pauses
 from covey.client.chain.errors import ChainError, ChainUnreachable
 from covey.client.chain.local.engines import Engine, find_program
 from covey.client.chain.rpc import LOOPBACK, Rpc
 
-# Our end of the pipe on stdin closes however we die. The engine's process group is then killed.
+# Our end of the pipe on stdin closes however we die. The child's process group is then killed.
 _TETHER = 'exec 3<&0; (read -r _ <&3; kill -KILL 0) & exec "$@" </dev/null 3<&-'
 _START_POLLS = 180
 
@@ -20,6 +21,20 @@ _START_POLLS = 180
 def free_port() -> int:
     with socket.create_server((LOOPBACK, 0)) as probe:
         return int(probe.getsockname()[1])
+
+
+def tethered(
+    command: Sequence[str], output: IO[bytes], environment: Mapping[str, str] | None = None
+) -> subprocess.Popen[bytes]:
+    """A process that is killed, with its children, when its `with` block or this process ends."""
+    return subprocess.Popen(
+        ["/bin/sh", "-c", _TETHER, "covey", *command],
+        stdin=subprocess.PIPE,
+        stdout=output,
+        stderr=output,
+        env=environment,
+        start_new_session=True,
+    )
 
 
 @contextmanager
@@ -30,13 +45,7 @@ def running_engine(engine: Engine, chain_id: int, genesis_time: int) -> Iterator
     options = engine.options(port, chain_id, genesis_time).split()
     with (
         tempfile.TemporaryFile() as output,
-        subprocess.Popen(
-            ["/bin/sh", "-c", _TETHER, engine.name, program, *options],
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        ) as process,
+        tethered([str(program), *options], output) as process,
         closing(Rpc(f"http://{LOOPBACK}:{port}", patience=0)) as rpc,
     ):
         if not _comes_up(process, rpc, chain_id):
