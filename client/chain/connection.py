@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -14,15 +15,16 @@ from web3.middleware import AttributeDictMiddleware, ExtraDataToPOAMiddleware
 from web3.types import TxParams
 
 from covey.client.chain.artifacts import Artifact, as_artifact, shipped_artifacts
-from covey.client.chain.errors import ChainError
+from covey.client.chain.errors import ChainError, RpcRefused
 from covey.client.chain.rpc import Rpc
 
 Result = TypeVar("Result")
 
 MAX_TRANSACTION_GAS = 1 << 24  # EIP-7825
 DEFAULT_CONFIRMATIONS = 3
-_FIRST_CONTACT_SECONDS = 15.0
-_LOCAL_CLIENTS = ("anvil", "ganache", "covey")
+_FIRST_CONTACT_SECONDS = 30.0
+_STILL_SECONDS = 10.0
+_LOCAL_CLIENTS = ("anvil", "ganache")
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,9 @@ class Chain:
         lenient = StringDecoder("replace")  # type: ignore[no-untyped-call]
         self.web3.codec._registry.unregister_decoder("string")
         self.web3.codec._registry.register_decoder("string", lenient, "string")
-        self.is_local = self.rpc.ask("web3_clientVersion").lower().startswith(_LOCAL_CLIENTS)
+        self.is_local = False
+        with suppress(RpcRefused):
+            self.is_local = self.rpc.ask("web3_clientVersion").lower().startswith(_LOCAL_CLIENTS)
         if confirmations is None:
             confirmations = 0 if self.is_local else DEFAULT_CONFIRMATIONS
         self.confirmations = confirmations
@@ -115,19 +119,27 @@ class Chain:
 
         Gives None once the chain's time is past `deadline`.
         """
-        checked = None
+        checked, moved_at = None, time.monotonic()
         for _ in pauses():
             head = self.head()
             if head == checked:
+                if self.is_local and time.monotonic() - moved_at > _STILL_SECONDS:
+                    moved_at = time.monotonic()
+                    self._wind_clock()
                 continue
             self._watch_for_reorg(head)
-            checked = head
+            checked, moved_at = head, time.monotonic()
             result = check()
             if result is not None and result is not False:
                 return result
             if deadline is not None and head.timestamp > deadline:
                 break
         return None
+
+    def _wind_clock(self) -> None:
+        """Without `covey chain` in front, an idle anvil or Ganache never reaches a deadline."""
+        with suppress(RpcRefused):
+            self.rpc.ask("evm_mine")
 
     def _watch_for_reorg(self, head: Head) -> None:
         earlier, self._watched = self._watched, head

@@ -194,7 +194,8 @@ class Sender:
 
     def _receipt(self, entry: Entry) -> TxReceipt | None:
         for digest in reversed(entry.hashes):
-            with suppress(TransactionNotFound):
+            # Geth refuses the question until it has indexed its transactions.
+            with suppress(TransactionNotFound, RpcRefused):
                 return self.chain.web3.eth.get_transaction_receipt(HexStr(digest))
         return None
 

@@ -44,44 +44,61 @@ METHODS = {
 MAX_BODY = 1 << 20
 MAX_BATCH = 50
 MAX_CALLS_PER_SECOND = 1000
-MAX_OPEN_REQUESTS = 128
-_BODY_SECONDS = 30
+MAX_CONNECTIONS = 768
+MAX_CONNECTIONS_PER_HOST = 256
+_PATIENCE_SECONDS = 30
 _INVALID_REQUEST = -32600
 _METHOD_NOT_FOUND = -32601
 _SERVER_ERROR = -32000
 
 
-class Gateway:
-    """The limits on rate and on open requests hold for each calling host."""
-
+class Gateway(web.Server):
     def __init__(self, miner: Miner, worker: ThreadPoolExecutor) -> None:
+        super().__init__(self._handle, access_log=None, keepalive_timeout=_PATIENCE_SECONDS)
         self._miner, self._worker = miner, worker
         self._second = 0
         self._calls: dict[str | None, int] = {}
-        self._open: list[str | None] = []
+        self._hosts: dict[web.RequestHandler, str] = {}
+        self._silence: dict[web.RequestHandler, asyncio.TimerHandle] = {}
         self._keeping_time = False
 
-    async def handle(self, request: web.Request) -> web.Response:
+    def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
+        super().connection_made(handler, transport)
+        host = self._hosts[handler] = transport.get_extra_info("peername", ("",))[0]
+        hosts = list(self._hosts.values())
+        crowded = len(hosts) > MAX_CONNECTIONS or hosts.count(host) > MAX_CONNECTIONS_PER_HOST
+        self._silence[handler] = asyncio.get_running_loop().call_later(
+            0 if crowded else _PATIENCE_SECONDS, transport.abort
+        )
+
+    def connection_lost(
+        self, handler: web.RequestHandler, exc: BaseException | None = None
+    ) -> None:
+        super().connection_lost(handler, exc)
+        del self._hosts[handler]
+        self._silence.pop(handler).cancel()
+
+    async def _handle(self, request: web.BaseRequest) -> web.Response:
+        if timer := self._silence.get(request.protocol):
+            timer.cancel()
         # A web page can post to loopback, but not with this content type.
         if request.content_type != "application/json":
             raise web.HTTPUnsupportedMediaType
         self._charge(request.remote, 1)
-        self._open.append(request.remote)
         try:
-            body = await asyncio.wait_for(request.read(), _BODY_SECONDS)
+            reading = request.clone(client_max_size=MAX_BODY).read()
+            body = await asyncio.wait_for(reading, _PATIENCE_SECONDS)
             return web.json_response(await self._answer_body(request.remote, body))
-        except TimeoutError:
+        except (TimeoutError, ConnectionError):
             raise web.HTTPRequestTimeout from None
         except ChainError:
             raise web.HTTPServiceUnavailable from None
-        finally:
-            self._open.remove(request.remote)
 
     def _charge(self, host: str | None, calls: int) -> None:
         if self._second != int(time.monotonic()):
             self._second, self._calls = int(time.monotonic()), {}
         self._calls[host] = self._calls.get(host, 0) + calls
-        if self._calls[host] > MAX_CALLS_PER_SECOND or self._open.count(host) >= MAX_OPEN_REQUESTS:
+        if self._calls[host] > MAX_CALLS_PER_SECOND:
             raise web.HTTPTooManyRequests
 
     async def _answer_body(self, host: str | None, body: bytes) -> Any:
@@ -137,20 +154,20 @@ def _failure(number: Any, code: int, message: str, data: Any = None) -> dict[str
 def serving(miner: Miner, host: str, port: int, tls: ssl.SSLContext | None) -> Iterator[int]:
     """Runs the gateway on a thread of its own, and yields its port."""
     worker = ThreadPoolExecutor(1, "engine")
-    application = web.Application(client_max_size=MAX_BODY)
-    application.router.add_post("/", Gateway(miner, worker).handle)
-    runner = web.AppRunner(application, access_log=None, keepalive_timeout=60, shutdown_timeout=0.5)
 
-    async def start() -> None:
+    async def prepare() -> web.ServerRunner:
+        runner = web.ServerRunner(Gateway(miner, worker), shutdown_timeout=0.5)
         await runner.setup()
-        await web.TCPSite(runner, host, port, ssl_context=tls).start()
+        return runner
 
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, name="gateway", daemon=True)
     thread.start()
+    runner = asyncio.run_coroutine_threadsafe(prepare(), loop).result()
     try:
         try:
-            asyncio.run_coroutine_threadsafe(start(), loop).result()
+            site = web.TCPSite(runner, host, port, ssl_context=tls)
+            asyncio.run_coroutine_threadsafe(site.start(), loop).result()
         except OSError as error:
             raise CannotListen(host, port, error) from error
         yield runner.addresses[0][1]

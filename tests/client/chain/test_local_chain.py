@@ -157,3 +157,12 @@ def test_anvil_caps_a_transactions_gas_as_its_newest_fork_does(local):
 def test_a_taken_port_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(CannotListen):
         LocalChain(port=taken.getsockname()[1]).__enter__()
+
+
+@pytest.mark.parametrize(
+    "limit", ["MAX_CONNECTIONS", "MAX_CONNECTIONS_PER_HOST", "_PATIENCE_SECONDS"]
+)
+def test_surplus_and_silent_connections_are_closed(local, monkeypatch, limit):
+    monkeypatch.setattr(gateway, limit, 0)
+    with socket.create_connection(("127.0.0.1", local.port), timeout=20) as connection:
+        assert connection.recv(1) == b""

@@ -68,3 +68,10 @@ def test_an_unreachable_chain_is_named_without_the_secret_in_its_url(link):
 def test_a_url_that_is_not_http_is_refused(url):
     with pytest.raises(ChainError, match="URL must be"):
         Chain(url)
+
+
+def test_an_idle_engine_without_a_gateway_reaches_its_deadlines(chain, monkeypatch):
+    monkeypatch.setattr("covey.client.chain.connection._STILL_SECONDS", 0.2)
+    deadline = chain.head().timestamp
+    assert chain.wait_until(lambda: False, deadline) is None
+    assert chain.head().timestamp > deadline
