@@ -1,5 +1,7 @@
 """Sums of points by bucket, and of buckets by weight: the two halves of Pippenger's method."""
 
+from typing import cast
+
 import numpy as np
 
 from covey.prover.bn254.addition import BATCH, Batch, Rows, add_pairs, new_batch
@@ -16,6 +18,8 @@ from covey.prover.bn254.points import (
 )
 
 _NOBODY = -1
+# For a literal 0, Numba would compile a second copy of each callee that a counter is passed to.
+_START = cast(int, np.intp(0))
 
 
 class BucketTables:
@@ -38,6 +42,10 @@ class BucketTables:
         A negative digit negates its point, and bucket 0 stays empty. The next call overwrites it.
         """
         buckets = len(digits) * (self._top + 1)
+        if not 0 < buckets <= len(self._sums) or digits.shape[1] != len(points):
+            raise ValueError(f"digits of shape {digits.shape} do not fit the tables or the points")
+        if not -self._top <= digits.min(initial=0) <= digits.max(initial=0) <= self._top:
+            raise ValueError(f"a digit is past the last bucket, {self._top}")
         sums = self._sums[:buckets]
         _pair_off(
             for_kernels(points),
@@ -82,7 +90,7 @@ def _pair_off(
     for slot in range(len(free)):
         free[slot] = slot
     tables, width = len(digits), len(sums) // len(digits)
-    used = pairs = table = index = np.intp(0)
+    used = pairs = table = index = _START
     while table < tables or pairs:
         while table < tables and pairs < BATCH:
             stop = min(len(points), index + BATCH - pairs)
@@ -99,11 +107,11 @@ def _pair_off(
             if index == len(points):
                 table, index = table + 1, 0
         add_pairs(pool, batch, pairs)
-        added, pairs = pairs, np.intp(0)
+        added, pairs = pairs, _START
         for pair in range(added):
             used -= 1
             free[np.uintp(used)] = right[pair]
-            pairs = _offer(waiting, left, right, owners, pairs, np.intp(owners[pair]), left[pair])
+            pairs = _offer(waiting, left, right, owners, pairs, owners[pair], left[pair])
     for bucket in range(len(waiting)):
         slot = waiting[bucket]
         store_point(sums, bucket, (ZERO, ZERO) if slot == _NOBODY else load_point(pool, slot))
@@ -121,7 +129,7 @@ def _offer(
     left[end], right[end], owners[end] = other, slot, bucket
     alone = other >> 31
     waiting[np.uintp(bucket)] = slot | ~alone
-    return pairs + 1 + alone  # type: ignore[no-any-return]
+    return pairs + 1 + int(alone)
 
 
 @kernel
@@ -134,7 +142,7 @@ def _fold(sums: Points, top: int, batch: Batch) -> None:
     left, right = batch.left, batch.right
     half = top // 2
     while half:
-        pairs = np.intp(0)
+        pairs = _START
         for table in range(0, len(sums), top + 1):
             block = 0
             while block < top:
@@ -143,7 +151,7 @@ def _fold(sums: Points, top: int, batch: Batch) -> None:
                     pairs += 1
                     if pairs == BATCH:
                         add_pairs(sums, batch, pairs)
-                        pairs = np.intp(0)
+                        pairs = _START
                 block = 2 * max(block, half)
         add_pairs(sums, batch, pairs)
         half //= 2

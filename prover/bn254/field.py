@@ -4,6 +4,8 @@ Inside a kernel an element is a tuple of four words, least first, holding value 
 reduced (Montgomery form). Outside it is a row of a `Vector`, or a Python integer.
 """
 
+# ruff: noqa: PLC0414 (re-exports, so that a kernel needs this module alone)
+
 import os
 import secrets
 from collections.abc import Iterable
@@ -23,6 +25,8 @@ R = 2188824287183927522224640574525727508854836440041603434369820418657580849561
 P = 21888242871839275222246405745257275088696311157297823662689037894645226208583
 
 Vector = NDArray[np.uint64]
+
+_INVERSE_OF_SCALE = {modulus: pow(2, -256, modulus) for modulus in (R, P)}
 
 fr_mul = operation(emit_product, R)
 fr_add = operation(emit_sum, R)
@@ -59,7 +63,7 @@ def to_vector(values: Iterable[SupportsInt], modulus: int = R) -> Vector:
 
 def to_ints(vector: Vector | Element, modulus: int = R) -> list[int]:
     """The values of an array of shape (..., 4), in order."""
-    data, scale = np.asarray(vector, np.uint64).tobytes(), pow(2, -256, modulus)
+    data, scale = np.asarray(vector, np.uint64).tobytes(), _INVERSE_OF_SCALE[modulus]
     return [
         int.from_bytes(data[start : start + 32], "little") * scale % modulus
         for start in range(0, len(data), 32)

@@ -1,4 +1,4 @@
-"""Declares a Numba intrinsic of one fixed signature from the function that emits its code."""
+"""What all intrinsics share: their types, and a way to declare one from its emitter."""
 
 import inspect
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 # C-ordered and writable, so that no kernel is compiled twice. A point is one 64-byte row.
 POINTS = types.Array(types.uint64, 3, "C")
 ELEMENT = types.UniTuple(types.uint64, 4)
-_WORD, _WIDE = ir.IntType(64), ir.IntType(256)
+WORD, WIDE = ir.IntType(64), ir.IntType(256)
 
 
 def emitted(signature: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -38,12 +38,12 @@ def emitted(signature: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]
 
 def join_words(builder: ir.IRBuilder, element: ir.Value) -> ir.Value:
     """An element as one 256-bit integer."""
-    total = _WIDE(0)
+    total = WIDE(0)
     for index, word in enumerate(cgutils.unpack_tuple(builder, element)):
-        total = builder.or_(total, builder.shl(builder.zext(word, _WIDE), _WIDE(64 * index)))
+        total = builder.or_(total, builder.shl(builder.zext(word, WIDE), WIDE(64 * index)))
     return total
 
 
 def split_words(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
-    words = [builder.trunc(builder.lshr(value, _WIDE(64 * index)), _WORD) for index in range(4)]
+    words = [builder.trunc(builder.lshr(value, WIDE(64 * index)), WORD) for index in range(4)]
     return cgutils.pack_array(builder, words)

@@ -5,6 +5,7 @@ callees compiled in. Here the cache also depends on every file that a kernel can
 """
 
 import hashlib
+import logging
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -13,10 +14,30 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
+from numba.core import event
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says why a first run is slow, with one line for each file that is compiled."""
+
+    def __init__(self) -> None:
+        self._announced: set[str] = set()
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("covey.") and module not in self._announced:
+            self._announced.add(module)
+            logging.getLogger(__name__).info("Compiling %s (on the first run only)", module)
+
+    def on_end(self, _ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def kernel(function: Function) -> Function:
@@ -25,7 +46,7 @@ def kernel(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """A kernel that only other kernels call. With no Python entry point it compiles faster."""
+    """A kernel that only other kernels may call: it has no Python entry, so it compiles faster."""
     return _compiled(function, no_cpython_wrapper=True)
 
 
@@ -54,7 +75,7 @@ def _collect(namespace: dict[str, Any], found: dict[str, dict[str, Any]]) -> Non
         if isinstance(value, Dispatcher):
             _collect(value.py_func.__globals__, found)
         elif isinstance(value, _Intrinsic):
-            _collect(getattr(value._defn, "emit", value._defn).__globals__, found)
+            _collect(vars(value._defn).get("emit", value._defn).__globals__, found)
         elif isinstance(value, FunctionType | ModuleType):
             origin = value.__globals__ if isinstance(value, FunctionType) else vars(value)
             if origin.get("ir") is ir and origin["__name__"].startswith("covey."):

@@ -12,18 +12,18 @@ from numba.core import cgutils
 from numba.extending import models, register_model
 
 from covey.prover.bn254 import limbs
-from covey.prover.bn254.intrinsics import ELEMENT, POINTS, emitted
-from covey.prover.bn254.limbs import LANES, LIMBS, VECTOR, WORD, Vectors
+from covey.prover.bn254.intrinsics import ELEMENT, POINTS, WORD, emitted
+from covey.prover.bn254.limbs import LANES, LIMBS, VECTOR, Vectors
 
 
-class _VectorType(types.Type):
+class _VectorType(types.Type):  # type: ignore[misc]
     """Numba's name for one LLVM vector of eight words."""
 
 
-@register_model(_VectorType)  # type: ignore[no-untyped-call]
-class _VectorModel(models.PrimitiveModel):
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, VECTOR)  # type: ignore[no-untyped-call]
+        super().__init__(manager, kind, VECTOR)
 
 
 _LANES = types.UniTuple(_VectorType("vector"), LIMBS)

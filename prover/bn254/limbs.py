@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from covey.prover.bn254.field import P
-from covey.prover.bn254.intrinsics import join_words, split_words
+from covey.prover.bn254.intrinsics import WORD, join_words, split_words
 from covey.prover.bn254.montgomery import emit_product
 
 LANES = 8
@@ -18,7 +18,6 @@ LIMBS = 5
 LIMB_BITS = 52
 _LIMB_MASK = 2**LIMB_BITS - 1
 
-WORD = ir.IntType(64)
 VECTOR = ir.VectorType(WORD, LANES)
 
 Vectors = Sequence[ir.Value]

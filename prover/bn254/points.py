@@ -81,7 +81,8 @@ def negate_if(_context: Any, builder: ir.IRBuilder, wanted: ir.Value, y: ir.Valu
 
 def first_invalid(points: Points) -> int | None:
     """The index of the first row that is not a finite point of the curve, in reduced words."""
-    valid = is_reduced(points, P).all(axis=1)
+    reduced = is_reduced(points, P)
+    valid = reduced[:, 0] & reduced[:, 1]
     _clear_off_curve(for_kernels(points), valid)
     return None if valid.all() else int(valid.argmin())
 

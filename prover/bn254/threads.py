@@ -2,12 +2,13 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
-from numba.core.config import NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+from numba.core.config import NUMBA_NUM_THREADS
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,7 +20,17 @@ _thread = threading.local()
 
 
 def _join_pool() -> None:
-    _thread.in_pool = True
+    _thread.alone = True
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep all work that this thread starts on this thread."""
+    before, _thread.alone = getattr(_thread, "alone", False), True
+    try:
+        yield
+    finally:
+        _thread.alone = before
 
 
 @cache
@@ -33,7 +44,7 @@ os.register_at_fork(after_in_child=_pool.cache_clear)
 
 def available_cores() -> int:
     """How many ways work can be split from here. A job that waited for the pool would block it."""
-    return 1 if getattr(_thread, "in_pool", False) else CORES
+    return 1 if getattr(_thread, "alone", False) else CORES
 
 
 def map_parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from covey.prover.bn254.addition import BATCH
+from covey.prover.bn254.buckets import BucketTables
 from covey.prover.bn254.curve import (
     GENERATOR,
     INFINITY,
@@ -145,3 +146,9 @@ def test_arrays_are_checked_row_by_row():
     x = int.from_bytes(unreduced[0, 0].tobytes(), "little") + P
     unreduced[0, 0] = np.frombuffer(x.to_bytes(32, "little"), np.uint64)
     assert first_invalid(unreduced) == 0
+
+
+@pytest.mark.parametrize("digits", [[[5]], [[-5]], [[1, 1]], [[1], [1]]])
+def test_digits_that_do_not_fit_the_buckets_are_refused(digits):
+    with pytest.raises(ValueError, match="digit"):
+        BucketTables(1, 4).sums(to_array([GENERATOR]), np.array(digits, np.int16))
