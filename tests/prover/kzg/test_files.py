@@ -6,10 +6,17 @@ import pytest
 from covey.prover.bn254.field import P, to_vector
 from covey.prover.bn254.g2 import decode_g2
 from covey.prover.bn254.pairing import G2_GENERATOR
+from covey.prover.circuit.compile import compile_circuit
+from covey.prover.circuit.cost import choose_column_power
 from covey.prover.kzg.ceremony import Ceremony
 from covey.prover.kzg.ptau import read_ptau
 from covey.prover.kzg.srs import InvalidSetup, SetupTooSmall, Srs
 from covey.prover.kzg.srs_file import load_ceremony, load_srs, save_ceremony, save_srs, srs_size
+from covey.prover.network.outputs import NO_SIGNATURE
+from covey.prover.proof.commitments import commit_model
+from covey.prover.proof.prover import prove
+from covey.prover.proof.verifier import verify
+from tests.prover.networks import perceptron, random_batch, random_model
 
 
 @pytest.fixture(scope="module")
@@ -112,10 +119,18 @@ def test_a_cache_that_cannot_be_made_does_no_harm(file, tmp_path):
     assert load_srs(file).size == 16
 
 
-def test_the_hermez_file_imports(shared_data, tmp_path):
+def test_the_hermez_file_imports_and_proves_a_small_model(shared_data, tmp_path):
     srs = read_ptau(shared_data / "ptau" / "powersOfTau28_hez_final_08.ptau")
     save_srs(srs, tmp_path / "hermez.srs")
-    assert load_srs(tmp_path / "hermez.srs").size == 511
+    srs = load_srs(tmp_path / "hermez.srs")
+    assert srs.size == 511
+
+    architecture, rng = perceptron(12, 6, 3), np.random.default_rng(0)
+    power = choose_column_power(architecture, 4, NO_SIGNATURE, srs.size)
+    circuit = compile_circuit(architecture, 4, power, NO_SIGNATURE)
+    opening = commit_model(srs, random_model(architecture, rng), power)
+    statement, proof = prove(srs, circuit, opening, random_batch(architecture, 4, rng), bytes(32))
+    verify(circuit, srs.tau_g2, statement, proof)
 
 
 def test_the_hermez_file_with_one_wrong_power_is_refused(shared_data, tmp_path):
