@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 export SOLCX_BINARY_PATH := $(CURDIR)/scripts/toolchain
 
-.PHONY: setup demo test lint types artifacts bench lock
+.PHONY: setup demo test lint types artifacts slither bench lock
 
 setup: .venv/.installed node_modules/.installed
 
@@ -30,6 +30,11 @@ types: setup
 artifacts: setup
 	$(BIN)/python -m scripts.build_artifacts
 	COVEY_RENEW_SNAPSHOT=1 $(BIN)/pytest -q -p no:pytest-brownie tests/contracts/test_snapshot.py
+
+# Brownie pins its dependencies exactly, so slither gets an environment of its own.
+slither: setup
+	test -x build/slither/bin/slither || { $(PYTHON) -m venv build/slither && build/slither/bin/pip install --quiet slither-analyzer==0.11.6; }
+	$(BIN)/python -m scripts.check_slither build/slither/bin/slither
 
 bench: setup
 	$(BIN)/python -m scripts.bench $(ARGS)

@@ -25,6 +25,7 @@ ARTIFACTS = ROOT / "client" / "artifacts"
 CONTRACTS = ROOT / "contracts"
 TEST_ONLY = CONTRACTS / "testing"
 SHARED_BASES = ("Federation", "Membership")  # their ABIs serve for either aggregator
+COMPILER = yaml.safe_load((ROOT / "brownie-config.yaml").read_text())["compiler"]
 CODE_SIZE_LIMIT = 24_576  # EIP-170
 
 Artifact = dict[str, Any]
@@ -44,26 +45,28 @@ def shipped_sources() -> dict[str, Path]:
     }
 
 
+def compiler_settings() -> dict[str, Any]:
+    return {
+        "evmVersion": COMPILER["evm_version"],
+        "viaIR": COMPILER["solc"]["viaIR"],
+        "optimizer": COMPILER["solc"]["optimizer"],
+        "metadata": {"bytecodeHash": "none"},  # a changed comment leaves the artifact as it is
+    }
+
+
 def compile_contract(source: Path) -> Artifact:
     """Compile one contract alone, so that no unrelated file can change its bytecode."""
     use_npm_tools()
-    compiler = yaml.safe_load((ROOT / "brownie-config.yaml").read_text())["compiler"]
     unit = (source.relative_to(ROOT) if source.is_relative_to(ROOT) else source).as_posix()
     wanted = ["abi", "evm.bytecode.object", "evm.deployedBytecode.object"]
-    settings = {
-        "evmVersion": compiler["evm_version"],
-        "viaIR": compiler["solc"]["viaIR"],
-        "optimizer": compiler["solc"]["optimizer"],
-        "metadata": {"bytecodeHash": "none"},  # a changed comment leaves the artifact as it is
-        "outputSelection": {unit: {source.stem: wanted}},
-    }
+    settings = {**compiler_settings(), "outputSelection": {unit: {source.stem: wanted}}}
     output = solcx.compile_standard(
         {
             "language": "Solidity",
             "sources": {unit: {"content": source.read_text()}},
             "settings": settings,
         },
-        solc_version=compiler["solc"]["version"],
+        solc_version=COMPILER["solc"]["version"],
     )
     for warning in output.get("errors", []):
         click.echo(warning["formattedMessage"], err=True)

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
-import eth_abi
 import networkx as nx
+from eth_abi.abi import encode
 from eth_utils.crypto import keccak
 from web3.types import EventData, TxReceipt
 
@@ -33,7 +33,7 @@ from covey.prover import domains
 
 AGGREGATOR, VERIFIER, GAME = "ExchangeAggregator", "Verifier", "Game"
 MAX_CIRCUIT_BYTES = 70_000  # storing more as code would not fit one transaction
-GAME_GAS = 8_000_000  # leaves room for the last turn, and for saving a game of 1,024 parties
+GAME_GAS = 10_000_000  # the largest game takes 8M to load; a last turn and saving come on top
 _SCORING_GAS = 8_000_000
 
 
@@ -163,15 +163,21 @@ class ExchangeContract:
         return self._act(sender, "commit", number, model)
 
     def publish_batch(
-        self, sender: Sender, number: int, batch: bytes, commitment: bytes, salt: bytes
+        self,
+        sender: Sender,
+        number: int,
+        batch: bytes,
+        commitment: bytes,
+        salt: bytes,
+        opening: bytes = b"",
     ) -> TxReceipt:
-        """Publish what is left of the inputs, then reveal their commitment."""
+        """Publish what is left of the inputs, then reveal their commitment and its opening."""
         status = self._require_reached(number, Phase.CHALLENGE)
         published = status.published_batch_bytes if status.round == number else len(batch)
         for offset, chunk in chunks(batch, published):
             call = self._functions.publishBatch(number, offset, chunk)
             sender.send(f"round-{number}/batch/{offset}", call)
-        return self._act(sender, "revealBatch", number, commitment, salt)
+        return self._act(sender, "revealBatch", number, commitment, salt, opening)
 
     def prove(
         self,
@@ -253,7 +259,7 @@ class ExchangeContract:
 
     def _hash_round(self, number: int, types: list[str], values: list[Any]) -> bytes:
         place = [self.chain.chain_id, self.address, number]
-        return keccak(eth_abi.encode(["uint256", "address", "uint32", *types], place + values))
+        return keccak(encode(["uint256", "address", "uint32", *types], place + values))
 
     def _seal(self, domain: bytes, number: int, content: bytes, salt: bytes) -> bytes:
         return self._hash_round(number, ["bytes32"] * 3, [keccak(domain), keccak(content), salt])

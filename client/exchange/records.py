@@ -134,6 +134,7 @@ class RoundRecord:
     batch: bytes = b""
     batch_commitment: bytes | None = None
     batch_salt: bytes | None = None
+    batch_opening: bytes | None = None
     outputs: dict[str, bytes] = field(default_factory=dict)
     proof_transactions: dict[str, bytes] = field(default_factory=dict)
     labels: bytes | None = None
@@ -197,6 +198,7 @@ class RoundRecord:
                 self.batch_seal, self.label_seal = arguments["batchSeal"], arguments["labelSeal"]
             case "BatchRevealed":
                 self.batch_commitment, self.batch_salt = arguments["commitment"], arguments["salt"]
+                self.batch_opening = arguments["opening"]
             case "LabelsRevealed":
                 self.labels, self.label_salt = arguments["labels"], arguments["salt"]
             case "GamePaused":

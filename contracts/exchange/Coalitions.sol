@@ -28,7 +28,7 @@ abstract contract Coalitions is Federation, Phases {
     mapping(uint32 round => uint32[MAX_MEMBERS]) private _complementedScores;
     /// @dev Two bytes a member: its coalition in the latest game, or 0xffff.
     bytes private _partition;
-    bytes private _progress;
+    address[] private _progress;
 
     event GraphSet(address[] members, Graph graph);
     event GamePaused(uint32 indexed round);
@@ -59,14 +59,14 @@ abstract contract Coalitions is Federation, Phases {
         setup.seed = keccak256(abi.encode(block.chainid, address(this), round));
         setup.scores = _packedScores(round);
         setup.previous = _partition;
-        (bool stable, bytes memory progress) = GAME.play(setup, _progress, gasBudget);
+        (bool stable, bytes memory progress) = GAME.play(setup, _progress.read(), gasBudget);
+        delete _progress;
         if (stable) {
-            delete _progress;
             _partition = progress;
             emit Partitioned(round, setup.previous, progress);
             _start(Phase.Exchange);
         } else {
-            _progress = progress;
+            _progress.write(progress);
             emit GamePaused(round);
         }
     }

@@ -22,7 +22,7 @@ abstract contract TestBatches is Coalitions {
         bytes32 labelSeal
     );
     event BatchPublished(uint32 indexed round, uint256 offset, bytes chunk);
-    event BatchRevealed(uint32 indexed round, bytes commitment, bytes32 salt);
+    event BatchRevealed(uint32 indexed round, bytes commitment, bytes32 salt, bytes opening);
     event LabelsRevealed(uint32 indexed round, bytes labels, bytes32 salt);
 
     error GraphOutdated();
@@ -61,15 +61,17 @@ abstract contract TestBatches is Coalitions {
     }
 
     /// @notice Step 3, second part. Parties recompute the commitment from the published inputs.
+    /// @param opening Only passed on: it lets an audit check the commitment without the set-up.
     function revealBatch(
         uint32 round,
         bytes calldata commitment,
-        bytes32 salt
+        bytes32 salt,
+        bytes calldata opening
     ) external onlyOrganizer during(round, Phase.Challenge) {
         uint256 size = _batchBytes();
         require(_publishedBatchBytes == size, BatchIncomplete(_publishedBatchBytes, size));
         _batch = _unseal(_batch, BATCH_DOMAIN, commitment, salt);
-        emit BatchRevealed(round, commitment, salt);
+        emit BatchRevealed(round, commitment, salt, opening);
         _start(Phase.Prove);
     }
 

@@ -1,11 +1,9 @@
 """Where the development tools are, and the local networks that Brownie starts."""
 
 import os
-import socket
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-TRANSACTION_GAS_LIMIT = 2**24  # EIP-7825
 
 
 def use_npm_tools() -> None:
@@ -14,18 +12,15 @@ def use_npm_tools() -> None:
     os.environ["PATH"] = os.pathsep.join([str(ROOT / "node_modules" / ".bin"), os.environ["PATH"]])
 
 
-def free_port() -> int:
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return int(listener.getsockname()[1])
-
-
 def define_networks() -> None:
     """Give Brownie the networks `ganache`, which becomes its default, and `anvil`.
 
     Each gets a free port, because Brownie attaches to whatever listens on a network's port.
     """
     from brownie._config import CONFIG
+
+    from covey.client.chain.connection import MAX_TRANSACTION_GAS
+    from covey.client.chain.local.process import free_port
 
     # Brownie never reads the chain's output, so a chain that logs stalls once the pipe is full.
     commands = {"ganache": "ganache --logging.quiet", "anvil": "anvil"}
@@ -38,7 +33,7 @@ def define_networks() -> None:
             "timeout": 300,
             "cmd_settings": {
                 "port": free_port(),
-                "gas_limit": TRANSACTION_GAS_LIMIT,
+                "gas_limit": MAX_TRANSACTION_GAS,
                 "accounts": 10,
                 **forks[name],
             },

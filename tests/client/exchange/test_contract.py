@@ -161,7 +161,7 @@ def test_a_round_is_read_back_as_it_was_played(contract, organizer, parties, loc
     crash_before(monkeypatch, organizer, "batch/120000")
     with pytest.raises(Crash):
         contract.publish_batch(organizer, 1, LONG, b"batch", SALT)
-    contract.publish_batch(organizer, 1, LONG, b"batch", SALT)
+    contract.publish_batch(organizer, 1, LONG, b"batch", SALT, b"opening")
     for party in (first, second):
         contract.prove(party, 1, b"model", b"batch", outputs[party.address], party.address.encode())
 
@@ -181,6 +181,7 @@ def test_a_round_is_read_back_as_it_was_played(contract, organizer, parties, loc
     assert list(record.roster.graph.edges) == [(0, 1), (1, 2)]
     assert record.roster.limits == Limits(2, 2)
     assert (record.batch, record.batch_commitment, record.labels) == (LONG, b"batch", LABELS)
+    assert record.batch_opening == b"opening"
     assert record.outputs == outputs
     assert contract.proof(record, second.address) == second.address.encode()
     assert record.scores == {first.address: 1_000_000, second.address: 500_000}

@@ -99,7 +99,7 @@ class Driver:
             "open": (batch_seal, self.client.label_seal(number, labels, SALT), False),
             "commit": (model_of(party),),
             "publishBatch": (0, BATCH),
-            "revealBatch": (BATCH_COMMITMENT, SALT),
+            "revealBatch": (BATCH_COMMITMENT, SALT, b""),
             "prove": (model_of(party), BATCH_COMMITMENT, outputs_of(party), PROOF),
             "revealLabels": (labels, SALT),
             "score": (labels, [party], [outputs_of(party)]),

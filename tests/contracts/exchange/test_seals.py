@@ -7,7 +7,7 @@ from tests.contracts.exchange.driver import BATCH, BATCH_COMMITMENT, LABELS, SAL
 def test_the_batch_comes_in_order_and_whole(federation):
     federation.run_to(Phase.CHALLENGE)
     federation.send("publishBatch", 1, 0, BATCH[:50])
-    assert federation.refusal("revealBatch", 1, BATCH_COMMITMENT, SALT) == "BatchIncomplete"
+    assert federation.refusal("revealBatch", 1, BATCH_COMMITMENT, SALT, b"") == "BatchIncomplete"
     assert federation.refusal("publishBatch", 1, 0, BATCH[:50]) == "WrongOffset"
     assert federation.refusal("publishBatch", 1, 51, BATCH[51:]) == "WrongOffset"
     assert federation.refusal("publishBatch", 1, 50, b"") == "InvalidChunk"
@@ -26,8 +26,8 @@ def test_only_the_sealed_batch_and_labels_are_revealed(federation):
     other_salt = b"t" * 32
     federation.run_to(Phase.CHALLENGE)
     federation.step("publishBatch")
-    assert federation.refusal("revealBatch", 1, b"another", SALT) == "SealMismatch"
-    assert federation.refusal("revealBatch", 1, BATCH_COMMITMENT, other_salt) == "SealMismatch"
+    assert federation.refusal("revealBatch", 1, b"another", SALT, b"") == "SealMismatch"
+    assert federation.refusal("revealBatch", 1, BATCH_COMMITMENT, other_salt, b"") == "SealMismatch"
     federation.step("revealBatch")
     federation.run_to(Phase.REVEAL)
     assert federation.refusal("revealLabels", 1, LABELS[::-1], SALT) == "SealMismatch"
@@ -44,7 +44,7 @@ def test_a_seal_serves_one_round_and_one_purpose(federation, meant_for):
     federation.send("open", 1, seal, seal, False)
     federation.finish_phase()
     federation.step("publishBatch")
-    assert federation.refusal("revealBatch", 1, BATCH_COMMITMENT, SALT) == "SealMismatch"
+    assert federation.refusal("revealBatch", 1, BATCH_COMMITMENT, SALT, b"") == "SealMismatch"
 
 
 @pytest.mark.parametrize("labels", [LABELS[1:], LABELS + b"\0", LABELS[1:] + b"\4"], ids=len)
