@@ -1,0 +1,260 @@
+"""What each torch function means to the graph. Parameters carry torch's own names."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from covey.client.importers.folding import Affine
+from covey.client.importers.graph import Constant, Graph, Value
+from covey.client.importers.windows import Padding, Sliding
+
+Sizes = int | Sequence[int]
+
+# These change no value, only the shape, and the real result shows the new one.
+RESHAPES = {
+    *("view", "view_as", "reshape", "reshape_as", "flatten", "unflatten", "squeeze", "unsqueeze"),
+    *("contiguous", "clone", "detach", "to", "float", "double", "type_as", "cpu"),
+}
+# These read nothing but a tensor's shape or kind.
+QUESTIONS = {
+    *("size", "shape", "dim", "ndim", "numel", "len", "dtype", "device", "requires_grad"),
+    *("is_contiguous", "is_floating_point", "is_cuda", "is_nested", "layout"),
+}
+_SELU = 1.6732632423543772, 1.0507009873554805
+
+
+def _each_axis(sizes: Sizes, x: Value) -> tuple[int, ...]:
+    found = (sizes,) if isinstance(sizes, int) else tuple(sizes)
+    return found * len(x.shape[1:]) if len(found) == 1 else found
+
+
+def _operand(graph: Graph, operand: Value | Constant | float) -> Value | Constant:
+    return operand if isinstance(operand, Value | Constant) else graph.constant(operand)
+
+
+def _weights(graph: Graph, *tensors: object) -> None:
+    if not all(tensor is None or isinstance(tensor, Constant) for tensor in tensors):
+        raise graph.refuse("its weights depend on the input")
+
+
+def _linear(graph: Graph, x: Value, weight: Constant, bias: Constant | None = None) -> Value:
+    _weights(graph, weight, bias)
+    result = graph.dense(x, weight, neurons_first=True)
+    return graph.arithmetic("+", result, bias) if bias else result
+
+
+def _matmul(graph: Graph, x: Value, other: Constant) -> Value:
+    _weights(graph, other)
+    return graph.dense(x, other, neurons_first=False)
+
+
+def _convolution(
+    graph: Graph,
+    x: Value,
+    weight: Constant,
+    bias: Constant | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Value:
+    _weights(graph, weight, bias)
+    edges: Padding
+    if isinstance(padding, str):
+        edges = "same_upper" if padding == "same" else ()
+    else:
+        edges = _each_axis(padding, x) * 2
+    sliding = Sliding(weight.shape[2:], _each_axis(stride, x), edges, _each_axis(dilation, x))
+    result = graph.convolve(x, weight, sliding, groups)
+    return graph.scale_channels(result, Affine(shift=bias.name)) if bias else result
+
+
+def _pool_window(
+    x: Value, size: Sizes, stride: Sizes | None, padding: Sizes, dilation: Sizes, ceil_mode: bool
+) -> Sliding:
+    size, stride, padding, dilation = (
+        _each_axis(sizes, x) for sizes in (size, stride or size, padding, dilation)
+    )
+    return Sliding(size, stride, padding * 2, dilation, ceil_mode)
+
+
+def _max_pool(
+    graph: Graph,
+    x: Value,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    **_: bool,
+) -> Value:
+    return graph.max_pool(x, _pool_window(x, kernel_size, stride, padding, dilation, ceil_mode))
+
+
+def _average_pool(
+    graph: Graph,
+    x: Value,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Value:
+    if divisor_override:
+        raise graph.refuse("it overrides the divisor")
+    sliding = _pool_window(x, kernel_size, stride, padding, 1, ceil_mode)
+    return graph.average_pool(x, sliding, counts_padding=count_include_pad)
+
+
+def _adaptive_pool(
+    pool: Callable[[Graph, Value, Sliding], Value],
+    graph: Graph,
+    x: Value,
+    output_size: Sizes,
+    **_: bool,
+) -> Value:
+    sizes, strides = [], []
+    for length, wanted in zip(x.shape[1:], _each_axis(output_size, x), strict=True):
+        count = wanted or length
+        starts = [at * length // count for at in range(count)]
+        ends = [-(-(at + 1) * length // count) for at in range(count)]
+        stride = max(length // count, 1)
+        if any(
+            (start, end) != (at * stride, at * stride + ends[0])
+            for at, (start, end) in enumerate(zip(starts, ends, strict=True))
+        ):
+            raise graph.refuse(f"pooling {length} values to {count} takes uneven windows")
+        sizes.append(ends[0])
+        strides.append(stride)
+    return pool(graph, x, Sliding(sizes, strides))
+
+
+def _reduce(
+    graph: Graph, x: Value, dim: Sizes = (), keepdim: bool = False, *, largest: bool = False
+) -> Value:
+    return graph.reduce(x, (dim,) if isinstance(dim, int) else dim, keepdim, largest=largest)
+
+
+def _pad(
+    graph: Graph, x: Value, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Value:
+    if mode != "constant" or value or len(pad) > 2 * len(x.shape[1:]) or min(pad) < 0:
+        raise graph.refuse("only zeros can be added, around the spatial axes")
+    return graph.pad(x, (*pad[::2][::-1], *pad[1::2][::-1]))
+
+
+def _batch_norm(
+    graph: Graph,
+    x: Value,
+    running_mean: Constant | None,
+    running_var: Constant | None,
+    weight: Constant | None = None,
+    bias: Constant | None = None,
+    training: bool = False,
+    eps: float = 1e-5,
+    **_: float,
+) -> Value:
+    if training or running_mean is None or running_var is None:
+        raise graph.refuse("it keeps no running statistics, so it mixes the inputs of a batch")
+    affine = Affine(
+        mean=running_mean.name,
+        variance=running_var.name,
+        epsilon=eps,
+        gain=weight.name if weight else None,
+        shift=bias.name if bias else None,
+    )
+    return graph.scale_channels(x, affine)
+
+
+def _dropout(graph: Graph, x: Value, p: float = 0.5, training: bool = True, **more: bool) -> Value:
+    if p and more.get("train", training):
+        raise graph.refuse("it stays on in evaluation; pass training=self.training")
+    return x
+
+
+def _arithmetic(sign: str, graph: Graph, first: Any, other: Any, **more: Any) -> Value:
+    if more.get("alpha", 1) != 1 or more.get("rounding_mode"):
+        raise graph.refuse(f"it is called with {', '.join(more)}")
+    return graph.arithmetic(sign, _operand(graph, first), _operand(graph, other))
+
+
+def _swap_axes(graph: Graph, x: Value, dim0: int, dim1: int) -> Value:
+    axes = list(range(len(x.shape) + 1))
+    axes[dim0], axes[dim1] = axes[dim1], axes[dim0]
+    return graph.transpose(x, axes)
+
+
+def _permute(graph: Graph, x: Value, *axes: Any, dims: Sequence[int] = ()) -> Value:
+    return graph.transpose(x, dims or (axes if isinstance(axes[0], int) else axes[0]))
+
+
+def _rank(graph: Graph, x: Value, dim: int | None = None, *_: Any, **__: Any) -> Value:
+    return graph.rank(x, 1 if dim is None else dim)
+
+
+def _activation(name: str, *fixed: float, **defaults: float) -> Callable[..., Value]:
+    """`defaults` are the function's constants, as torch names and orders them."""
+
+    def activate(graph: Graph, x: Value, *given: float, **named: float) -> Value:
+        found = defaults | dict(zip(defaults, given, strict=False)) | named
+        return graph.activate(x, name, *fixed, *(found[key] for key in defaults))
+
+    return activate
+
+
+def _gelu(graph: Graph, x: Value, approximate: str = "none") -> Value:
+    return graph.activate(x, "gelu_tanh" if approximate == "tanh" else "gelu")
+
+
+def _clamp(graph: Graph, x: Value, *given: float, **named: float) -> Value:
+    ends = dict(zip(("min", "max"), given, strict=False)) | named
+    return graph.clip(x, ends.get("min"), ends.get("max"))
+
+
+def _hardtanh(
+    graph: Graph, x: Value, min_val: float = -1.0, max_val: float = 1.0, *_: bool, **__: bool
+) -> Value:
+    return graph.clip(x, min_val, max_val)
+
+
+CALLS: dict[str, Callable[..., Value]] = {
+    "linear": _linear,
+    **dict.fromkeys(["matmul", "mm"], _matmul),
+    **dict.fromkeys(["conv1d", "conv2d"], _convolution),
+    **dict.fromkeys(["max_pool1d", "max_pool2d"], _max_pool),
+    **dict.fromkeys(["avg_pool1d", "avg_pool2d"], _average_pool),
+    **dict.fromkeys(
+        ["adaptive_avg_pool1d", "adaptive_avg_pool2d"], partial(_adaptive_pool, Graph.average_pool)
+    ),
+    **dict.fromkeys(
+        ["adaptive_max_pool1d", "adaptive_max_pool2d"], partial(_adaptive_pool, Graph.max_pool)
+    ),
+    "mean": _reduce,
+    "amax": partial(_reduce, largest=True),
+    "pad": _pad,
+    "batch_norm": _batch_norm,
+    **dict.fromkeys(["dropout", "dropout1d", "dropout2d", "alpha_dropout"], _dropout),
+    **dict.fromkeys(["add", "radd", "iadd"], partial(_arithmetic, "+")),
+    **dict.fromkeys(["mul", "rmul", "imul"], partial(_arithmetic, "*")),
+    **dict.fromkeys(["sub", "isub"], partial(_arithmetic, "-")),
+    **dict.fromkeys(["div", "truediv", "itruediv"], partial(_arithmetic, "/")),
+    "rsub": lambda graph, x, other: _arithmetic("-", graph, other, x),
+    "neg": lambda graph, x: _arithmetic("*", graph, x, -1),
+    "transpose": _swap_axes,
+    "permute": _permute,
+    **dict.fromkeys(["softmax", "log_softmax"], _rank),
+    "relu": lambda graph, x, **_: graph.relu(x),
+    "relu6": lambda graph, x, **_: graph.clip(x, 0, 6),
+    "hardtanh": _hardtanh,
+    **dict.fromkeys(["clamp", "clip"], _clamp),
+    "gelu": _gelu,
+    "leaky_relu": _activation("leaky_relu", negative_slope=0.01),
+    "elu": _activation("elu", alpha=1.0),
+    "celu": _activation("celu", alpha=1.0),
+    "selu": _activation("elu", *_SELU),
+    "softplus": _activation("softplus", beta=1.0),
+    "hardsigmoid": _activation("hard_sigmoid", 1 / 6, 0.5),
+    "hardswish": _activation("hard_swish"),
+    **{name: _activation(name) for name in ("tanh", "sigmoid", "silu", "mish", "softsign", "abs")},
+}

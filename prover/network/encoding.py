@@ -1,0 +1,63 @@
+"""Choosing how a network's real inputs become bytes."""
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from covey.prover.layers.base import SIGNED_ZERO_POINT, InvalidNetwork, Shape
+from covey.prover.layers.input import Input
+from covey.prover.network.functions import Floats
+
+
+def as_planes(shape: Sequence[int]) -> Shape:
+    """The layout of a vector, of channels of a sequence, or of channels of an image."""
+    match tuple(map(int, shape)):
+        case (channels, height, width):
+            return channels, height, width
+        case (channels, length):
+            return channels, 1, length
+    return prod(shape), 1, 1
+
+
+def encoding_for_range(shape: Sequence[int], low: ArrayLike, high: ArrayLike) -> Input:
+    """Spread the 256 levels from `low` to `high`: two numbers, or two for each feature.
+
+    A shared range is widened to hold zero, which padding needs a byte for.
+    """
+    lows, highs = (np.ravel(end).astype(np.float64) for end in np.broadcast_arrays(low, high))
+    shared = len(lows) == 1
+    if shared:
+        lows, highs = np.minimum(lows, 0), np.maximum(highs, 0)
+    if not (np.isfinite(highs - lows).all() and (lows < highs).all()):
+        raise InvalidNetwork("an input's range must be finite, and its low end below its high end")
+    steps = (highs - lows) / 255
+    zero_point = round(-lows[0] / steps[0]) if shared else SIGNED_ZERO_POINT
+    return Input(
+        shape=as_planes(shape),
+        zero_point=zero_point,
+        steps=tuple(steps.tolist()),
+        offsets=tuple((lows + zero_point * steps).tolist()),
+    )
+
+
+def value_range(encoding: Input) -> tuple[Floats, Floats]:
+    """What the bytes 0 and 255 stand for."""
+    steps, offsets = np.array(encoding.steps), np.array(encoding.offsets)
+    return offsets - encoding.zero_point * steps, offsets + (255 - encoding.zero_point) * steps
+
+
+def with_shared_range(encoding: Input) -> Input:
+    """The encoding for layers that mix features with equal weight, or pad them with zeros."""
+    if len(encoding.steps + encoding.offsets) == 2 and abs(encoding.offsets[0]) < encoding.steps[0]:
+        return encoding
+    low, high = value_range(encoding)
+    return encoding_for_range(encoding.shape, low.min(), high.max())
+
+
+def clipped_inputs(encoding: Input, samples: Floats) -> NDArray[np.bool_]:
+    """For each input, whether a feature lies more than a step outside the encoding's range."""
+    low, high = value_range(encoding)
+    features, steps = samples.reshape(len(samples), -1), np.array(encoding.steps)
+    return np.asarray(((features < low - steps) | (features > high + steps)).any(axis=1))

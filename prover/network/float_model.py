@@ -1,0 +1,103 @@
+"""A network in floats, with batch norm folded in: what is quantised, and what peers merge."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.prover.circuit.builder import Bytes
+from covey.prover.layers.average_pool import AveragePool
+from covey.prover.layers.base import InvalidNetwork
+from covey.prover.layers.linear import Linear
+from covey.prover.layers.lookup import Lookup
+from covey.prover.layers.max_pool import MaxPool
+from covey.prover.layers.window import Window
+from covey.prover.network.architecture import Architecture, Layer
+from covey.prover.network.functions import Floats, Pointwise
+
+Neurons = NDArray[np.float32]  # [neurons, inputs + 1]: a row's weights, then its bias
+
+_ACTIVATIONS_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class FloatModel:
+    """One matrix of neurons for each linear layer. Inputs are real numbers, batch first."""
+
+    architecture: Architecture
+    neurons: tuple[Neurons, ...]
+
+    def __post_init__(self) -> None:
+        shapes = self.architecture.weight_shapes
+        expected = [(shape[0], prod(shape[1:]) + 1) for shape in shapes.values()]
+        if (found := [matrix.shape for matrix in self.neurons]) != expected:
+            raise InvalidNetwork(f"the neurons have shapes {found}, not {expected}")
+        for node, matrix in self.by_node.items():
+            if not np.isfinite(matrix).all():
+                raise InvalidNetwork(f"the weights of layer {node} hold NaN or infinity")
+
+    @cached_property
+    def by_node(self) -> dict[int, Neurons]:
+        return dict(zip(self.architecture.weight_shapes, self.neurons, strict=True))
+
+    def logits(self, x: Floats) -> Floats:
+        """[batch, logits]"""
+        return np.concatenate([found[-1][:, 0, 0].T for found in self._activations(x)])
+
+    def predict(self, x: Floats) -> Bytes:
+        logits = self.logits(x)
+        classes = logits[:, 0] > 0 if logits.shape[1] == 1 else logits.argmax(axis=1)
+        return np.asarray(classes, np.uint8)
+
+    def peaks(self, x: Floats) -> Floats:
+        """The size of each node's largest output, as [nodes, batch]."""
+        parts = [
+            [np.abs(output).max(axis=(0, 1, 2)) for output in found]
+            for found in self._activations(x)
+        ]
+        return np.concatenate(parts, axis=1)
+
+    def _activations(self, x: Floats) -> Iterator[list[Floats]]:
+        """Each node's output [channels, height, width, batch], for one slice of `x` at a time."""
+        shapes = self.architecture.shapes
+        if len(x) == 0 or prod(x.shape[1:]) != prod(shapes[0]):
+            raise InvalidNetwork(f"the model takes a batch of {shapes[0]}, not {x.shape}")
+        count = max(_ACTIVATIONS_AT_ONCE // sum(map(prod, shapes)), 1)
+        for start in range(0, len(x), count):
+            part = np.asarray(x[start : start + count], np.float32).reshape(-1, *shapes[0])
+            found: list[Floats] = [np.moveaxis(part, 0, -1)]
+            with np.errstate(over="ignore", invalid="ignore"):
+                for node, layer in self.architecture.nodes.items():
+                    found.append(self._apply(node, layer, [found[at] for at in layer.sources]))
+            yield found
+
+    def _apply(self, node: int, layer: Layer, sources: list[Floats]) -> Floats:
+        source = sources[0]
+        match layer:
+            case Lookup():
+                return Pointwise.of(layer)(source)
+            case MaxPool():
+                return _max_pool(layer.window, source)
+            case Linear():
+                patches = (
+                    layer.window.patches(source) if layer.window else source[..., None, None, :]
+                )
+                weights, bias = self.by_node[node][:, :-1], self.by_node[node][:, -1:]
+                output = weights @ patches.reshape(weights.shape[1], -1) + bias
+                output = output.reshape(layer.neurons, *patches.shape[3:])
+            case AveragePool():
+                output = layer.window.patches(source).mean(axis=(1, 2))
+            case _:
+                output = sum(sources[1:], start=source)
+        return np.maximum(output, 0) if layer.relu else output
+
+
+def _max_pool(window: Window, source: Floats) -> Floats:
+    top, left, bottom, right = window.padding
+    if any(window.padding):
+        edges = (0, 0), (top, bottom), (left, right), (0, 0)
+        source = np.pad(source, edges, constant_values=-np.inf)
+    return np.asarray(Window(window.size, window.stride).patches(source).max(axis=(1, 2)))

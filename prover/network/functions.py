@@ -1,0 +1,114 @@
+"""The pointwise activations that a table can stand for, and how their tables are made."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil, frexp, ldexp, pi, sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.prover.layers.base import InvalidNetwork
+from covey.prover.layers.lookup import Lookup
+
+Floats = NDArray[np.floating[Any]]
+
+# Where an activation has no flat ends, its table covers inputs up to this size by default.
+_OPEN_SPAN = 12.0
+
+
+def sigmoid(x: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(0.5 * x)
+
+
+def erf(x: Floats) -> Floats:
+    from scipy import special  # slow to import, and few models need it
+
+    return np.asarray(special.erf(x))
+
+
+def _softplus(x: Floats, beta: float = 1.0) -> Floats:
+    return np.asarray(np.logaddexp(0, beta * x) / beta)
+
+
+def _elu(x: Floats, alpha: float, gain: float = 1.0) -> Floats:
+    return gain * np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0)))
+
+
+FORMULAS: dict[str, Callable[..., Floats]] = {
+    "tanh": np.tanh,
+    "sigmoid": sigmoid,
+    "hard_sigmoid": lambda x, slope, centre: np.clip(slope * x + centre, 0, 1),
+    "clip": np.clip,
+    "leaky_relu": lambda x, slope: np.where(x > 0, x, slope * x),
+    "abs": np.abs,
+    "elu": _elu,
+    "celu": lambda x, alpha: alpha * _elu(x / alpha, 1.0),
+    "gelu": lambda x: 0.5 * x * (1 + erf(x / sqrt(2))),
+    "gelu_tanh": lambda x: 0.5 * x * (1 + np.tanh(sqrt(2 / pi) * (x + 0.044715 * x * x * x))),
+    "silu": lambda x: x * sigmoid(x),
+    "hard_swish": lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
+    "mish": lambda x: x * np.tanh(_softplus(x)),
+    "softplus": _softplus,
+    "softsign": lambda x: x / (1 + np.abs(x)),
+}
+
+
+@dataclass(frozen=True)
+class Pointwise:
+    """One of `FORMULAS` with its constants. A table names it as text: `leaky_relu 0.01`."""
+
+    name: str
+    constants: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, layer: Lookup) -> "Pointwise":
+        name, *constants = layer.function.split(" ")
+        if name not in FORMULAS:
+            raise InvalidNetwork(f"the table {name[:40]!r} is of no known function")
+        return cls(name, tuple(map(float, constants)))
+
+    def __call__(self, x: Floats) -> Floats:
+        return FORMULAS[self.name](x, *self.constants)
+
+    def __str__(self) -> str:
+        return " ".join([self.name, *(f"{constant:.7g}" for constant in self.constants)])
+
+    @property
+    def flat_beyond(self) -> float | None:
+        """The size of input past which the output changes by less than a step, if there is one."""
+        match self.name, self.constants:
+            case "tanh", _:
+                return 3.0
+            case "sigmoid", _:
+                return 6.0
+            case "hard_sigmoid", (slope, centre) if slope:
+                return max(abs(centre), abs(1 - centre)) / abs(slope)
+            case "clip", (low, high) if 0 < max(abs(low), abs(high)) < np.inf:
+                return max(abs(low), abs(high))
+        return None
+
+    @property
+    def scales_freely(self) -> bool:
+        """Whether f(c x) = c f(x), so that one table serves every step."""
+        return self.name in {"leaky_relu", "abs"}
+
+    def table(self, source: int, zero_point: int, span: float | None = None) -> Lookup:
+        """The layer for inputs up to `span` in size, whose zero is the byte `zero_point`."""
+        input_step = (span or self.flat_beyond or _OPEN_SPAN) / (255 - zero_point)
+        # Every party must arrive at the same table: narrowing drops the last bits, in which one
+        # processor's tanh differs from another's.
+        outputs = self((np.arange(256) - zero_point) * input_step).astype(np.float32)
+        low, high = min(float(outputs.min()), 0.0), max(float(outputs.max()), 0.0)
+        mantissa, exponent = frexp((high - low) / 254 or 1.0)
+        step = ldexp(ceil(mantissa * 256), exponent - 8)
+        output_zero_point = ceil(-low / step)
+        table = np.rint(outputs.astype(np.float64) / step).astype(np.int64) + output_zero_point
+        return Lookup(
+            sources=(source,),
+            function=str(self),
+            table=tuple(table.tolist()),
+            input_step=input_step,
+            output_step=step,
+            zero_point=output_zero_point,
+        )

@@ -1,0 +1,160 @@
+"""From floats to an integer model that no input can overflow.
+
+Calibration only sets where a layer saturates. That its sums fit comes from bounds on the weights.
+"""
+
+from math import ceil, floor, log2
+
+import numpy as np
+
+from covey.prover.layers.add import Add
+from covey.prover.layers.average_pool import AveragePool
+from covey.prover.layers.base import InvalidNetwork, Parameters
+from covey.prover.layers.linear import BIAS_OFFSET, WEIGHT_OFFSET, Linear
+from covey.prover.layers.lookup import Lookup
+from covey.prover.layers.max_pool import MaxPool
+from covey.prover.layers.rescale import LARGEST_SCALED, MULTIPLIER_LIMIT, SHIFT
+from covey.prover.network.architecture import Architecture
+from covey.prover.network.dequantise import source_scale
+from covey.prover.network.float_model import FloatModel
+from covey.prover.network.functions import Floats, Pointwise
+from covey.prover.network.model import IntegerModel, Multipliers
+
+_UNIT = 1 << SHIFT
+_SIZES_PER_OCTAVE = 4
+
+
+def coarse(size: float) -> float:
+    """Round up to a quarter of an octave: steps are public, and should say little of the data."""
+    return 2 ** (ceil(log2(size) * _SIZES_PER_OCTAVE) / _SIZES_PER_OCTAVE) if size else 1.0
+
+
+def table_feeders(architecture: Architecture) -> dict[int, int]:
+    """Each rescaled node whose step a table fixes, with that table's node."""
+    feeders = {}
+    for node, layer in architecture.nodes.items():
+        if isinstance(layer, Lookup) and not Pointwise.of(layer).scales_freely:
+            source = layer.sources[0]
+            while source and isinstance(architecture.layers[source - 1], MaxPool):
+                source = architecture.layers[source - 1].sources[0]
+            feeders[source] = node
+    return feeders
+
+
+def quantise(model: FloatModel, calibration: Floats) -> IntegerModel:
+    """Give each layer the step at which its largest output on `calibration` just fits a byte."""
+    return quantise_within(model, calibrated_ranges(model, calibration))
+
+
+def calibrated_ranges(model: FloatModel, calibration: Floats) -> list[float]:
+    peaks = model.peaks(calibration).max(axis=1)
+    if not np.isfinite(peaks).all():
+        node = int(np.isfinite(peaks).argmin())
+        raise InvalidNetwork(
+            f"layer {node} gives NaN or infinity" if node else "the inputs hold NaN or infinity"
+        )
+    return [coarse(peak) for peak in peaks.tolist()]
+
+
+def quantise_within(model: FloatModel, ranges: list[float]) -> IntegerModel:
+    """`ranges` holds, for each node, the size of output at which it may saturate."""
+    architecture = model.architecture
+    tables = {node: architecture.nodes[at] for node, at in table_feeders(architecture).items()}
+    steps: tuple[float, ...] = (max(architecture.input.steps),)
+    parameters: dict[int, Parameters] = {}
+    multipliers: Multipliers = {}
+    for node, layer in architecture.nodes.items():
+        table, source_step = tables.get(node), steps[layer.sources[0]]
+        fixed = table is not None
+        levels = 255 - architecture.zero_points[node]
+        step = table.input_step if isinstance(table, Lookup) else ranges[node] / max(levels, 1)
+        match layer:
+            case Lookup():
+                step = source_step / layer.input_step * layer.output_step
+            case MaxPool():
+                step = source_step
+            case Linear() if architecture.is_exact(node):
+                rows = _Rows(model, steps, node)
+                step = coarse(rows.finest_unit)
+                parameters[node] = rows.rounded(step)
+            case Linear():
+                rows = _Rows(model, steps, node)
+                parameters[node], multiplier, step = rows.rescaled(step, fixed)
+                multipliers[node] = (multiplier,)
+            case AveragePool() if architecture.is_exact(node):
+                step = source_step / layer.window.area
+            case AveragePool():
+                area = layer.window.area
+                multipliers[node], step = _rescaled([source_step / area], area * 255, step, fixed)
+            case Add():
+                units = [steps[source] for source in layer.sources]
+                multipliers[node], step = _rescaled(units, 255, step, fixed)
+        steps = (*steps, step)
+    return IntegerModel(architecture, parameters, multipliers, steps)
+
+
+def _rescaled(
+    units: list[float], largest_sum: int, step: float, fixed: bool
+) -> tuple[tuple[int, ...], float]:
+    """The multipliers that bring sums in these units to about `step`, and the step they give."""
+    budget = min(LARGEST_SCALED // largest_sum, MULTIPLIER_LIMIT - 1)
+    per_unit = min(_UNIT / step, budget / sum(units))
+    multipliers = [floor(unit * per_unit) for unit in units]
+    if fixed:
+        return tuple(multipliers), step
+    largest = units.index(max(units))
+    multipliers[largest] = max(multipliers[largest], 1)
+    return tuple(multipliers), units[largest] * _UNIT / multipliers[largest]
+
+
+class _Rows:
+    """A linear layer's neurons as functions of its source's centred bytes."""
+
+    def __init__(self, model: FloatModel, steps: tuple[float, ...], node: int) -> None:
+        neurons = model.by_node[node]
+        source_steps, offsets = source_scale(model.architecture, steps, node)
+        self.shape = model.architecture.weight_shapes[node]
+        self.weights = neurons[:, :-1] * source_steps
+        self.bias = neurons[:, -1] + neurons[:, :-1] @ np.broadcast_to(
+            offsets, self.weights.shape[1]
+        )
+        self.finest_unit = max(
+            float(np.abs(self.weights).max()) / (WEIGHT_OFFSET - 1),
+            float(np.abs(self.bias).max()) / (BIAS_OFFSET - 1),
+        )
+
+    def rounded(self, unit: float) -> Parameters:
+        weights = np.rint(self.weights / unit).astype(np.int8).reshape(self.shape)
+        return Parameters(weights, np.rint(self.bias / unit).astype(np.int32))
+
+    def rescaled(self, step: float, fixed: bool) -> tuple[Parameters, int, float]:
+        """The multiplier is chosen first and the weights' unit from it, so rescaling is exact."""
+        while True:
+            wanted = coarse(self.finest_unit) * _UNIT / step if self.finest_unit else 1
+            multiplier = ceil(wanted)
+            parameters = self.rounded(multiplier * step / _UNIT)
+            excess = _largest_sums(parameters) * float(multiplier) / (LARGEST_SCALED - 1)
+            if excess.max() <= 1:
+                return parameters, multiplier, step
+            if fixed:
+                return *_shrunk(parameters, multiplier), step
+            step *= coarse(max(float(excess.max()), 1.01))
+
+
+def _largest_sums(parameters: Parameters) -> Floats:
+    sizes = np.abs(parameters.weights).sum(axis=(1, 2, 3), dtype=np.int64)
+    return np.asarray(sizes * 255.0 + np.abs(parameters.bias))
+
+
+def _shrunk(parameters: Parameters, multiplier: int) -> tuple[Parameters, int]:
+    """Scale down the neurons that could overflow a step which a table has fixed.
+
+    Such a neuron's sums reach hundreds of times the table's range, and only their sign counts.
+    """
+    sums = np.maximum(_largest_sums(parameters), 1)
+    multiplier = min(
+        multiplier, max(LARGEST_SCALED // int(np.median(sums)), 1), MULTIPLIER_LIMIT - 1
+    )
+    factors = np.minimum(LARGEST_SCALED // multiplier / sums, 1)
+    weights = (parameters.weights * factors[:, None, None, None]).astype(np.int8)
+    return Parameters(weights, (parameters.bias * factors).astype(np.int32)), multiplier
