@@ -6,7 +6,7 @@ compiler:
     viaIR: true
     optimizer:
       enabled: true
-      runs: 1000
+      runs: 10000 # below this, every use of the field's modulus copies it from the code
 
 networks:
   development:

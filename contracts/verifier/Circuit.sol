@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
-import {offsetOf} from "./Field.sol";
-
 /// @dev The header of an encoded circuit (prover/circuit/encoding.py), field for field. The
-/// lists from `scalars` on are calldata offsets, and each list ends where the next begins.
+/// lists from `factors` on are calldata offsets, and each list ends where the next begins.
 struct Circuit {
     uint256 columnPower;
     uint256 addressBits;
@@ -14,34 +12,34 @@ struct Circuit {
     uint256 outputsLength;
     uint256 relationCount;
     uint256 factorCount;
-    uint256 weightStart;
+    uint256 valueCount;
     uint256 weightColumns;
-    uint256 witnessStart;
     uint256 witnessColumns;
-    uint256 helperStart;
     uint256 helperColumns;
-    uint256 batchStart;
     uint256 batchColumns;
-    uint256 scalars;
-    uint256 axes;
     uint256 factors;
+    uint256 scalars;
+    uint256 publicAxes;
+    uint256 cellAxes;
+    uint256 blocks;
     uint256 products;
     uint256 publicTerms;
     uint256 cellTerms;
     uint256 tableSums;
+    uint256 columns;
     uint256 constants;
 }
 
 uint256 constant SCALAR_BYTES = 32;
 uint256 constant POINT_BYTES = 64;
+uint256 constant MULTIPLIER_BYTES = 4;
 uint256 constant PRODUCT_DEGREE = 4;
 uint256 constant LINEAR_DEGREE = 2;
-uint256 constant ROW_BITS = 8;
 
 /// @dev The header follows [tau]G2 and the architecture's digest.
 uint256 constant HEADER_OFFSET = 160;
 uint256 constant HEADER_FIELDS = 24;
-uint256 constant FIRST_LIST_FIELD = 16;
+uint256 constant FIRST_LIST_FIELD = 13;
 
 function parseCircuit(bytes calldata encoded) pure returns (Circuit memory circuit) {
     uint256 base = offsetOf(encoded);
@@ -59,11 +57,15 @@ function parseCircuit(bytes calldata encoded) pure returns (Circuit memory circu
     }
 }
 
-/// @dev How many numbers the two sumchecks send. Each has a pad.
-function paddedCount(Circuit memory circuit) pure returns (uint256) {
-    // every field is below 2^32
-    unchecked {
-        uint256 products = 1 + PRODUCT_DEGREE * (circuit.variables + 1) + circuit.factorCount;
-        return products + LINEAR_DEGREE * circuit.addressBits;
+/// @dev The big-endian number in `length` bytes of calldata.
+function read(uint256 offset, uint256 length) pure returns (uint256 value) {
+    assembly ("memory-safe") {
+        value := shr(sub(256, shl(3, length)), calldataload(offset))
+    }
+}
+
+function offsetOf(bytes calldata data) pure returns (uint256 offset) {
+    assembly ("memory-safe") {
+        offset := data.offset
     }
 }

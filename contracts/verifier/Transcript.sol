@@ -2,6 +2,7 @@
 pragma solidity 0.8.30;
 
 import {POINT_BYTES} from "./Circuit.sol";
+// solhint-disable-next-line no-unused-import -- solhint does not see that the assembly uses R
 import {R} from "./Field.sol";
 
 /// @dev The proof's bytes before calldata offset `absorbed` are in `state`; `cursor` is next.
@@ -20,11 +21,18 @@ library Transcripts {
     /// @notice A scalar of the proof is at or above the modulus.
     error ScalarOutOfRange();
 
-    function challenge(Transcript memory self) internal pure returns (uint256 value) {
+    function challenge(Transcript memory self) internal pure returns (uint256) {
+        return self.challengeAt(self.cursor);
+    }
+
+    /// @dev The challenge that follows the proof's bytes before calldata offset `cursor`.
+    function challengeAt(
+        Transcript memory self,
+        uint256 cursor
+    ) internal pure returns (uint256 value) {
         assembly ("memory-safe") {
             let input := mload(0x40)
             let absorbed := mload(add(self, 0x20))
-            let cursor := mload(add(self, 0x40))
             // The old state, then what was read since.
             mstore(input, mload(self))
             calldatacopy(add(input, 0x20), absorbed, sub(cursor, absorbed))
@@ -35,21 +43,36 @@ library Transcripts {
         }
     }
 
-    function readScalar(Transcript memory self) internal pure returns (uint256 scalar) {
+    /// @dev Checks that the next scalars are reduced, and returns where they lie.
+    function readScalars(Transcript memory self, uint256 count) internal pure returns (uint256 at) {
+        bool reduced;
         assembly ("memory-safe") {
-            let cursor := mload(add(self, 0x40))
-            scalar := calldataload(cursor)
-            mstore(add(self, 0x40), add(cursor, 0x20))
+            at := mload(add(self, 0x40))
+            let end := add(at, shl(5, count))
+            mstore(add(self, 0x40), end)
+            // Stops early at a word that is not reduced.
+            let cursor := at
+            for {} and(lt(cursor, end), lt(calldataload(cursor), R)) {} {
+                cursor := add(cursor, 0x20)
+            }
+            reduced := eq(cursor, end)
         }
-        if (scalar >= R) revert ScalarOutOfRange();
+        if (!reduced) revert ScalarOutOfRange();
     }
 
     /// @dev Returns where the points lie. The precompile checks each when it is multiplied.
     function readPoints(Transcript memory self, uint256 count) internal pure returns (uint256 at) {
         at = self.cursor;
-        // count is below 2^33
+        // count is below 2^32
         unchecked {
             self.cursor = at + count * POINT_BYTES;
         }
+    }
+}
+
+/// @dev The scalar numbered `place` among those at calldata offset `scalars`.
+function scalarAt(uint256 scalars, uint256 place) pure returns (uint256 scalar) {
+    assembly ("memory-safe") {
+        scalar := calldataload(add(scalars, shl(5, place)))
     }
 }

@@ -1,22 +1,26 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
-import {CELLS, Challenges, PRODUCTS, Weighing, ZERO_CHECK} from "./Challenges.sol";
+import {Challenges, Weighing} from "./Challenges.sol";
 import {
     Circuit,
     LINEAR_DEGREE,
+    MULTIPLIER_BYTES,
     POINT_BYTES,
     PRODUCT_DEGREE,
     SCALAR_BYTES,
-    paddedCount,
-    parseCircuit
+    offsetOf,
+    parseCircuit,
+    read
 } from "./Circuit.sol";
 import {Claims} from "./Claims.sol";
-import {minus, offsetOf, plus, read, times} from "./Field.sol";
+import {minus, plus, times} from "./Field.sol";
 import {IVerifier} from "./IVerifier.sol";
 import {Opening, Openings} from "./Opening.sol";
 import {Sum} from "./Sum.sol";
-import {Transcript} from "./Transcript.sol";
+import {Sumcheck} from "./Sumcheck.sol";
+import {Transcript, scalarAt} from "./Transcript.sol";
+import {CELLS, PRODUCTS, Values, ZERO_CHECK} from "./Values.sol";
 
 /// @dev The calldata offsets of the statement's parts and of the proof's commitments.
 struct Offsets {
@@ -36,7 +40,6 @@ struct Offsets {
 /// @dev Every unchecked sum here is of offsets and counts, which are far below 2^64.
 contract Verifier is IVerifier {
     bytes32 private constant _DOMAIN = keccak256("covey/1/proof/transcript");
-    uint256 private constant _MULTIPLIER_BYTES = 4;
     uint256 private constant _MULTIPLIER_LIMIT = 1 << 24;
     uint256 private constant _STEP_BYTES = 8;
 
@@ -84,27 +87,28 @@ contract Verifier is IVerifier {
     ) private view {
         at.witness = transcript.readPoints(circuit.witnessColumns);
         at.pads = transcript.readPoints(1);
-        Challenges memory challenges = Weighing.start(
-            circuit,
-            at.multipliers,
-            transcript.challenge()
-        );
+        Challenges memory challenges = Weighing.start(circuit, transcript.challenge());
         at.helpers = transcript.readPoints(circuit.helperColumns);
-        challenges.setSquares(ZERO_CHECK, circuit.variables, transcript.challenge());
-        Claims.weighRelations(circuit, challenges, transcript.challenge());
+        challenges.values.from(ZERO_CHECK).setSquares(circuit.variables, transcript.challenge());
+        challenges.weighRelations(circuit, transcript.challenge());
 
-        uint256 claim = _checkProducts(circuit, challenges, transcript);
-        claim = minus(claim, Claims.publicTotal(circuit, challenges, at.outputs));
-        claim = _sumcheck(transcript, challenges, claim, CELLS, circuit.addressBits, LINEAR_DEGREE);
+        uint256 claim = _checkProducts(circuit, challenges, transcript, at.multipliers);
+        challenges.sumAxes(circuit.publicAxes, circuit.cellAxes);
+        claim = minus(claim, Claims.publicTotal(circuit, challenges.values, at.outputs));
+        claim = Sumcheck.run(
+            transcript,
+            challenges.values.from(CELLS),
+            claim,
+            circuit.addressBits,
+            LINEAR_DEGREE
+        );
+        challenges.sumAxes(circuit.cellAxes, circuit.blocks);
+        challenges.selectBlocks(circuit);
 
         Opening memory opening = Openings.readFrom(transcript);
-        uint256 crossInverse = opening.crossInverse(
-            circuit,
-            challenges,
-            Claims.cellWeight(circuit, challenges),
-            claim
-        );
-        Sum memory columns = _combineColumns(circuit, challenges, at, plus(1, opening.mix));
+        uint256 scale = Claims.cellWeight(circuit, challenges);
+        uint256 crossInverse = opening.crossInverse(circuit, challenges, scale, claim);
+        Sum memory columns = _combineColumns(circuit, challenges.values, at, plus(1, opening.mix));
         if (!opening.holds(columns, at.pads, crossInverse, at.tauG2)) revert InvalidProof();
     }
 
@@ -112,85 +116,53 @@ contract Verifier is IVerifier {
     function _checkProducts(
         Circuit memory circuit,
         Challenges memory challenges,
-        Transcript memory transcript
+        Transcript memory transcript,
+        uint256 multipliers
     ) private pure returns (uint256 claim) {
         unchecked {
-            uint256 total = transcript.readScalar();
-            uint256 left = _sumcheck(
+            Values point = challenges.values.from(PRODUCTS);
+            uint256 total = scalarAt(transcript.readScalars(1), 0);
+            uint256 left = Sumcheck.run(
                 transcript,
-                challenges,
+                point,
                 total,
-                PRODUCTS,
                 circuit.variables + 1,
                 PRODUCT_DEGREE
             );
-            challenges.masking = challenges.coordinate(PRODUCTS + circuit.variables);
-            uint256 factors = transcript.cursor;
-            for (uint256 factor = 0; factor < circuit.factorCount; ++factor)
-                transcript.readScalar();
+            challenges.masking = point.get(2 * circuit.variables + 1);
+            uint256 factors = transcript.readScalars(circuit.factorCount);
             uint256 weight = challenges.claimWeight = transcript.challenge();
-            Claims.weighFactors(circuit, challenges);
+            challenges.weighFactors(circuit);
+            challenges.evaluateScalars(circuit, multipliers);
 
-            for (uint256 factor = circuit.factorCount; factor > 0; --factor) {
-                claim = times(
-                    plus(claim, read(factors + SCALAR_BYTES * (factor - 1), SCALAR_BYTES)),
-                    weight
-                );
+            for (uint256 factor = circuit.factorCount; factor != 0;) {
+                claim = times(plus(claim, scalarAt(factors, --factor)), weight);
             }
             uint256 onProducts = minus(left, Claims.products(circuit, challenges, factors));
             return minus(times(plus(claim, onProducts), weight), total);
         }
     }
 
-    /// @dev Returns the claim that is left. The linear coefficient is whatever fits the claim.
-    function _sumcheck(
-        Transcript memory transcript,
-        Challenges memory challenges,
-        uint256 claim,
-        uint256 source,
-        uint256 rounds,
-        uint256 degree
-    ) private pure returns (uint256) {
-        unchecked {
-            for (uint256 round = 0; round < rounds; ++round) {
-                uint256 first = transcript.readScalar();
-                uint256 second = transcript.readScalar();
-                (uint256 third, uint256 fourth) = (0, 0);
-                if (degree == PRODUCT_DEGREE)
-                    (third, fourth) = (transcript.readScalar(), transcript.readScalar());
-                uint256 x = transcript.challenge();
-                challenges.setCoordinate(source + round, x);
-                // Five reduced numbers add up to less than 2^256.
-                uint256 linear = minus(claim, plus(0, 2 * first + second + third + fourth));
-                claim = times(times(times(fourth, x) + third, x) + second, x);
-                claim = plus(times(claim + linear, x), first);
-            }
-            return claim;
-        }
-    }
-
     /// @dev The commitment to the memory with its column variables bound, times `scale`.
     function _combineColumns(
         Circuit memory circuit,
-        Challenges memory challenges,
+        Values values,
         Offsets memory at,
         uint256 scale
     ) private view returns (Sum memory sum) {
-        uint256[3][4] memory sections = [
-            [at.weights, circuit.weightStart, circuit.weightColumns],
-            [at.witness, circuit.witnessStart, circuit.witnessColumns],
-            [at.helpers, circuit.helperStart, circuit.helperColumns],
-            [at.batch, circuit.batchStart, circuit.batchColumns]
+        uint256[4] memory points = [at.weights, at.witness, at.helpers, at.batch];
+        uint256[4] memory counts = [
+            circuit.weightColumns,
+            circuit.witnessColumns,
+            circuit.helperColumns,
+            circuit.batchColumns
         ];
         unchecked {
-            uint256 power = circuit.columnPower;
+            uint256 record = circuit.columns;
             for (uint256 section = 0; section < 4; ++section) {
-                (uint256 point, uint256 column) = (sections[section][0], sections[section][1]);
-                for (uint256 end = column + sections[section][2]; column < end; ++column) {
-                    sum.add(
-                        point,
-                        times(scale, challenges.selector(circuit, column << power, power))
-                    );
+                uint256 point = points[section];
+                for (uint256 end = record + 2 * counts[section]; record < end; record += 2) {
+                    sum.add(point, times(scale, values.named(record)));
                     point += POINT_BYTES;
                 }
             }
@@ -204,15 +176,15 @@ contract Verifier is IVerifier {
         bytes calldata outputs
     ) private pure returns (Offsets memory at) {
         unchecked {
-            uint256 multipliers = circuit.multiplierCount * _MULTIPLIER_BYTES;
+            uint256 multipliers = circuit.multiplierCount * MULTIPLIER_BYTES;
             uint256 rest = circuit.weightColumns * POINT_BYTES + circuit.stepCount * _STEP_BYTES;
             _requireLength("model", multipliers + rest, model.length);
             at.multipliers = offsetOf(model);
             at.weights = at.multipliers + multipliers;
             for (uint256 number = 0; number < circuit.multiplierCount; ++number) {
                 uint256 multiplier = read(
-                    at.multipliers + number * _MULTIPLIER_BYTES,
-                    _MULTIPLIER_BYTES
+                    at.multipliers + number * MULTIPLIER_BYTES,
+                    MULTIPLIER_BYTES
                 );
                 if (multiplier >= _MULTIPLIER_LIMIT) revert MultiplierOutOfRange(number);
             }
@@ -226,7 +198,9 @@ contract Verifier is IVerifier {
         unchecked {
             uint256 commitments = circuit.witnessColumns + 1 + circuit.helperColumns;
             return
-                commitments * POINT_BYTES + paddedCount(circuit) * SCALAR_BYTES + Openings.LENGTH;
+                commitments * POINT_BYTES +
+                Sumcheck.scalarCount(circuit) * SCALAR_BYTES +
+                Openings.LENGTH;
         }
     }
 

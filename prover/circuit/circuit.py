@@ -154,6 +154,11 @@ class Layout:
     spare: int
 
     @property
+    def columns(self) -> list[int]:
+        """The number of each committed column, section by section."""
+        return [number for section in self.sections.values() for number in section.numbers]
+
+    @property
     def address_bits(self) -> int:
         return bits_for(self.sections[Section.BATCH].numbers.stop) + self.column_power
 

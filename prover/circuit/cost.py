@@ -2,7 +2,7 @@
 
 from covey.prover.circuit.circuit import Circuit
 from covey.prover.circuit.compile import MAX_COLUMN_POWER, MIN_COLUMN_POWER, compile_circuit
-from covey.prover.circuit.relations import Section, bits_for
+from covey.prover.circuit.relations import bits_for
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import SignatureRule
@@ -10,12 +10,12 @@ from covey.prover.network.outputs import SignatureRule
 TRANSACTION_GAS_LIMIT = 1 << 24  # EIP-7825
 
 # Fitted to receipts; a test holds the estimate to them.
-_FIXED_GAS = 230_000
-_GAS_PER_COLUMN = 7_900
+_FIXED_GAS = 245_000
+_GAS_PER_COLUMN = 8_600
 _GAS_PER_PAD = 800
-_GAS_PER_READING = 2_500
-_GAS_PER_TABLE = 30_000
-_GAS_PER_WINDOW_STEP = 150
+_GAS_PER_READING = 4_300
+_GAS_PER_TABLE = 42_000
+_GAS_PER_WINDOW_STEP = 200
 _GAS_PER_OUTPUT_BYTE = 60
 
 
@@ -25,7 +25,7 @@ def estimate_gas(circuit: Circuit) -> int:
     windows = {axis for reading in readings for axis in reading.axes if not axis.is_direct}
     return (
         _FIXED_GAS
-        + _GAS_PER_COLUMN * _columns(circuit)
+        + _GAS_PER_COLUMN * len(circuit.layout.columns)
         + _GAS_PER_PAD * circuit.pad_count
         + _GAS_PER_READING * len(readings)
         + _GAS_PER_TABLE * len(circuit.table_sums)
@@ -43,12 +43,12 @@ def choose_column_power(
 ) -> int:
     """The prover's time grows with a column's length, and the gas with the number of columns.
 
-    Few columns cost little gas beside the fixed part, so a small circuit gets about 24 and a large
-    one up to about 200. A smaller set-up gives shorter columns.
+    A small circuit gets at most 16 columns. Past 2^16 cells a column, length and number both grow
+    with the square root of the circuit. A smaller set-up gives shorter columns.
     """
     finest = compile_circuit(architecture, batch_size, MIN_COLUMN_POWER, signature_rule)
-    cells = _columns(finest) << MIN_COLUMN_POWER
-    power = max(min(bits_for(-(-cells // 24)), 15), bits_for(-(-cells // 200)))
+    bits = bits_for(len(finest.layout.columns)) + MIN_COLUMN_POWER
+    power = min(bits - 4, max(16, (bits + 1) // 2 + 5))
     power = min(max(power, MIN_COLUMN_POWER), MAX_COLUMN_POWER)
     if srs_size is None:
         return power
@@ -57,7 +57,3 @@ def choose_column_power(
     if needed > srs_size:
         raise InvalidNetwork(f"the set-up has {srs_size} powers, and this needs at least {needed}")
     return power
-
-
-def _columns(circuit: Circuit) -> int:
-    return sum(circuit.layout.sections[section].count for section in Section)

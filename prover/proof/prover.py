@@ -94,7 +94,7 @@ def _combine_columns(
 ) -> Committed:
     """The memory with its column variables bound to the cell point."""
     power = circuit.column_power
-    numbers = [number for found in circuit.layout.sections.values() for number in found.numbers]
+    numbers = circuit.layout.columns
     shares = {number: challenges.selector(number << power, power) for number in numbers}
     segments = [
         (segment, vectors.scaled(segment.piece.values, share))

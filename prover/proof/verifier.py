@@ -159,5 +159,5 @@ def cell_weight(circuit: Circuit, challenges: Challenges) -> int:
 
 def _combine_columns(circuit: Circuit, commitments: list[Point], challenges: Challenges) -> Point:
     power = circuit.column_power
-    numbers = [number for found in circuit.layout.sections.values() for number in found.numbers]
+    numbers = circuit.layout.columns
     return combine(commitments, [challenges.selector(number << power, power) for number in numbers])

@@ -1,0 +1,54 @@
+"""Shows that a commitment is that of a public batch, to someone who has only tau in G2.
+
+It is one KZG opening of a random combination of the batch's columns, at a random point.
+"""
+
+import numpy as np
+
+from covey.prover import domains
+from covey.prover.bn254.curve import GENERATOR, POINT_BYTES, encode_point, negate
+from covey.prover.bn254.field import R, Vector, to_ints
+from covey.prover.bn254.msm import combine
+from covey.prover.bn254.pairing import G2_GENERATOR, pairing_check
+from covey.prover.circuit.builder import Bytes
+from covey.prover.circuit.circuit import Circuit
+from covey.prover.circuit.relations import Section
+from covey.prover.kzg.commit import commit
+from covey.prover.kzg.srs import Srs, powers_of
+from covey.prover.proof import vectors
+from covey.prover.proof.commitments import batch_piece
+from covey.prover.proof.memory import BYTES, Memory
+from covey.prover.proof.statement import InvalidProof
+from covey.prover.proof.transcript import decode_points, keccak
+
+
+def open_batch(srs: Srs, circuit: Circuit, batch: Bytes, commitment: bytes) -> bytes:
+    _, combined, root = _challenge(circuit, batch, commitment)
+    return encode_point(commit(srs, vectors.divide(combined, root)[0]))
+
+
+def check_batch(
+    circuit: Circuit, tau_g2: bytes, batch: Bytes, commitment: bytes, opening: bytes
+) -> None:
+    """Raise `InvalidProof` unless `opening` shows that `commitment` is `commit_batch` of `batch`."""
+    weights, combined, root = _challenge(circuit, batch, commitment)
+    if len(commitment) != len(weights) * POINT_BYTES or len(opening) != POINT_BYTES:
+        raise InvalidProof("the batch's commitment or its opening has the wrong length")
+    *columns, quotient = decode_points(commitment + opening)
+    _, value = vectors.divide(combined, root)
+    left = combine([*columns, GENERATOR, quotient], [*to_ints(weights), -value, root])
+    if not pairing_check([(left, G2_GENERATOR), (negate(quotient), tau_g2)]):
+        raise InvalidProof("the commitment does not open to the published inputs")
+
+
+def _challenge(circuit: Circuit, batch: Bytes, commitment: bytes) -> tuple[Vector, Vector, int]:
+    """The columns' weights, the combined column, and the point at which it is opened."""
+    columns = circuit.layout.sections[Section.BATCH]
+    memory = Memory(circuit.column_power, [batch_piece(circuit, batch)])
+    cells = np.zeros((columns.count, 1 << circuit.column_power), np.uint8)
+    for row, column in zip(cells, columns.numbers, strict=True):
+        for segment in memory.segments(column):
+            row[segment.offset : segment.offset + len(segment.codes)] = segment.codes
+    seed = keccak(domains.BATCH_OPENING + keccak(cells.tobytes()) + keccak(commitment))
+    weights = powers_of(int.from_bytes(seed) % R, columns.count)
+    return weights, vectors.combine_rows(cells, BYTES, weights), int.from_bytes(keccak(seed)) % R
