@@ -3,7 +3,8 @@ pragma solidity 0.8.30;
 
 import {Axes} from "./Axes.sol";
 import {Circuit, MULTIPLIER_BYTES, read} from "./Circuit.sol";
-// solhint-disable-next-line no-unused-import -- solhint does not see that the assembly uses R
+// The assembly uses R, which solhint does not see.
+// solhint-disable-next-line no-unused-import
 import {R, times} from "./Field.sol";
 import {DOUBLING, ONES, PRODUCTS, ValueArray, Values, WEIGHTS} from "./Values.sol";
 

@@ -2,7 +2,8 @@
 pragma solidity 0.8.30;
 
 import {POINT_BYTES} from "./Circuit.sol";
-// solhint-disable-next-line no-unused-import -- solhint does not see that the assembly uses R
+// The assembly uses R, which solhint does not see.
+// solhint-disable-next-line no-unused-import
 import {R} from "./Field.sol";
 
 /// @dev The proof's bytes before calldata offset `absorbed` are in `state`; `cursor` is next.

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
-// solhint-disable-next-line no-unused-import -- solhint does not see that the assembly uses R
+// The assembly uses R, which solhint does not see.
+// solhint-disable-next-line no-unused-import
 import {R} from "./Field.sol";
 
 /// @dev A place in the verifier's one array of scalars, as a memory address. Places come from the
