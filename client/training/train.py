@@ -1,6 +1,6 @@
 """One round of a member's local training."""
 
-import secrets
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -23,9 +23,14 @@ def train(
     step: TrainingStep | None = None,
     seed: int | None = None,
 ) -> None:
-    """Train in place. `step(module, optimiser, x, y)` replaces the update on one mini-batch."""
+    """Train in place. `step(module, optimiser, x, y)` replaces the update on one mini-batch.
+
+    The seed orders the examples and hides nothing. It defaults to a checksum of the weights, so a
+    restarted party, or a simulated one, trains to the same result.
+    """
+    seed = _checksum(module) if seed is None else seed
     x, y = torch.from_numpy(examples.x), torch.from_numpy(examples.y)
-    step = step or _cross_entropy_step(module, x, y)
+    step = step or _cross_entropy_step(module, x, y, settings.balance_classes)
     with on_best_device(module) as device, seeded(seed, device):
         optimiser = make_optimiser(module, settings)
         module.train()
@@ -64,9 +69,8 @@ def on_best_device(module: nn.Module) -> Iterator[torch.device]:
 
 
 @contextmanager
-def seeded(seed: int | None, device: torch.device | None = None) -> Iterator[None]:
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
     """Seed torch inside the block, and leave the caller's random state as it was."""
-    seed = secrets.randbits(63) if seed is None else seed
     with torch.random.fork_rng(devices=[]):
         if device is None or device.type == "cpu":
             torch.default_generator.manual_seed(seed)
@@ -75,21 +79,33 @@ def seeded(seed: int | None, device: torch.device | None = None) -> Iterator[Non
         yield
 
 
+def _checksum(module: nn.Module) -> int:
+    checksum = 0
+    for parameter in module.parameters():
+        checksum = zlib.crc32(parameter.detach().cpu().float().numpy().tobytes(), checksum)
+    return checksum
+
+
 def _mini_batches(count: int, size: int) -> list[Tensor]:
     """Batches of near-equal size: a last one of a few examples would jolt the final weights."""
     return list(torch.randperm(count).tensor_split(max(1, min(-(-count // size), count // 2))))
 
 
-def _cross_entropy_step(module: nn.Module, x: Tensor, y: Tensor) -> TrainingStep:
+def _cross_entropy_step(module: nn.Module, x: Tensor, y: Tensor, balance: bool) -> TrainingStep:
     logits = logits_for(module, x)
     with torch.no_grad():
         classes = logits(module.eval()(x[:1])).shape[1]
     if int(y.max()) >= classes:
         raise TrainingError(f"the model tells {classes} classes apart; the data has {y.max() + 1}")
+    # Logit adjustment (Menon et al.): the local class mix is added to the logits in training, so
+    # that the weights need not learn it, nor unlearn a class that this member happens to lack.
+    counts = torch.bincount(y, minlength=classes) + 1
+    prior = (counts / counts.max()).log() if balance else torch.zeros(classes)
 
     def step(model: nn.Module, optimiser: Optimizer, inputs: Tensor, labels: Tensor) -> None:
         optimiser.zero_grad()
-        torch.autograd.backward(functional.cross_entropy(logits(model(inputs)), labels))
+        adjusted = logits(model(inputs)) + prior.to(inputs.device)
+        torch.autograd.backward(functional.cross_entropy(adjusted, labels))
         optimiser.step()
 
     return step

@@ -2,10 +2,13 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class MergeSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    """`mean` is the plain score-weighted mean, which checks nothing and has no momentum."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     rule: Literal["robust", "mean"] = "robust"
+    momentum: float = Field(default=0.7, ge=0, lt=1)

@@ -1,4 +1,4 @@
-"""Accuracy by class. Importing this does not import torch."""
+"""Accuracy class by class."""
 
 from typing import Any
 
@@ -13,7 +13,3 @@ def recall_per_class(predictions: Classes, labels: Classes, classes: int) -> NDA
     counts = np.bincount(labels, minlength=classes)
     correct = np.bincount(labels[predictions == labels], minlength=classes)
     return np.divide(correct, counts, out=np.full(len(counts), np.nan), where=counts > 0)
-
-
-def balanced_accuracy(predictions: Classes, labels: Classes) -> float:
-    return float(np.nanmean(recall_per_class(predictions, labels, 0)))

@@ -1,0 +1,162 @@
+"""A party's learning, apart from chain and network. Real parties and simulated ones both run it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from covey.client.data.examples import Examples
+from covey.client.importers.torch_module import trace_module
+from covey.client.training.settings import TrainingSettings
+from covey.client.training.train import TrainingStep, train
+from covey.client.training.weights import assign_weights, dump_tensors, load_tensors
+from covey.coalition.merge.mean import look_ahead
+from covey.coalition.merge.merge import merge
+from covey.coalition.merge.offers import MergeOutcome, Offer, RevealedBatch, Rows, by_layer
+from covey.coalition.merge.settings import MergeSettings
+from covey.prover.layers.base import InvalidNetwork
+from covey.prover.layers.input import Input
+from covey.prover.network.dequantise import dequantise_neurons
+from covey.prover.network.float_model import FloatModel
+from covey.prover.network.model import IntegerModel, Multipliers
+from covey.prover.network.quantise import quantise
+
+if TYPE_CHECKING:
+    from covey.client.training.privacy import PrivateTraining
+
+_CALIBRATION_INPUTS = 256
+
+
+@dataclass(frozen=True)
+class Received:
+    """A peer's proved answers and public scales, and its verified neurons by number."""
+
+    predictions: NDArray[np.uint8]
+    multipliers: Multipliers
+    steps: tuple[float, ...]
+    rows: Mapping[int, NDArray[np.uint8]]
+
+
+class Learner:
+    """A round is `train`, `quantise`, `merge`. A federation's closing round only quantises."""
+
+    def __init__(
+        self,
+        module: nn.Module,
+        encoding: Input,
+        examples: Examples,
+        training: TrainingSettings,
+        merging: MergeSettings,
+        step: TrainingStep | None = None,
+        privacy: "PrivateTraining | None" = None,
+    ) -> None:
+        if privacy is not None:
+            privacy.check(module, examples, step)
+        self.module = module.eval()
+        self.examples = examples
+        self._traced = trace_module(module, encoding)
+        self.architecture = self._traced.architecture
+        self._training, self._merging, self._step = training, merging, step
+        self._privacy = privacy
+        # Scales are public, so under a privacy budget they are calibrated on public inputs alone.
+        self._public_inputs = None if privacy is None else _uniform_inputs(encoding)
+        # The results of this round's merge and of the last round's, where there was one.
+        self._merges: dict[str, FloatModel] = {}
+
+    def train(self) -> None:
+        earlier, latest = self._merges.get("earlier"), self._merges.get("latest")
+        if earlier is not None and latest is not None:
+            self.adopt(look_ahead(earlier, latest, self._merging.momentum))
+        self._merges = {} if latest is None else {"earlier": latest}
+        if self._privacy is None:
+            train(self.module, self.examples, self._training, self._step)
+        else:
+            self._privacy.train(self.module, self.examples, self._training)
+
+    def float_model(self) -> FloatModel:
+        return self._traced.read(self.module)
+
+    def adopt(self, model: FloatModel) -> None:
+        self._traced.write(self.module, model)
+
+    def quantise(self) -> IntegerModel:
+        return quantise(self.float_model(), self.calibration())
+
+    def calibration(self) -> NDArray[np.float32]:
+        inputs = self.examples.x if self._public_inputs is None else self._public_inputs
+        return inputs[:: -(-len(inputs) // _CALIBRATION_INPUTS)]
+
+    def merge(
+        self, batch: NDArray[np.uint8], labels: NDArray[np.integer], peers: Sequence[Received]
+    ) -> MergeOutcome:
+        revealed = RevealedBatch(
+            self.architecture.input.decode(batch), np.asarray(labels, np.int64)
+        )
+        return self.merge_offers(revealed, [self._offer_from(peer) for peer in peers])
+
+    def merge_offers(self, batch: RevealedBatch, offers: Sequence[Offer]) -> MergeOutcome:
+        outcome = merge(self.float_model(), offers, batch, self._merging)
+        if self._privacy is not None:
+            self._public_inputs = batch.x[:_CALIBRATION_INPUTS]
+        if any(outcome.weights):
+            self.adopt(outcome.model)
+            if self._merging.rule == "robust" and self._merging.momentum:
+                self._merges["latest"] = outcome.model
+        return outcome
+
+    def _offer_from(self, peer: Received) -> Offer:
+        numbers = np.array(sorted(peer.rows), np.int64)
+        indices = by_layer(self.architecture, numbers)
+        cells = iter(peer.rows[number] for number in numbers.tolist())
+        rows = [
+            self._floats(peer, layer, list(islice(cells, len(chosen))))
+            for layer, chosen in enumerate(indices)
+        ]
+        usable = (chosen[: len(found)] for chosen, found in zip(indices, rows, strict=True))
+        return Offer(peer.predictions, tuple(usable), tuple(rows))
+
+    def _floats(self, peer: Received, layer: int, cells: list[NDArray[np.uint8]]) -> Rows:
+        """No rows where the peer's scales, which no proof covers, make them infinite."""
+        if cells:
+            with suppress(InvalidNetwork):
+                scales = peer.multipliers, peer.steps
+                return dequantise_neurons(self.architecture, *scales, layer, np.stack(cells))
+        shape = list(self.architecture.weight_shapes.values())[layer]
+        return np.empty((0, math.prod(shape[1:]) + 1), np.float32)
+
+    def snapshot(self) -> bytes:
+        """All that `restore` needs to carry on from here."""
+        tensors = {f"module/{name}": tensor for name, tensor in self.module.state_dict().items()}
+        for name, model in self._merges.items():
+            for layer, rows in enumerate(model.neurons):
+                tensors[f"{name}/{layer}"] = torch.from_numpy(rows)
+        if self._public_inputs is not None:
+            tensors["public/inputs"] = torch.from_numpy(self._public_inputs)
+        return dump_tensors(tensors)
+
+    def restore(self, snapshot: bytes) -> None:
+        groups: dict[str, dict[str, torch.Tensor]] = {}
+        for key, tensor in load_tensors(snapshot).items():
+            group, _, name = key.partition("/")
+            groups.setdefault(group, {})[name] = tensor
+        assign_weights(self.module, groups.pop("module", {}))
+        if (public := groups.pop("public", None)) and self._privacy is not None:
+            self._public_inputs = public["inputs"].numpy()
+        self._merges = {
+            name: FloatModel(
+                self.architecture, tuple(rows[str(layer)].numpy() for layer in range(len(rows)))
+            )
+            for name, rows in groups.items()
+        }
+
+
+def _uniform_inputs(encoding: Input) -> NDArray[np.float32]:
+    shape = (_CALIBRATION_INPUTS, *encoding.shape)
+    return encoding.decode(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
