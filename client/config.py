@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, ValidationError, field_validator
 from covey.client.exchange.settings import ExchangeSettings
 from covey.client.peers.endpoint import host_and_port
 from covey.client.relay.settings import RelaySettings
-from covey.client.settings import InvalidConfig, Section, check_version, explain
+from covey.client.settings import AnyCase, InvalidConfig, Section, check_version, explain
 from covey.client.training.privacy_settings import PrivacySettings
 from covey.client.training.settings import TrainingSettings
 from covey.coalition.merge.settings import MergeSettings
@@ -67,8 +67,8 @@ class OrganizerSettings(Section):
 class Config(Section):
     """Paths are relative to the file's folder."""
 
-    version: Literal[1]
-    protocol: ProtocolName = "exchange"
+    version: int
+    protocol: AnyCase[ProtocolName] = "exchange"
     key: Path = Path("key.json")
     state: Path = Path("state")
     chain: ChainSettings = ChainSettings()

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -22,6 +23,9 @@ from covey.client.project import Project
 from covey.client.settings import InvalidConfig
 from covey.client.state import StateFolder
 from covey.prover.errors import CoveyError
+
+if TYPE_CHECKING:
+    from covey.client.training.privacy import PrivateTraining
 
 _ANY_HOST = ("0.0.0.0", "::")  # noqa: S104
 _CONSENT = "consent.txt"
@@ -45,6 +49,15 @@ class Member:
     @property
     def address(self) -> str:
         return self.sender.address
+
+    def private_training(self, rounds: int) -> "PrivateTraining | None":
+        """DP-SGD with a budget spread over this many rounds, if the project asks for it."""
+        config = self.project.config
+        if config.privacy is None:
+            return None
+        from covey.client.training.privacy import PrivateTraining
+
+        return PrivateTraining(config.privacy, rounds * config.training.epochs, self.state)
 
     def ask_consent(self, disclosure: Sequence[str], agreed: bool) -> None:
         """Show what joining gives away, and go on only if the operator agrees, now or earlier."""

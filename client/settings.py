@@ -1,13 +1,16 @@
 """What every validated file shares: strict keys, a format version, and errors that name the key."""
 
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from covey.prover.errors import CoveyError
 
 FORMAT_VERSION = 1
 _ERRORS_SHOWN = 5
+
+_Words = TypeVar("_Words")
+AnyCase = Annotated[_Words, BeforeValidator(lambda word: str(word).strip().lower())]
 
 
 class InvalidConfig(CoveyError):
@@ -23,7 +26,7 @@ class Section(BaseModel):
 def check_version(table: Any, origin: str) -> None:
     if not isinstance(table, dict) or "version" not in table:
         raise InvalidConfig(f"{origin}: version is missing; this Covey reads {FORMAT_VERSION}")
-    if table["version"] != FORMAT_VERSION:
+    if str(table["version"]) != str(FORMAT_VERSION):
         raise InvalidConfig(
             f"{origin} has version {table['version']!r:.20}; this Covey reads {FORMAT_VERSION}"
         )

@@ -15,11 +15,11 @@ from covey.client.demo.options import DemoOptions
 
 
 @click.command(context_settings={"show_default": True})
-@click.option("--parties", type=click.IntRange(2, 100), help="One process each.  [exchange: 6]")
-@click.option("--rounds", type=click.IntRange(1, 60), help="[exchange: 3]")
+@click.option("--parties", type=click.IntRange(2, 100), help="One process each.  [default: 6]")
+@click.option("--rounds", type=click.IntRange(1, 60), help="Relay: turns each.  [default: 3]")
 @click.option("--chain", "engine", type=click.Choice(["anvil", "ganache"]), default="anvil")
 @click.option("--protocol", type=click.Choice(["exchange", "relay"]), default="exchange")
-@click.option("--model", type=click.Choice(["mlp", "lenet", "resnet"]), default="mlp")
+@click.option("--model", type=click.Choice(["mlp", "lenet", "resnet"]), help="[mlp; relay: lenet]")
 @click.option("--data", type=PATH, help="A folder of IDX files, in place of 5,000 MNIST digits.")
 @click.option("--attack", metavar="shuffle-labels:COUNT", help="Relay: members that sabotage.")
 @click.option("--out", type=PATH, default="covey-demo", help="For models, report and logs.")

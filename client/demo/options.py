@@ -8,7 +8,7 @@ from pathlib import Path
 class DemoOptions:
     out: Path
     engine: str = "anvil"
-    model: str = "mlp"
+    model: str | None = None
     parties: int | None = None
     rounds: int | None = None
     data: Path | None = None

@@ -23,6 +23,7 @@ from covey.client.exchange.rehearsal import rehearse
 from covey.client.exchange.settings import USUAL_BATCH
 from covey.client.importers.torch_module import trace_module
 from covey.client.model_code import initial_model
+from covey.client.report.federation import write_report
 from covey.client.settings import InvalidConfig
 from covey.client.training.evaluate import accuracy
 from covey.client.training.train import train
@@ -41,7 +42,8 @@ def run_demo(options: DemoOptions, console: Console) -> dict[str, Any]:
     if options.attack:
         raise InvalidConfig("--attack belongs to --protocol relay")
     parties, rounds = options.parties or PARTIES, options.rounds or ROUNDS
-    batch = USUAL_BATCH if options.model == "mlp" else _CNN_BATCH
+    network = options.model or "mlp"
+    batch = USUAL_BATCH if network == "mlp" else _CNN_BATCH
     with Activity(console) as activity:
         activity.begin("Dealing out the images")
         deal = deal_digits(options.data, parties, SPLIT, batch * (rounds + 1))
@@ -50,10 +52,10 @@ def run_demo(options: DemoOptions, console: Console) -> dict[str, Any]:
             options.out,
             options.engine,
             _settings(parties, rounds),
-            options.model,
+            network,
             deal.pool,
             deal.shares,
-            _SETUP_POWERS[options.model],
+            _SETUP_POWERS[network],
         ) as local:
             return _Demo(options, local, deal, activity).run()
 
@@ -88,8 +90,10 @@ class _Demo:
         local.finish()
         activity.begin("Training each party alone, for comparison")
         alone = fmean(self._alone(local.manifest.data.apply(share)) for share in self._shares)
-        activity.begin("Writing the models")
+        activity.begin("Auditing, and writing the models and the report")
         *played, closing = rounds
+        report = self._options.out / "report.html"
+        write_report(local.chain, local.address, report)
         result = {
             "protocol": "exchange",
             "chain": self._options.engine,
@@ -99,6 +103,7 @@ class _Demo:
             "final_accuracy": closing["mean_accuracy"],
             "alone_accuracy": alone,
             "models": self._copy_models(len(rounds)),
+            "report": str(report),
         }
         activity.end(
             f"Mean accuracy on {len(self._held_out):,} held-out images: "

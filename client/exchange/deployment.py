@@ -41,7 +41,10 @@ def deploy(
     pool = Pool(examples, architecture.input)
     size = batch_size_for(pool, settings)
     logger.info("The pool lasts %d rounds of %d test inputs.", len(pool) // size, size)
-    srs = load_srs(project.path(settings.setup))
+    setup = project.path(settings.setup)
+    if not setup.exists():
+        raise InvalidConfig(f"exchange.setup: there is no {setup}; see `covey setup --help`")
+    srs = load_srs(setup)
     rule = SignatureRule(settings.probes, settings.signature_min_inputs)
     power = choose_column_power(architecture, size, rule, srs.size)
     proof = ProofTerms(architecture=architecture, rule=rule, batch_size=size, column_power=power)

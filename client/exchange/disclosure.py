@@ -1,11 +1,12 @@
 """What a party gives away, in the numbers of the federation that it is about to join."""
 
 from covey.client.exchange.plan import Plan
+from covey.client.training.privacy_settings import PrivacySettings
 from covey.coalition.mismatch import transfer_budget
 from covey.coalition.score import MILLION
 
 
-def disclosure(plan: Plan, parties: int) -> list[str]:
+def disclosure(plan: Plan, parties: int, privacy: PrivacySettings | None = None) -> list[str]:
     """The organizer may change the coalitions' cap between rounds, so none is promised."""
     terms, neurons = plan.terms, plan.architecture.neurons
     budget = transfer_budget(neurons, neurons, terms.share / MILLION)
@@ -17,7 +18,12 @@ def disclosure(plan: Plan, parties: int) -> list[str]:
         ),
         (
             f"Public, each round: your model's answers to {terms.batch_size} test inputs, its score, "
-            f"its scales, and {terms.probes} activation bits for each of {publishing} neurons."
+            f"its scales, and {terms.probes} bits for each of {publishing} neurons."
+        ),
+        (
+            f"DP-SGD protects your examples, at epsilon {privacy.epsilon:g} in all."
+            if privacy
+            else "A model can give away its training examples; [privacy] in covey.toml bounds that."
         ),
     ]
     if budget == 0:

@@ -15,6 +15,7 @@ from covey.client.member import Member
 from covey.client.model_code import organizer_pool
 from covey.client.settings import InvalidConfig
 from covey.prover.kzg.srs import Srs
+from covey.prover.proof.batch_opening import open_batch
 from covey.prover.proof.commitments import commit_batch
 
 FEWEST_PARTIES = 2
@@ -100,7 +101,10 @@ class Organizer:
         self.member.state.write(f"rounds/{number}/sent", b"")
         self.pool.spend(batch)
         if status.phase == Phase.CHALLENGE:
-            contract.publish_batch(sender, number, sealed.inputs, commitment, sealed.batch_salt)
+            opening = open_batch(self.srs, self.plan.circuit, batch, commitment)
+            contract.publish_batch(
+                sender, number, sealed.inputs, commitment, sealed.batch_salt, opening
+            )
             logger.info("Round %d: published %d test inputs.", number, len(batch))
 
         if self.clock.reach(number, Phase.REVEAL).phase == Phase.REVEAL:

@@ -41,7 +41,8 @@ def run_party(member: Member, agreed: bool) -> Status:
     learner = _learner(member, plan)
     if (status := contract.status()).over:
         return status
-    member.ask_consent(disclosure(plan, len({*status.members, member.address})), agreed)
+    parties = len({*status.members, member.address})
+    member.ask_consent(disclosure(plan, parties, member.project.config.privacy), agreed)
     checkpoint = Checkpoint(member.state, learner)
     with member.serving() as (identity, server):
         lookup = Membership(member.chain, contract.address).peer
@@ -60,6 +61,7 @@ def _learner(member: Member, plan: Plan) -> Learner:
         config.training,
         config.merge,
         training_step(project),
+        member.private_training(plan.terms.rounds),
     )
     if learner.architecture != plan.architecture:
         raise InvalidConfig(f"{config.model.code} builds another architecture than that on chain")

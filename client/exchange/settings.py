@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from covey.client.settings import Section
+from covey.client.settings import AnyCase, Section
 from covey.coalition.score import ScoreRule
 
 SMALLEST_BATCH, USUAL_BATCH, LARGEST_BATCH = 32, 256, 16_384
@@ -50,7 +50,7 @@ class ExchangeSettings(Section):
     rounds: int = Field(default=10, ge=1, le=100_000)
     test_inputs: int | None = Field(default=None, ge=SMALLEST_BATCH, le=LARGEST_BATCH)
     share: float = Field(default=0.5, ge=0, le=1)
-    score: ScoreRule = "balanced"
+    score: AnyCase[ScoreRule] = "balanced"
     minimum_score: float | None = Field(default=None, ge=0, le=1)
     probes: int = Field(default=32, ge=0, le=128)
     mismatch_bits: int = Field(default=1, ge=1)

@@ -1,10 +1,16 @@
-"""The federation's model. Every member runs its own copy of this file."""
+"""The federation's model. Every member runs its own copy of this file.
+
+For a loss or an update of your own, add a function that makes one step on one mini-batch:
+
+    def training_step(model, optimiser, x, y):
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(model(x), y).backward()
+        optimiser.step()
+"""
 
 import math
 
-from torch import Tensor, nn
-from torch.nn import functional
-from torch.optim import Optimizer
+from torch import nn
 
 
 def build_model(shape: tuple[int, ...], classes: int) -> nn.Module:
@@ -17,10 +23,3 @@ def build_model(shape: tuple[int, ...], classes: int) -> nn.Module:
         nn.ReLU(),
         nn.Linear(32, classes),
     )
-
-
-def training_step(model: nn.Module, optimiser: Optimizer, x: Tensor, y: Tensor) -> None:
-    """One update on one mini-batch. Without this function, Covey does the same."""
-    optimiser.zero_grad()
-    functional.cross_entropy(model(x), y).backward()  # type: ignore[no-untyped-call]
-    optimiser.step()

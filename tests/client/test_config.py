@@ -1,0 +1,122 @@
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+from pydantic import BaseModel
+
+from covey.client.config import Config, load_config
+from covey.client.data.schema import fit_schema
+from covey.client.manifest import Manifest
+from covey.client.model_code import organizer_pool, party_examples
+from covey.client.project import Project
+from covey.client.scaffold import template, write_project
+from covey.client.settings import InvalidConfig
+from scripts.toolchain.environment import ROOT
+from tests.client.federations import FEATURES, table
+
+
+def load(tmp_path, text):
+    path = tmp_path / "covey.toml"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return load_config(path)
+
+
+def keys_of(model):
+    for name, field in model.model_fields.items():
+        if not isinstance(field.default, BaseModel):
+            yield name
+        elif name != "relay":
+            yield from keys_of(type(field.default))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "version is missing"),
+        ("version = 2", "has version 2; this Covey reads 1"),
+        ("version = 1\nprotocol = 'swap'", "protocol: Input should be 'exchange' or 'relay'"),
+        ("version = 1\n[exchange]\nshare = 1.5", "exchange.share: Input should be less"),
+        ("version = 1\n[exchange]\nshare = nan", "exchange.share"),
+        ("version = 1\n[exchange]\ntest_inputs = 31", "exchange.test_inputs"),
+        (
+            "version = 1\n[exchange.deadlines]\nprof = 5",
+            "exchange.deadlines.prof: there is no such",
+        ),
+        ("version = 1\n[exchange.graph]\nedges = [['a', 'b']]", "exchange.graph.edges.0.0: an add"),
+        ("version = 1\n[party]\nlisten = '7400'", "party.listen"),
+        ("version = 1\n[organizer]\npublishable = true", "organizer.publishable: repeat the pool"),
+        ("version = 1\n[training\n", "is not valid TOML"),
+        pytest.param("a = " + "[" * 5000, "is not valid TOML", id="nested"),
+        pytest.param("#" * 2**21, "over the limit", id="large"),
+        ("version = 1".encode("utf-16"), "save it as UTF-8"),
+    ],
+)
+def test_errors_name_the_key(tmp_path, text, message):
+    with pytest.raises(InvalidConfig, match=re.escape(message)):
+        load(tmp_path, text)
+
+
+def test_a_file_saved_on_windows_reads_the_same(tmp_path):
+    text = template("covey.toml")
+    assert load(tmp_path, "\ufeff" + text.replace("\n", "\r\n")) == load(tmp_path, text)
+
+
+def test_letter_case_and_quoted_numbers_do_not_matter(tmp_path):
+    config = load(tmp_path, "version = '1'\nprotocol = 'Relay'\n[exchange]\nrounds = '4'")
+    assert (config.protocol, config.exchange.rounds) == ("relay", 4)
+
+
+def test_the_templates_commented_keys_are_valid():
+    text = template("covey.toml").replace('"0x..."', f'"0x{"1" * 40}"')
+    text = re.sub(r"^# (?!listen)(\w+ = |\[\w+\])", r"\1", text, flags=re.MULTILINE)
+    assert Config.model_validate(tomllib.loads(text)).exchange.graph.locality_limit == 2
+
+
+def test_the_reference_has_every_key():
+    reference = (ROOT / "docs" / "reference.md").read_text()
+    assert [key for key in keys_of(Config) if not re.search(rf"[`\[]{key}[`\]]", reference)] == []
+
+
+def test_a_manifest_of_another_version_is_refused():
+    manifest = Manifest(protocol="relay", data=fit_schema(table(9, 0)), initial_weights="0" * 64)
+    assert Manifest.decode(manifest.encode()) == manifest
+    with pytest.raises(InvalidConfig, match="has version 2"):
+        Manifest.decode(manifest.encode().replace(b'"version":1', b'"version":2'))
+
+
+@pytest.fixture
+def project(tmp_path):
+    return write_project(tmp_path, {}, template("model.py"), table(50, 0), [table(20, 1)])
+
+
+def test_a_project_is_never_overwritten(project):
+    with pytest.raises(InvalidConfig, match="never overwritten"):
+        write_project(project.folder, {}, "")
+    assert Project.load(project.folder) == project
+
+
+def test_pointing_the_pool_at_other_data_withdraws_the_declaration(project):
+    assert len(organizer_pool(project)) == 50
+    private = project.overridden({"organizer.pool": "data/sample-party-1.csv"})
+    with pytest.raises(InvalidConfig, match=r"organizer\.publishable does not name"):
+        organizer_pool(private)
+
+
+def test_ignored_columns_are_no_part_of_the_pool(project):
+    assert organizer_pool(project.overridden({"data.ignore": ["age"]})).features == FEATURES[1:]
+
+
+def test_a_python_file_can_give_a_torch_dataset(project):
+    (project.folder / "own.py").write_text(
+        "import torch\n"
+        "def dataset():\n"
+        "    return torch.utils.data.TensorDataset(torch.ones(6, 4), torch.arange(6) % 2)\n"
+    )
+    schema = fit_schema(table(50, 0)).model_copy(update={"classes": ("0", "1")})
+    examples = party_examples(project.overridden({"party.data": "own.py"}), schema)
+    assert examples.y.tolist() == [0, 1] * 3
+
+
+def test_a_path_on_the_command_line_is_relative_to_the_working_folder(project):
+    assert project.overridden({"key": Path("mine.json")}).key_file == Path.cwd() / "mine.json"
