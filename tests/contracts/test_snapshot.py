@@ -19,6 +19,7 @@ from tests.prover.networks import perceptron
 SNAPSHOT = Path(__file__).with_name("snapshot.json")
 # Blinded points and scalars are random, and a zero byte of calldata costs less than another.
 RANDOM_CALLDATA = {"commit": 200, "prove": 1500}
+PROOF_GAS_TARGET = 700_000
 
 
 def measure_round(srs_of_size):
@@ -57,3 +58,4 @@ def test_gas_and_code_size_are_those_of_the_snapshot(srs_of_size):
         for name, spent in snapshot["gas"].items()
     }
     assert (code, gas) == (snapshot["code_bytes"], expected), "if intended, run `make artifacts`"
+    assert gas["prove"] <= PROOF_GAS_TARGET
