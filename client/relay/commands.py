@@ -1,6 +1,5 @@
 """The relay's side of `covey deploy`, `organizer`, `party`, `status` and `export`."""
 
-import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +14,7 @@ from covey.client.model_code import build_model, initial_model, party_examples, 
 from covey.client.project import Project
 from covey.client.protocols import FinalModel, Progress
 from covey.client.relay.contract import Phase, RelayContract
+from covey.client.relay.hold_out import hold_out, hold_out_key
 from covey.client.relay.organizer import RelayOrganizer
 from covey.client.relay.terms import Terms, WrongTerms
 from covey.client.state import StateError
@@ -104,10 +104,9 @@ def final_model(
 
 
 def _learner(member: Member, module: "nn.Module") -> "RelayLearner":
-    from covey.client.relay.learner import RelayLearner, hold_out
+    from covey.client.relay.learner import RelayLearner
 
     project, config = member.project, member.project.config
-    key = member.state.once("hold-out-key", lambda: secrets.token_bytes(32))
     examples = party_examples(project, member.manifest.data)
     privacy = None
     if config.privacy is not None:
@@ -115,7 +114,7 @@ def _learner(member: Member, module: "nn.Module") -> "RelayLearner":
 
         planned = _PLANNED_PASSES * config.training.epochs
         privacy = PrivateTraining(config.privacy, planned, member.state)
-    split = hold_out(examples, config.relay.held_out, key)
+    split = hold_out(examples, config.relay.held_out, hold_out_key(member.state))
     return RelayLearner(
         module, *split, config.training, config.relay, training_step(project), privacy
     )
@@ -138,7 +137,7 @@ def _disclosure(project: Project, terms: Terms) -> list[str]:
             "[privacy] does not cover."
         ),
         (
-            f"A proposal is judged by the {rule.test} at threshold {rule.threshold:g} ({calibrated}), "
+            f"Proposals face the {rule.test} at threshold {rule.threshold:g} ({calibrated}), "
             f"by up to {rule.committee} validators, with {terms.tries} tries a turn."
         ),
     ]

@@ -3,7 +3,6 @@
 A real member and the simulation both run this. Models come and go as safetensors bytes.
 """
 
-import hashlib
 import logging
 from typing import TYPE_CHECKING
 
@@ -11,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
-from covey.client.data.examples import DataError, Examples
-from covey.client.relay.settings import FEWEST_TEST_EXAMPLES, RelaySettings
+from covey.client.data.examples import Examples
+from covey.client.relay.settings import RelaySettings
 from covey.client.training.evaluate import example_losses
 from covey.client.training.settings import TrainingSettings
 from covey.client.training.train import TrainingStep, train
-from covey.client.training.weights import InvalidWeights, dump_weights, load_weights
+from covey.client.training.weights import InvalidWeights, dump_weights, load_tensors, load_weights
 from covey.coalition.voting.ballot import Scale, cast_vote
 from covey.coalition.voting.lots import Lots
 from covey.coalition.voting.rule import Rule
@@ -27,27 +26,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-def hold_out(examples: Examples, share: float, key: bytes) -> tuple[Examples, Examples]:
-    """Shuffle, and split into training and test examples, by a keyed hash of each input.
-
-    An example keeps its side when the file is reordered or grows, and its duplicates join it.
-    """
-    digests = b"".join(
-        hashlib.blake2b(row.tobytes(), key=key, digest_size=8).digest() for row in examples.x
-    )
-    places = np.frombuffer(digests, "<u8") / 2.0**64
-    order = np.argsort(places, kind="stable")
-    tests = int((places < share).sum())
-    if tests < FEWEST_TEST_EXAMPLES or len(examples) - tests < 2:
-        raise DataError(
-            f"relay.held_out = {share} splits {len(examples)} examples into {tests} for tests and "
-            f"{len(examples) - tests} for training; a member needs {FEWEST_TEST_EXAMPLES} and 2"
-        )
-    return examples.take(order[tests:]), examples.take(order[:tests])
-
-
 class RelayLearner:
-    """`module` is scratch space: each job loads the weights that it needs."""
+    """`module` comes with the initial weights, and is scratch space from then on."""
 
     def __init__(
         self,
@@ -65,6 +45,7 @@ class RelayLearner:
         self._module, self._examples, self._tests = module, examples, tests
         self._training, self._settings = training, settings
         self._step, self._privacy = step, privacy
+        self._initial = dump_weights(module)
         self._known_losses: dict[bytes, NDArray[np.float64]] = {}
 
     def train(self, weights: bytes, lot: int, seed: int | None = None) -> bytes | None:
@@ -78,6 +59,8 @@ class RelayLearner:
             share = 1 / len(self.lots.marks)
             if not self._privacy.train(self._module, self._examples, self._training, share):
                 return None
+        if weights != self._initial:
+            self._pull_back(weights)
         return dump_weights(self._module)
 
     def vote(self, rule: Rule, current: bytes, proposed: bytes, seed: int | None = None) -> int:
@@ -98,6 +81,14 @@ class RelayLearner:
         # One of the two is the next vote's current model.
         self._known_losses = {current: before, proposed: after}
         return cast_vote(rule, before, after, rng)
+
+    def _pull_back(self, start: bytes) -> None:
+        """A whole step fits one lot's noise and is mostly refused; a part of it keeps the gain."""
+        trained = self._module.state_dict()
+        for name, before in load_tensors(start).items():
+            if before.is_floating_point():
+                trained[name] = before.lerp(trained[name], self._settings.step_size)
+        self._module.load_state_dict(trained)
 
     def _losses(self, weights: bytes, tests: Examples) -> NDArray[np.float64]:
         if weights in self._known_losses:

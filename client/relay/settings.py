@@ -38,6 +38,7 @@ class RelaySettings(Section):
 
     # Each member's own.
     lot_size: int = Field(default=1000, ge=2)
+    step_size: float = Field(default=0.5, gt=0, le=1)
     held_out: float = Field(default=0.25, gt=0, lt=1)
     test_examples: int = Field(default=1000, ge=FEWEST_TEST_EXAMPLES)
     fresh_tests: bool = False

@@ -8,7 +8,8 @@ import numpy as np
 from torch import nn
 
 from covey.client.data.examples import Examples
-from covey.client.relay.learner import RelayLearner, hold_out
+from covey.client.relay.hold_out import hold_out
+from covey.client.relay.learner import RelayLearner
 from covey.client.relay.settings import RelaySettings
 from covey.client.training.settings import TrainingSettings
 from covey.client.training.weights import dump_weights, load_weights

@@ -1,13 +1,14 @@
 """What a relay's members agree to, and its form in the contract (RelayTerms.sol)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from covey.client.chain.errors import ChainError
 from covey.client.relay.settings import Deadlines, RelaySettings
 from covey.coalition.voting.ballot import UNIT, Scale
-from covey.coalition.voting.calibration import all_bars
+from covey.coalition.voting.calibration import all_bars, bar_for
 from covey.coalition.voting.rule import Combiner, Method, Rule
+from covey.coalition.voting.verdict import Bar
 
 # Floating point differs a little between machines. This much moves no rate that can be measured.
 _CRITICAL_TOLERANCE = UNIT // 100_000
@@ -60,6 +61,12 @@ class Terms:
         deadlines = Deadlines(**stored.durations._asdict())
         criticals = tuple(named.criticals)
         return cls(stored.rounds, stored.tries, stored.initialModel, deadlines, rule, criticals)
+
+    def bar_for(self, members: int) -> Bar:
+        """With the contract's own critical value, to the last digit."""
+        validators = self.rule.validators_among(members)
+        bar = bar_for(self.rule, validators)
+        return replace(bar, critical=self.criticals[validators - self.rule.fewest_validators])
 
     def to_contract(self) -> tuple[Any, ...]:
         rule, scale = self.rule, Scale.of(self.rule)

@@ -1,0 +1,105 @@
+"""Checks a relay's turns, draws, seals and verdicts again, from the chain alone."""
+
+from collections.abc import Iterator
+
+from covey.client.audit import Audit, Finding
+from covey.client.chain.connection import Chain
+from covey.client.chain.manifest import ForeignCode
+from covey.client.relay.contract import RelayContract
+from covey.client.relay.draw import committee_of, is_signature
+from covey.client.relay.record import Proposal, Record, Turn
+from covey.client.relay.terms import Terms, WrongTerms
+from covey.coalition.voting.ballot import Scale
+from covey.coalition.voting.rule import InvalidRule
+from covey.coalition.voting.verdict import accepts, has_quorum
+
+_CONTRACT = "the contract"
+
+
+def audit(chain: Chain, address: str) -> Audit:
+    contract, result = RelayContract(chain, address), Audit()
+    try:
+        contract.check_code()
+    except ForeignCode as error:
+        result.findings.append(Finding(None, _CONTRACT, str(error)))
+    try:
+        terms = contract.terms()
+    except (WrongTerms, InvalidRule) as error:
+        result.findings.append(Finding(None, "the organizer", str(error)))
+        return result
+
+    status = contract.status()
+    record = Record(contract, status.block)
+    result.findings += _check_order(record)
+    for turn in record.turns:
+        causes = _check_turn(contract, terms, turn)
+        result.findings += (Finding(turn.number, _CONTRACT, cause) for cause in causes)
+    decided = [proposal for _, proposal in record.decided()]
+    if status.model != [terms.initial_model, *(p.model for p in decided if p.accepted)][-1]:
+        cause = "its model is not the last one accepted"
+        result.findings.append(Finding(status.step.round, _CONTRACT, cause))
+    result.checked = {
+        "rounds": len(record.turns),
+        "tickets": sum(len(turn.tickets) for turn in record.turns),
+        "votes": sum(len(proposal.ballots) for proposal in decided),
+        "verdicts": len(decided),
+    }
+    return result
+
+
+def _check_order(record: Record) -> Iterator[Finding]:
+    place = 0
+    for turn in record.turns:
+        place = place if place < len(turn.members) else 0
+        if turn.members[place : place + 1] != (turn.partner,):
+            yield Finding(turn.number, _CONTRACT, f"it was not the turn of {turn.partner}")
+        place += 1
+
+
+def _check_turn(contract: RelayContract, terms: Terms, turn: Turn) -> Iterator[str]:
+    validators = set(turn.members) - {turn.partner}
+    if len(validators) < terms.rule.fewest_validators:
+        yield f"{len(validators)} validators cannot withstand the rule's liars"
+        return
+    if len(validators) > terms.rule.committee:
+        yield from _check_tickets(contract, turn, validators)
+        enough = has_quorum(len(turn.tickets), len(validators))
+        validators = committee_of(turn.tickets, terms.rule.committee) if enough else set()
+        if turn.committee not in (None, validators):
+            yield "the committee is not the holders of the lowest tickets"
+    if len(turn.proposals) > terms.tries or any(p.accepted for p in turn.proposals[:-1]):
+        yield "the partner got more tries than the terms allow"
+    for proposal in turn.proposals:
+        for cause in _check_proposal(contract, terms, turn, proposal, validators):
+            yield f"on try {proposal.attempt}, {cause}"
+
+
+def _check_tickets(contract: RelayContract, turn: Turn, candidates: set[str]) -> Iterator[str]:
+    for member, signature in turn.tickets.items():
+        if member not in candidates or member not in turn.keys:
+            yield f"{member} had no right to a ticket"
+            continue
+        key, salt = turn.keys[member]
+        if not is_signature(key, contract.draw_message(member, turn.number, salt), signature):
+            yield f"the ticket of {member} is not its signature on the round"
+
+
+def _check_proposal(
+    contract: RelayContract, terms: Terms, turn: Turn, proposal: Proposal, validators: set[str]
+) -> Iterator[str]:
+    seals, scale = dict(proposal.seals), Scale.of(terms.rule)
+    voters = {ballot.validator for ballot in proposal.ballots}
+    if len(seals) < len(proposal.seals) or len(voters) < len(proposal.ballots):
+        yield "a validator voted twice"
+    for stranger in sorted((voters | seals.keys()) - validators):
+        yield f"{stranger} voted without being a validator"
+    for voter, vote, salt in proposal.ballots:
+        seal = contract.vote_seal(turn.number, proposal.attempt, proposal.model, voter, vote, salt)
+        if seals.get(voter) != seal:
+            yield f"the vote of {voter} is not one that it sealed in time"
+        if not scale.lowest <= vote <= scale.highest:
+            yield f"the vote of {voter} is out of range"
+    votes = [ballot.vote for ballot in proposal.ballots]
+    if proposal.accepted not in (None, accepts(terms.bar_for(len(turn.members)), votes)):
+        verdict = "accepted" if proposal.accepted else "refused"
+        yield f"the proposal was {verdict} against its votes"
