@@ -19,9 +19,17 @@ COMMANDS = {
     "organizer": ("organizer", "Run the organizer."),
     "party": ("party", "Run a party."),
     "status": ("status", "Show the phase, its deadline and who is awaited."),
+    "simulate": ("simulate", "Simulate a federation, without chain, network or proofs."),
+    "sweep": ("sweep", "Simulate many settings and seeds."),
+    "audit": ("audit", "Verify every proof, score and partition again."),
+    "report": ("report", "Write one HTML page about a federation."),
     "chain": ("chain", "Run a local chain that is safe to share."),
     "key": ("key", "Make or import an account's key."),
     "members": ("members", "Admit, remove and list members."),
+    "commit": ("commit", "Commit to a model once, to prove later batches."),
+    "prove": ("prove", "Prove how a model classifies a batch."),
+    "verify": ("verify", "Check a proof of a batch."),
+    "inspect": ("inspect", "Show a model's layers, set-up and gas."),
     "setup": ("setup", "Make, extend, check or import a set-up (the powers of tau)."),
 }
 

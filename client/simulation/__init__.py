@@ -1,0 +1,1 @@
+"""Federations without chain, network or proofs: the members' real learning, many times faster."""

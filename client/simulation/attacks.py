@@ -1,0 +1,77 @@
+"""What a dishonest party does to its data or to the model that it commits."""
+
+from collections.abc import Callable
+
+import networkx as nx
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.client.data.examples import Examples
+from covey.prover.layers.linear import Linear
+from covey.prover.layers.lookup import Lookup
+from covey.prover.network.architecture import Architecture
+from covey.prover.network.float_model import FloatModel
+
+_FACTORS = (1.5, 30.0)
+
+
+def shuffle_labels(examples: Examples, fraction: float, rng: np.random.Generator) -> Examples:
+    """Deal the labels of that fraction of the examples out again among them."""
+    chosen = rng.permutation(len(examples))[: round(fraction * len(examples))]
+    labels = examples.y.copy()
+    labels[chosen] = rng.permutation(labels[chosen])
+    return Examples(examples.x, labels)
+
+
+def noisy(values: NDArray[np.float32], rng: np.random.Generator) -> NDArray[np.float32]:
+    """Gaussian noise as strong as the values' own spread."""
+    return values + values.std() * rng.standard_normal(values.shape, np.float32)
+
+
+def add_noise(model: FloatModel, rng: np.random.Generator) -> FloatModel:
+    return FloatModel(model.architecture, tuple(noisy(rows, rng) for rows in model.neurons))
+
+
+def permute(model: FloatModel, rng: np.random.Generator) -> FloatModel:
+    """The same function, with every hidden layer's neurons in another order."""
+    architecture, layers = model.architecture, []
+    orders = {}
+    for group in _hidden_groups(architecture):
+        orders |= dict.fromkeys(group, rng.permutation(architecture.shapes[min(group)][0]))
+    for node, rows in model.by_node.items():
+        weights = rows[:, :-1].reshape(len(rows), architecture.weight_shapes[node][1], -1)
+        weights = weights[:, orders.get(architecture.nodes[node].sources[0], slice(None))]
+        moved = np.column_stack([weights.reshape(len(rows), -1), rows[:, -1]])
+        layers.append(moved[orders.get(node, slice(None))])
+    return FloatModel(architecture, tuple(layers))
+
+
+def rescale(model: FloatModel, rng: np.random.Generator) -> FloatModel:
+    """The same function, with each hidden layer 1.5 to 30 times larger or smaller."""
+    architecture, layers = model.architecture, []
+    factors = {}
+    for group in _hidden_groups(architecture):
+        if not any(isinstance(architecture.nodes[node], Lookup) for node in group):
+            exponent = rng.choice((-1, 1)) * rng.uniform(*np.log(_FACTORS))
+            factors |= dict.fromkeys(group, float(np.exp(exponent)))
+    for node, rows in model.by_node.items():
+        scaled = rows * factors.get(node, 1.0)
+        scaled[:, :-1] /= factors.get(architecture.nodes[node].sources[0], 1.0)
+        layers.append(scaled)
+    return FloatModel(architecture, tuple(layers))
+
+
+def _hidden_groups(architecture: Architecture) -> list[set[int]]:
+    """Nodes that share their channels, through pooling or addition, and so must change together."""
+    graph = nx.empty_graph(architecture.last + 1)
+    for node, layer in architecture.nodes.items():
+        if not isinstance(layer, Linear):
+            graph.add_edges_from((node, source) for source in layer.sources)
+    return [group for group in nx.connected_components(graph) if not group & {0, architecture.last}]
+
+
+TAMPERING: dict[str | None, Callable[[FloatModel, np.random.Generator], FloatModel]] = {
+    "noise": add_noise,
+    "permute": permute,
+    "rescale": rescale,
+}

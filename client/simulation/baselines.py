@@ -1,0 +1,106 @@
+"""What Covey is compared with, on the same data, initial model, training and attackers."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from covey.client.data.examples import Examples
+from covey.client.simulation.attacks import TAMPERING
+from covey.client.simulation.results import Accuracies
+from covey.client.simulation.workers import Workers
+from covey.client.simulation.world import Stage
+from covey.client.training.evaluate import accuracy
+from covey.client.training.loss import TrainingError
+from covey.client.training.train import train
+from covey.client.training.weights import dump_tensors, dump_weights, load_tensors, load_weights
+
+Aggregate = Callable[[Tensor, Tensor], Tensor]
+"""From one tensor of every party, stacked, and their numbers of examples, to the server's."""
+
+
+def alone(stage: Stage, workers: Workers) -> list[Accuracies]:
+    honest = stage().honest
+    curves = workers.run(partial(_train_on, stage, [party]) for party in honest)
+    return [dict(zip(honest, one, strict=True)) for one in zip(*curves, strict=True)]
+
+
+def centralised(stage: Stage, workers: Workers) -> list[Accuracies]:
+    """One model on all honest parties' data: what no federation is expected to beat."""
+    honest = stage().honest
+    (curve,) = workers.run([partial(_train_on, stage, honest)])
+    return [dict.fromkeys(honest, one) for one in curve]
+
+
+def _train_on(stage: Stage, parties: Sequence[int]) -> list[float]:
+    world = stage()
+    shares = [world.shares[party] for party in parties]
+    examples = Examples(*map(np.concatenate, zip(*((one.x, one.y) for one in shares), strict=True)))
+    module, curve = world.initial(), []
+    for number in range(1, world.settings.rounds + 1):
+        train(module, examples, world.settings.training)
+        curve.append(accuracy(module, world.measured_on(number)))
+    return curve
+
+
+def _with_server(aggregate: Aggregate, stage: Stage, workers: Workers) -> list[Accuracies]:
+    """A trusted server sees every party's whole model in every round."""
+    world = stage()
+    sizes = torch.tensor([len(world.shares[party]) for party in world.present], dtype=torch.float32)
+    weights, curve = dump_weights(world.initial()), []
+    for number in range(1, world.settings.rounds + 1):
+        tasks = (partial(_update, stage, number, party, weights) for party in world.present)
+        updates = list(map(load_tensors, workers.run(tasks)))
+        combined = {
+            name: aggregate(torch.stack([one[name].float() for one in updates]), sizes).to(
+                like.dtype
+            )
+            for name, like in updates[0].items()
+        }
+        weights = dump_tensors(combined)
+        (measured,) = workers.run([partial(_measure, stage, number, weights)])
+        curve.append(dict.fromkeys(world.honest, measured))
+    return curve
+
+
+def _update(stage: Stage, number: int, party: int, weights: bytes) -> bytes:
+    world = stage()
+    learner = world.learner(party, None)
+    load_weights(learner.module, weights)
+    if world.attack_of(party) != "free-ride":
+        try:
+            learner.train()
+        except TrainingError:
+            # Attackers can wreck a server's mean so far that training from it diverges.
+            if not world.attackers:
+                raise
+            return weights
+    if tamper := TAMPERING.get(world.attack_of(party)):
+        learner.adopt(tamper(learner.float_model(), world.rng("attack", number, party)))
+    return dump_weights(learner.module)
+
+
+def _measure(stage: Stage, number: int, weights: bytes) -> float:
+    world = stage()
+    module = world.initial()
+    load_weights(module, weights)
+    return accuracy(module, world.measured_on(number))
+
+
+def _mean(stacked: Tensor, sizes: Tensor) -> Tensor:
+    return torch.tensordot(sizes / sizes.sum(), stacked, dims=1)
+
+
+def _median(stacked: Tensor, _sizes: Tensor) -> Tensor:
+    # torch's own median takes the lower of the two middle values, which biases every weight.
+    return torch.as_tensor(np.median(stacked.numpy(), axis=0))
+
+
+BASELINES: dict[str, Callable[[Stage, Workers], list[Accuracies]]] = {
+    "alone": alone,
+    "fedavg": partial(_with_server, _mean),
+    "median": partial(_with_server, _median),
+    "centralised": centralised,
+}

@@ -1,0 +1,85 @@
+"""The exchange protocol's rounds, with this process in the place of the chain."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from covey.client.simulation.party import Proved, Turn, play
+from covey.client.simulation.results import Accuracies, ExchangeRound
+from covey.client.simulation.workers import Task, Workers
+from covey.client.simulation.world import Stage, World
+from covey.coalition.game.rules import Limits, check_feasible, default_limits
+from covey.coalition.game.solve import form_coalitions
+from covey.coalition.recall import recall_per_class
+
+_MOST_PARTIES_A_TASK = 12
+
+
+def simulate_exchange(
+    stage: Stage, workers: Workers, on_round: Callable[[], None]
+) -> tuple[list[ExchangeRound], list[Accuracies]]:
+    world = stage()
+    limits, last = _limits(world), world.settings.rounds
+    check_feasible(world.graph, limits)
+    snapshots: dict[int, bytes | None] = dict.fromkeys(world.present)
+    proved: dict[int, Proved] = {}
+    partition: dict[int, int] = {}
+    rounds: list[ExchangeRound] = []
+    curve: list[Accuracies] = []
+    for number in range(1, last + 2):
+        tasks = _tasks(stage, number, snapshots, proved, partition, workers.count)
+        turns = dict(sorted(turn for part in workers.run(tasks) for turn in part.items()))
+        snapshots = {party: turn.snapshot for party, turn in turns.items()}
+        proved = {party: turn.proved for party, turn in turns.items()}
+        if rounds:
+            merged = {party: turn.merged for party, turn in turns.items()}
+            rounds[-1].neurons.update({party: one.neurons for party, one in merged.items()})
+            rounds[-1].left_out.update({party: one.left_out for party, one in merged.items()})
+            curve.append({p: one.accuracy for p, one in merged.items() if one.accuracy is not None})
+            on_round()
+        rounds.append(_scored(world, number, proved))
+        if number <= last:
+            seed = world.game_seed(number)
+            partition = form_coalitions(world.graph, rounds[-1].scores, limits, seed, partition)
+            rounds[-1] = replace(rounds[-1], coalitions=partition)
+    return rounds, curve
+
+
+def _limits(world: World) -> Limits:
+    graph = world.settings.exchange.graph
+    usual = default_limits(len(world.shares), graph.coalitions)
+    return Limits(usual.coalitions, graph.cap or usual.cap)
+
+
+def _tasks(
+    stage: Stage,
+    number: int,
+    snapshots: dict[int, bytes | None],
+    proved: Mapping[int, Proved],
+    partition: Mapping[int, int],
+    workers: int,
+) -> Iterator[Task[dict[int, Turn]]]:
+    """Parties of one coalition go together. Each task takes their snapshots out of `snapshots`."""
+    groups: dict[int | None, list[int]] = {}
+    for party in snapshots:
+        groups.setdefault(partition.get(party), []).append(party)
+    balanced = len(snapshots) if workers == 1 else math.ceil(len(snapshots) / (3 * workers))
+    size = min(balanced, _MOST_PARTIES_A_TASK)
+    for members in groups.values():
+        mates = {party: proved[party] for party in members if party in proved}
+        for part in np.array_split(members, math.ceil(len(members) / size)):
+            states = {party: snapshots.pop(party) for party in part.tolist()}
+            yield partial(play, stage, number, states, mates)
+
+
+def _scored(world: World, number: int, proved: Mapping[int, Proved]) -> ExchangeRound:
+    labels, classes = world.batch(number).y, len(world.schema.classes)
+    answers = {party: one.outputs.predictions for party, one in proved.items()}
+    return ExchangeRound(
+        {party: one.score for party, one in proved.items()},
+        {party: float(np.mean(given == labels)) for party, given in answers.items()},
+        {party: recall_per_class(given, labels, classes) for party, given in answers.items()},
+    )

@@ -1,0 +1,93 @@
+"""A simulation's HTML page and CSV file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from covey.client.data.writers import write_rows
+from covey.client.report.charts import line_chart
+from covey.client.report.page import (
+    Element,
+    section,
+    shaded,
+    side_by_side,
+    table,
+    tiles,
+    write_page,
+)
+from covey.client.report.rounds import RoundSummary, party_name, round_sections
+from covey.client.simulation.results import Result
+from covey.client.simulation.world import World
+from covey.coalition.score import MILLION
+
+# Beyond this, tables of every party and drawings of the graph are too large to read.
+_MOST_PARTIES_SHOWN = 100
+
+_COLUMNS = ("method", "round", "party", "attacker", "accuracy", "score", "coalition", "neurons")
+
+
+def write_results(folder: Path, world: World, result: Result) -> tuple[Path, Path]:
+    page, sheet = folder / "report.html", folder / "results.csv"
+    settings = result.settings
+    subtitle = (
+        f"{settings.protocol.capitalize()} protocol, {settings.parties} parties, "
+        f"{Path(settings.data).name} split {settings.split}, {settings.model}, seed {settings.seed}"
+    )
+    sections = [_comparison(result)]
+    if result.proposals:
+        sections.append(_proposals(result))
+    if result.rounds and settings.parties <= _MOST_PARTIES_SHOWN:
+        sections += round_sections(world.schema.classes, list(_summaries(world, result)))
+    write_page(page, "Covey simulation", subtitle, sections)
+    write_rows(sheet, _COLUMNS, _rows(result))
+    return page, sheet
+
+
+def _comparison(result: Result) -> Element:
+    means = result.means
+    titles = [f"Round {number + 1}" for number in range(result.settings.rounds)]
+    facts = {name: f"{100 * value:.1f}%" for name, value in result.accuracy.items()}
+    note = "The honest parties' mean accuracy after each round, on examples that no round used."
+    if result.attackers:
+        names = ", ".join(map(party_name, sorted(result.attackers)[:_MOST_PARTIES_SHOWN]))
+        note += f" Attack: {result.settings.attack_kind}, by {names}."
+    rows = ([title, *map(shaded, row)] for title, *row in zip(titles, *means.values(), strict=True))
+    charts = side_by_side(line_chart(titles, means), table(["", *means], rows))
+    return section("Covey and the baselines", tiles(facts), charts, note=note)
+
+
+def _proposals(result: Result) -> Element:
+    verdicts: dict[int, list[bool]] = {}
+    for proposal in result.proposals:
+        verdicts.setdefault(proposal.partner, []).append(proposal.accepted)
+    rows = (
+        [party_name(party), str(len(made)), str(sum(made))]
+        for party, made in sorted(verdicts.items())
+    )
+    return section("Proposals", table(["", "Made", "Accepted"], rows))
+
+
+def _summaries(world: World, result: Result) -> Iterator[RoundSummary]:
+    for number, one in enumerate(result.rounds, start=1):
+        yield RoundSummary(
+            f"Round {number}" if one.coalitions else "Closing",
+            world.graph,
+            {party: score / MILLION for party, score in one.scores.items()},
+            one.batch_accuracy,
+            one.recall,
+            one.coalitions,
+            one.neurons,
+        )
+
+
+def _rows(result: Result) -> Iterator[list[object]]:
+    """Parties are numbered from 0 here, as in the JSON."""
+    for method, curve in result.curves.items():
+        for number, accuracies in enumerate(curve):
+            played = result.rounds[number] if method == "covey" and result.rounds else None
+            for party in played.scores if played else accuracies:
+                details: list[object] = [None] * 3
+                if played:
+                    score = played.scores[party] / MILLION
+                    details = [score, played.coalitions[party], played.neurons[party]]
+                is_attacker = int(party in result.attackers)
+                yield [method, number + 1, party, is_attacker, accuracies.get(party), *details]

@@ -1,0 +1,89 @@
+"""What a simulation found."""
+
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.client.simulation.settings import Simulation
+
+if TYPE_CHECKING:
+    from covey.client.relay.simulation import SimulatedProposal
+
+FORMAT_VERSION = 1
+
+Accuracies = dict[int, float]
+"""Each honest party's accuracy on held-out examples, at the end of one round."""
+
+
+@dataclass(frozen=True)
+class ExchangeRound:
+    """Scores are in millionths, as on chain. The closing round has no coalitions."""
+
+    scores: dict[int, int]
+    batch_accuracy: dict[int, float]
+    recall: dict[int, NDArray[np.float64]]
+    coalitions: dict[int, int] = field(default_factory=dict)
+    neurons: dict[int, int] = field(default_factory=dict)
+    left_out: dict[int, list[int]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Result:
+    """`curves` has `covey` and each baseline, round by round."""
+
+    settings: Simulation
+    attackers: frozenset[int]
+    held_out: int
+    curves: dict[str, list[Accuracies]]
+    rounds: list[ExchangeRound] = field(default_factory=list)
+    proposals: list["SimulatedProposal"] = field(default_factory=list)
+    accepted_examples: int = 0
+
+    @property
+    def means(self) -> dict[str, list[float]]:
+        return {name: [fmean(one.values()) for one in curve] for name, curve in self.curves.items()}
+
+    @property
+    def accuracy(self) -> dict[str, float]:
+        return {name: curve[-1] for name, curve in self.means.items()}
+
+    def summary(self) -> dict[str, Any]:
+        """As JSON. It holds no times, so that one seed gives one text."""
+        details = self._relay() if self.settings.protocol == "relay" else self._exchange()
+        return {
+            "format_version": FORMAT_VERSION,
+            "accuracy": self.accuracy,
+            "accuracy_by_round": self.means,
+            "held_out_examples": self.held_out,
+            "attackers": sorted(self.attackers),
+            **details,
+            "settings": self.settings.model_dump(mode="json", exclude_defaults=True),
+        }
+
+    def _exchange(self) -> dict[str, Any]:
+        rounds = [
+            {
+                "scores": [one.scores.get(party) for party in range(self.settings.parties)],
+                "coalitions": [
+                    [party for party, its in one.coalitions.items() if its == coalition]
+                    for coalition in sorted(set(one.coalitions.values()))
+                ],
+                "neurons_exchanged": sum(one.neurons.values()),
+                "offers_left_out": sum(map(len, one.left_out.values())),
+            }
+            for one in self.rounds
+        ]
+        return {"rounds": rounds}
+
+    def _relay(self) -> dict[str, Any]:
+        def tally(of_attackers: bool) -> dict[str, int]:
+            made = [
+                one for one in self.proposals if (one.partner in self.attackers) == of_attackers
+            ]
+            return {"made": len(made), "accepted": sum(one.accepted for one in made)}
+
+        proposals = {"honest": tally(False), "attackers": tally(True)}
+        return {"proposals": proposals, "accepted_examples": self.accepted_examples}

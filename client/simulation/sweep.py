@@ -1,0 +1,109 @@
+"""Many simulations, each kept in a file as soon as it ends, so that a stopped sweep resumes."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from math import prod
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from covey.client.data.writers import write_rows
+from covey.client.simulation.results import FORMAT_VERSION
+from covey.client.simulation.run import simulate, stage_for
+from covey.client.simulation.settings import InvalidSimulation, Simulation
+from covey.client.simulation.workers import INLINE, Workers
+from covey.client.state import write_private
+
+MAX_RUNS = 100_000
+
+Summary = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    varied: dict[str, str]
+    settings: Simulation
+    path: Path
+
+    def stored(self) -> Summary | None:
+        try:
+            summary: Summary = json.loads(self.path.read_bytes())
+            version = summary["format_version"]
+        except FileNotFoundError:
+            return None
+        except (ValueError, KeyError, TypeError) as error:
+            raise InvalidSimulation(f"{self.path} is damaged; delete it to run it again") from error
+        if version != FORMAT_VERSION:
+            raise InvalidSimulation(
+                f"{self.path} has format version {version}; this Covey reads {FORMAT_VERSION}"
+            )
+        return summary
+
+
+def plan_sweep(
+    folder: Path, fixed: Mapping[str, Any], axes: Mapping[str, Sequence[str]]
+) -> list[Run]:
+    """Every combination, all checked before any runs. A run's file is named for what decides it."""
+    if (count := prod(map(len, axes.values()))) > MAX_RUNS:
+        raise InvalidSimulation(f"the sweep has {count:,} runs; the limit is {MAX_RUNS:,}")
+    runs, stamps = [], dict[str, str]()
+    for values in product(*axes.values()):
+        varied = dict(zip(axes, values, strict=True))
+        settings = Simulation.from_names({**fixed, **varied})
+        if settings.data not in stamps:
+            stamps[settings.data] = _stamp(Path(settings.data))
+        name = hashlib.sha256((settings.model_dump_json() + stamps[settings.data]).encode())
+        runs.append(Run(varied, settings, folder / "runs" / f"{name.hexdigest()[:20]}.json"))
+    return runs
+
+
+def run_sweep(
+    runs: Sequence[Run], workers: Workers, advance: Callable[[int], None] = lambda _: None
+) -> list[Summary]:
+    """Each worker takes whole runs, and holds one run's data and parties at a time."""
+    pending = list({run.path: run for run in runs if run.stored() is None}.values())
+    advance(len(runs) - len(pending))
+    for run in pending:
+        run.path.parent.mkdir(parents=True, exist_ok=True)
+    for place, summary in workers.as_finished(partial(_summary, run.settings) for run in pending):
+        write_private(pending[place].path, json.dumps(summary).encode())
+        advance(1)
+    return [run.stored() or {} for run in runs]
+
+
+def write_sweep(path: Path, runs: Sequence[Run], summaries: Sequence[Summary]) -> None:
+    methods = list(dict.fromkeys(name for summary in summaries for name in summary["accuracy"]))
+    rows = (
+        [*run.varied.values(), *map(summary["accuracy"].get, methods), run.path.name]
+        for run, summary in zip(runs, summaries, strict=True)
+    )
+    write_rows(path, [*runs[0].varied, *methods, "file"], rows)
+
+
+def means_over_seeds(runs: Sequence[Run], summaries: Sequence[Summary]) -> list[Summary]:
+    groups: dict[tuple[tuple[str, str], ...], list[dict[str, float]]] = {}
+    for run, summary in zip(runs, summaries, strict=True):
+        key = tuple((name, value) for name, value in run.varied.items() if name != "seed")
+        groups.setdefault(key, []).append(summary["accuracy"])
+    return [
+        {
+            "varied": dict(key),
+            "seeds": len(group),
+            "accuracy": {name: fmean(one[name] for one in group) for name in group[0]},
+        }
+        for key, group in groups.items()
+    ]
+
+
+def _summary(settings: Simulation) -> Summary:
+    return simulate(stage_for(settings), INLINE).summary()
+
+
+def _stamp(data: Path) -> str:
+    """Changes when the data does, so that results from older data are not taken up."""
+    files = sorted(path for path in [data, *data.rglob("*")] if path.is_file())
+    return repr([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files])

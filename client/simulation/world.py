@@ -1,0 +1,169 @@
+"""What a simulation's settings stand for: each party's data, the test batches and the graph."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+from torch import nn
+
+from covey.client.data.examples import DataError, Examples, RawData
+from covey.client.data.idx import idx_images
+from covey.client.data.names import class_name, in_natural_order
+from covey.client.data.samples import SAMPLES
+from covey.client.data.schema import Schema, fit_schema
+from covey.client.data.sources import read_data
+from covey.client.data.splits import split_indices
+from covey.client.exchange.settings import SMALLEST_BATCH, USUAL_BATCH
+from covey.client.simulation.attacks import shuffle_labels
+from covey.client.simulation.settings import Simulation
+from covey.client.training.learner import Learner
+from covey.client.training.networks import build_network
+from covey.coalition.game.rules import random_graph
+
+_HELD_OUT_SHARE, _LARGEST_POOL_SHARE = 0.2, 0.4
+_CURVE_EXAMPLES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    """`pool` is the organizer's, in the order in which rounds use it. Nothing sees `held_out`."""
+
+    settings: Simulation
+    schema: Schema
+    initial: Callable[[], nn.Module]
+    shares: list[Examples]
+    pool: Examples
+    held_out: Examples
+    attackers: frozenset[int]
+    graph: nx.Graph
+    game_seed: Callable[[int], bytes]
+
+    @property
+    def honest(self) -> list[int]:
+        return [party for party in range(len(self.shares)) if party not in self.attackers]
+
+    @property
+    def present(self) -> list[int]:
+        everyone = list(range(len(self.shares)))
+        return self.honest if self.settings.attack_kind == "absent" else everyone
+
+    def attack_of(self, party: int) -> str | None:
+        return self.settings.attack_kind if party in self.attackers else None
+
+    def batch(self, number: int) -> Examples:
+        """Rounds count from 1, and the closing round has a batch too."""
+        size = len(self.pool) // (self.settings.rounds + 1)
+        return self.pool.take(slice((number - 1) * size, number * size))
+
+    def measured_on(self, number: int) -> Examples:
+        """All held-out examples after the last round, and a fixed sample of them before it."""
+        is_last = number >= self.settings.rounds
+        return self.held_out if is_last else self.held_out.take(slice(_CURVE_EXAMPLES))
+
+    def rng(self, purpose: str, *numbers: int) -> np.random.Generator:
+        return _rng(self.settings.seed, purpose, *numbers)
+
+    def learner(self, party: int, snapshot: bytes | None) -> Learner:
+        """A process has one learner, which takes each party's place in turn."""
+        learner, initial = self._learner
+        learner.examples = self.shares[party]
+        learner.restore(snapshot or initial)
+        return learner
+
+    @cached_property
+    def _learner(self) -> tuple[Learner, bytes]:
+        training, merging = self.settings.training, self.settings.merge
+        learner = Learner(self.initial(), self.schema.encoding(), self.shares[0], training, merging)
+        return learner, learner.snapshot()
+
+
+Stage = Callable[[], World]
+"""What a task is given in place of its world, which every worker builds for itself."""
+
+
+@lru_cache(maxsize=1)
+def build_world(settings_json: str) -> World:
+    settings = Simulation.model_validate_json(settings_json, strict=False)
+    seed = settings.seed
+    training, pool, held_out = _three_ways(settings)
+    labels = np.concatenate(
+        [np.unique(part.required_labels()) for part in (training, pool, held_out)]
+    )
+    schema = fit_schema(pool, in_natural_order(set(map(class_name, labels))))
+
+    kept = _rng(seed, "examples").permutation(len(training))[: settings.examples]
+    dealt = split_indices(
+        training.required_labels()[kept], settings.parties, settings.split, _rng(seed, "split")
+    )
+    shares = [schema.apply(training.take(kept[indices])) for indices in dealt]
+    attackers = _rng(seed, "attackers").permutation(settings.parties)[: settings.attackers].tolist()
+    if settings.attack_kind in ("shuffle-labels", "lie"):
+        for party in attackers:
+            rng = _rng(seed, "labels", party)
+            shares[party] = shuffle_labels(shares[party], settings.shuffled, rng)
+    return World(
+        settings,
+        schema,
+        lambda: build_network(settings.model, schema.shape, len(schema.classes), seed),
+        shares,
+        schema.apply(pool),
+        schema.apply(held_out),
+        frozenset(attackers),
+        random_graph(settings.parties, settings.degree, seed),
+        lambda number: _rng(seed, "game", number).bytes(32),
+    )
+
+
+def _three_ways(settings: Simulation) -> tuple[RawData, RawData, RawData]:
+    """Training examples, the test pool and the held-out examples, which share none."""
+    training, test = _read(settings.data, settings.label, settings.features)
+    rng = _rng(settings.seed, "tests")
+    if test is None:
+        order = rng.permutation(len(training))
+        held = max(1, round(_HELD_OUT_SHARE * len(order)))
+        end = held + _pool_size(settings, int(_LARGEST_POOL_SHARE * len(order)))
+        held_out, pool, training = map(training.take, np.split(order, [held, end]))
+        return training, pool, held_out
+    # By class, since a test file may be sorted by it.
+    labels = test.required_labels()
+    halves = [np.array_split(np.flatnonzero(labels == name), 2) for name in np.unique(labels)]
+    first, second = (rng.permutation(np.concatenate(half)) for half in zip(*halves, strict=True))
+    return training, test.take(first[: _pool_size(settings, len(first))]), test.take(second)
+
+
+def _pool_size(settings: Simulation, available: int) -> int:
+    if settings.protocol == "relay":
+        return min(available // 2, settings.parties * settings.relay.test_examples)
+    batches = settings.rounds + 1
+    size = settings.exchange.test_inputs or max(
+        SMALLEST_BATCH, min(USUAL_BATCH, available // batches)
+    )
+    if size * batches > available:
+        raise DataError(
+            f"{settings.rounds} rounds and the closing one need {size * batches} test examples, "
+            f"but {settings.data} can spare {available}; simulate fewer rounds"
+        )
+    return size * batches
+
+
+@lru_cache(maxsize=1)
+def _read(
+    data: str, label: str | None, features: tuple[str, ...] | None
+) -> tuple[RawData, RawData | None]:
+    """The data, and its test set where it has one of its own."""
+    path = Path(data)
+    if data in SAMPLES and not path.exists():
+        return SAMPLES[data](), None
+    training, test = idx_images(path) if path.is_dir() else (None, None)
+    own_test = read_data(test) if training and test else None
+    return read_data(path, label=label, features=features), own_test
+
+
+def _rng(seed: int, purpose: str, *numbers: int) -> np.random.Generator:
+    """One stream for each purpose, so that changing one setting leaves the other draws alone."""
+    tag = int.from_bytes(hashlib.sha256(purpose.encode()).digest()[:4])
+    return np.random.default_rng([tag, seed, *numbers])
