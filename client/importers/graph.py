@@ -231,6 +231,7 @@ class Graph:
         operation.curve = origin, values
         if operation.sources != (origin,) and (function := _recognised(values)):
             operation.action, operation.sources, operation.reads = function, (origin,), None
+            operation.curve = None
         return Value(operation, x.cells)
 
     def _window(self, x: Value, sliding: Sliding, *, absorb_padding: bool) -> tuple[Value, Window]:

@@ -23,7 +23,7 @@ from covey.prover.layers.linear import Linear
 from covey.prover.layers.max_pool import MaxPool
 from covey.prover.layers.window import Window
 from covey.prover.network.architecture import Architecture, Layer
-from covey.prover.network.encoding import with_shared_range
+from covey.prover.network.encoding import weighs_each_feature, with_shared_range
 from covey.prover.network.float_model import FloatModel
 from covey.prover.network.functions import Pointwise
 
@@ -97,8 +97,7 @@ class _Lowering:
         final = self.layers[node]
         if isinstance(final, Linear | AveragePool) and final.relu:
             self._append(Add(sources=(node,)))
-        first = [layer for layer in self.layers.values() if 0 in layer.sources]
-        if not all(isinstance(layer, Linear) and not layer.window for layer in first):
+        if not weighs_each_feature(self.layers.values()):
             encoding = with_shared_range(encoding)
         architecture = Architecture(
             replace(encoding, shape=self.shapes[0]), tuple(self.layers.values())

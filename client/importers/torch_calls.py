@@ -7,6 +7,7 @@ from typing import Any
 from covey.client.importers.folding import Affine
 from covey.client.importers.graph import Constant, Graph, Value
 from covey.client.importers.windows import Padding, Sliding
+from covey.prover.network.functions import SELU
 
 Sizes = int | Sequence[int]
 
@@ -20,7 +21,6 @@ QUESTIONS = {
     *("size", "shape", "dim", "ndim", "numel", "len", "dtype", "device", "requires_grad"),
     *("is_contiguous", "is_floating_point", "is_cuda", "is_nested", "layout"),
 }
-_SELU = 1.6732632423543772, 1.0507009873554805
 
 
 def _each_axis(sizes: Sizes, x: Value) -> tuple[int, ...]:
@@ -252,7 +252,7 @@ CALLS: dict[str, Callable[..., Value]] = {
     "leaky_relu": _activation("leaky_relu", negative_slope=0.01),
     "elu": _activation("elu", alpha=1.0),
     "celu": _activation("celu", alpha=1.0),
-    "selu": _activation("elu", *_SELU),
+    "selu": _activation("elu", *SELU),
     "softplus": _activation("softplus", beta=1.0),
     "hardsigmoid": _activation("hard_sigmoid", 1 / 6, 0.5),
     "hardswish": _activation("hard_swish"),

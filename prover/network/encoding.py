@@ -1,6 +1,6 @@
 """Choosing how a network's real inputs become bytes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import prod
 
 import numpy as np
@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from covey.prover.layers.base import SIGNED_ZERO_POINT, InvalidNetwork, Shape
 from covey.prover.layers.input import Input
+from covey.prover.layers.linear import Linear
+from covey.prover.network.architecture import Layer
 from covey.prover.network.functions import Floats
 
 
@@ -46,6 +48,12 @@ def value_range(encoding: Input) -> tuple[Floats, Floats]:
     """What the bytes 0 and 255 stand for."""
     steps, offsets = np.array(encoding.steps), np.array(encoding.offsets)
     return offsets - encoding.zero_point * steps, offsets + (255 - encoding.zero_point) * steps
+
+
+def weighs_each_feature(layers: Iterable[Layer]) -> bool:
+    """Whether only dense layers read the input. Their weights take in a range for each feature."""
+    first = (layer for layer in layers if 0 in layer.sources)
+    return all(isinstance(layer, Linear) and not layer.window for layer in first)
 
 
 def with_shared_range(encoding: Input) -> Input:

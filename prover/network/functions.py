@@ -15,6 +15,7 @@ Floats = NDArray[np.floating[Any]]
 
 # Where an activation has no flat ends, its table covers inputs up to this size by default.
 _OPEN_SPAN = 12.0
+SELU = 1.6732632423543772, 1.0507009873554805  # the constants that make "elu" a SELU
 
 
 def sigmoid(x: Floats) -> Floats:

@@ -1,0 +1,43 @@
+"""`covey commit`: commit to a model once, to prove later batches against that commitment."""
+
+import json
+from pathlib import Path
+
+import click
+
+from covey.client.cli import standalone as shared
+from covey.client.standalone.inspection import USUAL_BATCH_SIZE
+from covey.client.standalone.model import Model
+from covey.client.standalone.proving import commit
+from covey.prover.kzg.srs_file import load_srs
+
+
+@click.command("commit")
+@shared.model_argument
+@shared.data_argument
+@shared.srs_option
+@click.option("--output", "-o", required=True, type=shared.NEW_FILE, help="The opening to write.")
+@click.option("--batch-size", type=click.IntRange(1), help="The usual size of later batches.")
+@shared.label_option
+@shared.json_option
+def command(
+    model_file: Path,
+    data: Path,
+    srs_file: Path,
+    output: Path,
+    batch_size: int | None,
+    label: str | None,
+    as_json: bool,
+) -> None:
+    """Quantise the ONNX MODEL for inputs like DATA, and commit to it.
+
+    Publish the commitment. Keep the opening secret, and give it to `covey prove --opening`.
+    """
+    model = Model.from_onnx(model_file)
+    x = model.input_format.read(data, label)
+    opening = commit(model, x, load_srs(srs_file), batch_size or min(len(x), USUAL_BATCH_SIZE))
+    opening.save(output)
+    if as_json:
+        click.echo(json.dumps({"commitment": opening.commitment, "opening": str(output)}))
+    else:
+        click.echo(f"Commitment: {opening.commitment}\nKeep {output} secret: it holds the model.")

@@ -1,0 +1,97 @@
+"""`covey prove`: prove how a model classifies a batch, without showing its weights."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+from numba.core import event
+
+from covey.client.cli import standalone as shared
+from covey.client.standalone.model import Model
+from covey.client.standalone.opening import Opening
+from covey.client.standalone.proof import is_proof_file
+from covey.client.standalone.proving import Fidelity, commit_quantised, fidelity, prove, quantised
+from covey.prover.kzg.srs_file import load_srs
+
+
+@click.command("prove")
+@shared.model_argument
+@shared.data_argument
+@shared.srs_option
+@click.option("--output", "-o", required=True, type=shared.NEW_FILE, help="The proof to write.")
+@click.option("--opening", "opening_file", type=shared.FILE, help="The file from `covey commit`.")
+@shared.label_option
+@shared.json_option
+def command(
+    model_file: Path,
+    data: Path,
+    srs_file: Path,
+    output: Path,
+    opening_file: Path | None,
+    label: str | None,
+    as_json: bool,
+) -> None:
+    """Prove the class that the ONNX MODEL gives each input of DATA.
+
+    Without --opening, the model is quantised for DATA and gets a new commitment.
+    """
+    _protect(output)
+    model = Model.from_onnx(model_file)
+    x, srs = model.input_format.read(data, label), load_srs(srs_file)
+    seconds: list[float] = []
+    if opening_file is None:
+        integers = quantised(model, x)
+        with _timed(seconds):
+            opening = commit_quantised(model, integers, srs, len(x))
+    else:
+        opening = Opening.load(opening_file, srs)
+        if not opening.is_of(model):
+            raise click.ClickException(f"{opening_file} opens another model than {model_file}")
+    with _timed(seconds):
+        proof = prove(opening, x, srs)
+    proof.save(output)
+
+    found = fidelity(opening, x, proof)
+    _warn_of_saturation(found, len(x))
+    result = {
+        "predictions": list(proof.outputs),
+        "commitment": opening.commitment,
+        "proof_bytes": len(proof.messages),
+        "prove_seconds": sum(seconds),
+    }
+    if as_json:
+        click.echo(json.dumps(result | asdict(found)))
+        return
+    schema = model.input_format.schema
+    shared.echo_predictions(list(proof.outputs), schema.classes if schema else None)
+    click.echo(f"Commitment: {opening.commitment}")
+    click.echo(f"Quantisation changed {found.changed_predictions} of {len(x)} predictions.")
+    click.echo(f"Proved in {sum(seconds):.2f} s: {len(proof.messages):,} bytes, in {output}.")
+
+
+def _protect(output: Path) -> None:
+    """A slip of the hand must not cost a model, a set-up or an opening."""
+    if output.is_file() and output.stat().st_size and not is_proof_file(output):
+        raise click.ClickException(f"{output} exists and is not a proof; choose another name")
+
+
+@contextmanager
+def _timed(seconds: list[float]) -> Iterator[None]:
+    """Leaves out the time in which Numba compiles kernels or loads them from its cache."""
+    start = time.perf_counter()
+    with event.install_timer("numba:compiler_lock", lambda spent: seconds.append(-spent)):
+        yield
+    seconds.append(time.perf_counter() - start)
+
+
+def _warn_of_saturation(found: Fidelity, count: int) -> None:
+    if found.clipped_inputs or found.saturated_inputs:
+        shared.warn(
+            f"of {count} inputs, {found.clipped_inputs} lie outside the range that the model was "
+            f"committed for, and {found.saturated_inputs} saturate a layer; "
+            f"{found.changed_predictions} predictions differ from the float model's"
+        )

@@ -1,0 +1,95 @@
+"""`covey verify`: check a proof against the data and a set-up of your own."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from covey.client.cli import standalone as shared
+from covey.client.standalone.proof import Proof
+from covey.client.standalone.verifying import Verified, verify
+from covey.prover.errors import CoveyError
+from covey.prover.kzg.srs_file import load_srs
+
+
+@click.command("verify")
+@click.argument("proof_file", metavar="PROOF", type=shared.FILE)
+@shared.data_argument
+@shared.srs_option
+@click.option("--commitment", help="Accept only a proof of the model with this commitment.")
+@click.option("--on-chain", is_flag=True, help="Also send the proof to the verifier contract.")
+@click.option(
+    "--chain",
+    "engine",
+    type=click.Choice(["anvil", "ganache"]),
+    default="anvil",
+    help="The throw-away chain.",
+)
+@click.option("--url", help="A JSON-RPC URL, in place of a throw-away chain.")
+@click.option("--key", type=shared.FILE, help="The keystore that pays, with --url.")
+@click.option("--verifier", help="The address of a deployed verifier, with --url.")
+@shared.label_option
+@shared.json_option
+def command(
+    proof_file: Path,
+    data: Path,
+    srs_file: Path,
+    commitment: str | None,
+    on_chain: bool,
+    engine: str,
+    url: str | None,
+    key: Path | None,
+    verifier: str | None,
+    label: str | None,
+    as_json: bool,
+) -> None:
+    """Exit with 0 only if PROOF is a valid proof of DATA.
+
+    Without --commitment, that shows only that some model gives these predictions.
+    """
+    if (url is None) != (key is None) or (verifier and not url):
+        raise click.UsageError("--url and --key go together, and --verifier needs both")
+    try:
+        proof = Proof.load(proof_file)
+        x = proof.model.input_format.read(data, label)
+        verified = verify(proof, x, load_srs(srs_file), commitment)
+        gas = _gas(verified, engine, url, key, verifier) if on_chain or url else None
+    except CoveyError as error:
+        if as_json:
+            refusal = {"valid": False, "predictions": None, "commitment": None, "error": str(error)}
+            click.echo(json.dumps(refusal))
+        raise
+    if verified.clipped_inputs:
+        shared.warn(
+            f"{verified.clipped_inputs} of {len(x)} inputs lie outside the range that the model "
+            "was committed for, and were clipped to it"
+        )
+    if as_json:
+        result: dict[str, Any] = {
+            "valid": True,
+            "predictions": verified.predictions,
+            "commitment": verified.commitment,
+            "clipped_inputs": verified.clipped_inputs,
+        }
+        click.echo(json.dumps(result if gas is None else result | {"gas": gas}))
+        return
+    schema = proof.model.input_format.schema
+    shared.echo_predictions(verified.predictions, schema.classes if schema else None)
+    click.echo(f"Commitment: {verified.commitment}")
+    click.echo("The proof is valid." if gas is None else f"The proof is valid: {gas:,} gas.")
+
+
+def _gas(
+    verified: Verified, engine: str, url: str | None, key: Path | None, verifier: str | None
+) -> int:
+    # web3 takes longer to import than a proof to verify.
+    from covey.client.chain.connection import Chain
+    from covey.client.chain.transactions import Sender
+    from covey.client.keys import load_key, parse_address
+    from covey.client.standalone.on_chain import verify_on_chain, verify_on_local_chain
+
+    if url is None or key is None:
+        return verify_on_local_chain(verified, engine)
+    address = parse_address(verifier) if verifier else None
+    return verify_on_chain(verified, Sender(Chain(url), load_key(key)), address)

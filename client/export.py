@@ -1,0 +1,79 @@
+"""Writing a federation's model for use elsewhere, with what its user needs to know inside it."""
+
+import copy
+import json
+import logging
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import nn
+
+from covey.client.data.schema import Schema
+from covey.client.standalone.model import SCHEMA_KEY
+from covey.client.state import write_private
+from covey.client.training.weights import FORMAT_VERSION, dump_weights, load_tensors
+from covey.prover.errors import CoveyError
+
+
+class ExportFailed(CoveyError):
+    """A module that torch cannot write as ONNX."""
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """`score` is the one that the chain verified, from 0 to 1. `origin` says where to check it."""
+
+    schema: Schema
+    score: float | None
+    origin: dict[str, Any]
+
+    def metadata(self) -> dict[str, str]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "covey.verified_score": json.dumps(self.score),
+            "covey.classes": json.dumps(self.schema.classes),
+            "covey.scaling": "input = clip((value - offset) / scale, low, high); see covey.schema",
+            SCHEMA_KEY: self.schema.model_dump_json(),
+            "covey.origin": json.dumps(self.origin),
+        }
+
+
+def export_model(module: nn.Module, card: ModelCard, folder: Path) -> list[Path]:
+    """Write model.safetensors and model.onnx, for their owner alone."""
+    tensors = load_tensors(dump_weights(module))
+    files = {
+        folder / "model.safetensors": safetensors.torch.save(tensors, card.metadata()),
+        folder / "model.onnx": _onnx(module, card),
+    }
+    for path, content in files.items():
+        write_private(path, content)
+    return list(files)
+
+
+def _onnx(module: nn.Module, card: ModelCard) -> bytes:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                copy.deepcopy(module).cpu().eval(),
+                (torch.zeros(2, *card.schema.shape),),
+                input_names=["x"],
+                output_names=["output"],
+                dynamic_shapes=({0: torch.export.Dim("batch")},),
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        raise ExportFailed(f"torch cannot write this model as ONNX: {error.__cause__}") from error
+    if program is None:
+        raise ExportFailed("torch gave no ONNX model")
+    model = program.model_proto
+    for node in model.graph.node:  # these hold stack traces, with paths of the owner's machine
+        node.ClearField("metadata_props")
+    for key, value in card.metadata().items():
+        model.metadata_props.add(key=key, value=value)
+    return bytes(model.SerializeToString())

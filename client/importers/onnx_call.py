@@ -1,0 +1,147 @@
+"""One ONNX node with its inputs, and the operators that only compute constants or shapes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from covey.client.importers.graph import Constant, Graph, Value
+from covey.client.importers.onnx_file import DATA_TYPES, Array, Node
+from covey.client.importers.operations import InvalidModel
+
+_LARGEST_FILL = 1 << 24
+
+
+@dataclass(frozen=True)
+class Call:
+    """An input that is left out is None."""
+
+    graph: Graph
+    node: Node
+    inputs: list[Any]
+
+    @property
+    def x(self) -> Value:
+        if not isinstance(self.inputs[0], Value):
+            raise self.graph.refuse("its first operand does not depend on the input")
+        return self.inputs[0]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The first input's, with the batch."""
+        first = self.inputs[0]
+        return (self.graph.batch, *first.shape) if isinstance(first, Value) else first.shape
+
+    def has(self, index: int) -> bool:
+        return index < len(self.inputs) and self.inputs[index] is not None
+
+    def attribute(self, name: str, default: Any = None) -> Any:
+        return self.node.attributes.get(name, default)
+
+    def setting(self, index: int, name: str, default: Any = None) -> Any:
+        """What is an attribute in old opsets and an input in new ones."""
+        return self._array(index).tolist() if self.has(index) else self.attribute(name, default)
+
+    def weights(self, index: int, times: float = 1.0) -> Constant:
+        array = self._array(index)
+        if not np.isfinite(array).all():
+            name = self.node.inputs[index]
+            raise InvalidModel(f"the tensor {name!r} of {self.node.place} holds NaN or infinity")
+        return self.graph.constant(array if times == 1 else array * times)
+
+    def operand(self, index: int) -> Value | Constant:
+        found = self.inputs[index]
+        return found if isinstance(found, Value) else self.weights(index)
+
+    def _array(self, index: int) -> Array:
+        if isinstance(self.inputs[index], Value):
+            raise self.graph.refuse(f"its operand {index + 1} depends on the input")
+        return np.asarray(self.inputs[index])
+
+
+def _reshaped(call: Call) -> list[int]:
+    wanted, keeps = call.setting(1, "shape"), not call.attribute("allowzero")
+    sizes = [call.shape[at] if size == 0 and keeps else size for at, size in enumerate(wanted)]
+    return [prod(call.shape) // -prod(sizes) if size == -1 else size for size in sizes]
+
+
+def _flattened(call: Call) -> list[int]:
+    axis = call.attribute("axis", 1)
+    return [prod(call.shape[:axis]), prod(call.shape[axis:])]
+
+
+def _squeezed(call: Call) -> list[int]:
+    first = int(isinstance(call.inputs[0], Value))  # a batch of one stays
+    ones = [at for at, size in enumerate(call.shape) if size == 1 and at >= first]
+    axes = {axis % len(call.shape) for axis in call.setting(1, "axes", ones)}
+    return [size for at, size in enumerate(call.shape) if at not in axes]
+
+
+def _unsqueezed(call: Call) -> list[int]:
+    axes = tuple(np.ravel(call.setting(1, "axes")))
+    return list(np.expand_dims(np.broadcast_to(False, call.shape), axes).shape)
+
+
+# The operators that only give their first input a new shape.
+RESHAPES: dict[str, Callable[[Call], list[int]]] = {
+    "Reshape": _reshaped,
+    "Flatten": _flattened,
+    "Squeeze": _squeezed,
+    "Unsqueeze": _unsqueezed,
+    "Identity": lambda call: list(call.shape),
+}
+
+
+def _literal(call: Call) -> Array:
+    (value,) = call.node.attributes.values()
+    return np.asarray(value)
+
+
+def _filled(call: Call, shape: list[int], value: Array) -> Array:
+    if prod(shape) > _LARGEST_FILL:
+        raise call.graph.refuse(f"it makes more than {_LARGEST_FILL} numbers")
+    return np.broadcast_to(value, np.broadcast_shapes(value.shape, shape))
+
+
+def _sliced(call: Call) -> Array:
+    starts, ends = call.setting(1, "starts"), call.setting(2, "ends")
+    axes = call.setting(3, "axes", range(len(starts)))
+    steps = call.setting(4, "steps", [1] * len(starts))
+    slices = [slice(None)] * len(call.shape)
+    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        slices[axis] = slice(start, end, step)
+    return np.asarray(call.inputs[0][tuple(slices)])
+
+
+def _elementwise(function: Callable[..., Any]) -> Callable[[Call], Array]:
+    return lambda call: np.asarray(function(*call.inputs)).astype(call.inputs[0].dtype)
+
+
+# Exporters compute shapes and paddings in the graph. These run where no input is a `Value`.
+ON_CONSTANTS: dict[str, Callable[[Call], Array]] = {
+    "Constant": _literal,
+    "ConstantOfShape": lambda call: _filled(
+        call, call.inputs[0].tolist(), call.attribute("value", np.zeros(1, np.float32)).reshape(())
+    ),
+    "Expand": lambda call: _filled(call, call.inputs[1].tolist(), call.inputs[0]),
+    "Gather": lambda call: np.take(call.inputs[0], call.inputs[1], call.attribute("axis", 0)),
+    "Concat": lambda call: np.concatenate(call.inputs, call.attribute("axis", 0)),
+    "Slice": _sliced,
+    "Transpose": lambda call: np.transpose(call.inputs[0], call.attribute("perm")),
+    "Cast": lambda call: call.inputs[0].astype(DATA_TYPES[call.attribute("to")][0]),
+    "Add": _elementwise(np.add),
+    "Sub": _elementwise(np.subtract),
+    "Mul": _elementwise(np.multiply),
+    "Div": _elementwise(np.divide),
+    "Pow": _elementwise(np.power),
+    "Sqrt": _elementwise(np.sqrt),
+    "Neg": _elementwise(np.negative),
+}
+
+# These read at most the shape or the type of an input that is a `Value`.
+ON_SHAPES: dict[str, Callable[[Call], Any]] = {
+    "Shape": lambda call: np.array(call.shape)[call.attribute("start") : call.attribute("end")],
+    "CastLike": lambda call: call.inputs[0],
+}

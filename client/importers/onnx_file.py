@@ -1,0 +1,146 @@
+"""Reading an ONNX file into plain nodes and arrays."""
+
+import importlib.util
+from dataclasses import dataclass
+from functools import cache
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+
+from covey.client.importers.operations import InvalidModel
+
+Array = NDArray[Any]
+
+MAX_BYTES = 1 << 31  # protobuf's own limit
+
+# TensorProto.DataType: the NumPy type, and the field that holds the numbers unless they are raw.
+DATA_TYPES = {
+    1: ("<f4", "float_data"),
+    2: ("u1", "int32_data"),
+    3: ("i1", "int32_data"),
+    6: ("<i4", "int32_data"),
+    7: ("<i8", "int64_data"),
+    9: ("?", "int32_data"),
+    10: ("<f2", "int32_data"),
+    11: ("<f8", "double_data"),
+}
+# AttributeProto.AttributeType
+_FLOAT, _INT, _STRING, _TENSOR, _FLOATS, _INTS = 1, 2, 3, 4, 6, 7
+
+
+@dataclass(frozen=True)
+class Node:
+    kind: str
+    place: str
+    inputs: list[str]
+    outputs: list[str]
+    attributes: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class OnnxFile:
+    """`shape` starts with the batch, and has 0 for each size that the file leaves open."""
+
+    input: str
+    shape: tuple[int, ...]
+    output: str
+    nodes: list[Node]
+    initializers: dict[str, Array]
+    metadata: dict[str, str]
+
+
+@cache
+def _messages() -> Any:
+    """The onnx package's message classes alone: all of it takes longer to import than a proof."""
+    package = importlib.util.find_spec("onnx")
+    path = Path(str(package and package.origin)).with_name("onnx_ml_pb2.py")
+    spec = importlib.util.spec_from_file_location("onnx_ml_pb2", path)
+    if spec is None or spec.loader is None:
+        raise ImportError(f"cannot load {path}")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def read_onnx(path: Path) -> OnnxFile:
+    if path.stat().st_size > MAX_BYTES:
+        raise InvalidModel(f"{path} has more than {MAX_BYTES:,} bytes")
+    try:
+        model = _messages().ModelProto.FromString(path.read_bytes())
+    except DecodeError:
+        model = None
+    if model is None or not model.graph.node:
+        raise InvalidModel(f"{path} is not an ONNX model, or is cut short")
+    graph = model.graph
+    initializers = {found.name: _array(found, path.parent) for found in graph.initializer}
+    inputs = [found for found in graph.input if found.name not in initializers]
+    if len(inputs) != 1 or len(graph.output) != 1:
+        raise InvalidModel(
+            f"{path} has {len(inputs)} inputs and {len(graph.output)} outputs, not one of each"
+        )
+    return OnnxFile(
+        input=inputs[0].name,
+        shape=tuple(max(size.dim_value, 0) for size in inputs[0].type.tensor_type.shape.dim),
+        output=graph.output[0].name,
+        nodes=[_node(found, number, path.parent) for number, found in enumerate(graph.node, 1)],
+        initializers=initializers,
+        metadata={entry.key: entry.value for entry in model.metadata_props},
+    )
+
+
+def _node(node: Any, number: int, folder: Path) -> Node:
+    kind = node.op_type if node.domain in {"", "ai.onnx"} else f"{node.domain}.{node.op_type}"
+    name = node.name or "".join(node.output[:1])
+    attributes = {found.name: _attribute(found, folder) for found in node.attribute}
+    place = f"{repr(kind[:80])[1:-1]} at node {number} ({name[:80]!r})"
+    return Node(kind, place, list(node.input), list(node.output), attributes)
+
+
+def _attribute(attribute: Any, folder: Path) -> Any:
+    if attribute.type == _TENSOR:
+        return _array(attribute.t, folder)
+    return {
+        _FLOAT: attribute.f,
+        _INT: attribute.i,
+        _STRING: attribute.s.decode(errors="replace"),
+        _FLOATS: list(attribute.floats),
+        _INTS: list(attribute.ints),
+    }.get(attribute.type)
+
+
+def _array(tensor: Any, folder: Path) -> Array:
+    if tensor.data_type not in DATA_TYPES:
+        raise InvalidModel(
+            f"the tensor {tensor.name!r} has ONNX type {tensor.data_type}; export it in float32"
+        )
+    kind, field = DATA_TYPES[tensor.data_type]
+    dtype = np.dtype(kind)
+    try:
+        if tensor.external_data:
+            raw = _external(tensor, folder, prod(tensor.dims) * dtype.itemsize)
+            values = np.frombuffer(raw, dtype)
+        elif tensor.HasField("raw_data"):
+            values = np.frombuffer(tensor.raw_data, dtype)
+        elif dtype == np.float16:
+            values = np.array(tensor.int32_data, np.uint16).view(dtype)
+        else:
+            values = np.array(getattr(tensor, field), dtype)
+        return values.reshape(tuple(tensor.dims))
+    except (ValueError, OverflowError) as error:
+        raise InvalidModel(f"the tensor {tensor.name!r} is damaged: {error}") from error
+
+
+def _external(tensor: Any, folder: Path, size: int) -> bytes:
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    path = (folder / entries.get("location", "")).resolve()
+    if not (path.is_relative_to(folder.resolve()) and path.is_file()):
+        raise InvalidModel(f"the tensor {tensor.name!r} needs {path.name!r} in the model's folder")
+    if not 0 <= size <= min(MAX_BYTES, path.stat().st_size):
+        raise ValueError(f"{path.name!r} is too short")
+    with path.open("rb") as file:
+        file.seek(max(int(entries.get("offset", 0)), 0))
+        return file.read(size)

@@ -1,0 +1,59 @@
+"""Reading an ONNX model as a float network."""
+
+from typing import Any
+
+import numpy as np
+
+from covey.client.importers.graph import Graph, Value
+from covey.client.importers.lowering import lower
+from covey.client.importers.onnx_call import ON_CONSTANTS, ON_SHAPES, RESHAPES, Call
+from covey.client.importers.onnx_file import OnnxFile
+from covey.client.importers.onnx_operators import OPERATORS
+from covey.client.importers.operations import InvalidModel, UnsupportedOperation
+from covey.prover.layers.input import Input
+from covey.prover.network.encoding import as_planes
+from covey.prover.network.float_model import FloatModel
+
+_KNOWN = {*OPERATORS, *RESHAPES, *ON_CONSTANTS, *ON_SHAPES}
+
+
+def import_onnx(file: OnnxFile) -> FloatModel:
+    """The input's encoding and the tables' ranges are defaults until they are calibrated."""
+    for node in file.nodes:
+        if node.kind not in _KNOWN:
+            raise UnsupportedOperation(node.place)
+    if len(file.shape) < 2 or min(file.shape[1:]) < 1:
+        shape = ", ".join(str(size or "?") for size in file.shape)
+        raise InvalidModel(f"the input has shape [{shape}]; it needs a batch, then fixed sizes")
+    graph = Graph(file.shape[1:], batch=file.shape[0] or 1)
+    known: dict[str, Any] = {"": None, **file.initializers, file.input: graph.input}
+    for node in file.nodes:
+        graph.place = node.place
+        if missing := [name for name in node.inputs if name not in known]:
+            raise graph.refuse(f"it reads {missing[0]!r}, which is no node's first output")
+        call = Call(graph, node, [known[name] for name in node.inputs])
+        try:
+            known[node.outputs[0]] = _evaluate(call)
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise InvalidModel(f"{node.place} is malformed: {error}") from error
+    if not isinstance(output := known.get(file.output), Value):
+        raise InvalidModel("the model's output does not depend on its input")
+    return lower(graph, output, Input(shape=as_planes(file.shape[1:]))).fold({})
+
+
+def _evaluate(call: Call) -> Any:
+    kind = call.node.kind
+    is_constant = not any(isinstance(found, Value) for found in call.inputs)
+    if kind in ON_SHAPES:
+        return ON_SHAPES[kind](call)
+    if kind in RESHAPES:
+        shape = RESHAPES[kind](call)
+        return (
+            np.reshape(call.inputs[0], shape) if is_constant else call.graph.reshape(call.x, shape)
+        )
+    if is_constant and kind in ON_CONSTANTS:
+        with np.errstate(all="ignore"):
+            return np.asarray(ON_CONSTANTS[kind](call))
+    if kind not in OPERATORS:
+        raise call.graph.refuse("it is applied to values that depend on the input")
+    return OPERATORS[kind](call)

@@ -1,0 +1,188 @@
+"""What each ONNX operator means to the graph, in old and new opsets alike."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+
+import numpy as np
+
+from covey.client.importers.folding import Affine
+from covey.client.importers.graph import Constant, Value
+from covey.client.importers.onnx_call import Call
+from covey.client.importers.onnx_file import DATA_TYPES
+from covey.client.importers.windows import Padding, Sliding
+from covey.prover.network.functions import SELU, erf
+
+_AUTO_PAD: dict[str, Padding] = {
+    "SAME_UPPER": "same_upper",
+    "SAME_LOWER": "same_lower",
+    "VALID": (),
+}
+
+
+def _gemm(call: Call) -> Value:
+    if call.attribute("transA"):
+        raise call.graph.refuse("it transposes the batch")
+    weight = call.weights(1, times=call.attribute("alpha", 1.0))
+    result = call.graph.dense(call.x, weight, neurons_first=bool(call.attribute("transB")))
+    if not call.has(2):
+        return result
+    beta = call.attribute("beta", 1.0)
+    return call.graph.arithmetic(
+        "+", result, call.operand(2) if beta == 1 else call.weights(2, beta)
+    )
+
+
+def _sliding(call: Call, size: tuple[int, ...] = ()) -> Sliding:
+    return Sliding(
+        size or call.attribute("kernel_shape"),
+        call.attribute("strides", ()),
+        _AUTO_PAD.get(call.attribute("auto_pad"), call.attribute("pads", ())),
+        call.attribute("dilations", ()),
+        bool(call.attribute("ceil_mode")) and call.attribute("auto_pad") not in _AUTO_PAD,
+    )
+
+
+def _convolution(call: Call) -> Value:
+    weight = call.weights(1)
+    sliding = _sliding(call, weight.shape[2:])
+    result = call.graph.convolve(call.x, weight, sliding, call.attribute("group", 1))
+    if not call.has(2):
+        return result
+    return call.graph.scale_channels(result, Affine(shift=call.weights(2).name))
+
+
+def _average_pool(call: Call) -> Value:
+    counts_padding = bool(call.attribute("count_include_pad"))
+    return call.graph.average_pool(call.x, _sliding(call), counts_padding=counts_padding)
+
+
+def _reduce(call: Call, *, largest: bool) -> Value:
+    axes, keep = call.setting(1, "axes", ()), bool(call.attribute("keepdims", 1))
+    return call.graph.reduce(call.x, axes, keep, largest=largest)
+
+
+def _global_pool(call: Call, *, largest: bool) -> Value:
+    return call.graph.reduce(call.x, range(2, len(call.shape)), keep=True, largest=largest)
+
+
+def _pad(call: Call) -> Value:
+    rank = len(call.shape)
+    edges = np.zeros((2, rank), np.int64)
+    given = call.setting(1, "pads", call.attribute("paddings"))
+    edges[:, call.setting(3, "axes", list(range(rank)))] = np.reshape(given, (2, -1))
+    adds_zeros = call.attribute("mode", "constant") == "constant" and not np.any(
+        call.setting(2, "value")
+    )
+    if edges.any() and (not adds_zeros or edges[:, :2].any() or edges.min() < 0):
+        raise call.graph.refuse("only zeros can be added, around the spatial axes")
+    return call.graph.pad(call.x, edges[:, 2:].ravel().tolist())
+
+
+def _batch_norm(call: Call) -> Value:
+    if call.attribute("training_mode") or len(call.node.outputs) > 1:
+        raise call.graph.refuse("it is in training mode; call eval() before exporting")
+    gain, shift, mean, variance = (call.weights(index).name for index in range(1, 5))
+    epsilon = call.attribute("epsilon", 1e-5)
+    affine = Affine(mean=mean, variance=variance, epsilon=epsilon, gain=gain, shift=shift)
+    return call.graph.scale_channels(call.x, affine)
+
+
+def _dropout(call: Call) -> Value:
+    if call.setting(2, "training_mode"):
+        raise call.graph.refuse("it is in training mode; call eval() before exporting")
+    return call.x
+
+
+def _arithmetic(sign: str, call: Call) -> Value:
+    first, second = call.operand(0), call.operand(1)
+    # Before opset 7, `axis` said where the second operand's axes start.
+    if isinstance(second, Constant) and (axis := call.attribute("axis")) is not None:
+        trailing = [1] * (len(call.shape) - axis - len(second.shape))
+        second = Constant(second.name, (*second.shape, *trailing))
+    return call.graph.arithmetic(sign, first, second)
+
+
+def _sum(call: Call) -> Value:
+    others = map(call.operand, range(1, len(call.inputs)))
+    return reduce(partial(call.graph.arithmetic, "+"), others, call.x)
+
+
+def _cast(call: Call) -> Value:
+    if np.dtype(DATA_TYPES[call.attribute("to")][0]).kind != "f":
+        raise call.graph.refuse("it casts to whole numbers")
+    return call.x
+
+
+def _scalar(call: Call, index: int, name: str = "") -> float | None:
+    found = call.setting(index, name)
+    if found is not None and np.size(found) != 1:
+        raise call.graph.refuse("it has more than one constant")
+    return None if found is None else float(np.ravel(found)[0])
+
+
+def _power(call: Call) -> Value:
+    exponent = _scalar(call, 1) or 0.0
+    return call.graph.fragment(call.x, lambda x: np.asarray(x**exponent))
+
+
+def _activation(name: str, **defaults: float) -> Callable[[Call], Value]:
+    """`defaults` are the function's constants, as ONNX names them."""
+    return lambda call: call.graph.activate(
+        call.x, name, *(call.attribute(key, value) for key, value in defaults.items())
+    )
+
+
+def _gelu(call: Call) -> Value:
+    approximate = call.attribute("approximate") == "tanh"
+    return call.graph.activate(call.x, "gelu_tanh" if approximate else "gelu")
+
+
+def _softmax(call: Call) -> Value:
+    return call.graph.rank(call.x, call.attribute("axis", -1))
+
+
+OPERATORS: dict[str, Callable[[Call], Value]] = {
+    "Gemm": _gemm,
+    "MatMul": lambda call: call.graph.dense(call.x, call.weights(1), neurons_first=False),
+    "Conv": _convolution,
+    "MaxPool": lambda call: call.graph.max_pool(call.x, _sliding(call)),
+    "AveragePool": _average_pool,
+    "GlobalAveragePool": partial(_global_pool, largest=False),
+    "GlobalMaxPool": partial(_global_pool, largest=True),
+    "ReduceMean": partial(_reduce, largest=False),
+    "ReduceMax": partial(_reduce, largest=True),
+    "Pad": _pad,
+    "BatchNormalization": _batch_norm,
+    "Dropout": _dropout,
+    "Cast": _cast,
+    "Transpose": lambda call: call.graph.transpose(call.x, call.attribute("perm", [-1])),
+    "Add": partial(_arithmetic, "+"),
+    "Sub": partial(_arithmetic, "-"),
+    "Mul": partial(_arithmetic, "*"),
+    "Div": partial(_arithmetic, "/"),
+    "Sum": _sum,
+    "Neg": lambda call: call.graph.arithmetic("*", call.x, call.graph.constant(-1)),
+    "Softmax": _softmax,
+    "LogSoftmax": _softmax,
+    "ArgMax": lambda call: call.graph.rank(call.x, call.attribute("axis", 0)),
+    "Relu": lambda call: call.graph.relu(call.x),
+    "Clip": lambda call: call.graph.clip(call.x, _scalar(call, 1, "min"), _scalar(call, 2, "max")),
+    "Max": lambda call: call.graph.clip(call.x, _scalar(call, 1), None),
+    "Min": lambda call: call.graph.clip(call.x, None, _scalar(call, 1)),
+    "PRelu": lambda call: call.graph.activate(call.x, "leaky_relu", _scalar(call, 1) or 0.0),
+    "LeakyRelu": _activation("leaky_relu", alpha=0.01),
+    "Tanh": _activation("tanh"),
+    "Sigmoid": _activation("sigmoid"),
+    "HardSigmoid": _activation("hard_sigmoid", alpha=0.2, beta=0.5),
+    "HardSwish": _activation("hard_swish"),
+    "Elu": _activation("elu", alpha=1.0),
+    "Celu": _activation("celu", alpha=1.0),
+    "Selu": _activation("elu", alpha=SELU[0], gamma=SELU[1]),
+    "Softplus": _activation("softplus"),
+    "Softsign": _activation("softsign"),
+    "Mish": _activation("mish"),
+    "Abs": _activation("abs"),
+    "Gelu": _gelu,
+    "Erf": lambda call: call.graph.fragment(call.x, erf),
+    "Pow": _power,
+}

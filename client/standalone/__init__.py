@@ -1,0 +1,1 @@
+"""Committing to one model and proving batches through it, outside any federation."""

@@ -1,0 +1,64 @@
+"""The layout of proof and opening files: a tag, a version, then fields with their lengths."""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from covey.prover.errors import CoveyError
+
+FORMAT_VERSION = 1
+
+_HEADER = struct.Struct(">8sI")
+_LENGTH = struct.Struct(">Q")
+
+
+class InvalidFile(CoveyError):
+    """A file that is not the proof or the opening that it should be."""
+
+
+def join(fields: Sequence[bytes]) -> bytes:
+    return b"".join(_LENGTH.pack(len(field)) + field for field in fields)
+
+
+def split(data: bytes, count: int) -> list[bytes]:
+    fields, at = [], 0
+    for _ in range(count):
+        start = at + _LENGTH.size
+        at = start + int.from_bytes(data[at:start])
+        fields.append(data[start:at])
+    if at != len(data):
+        raise InvalidFile("the file is damaged or cut short")
+    return fields
+
+
+@dataclass(frozen=True)
+class FileKind:
+    name: str
+    tag: bytes
+    fields: int
+    max_bytes: int
+
+    def encode(self, fields: Sequence[bytes]) -> bytes:
+        return _HEADER.pack(self.tag, FORMAT_VERSION) + join(fields)
+
+    def decode(self, data: bytes) -> list[bytes]:
+        tag, version = _HEADER.unpack(data[: _HEADER.size].ljust(_HEADER.size))
+        if tag != self.tag:
+            raise InvalidFile(f"the file is not a Covey {self.name}")
+        if version != FORMAT_VERSION:
+            raise InvalidFile(
+                f"the {self.name} has format version {version}; this Covey reads {FORMAT_VERSION}"
+            )
+        self._check_size(len(data))
+        return split(data[_HEADER.size :], self.fields)
+
+    def read(self, path: Path | str) -> bytes:
+        self._check_size(Path(path).stat().st_size)
+        return Path(path).read_bytes()
+
+    def _check_size(self, size: int) -> None:
+        if size > self.max_bytes:
+            raise InvalidFile(
+                f"the file has {size:,} bytes; a {self.name} has at most {self.max_bytes:,}"
+            )

@@ -1,0 +1,93 @@
+"""What proving a model takes, from its architecture alone."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from math import prod
+
+from covey.client.standalone.model import Model
+from covey.client.standalone.public_model import fitting_circuit
+from covey.prover.circuit.circuit import Circuit
+from covey.prover.circuit.compile import MAX_BATCH_SIZE
+from covey.prover.circuit.cost import choose_column_power, estimate_gas
+from covey.prover.circuit.relations import bits_for
+from covey.prover.layers.base import InvalidNetwork, SumLayer
+from covey.prover.layers.linear import Linear
+from covey.prover.layers.lookup import Lookup
+from covey.prover.network.architecture import Architecture, Layer
+from covey.prover.network.outputs import NO_SIGNATURE
+
+USUAL_BATCH_SIZE = 256
+
+
+@dataclass(frozen=True)
+class LayerSummary:
+    """Layers count from 1, and source 0 is the input."""
+
+    kind: str
+    sources: tuple[int, ...]
+    shape: tuple[int, ...]
+    parameters: int
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """`setup_power` and `gas` are for `batch_size` inputs."""
+
+    input_shape: tuple[int, ...]
+    layers: list[LayerSummary]
+    parameters: int
+    classes: int
+    batch_size: int
+    setup_power: int
+    gas: int
+    largest_batch: int
+
+
+def inspect(model: Model, batch_size: int | None = None) -> Inspection:
+    architecture = model.floats.architecture
+    sizes = range(1, MAX_BATCH_SIZE + 1)
+    largest = bisect_left(sizes, True, key=lambda size: not _fits(architecture, size))
+    batch_size = batch_size or max(min(USUAL_BATCH_SIZE, largest), 1)
+    circuit = _circuit(architecture, batch_size)
+    layers = [_summary(architecture, node, layer) for node, layer in architecture.nodes.items()]
+    return Inspection(
+        input_shape=model.input_format.shape,
+        layers=layers,
+        parameters=sum(layer.parameters for layer in layers),
+        classes=architecture.classes,
+        batch_size=batch_size,
+        setup_power=bits_for(circuit.srs_size),
+        gas=estimate_gas(circuit),
+        largest_batch=largest,
+    )
+
+
+def _circuit(architecture: Architecture, batch_size: int) -> Circuit:
+    power = choose_column_power(architecture, batch_size, NO_SIGNATURE)
+    return fitting_circuit(architecture, batch_size, power)
+
+
+def _fits(architecture: Architecture, batch_size: int) -> bool:
+    try:
+        _circuit(architecture, batch_size)
+    except InvalidNetwork:
+        return False
+    return True
+
+
+def _summary(architecture: Architecture, node: int, layer: Layer) -> LayerSummary:
+    kind = layer.kind.replace("_", " ")
+    if isinstance(layer, Linear):
+        kind = "convolution" if layer.window else "dense"
+    elif isinstance(layer, Lookup):
+        kind = layer.function
+    elif kind == "add" and len(layer.sources) == 1:
+        kind = "rescale"
+    if window := getattr(layer, "window", None):
+        kind += " {}x{}".format(*window.size)
+    if isinstance(layer, SumLayer) and layer.relu:
+        kind += ", relu"
+    shape, weights = architecture.shapes[node], architecture.weight_shapes.get(node, (0,))
+    return LayerSummary(
+        kind, layer.sources, shape[:1] if shape[1:] == (1, 1) else shape, prod(weights) + weights[0]
+    )

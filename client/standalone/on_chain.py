@@ -1,0 +1,30 @@
+"""Handing a proof to the verifier contract, in a transaction."""
+
+from eth_account import Account
+
+from covey.client.chain.connection import Chain
+from covey.client.chain.local.chain import LocalChain
+from covey.client.chain.manifest import check_stateless_code
+from covey.client.chain.transactions import Sender
+from covey.client.standalone.verifying import Verified
+
+
+def verify_on_chain(verified: Verified, sender: Sender, verifier: str | None = None) -> int:
+    """The gas in the receipt. The contract is deployed first, unless its address is given."""
+    if verifier is None:
+        contract = sender.deploy("verifier", "Verifier")
+    else:
+        check_stateless_code(sender.chain, verifier, "Verifier")
+        contract = sender.chain.contract("Verifier", verifier)
+    given = verified.statement
+    call = contract.functions.verify(
+        given.context, given.circuit, given.model, given.batch, given.outputs, verified.messages
+    )
+    return sender.send(f"verify/{given.context.hex()}", call)["gasUsed"]
+
+
+def verify_on_local_chain(verified: Verified, engine: str = "anvil") -> int:
+    """The same on a chain that is started for it and thrown away."""
+    account = Account.create()
+    with LocalChain(engine, fund=[account.address]) as local:
+        return verify_on_chain(verified, Sender(Chain(local.url), account))

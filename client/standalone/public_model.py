@@ -1,0 +1,92 @@
+"""All that is public about a committed model. Its hash is the commitment that users compare."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+from covey.client.standalone.framing import InvalidFile, join, split
+from covey.client.standalone.model import InputFormat, Inputs
+from covey.prover import domains
+from covey.prover.circuit.circuit import Circuit
+from covey.prover.circuit.compile import MAX_COLUMN_POWER, MIN_COLUMN_POWER, compile_circuit
+from covey.prover.circuit.cost import TRANSACTION_GAS_LIMIT, estimate_gas
+from covey.prover.kzg.srs import InvalidSetup, Srs
+from covey.prover.layers.base import InvalidNetwork
+from covey.prover.network.architecture import Architecture
+from covey.prover.network.outputs import NO_SIGNATURE
+from covey.prover.proof.commitments import ModelCommitment
+
+
+def setup_digest(srs: Srs) -> bytes:
+    """The same for a set-up and for any first part of it."""
+    return hashlib.sha256(srs.tau_g2).digest()
+
+
+def fitting_circuit(architecture: Architecture, batch_size: int, column_power: int) -> Circuit:
+    """The limit on gas also bounds the work that a proof file can ask of its verifier."""
+    circuit = compile_circuit(architecture, batch_size, column_power, NO_SIGNATURE)
+    if (gas := estimate_gas(circuit)) > TRANSACTION_GAS_LIMIT:
+        raise InvalidNetwork(
+            f"{batch_size} inputs in columns of 2^{column_power} would take about {gas:,} gas, "
+            f"and a transaction has {TRANSACTION_GAS_LIMIT:,}: "
+            "prove a smaller batch, or commit with a larger set-up"
+        )
+    return circuit
+
+
+@dataclass(frozen=True, eq=False)
+class PublicModel:
+    architecture: Architecture
+    input_format: InputFormat
+    setup: bytes
+    column_power: int
+    weights: ModelCommitment
+
+    @cached_property
+    def commitment(self) -> str:
+        return "0x" + hashlib.sha256(domains.MODEL_COMMITMENT + self.encode()).hexdigest()
+
+    def context(self, x: Inputs) -> bytes:
+        """Ties a proof to these very floats, and not only to the bytes that they round to."""
+        digest = hashlib.sha256(domains.STANDALONE_CONTEXT + self.commitment.encode())
+        digest.update((x + 0.0).astype("<f4", copy=False).data)  # adding makes -0 into 0
+        return digest.digest()
+
+    def check_setup(self, srs: Srs) -> None:
+        if setup_digest(srs) != self.setup:
+            raise InvalidSetup("the model was committed with another set-up")
+
+    def circuit(self, batch_size: int) -> Circuit:
+        return fitting_circuit(self.architecture, batch_size, self.column_power)
+
+    def encode(self) -> bytes:
+        return join(
+            [
+                self.architecture.to_json().encode(),
+                json.dumps(self.input_format.shape).encode(),
+                self.input_format.schema_json.encode(),
+                self.setup,
+                bytes([self.column_power]),
+                self.weights.encode(),
+            ]
+        )
+
+    @classmethod
+    def decode(cls, data: bytes) -> "PublicModel":
+        text, sizes, schema, setup, power, weights = split(data, 6)
+        try:
+            architecture = Architecture.from_json(text)
+            shape = tuple(map(int, json.loads(sizes[:256])))
+            input_format, (column_power,) = InputFormat(shape, schema.decode()), power
+            fits = min(shape) > 0 and prod(shape) == prod(architecture.input.shape)
+        except (ValueError, TypeError, OverflowError, InvalidNetwork) as error:
+            raise InvalidFile("the file's description of the model is damaged") from error
+        if not (fits and MIN_COLUMN_POWER <= column_power <= MAX_COLUMN_POWER):
+            raise InvalidFile("the file's description of the model is damaged")
+        committed = ModelCommitment.decode(architecture, column_power, weights)
+        model = cls(architecture, input_format, setup, column_power, committed)
+        if model.encode() != data:
+            raise InvalidFile("the file's description of the model is not in its one form")
+        return model

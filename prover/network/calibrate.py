@@ -1,0 +1,87 @@
+"""Fitting an architecture's input encoding and tables to sample data, for a model on its own.
+
+A federation does not: its parties must all arrive at one architecture.
+"""
+
+import numpy as np
+
+from covey.prover.layers.input import Input
+from covey.prover.layers.lookup import Lookup
+from covey.prover.network.architecture import Architecture
+from covey.prover.network.encoding import encoding_for_range, weighs_each_feature
+from covey.prover.network.float_model import FloatModel
+from covey.prover.network.functions import Floats, Pointwise
+from covey.prover.network.model import IntegerModel
+from covey.prover.network.quantise import calibrated_ranges, coarse, quantise_within, table_feeders
+
+_HEADROOM = 1.4  # a range for each feature is met by few samples, so later ones often pass it
+_WORTH_OWN_RANGES = 4  # how many times less rounding noise, in variance, they must give
+
+
+def quantise_calibrated(model: FloatModel, samples: Floats) -> IntegerModel:
+    ranges = calibrated_ranges(model, samples)
+    architecture = model.architecture
+    layers = list(architecture.layers)
+    for feeder, node in table_feeders(architecture).items():
+        if isinstance(layer := layers[node - 1], Lookup):
+            function = Pointwise.of(layer)
+            span = min(ranges[feeder], function.flat_beyond or np.inf)
+            layers[node - 1] = function.table(
+                layer.sources[0], architecture.zero_points[feeder], span
+            )
+    fitted = Architecture(_encoding(model, samples), tuple(layers))
+    return quantise_within(FloatModel(fitted, model.neurons), ranges)
+
+
+def saturated_inputs(model: IntegerModel, peaks: Floats) -> int:
+    """How many inputs take some layer past its range, given the float model's `peaks`."""
+    architecture = model.architecture
+    saturated = np.zeros(peaks.shape[1], np.bool_)
+    tables = {node: architecture.nodes[at] for node, at in table_feeders(architecture).items()}
+    for node in architecture.multiplier_counts:
+        limit, table = (257 - architecture.zero_points[node]) * model.steps[node], tables.get(node)
+        flat = Pointwise.of(table).flat_beyond if isinstance(table, Lookup) else None
+        if flat is None or limit < flat:
+            saturated |= peaks[node] > limit
+    return int(saturated.sum())
+
+
+def _encoding(model: FloatModel, samples: Floats) -> Input:
+    """One range for all features, unless that drowns the narrow ones that the model leans on."""
+    architecture = model.architecture
+    features = samples.reshape(len(samples), -1)
+    shared = _shared_encoding(architecture.input, features)
+    if not weighs_each_feature(architecture.layers):
+        return shared
+    own = _feature_encoding(architecture.input, features)
+    first = [found for at, found in model.by_node.items() if 0 in architecture.nodes[at].sources]
+    reliance = np.square(np.concatenate(first)[:, :-1], dtype=np.float64).sum(axis=0)
+    shared_noise, own_noise = ((reliance * np.square(at.steps)).sum() for at in (shared, own))
+    is_exact = np.allclose(
+        shared.decode(shared.encode(features)).reshape(features.shape),
+        features,
+        atol=shared.steps[0] * 1e-4,
+    )
+    return own if shared_noise > _WORTH_OWN_RANGES * own_noise and not is_exact else shared
+
+
+def _shared_encoding(default: Input, features: Floats) -> Input:
+    """Pixels keep their own 256 levels. Other ranges are rounded, since they become public."""
+    low, high = min(float(features.min()), 0), max(float(features.max()), 0)
+    if low < high:
+        levels = (features[:64] - low) * (255 / (high - low))
+        if np.abs(levels - np.rint(levels)).max() < 1e-2:
+            return encoding_for_range(default.shape, low, high)
+    return encoding_for_range(
+        default.shape, low and -coarse(-low), coarse(high) if high or not low else 0
+    )
+
+
+def _feature_encoding(default: Input, features: Floats) -> Input:
+    low, high = features.min(axis=0).astype(np.float64), features.max(axis=0).astype(np.float64)
+    # A feature that never varies gets a narrow range: a wide one would coarsen all weights.
+    spans = np.where(high > low, high - low, np.abs(high) / 8)
+    spans = np.where(spans > 0, spans, spans[spans > 0].min(initial=1.0))
+    spans = np.array([coarse(span * _HEADROOM) for span in spans.tolist()])
+    centres = np.rint((low + high) * 4 / spans) * spans / 8
+    return encoding_for_range(default.shape, centres - spans / 2, centres + spans / 2)
