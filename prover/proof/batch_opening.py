@@ -30,7 +30,7 @@ def open_batch(srs: Srs, circuit: Circuit, batch: Bytes, commitment: bytes) -> b
 def check_batch(
     circuit: Circuit, tau_g2: bytes, batch: Bytes, commitment: bytes, opening: bytes
 ) -> None:
-    """Raise `InvalidProof` unless `opening` shows that `commitment` is `commit_batch` of `batch`."""
+    """Raise `InvalidProof` unless `opening` shows `commitment` to be that of `batch`."""
     weights, combined, root = _challenge(circuit, batch, commitment)
     if len(commitment) != len(weights) * POINT_BYTES or len(opening) != POINT_BYTES:
         raise InvalidProof("the batch's commitment or its opening has the wrong length")

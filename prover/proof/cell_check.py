@@ -10,14 +10,15 @@ from functools import cache, partial, reduce
 
 import numpy as np
 
-from covey.prover.bn254.field import Vector, to_vector
+from covey.prover.bn254.field import Vector, to_ints, to_vector
 from covey.prover.circuit.circuit import LINEAR_DEGREE, ROW, ROW_BITS, Circuit
 from covey.prover.circuit.layout import round_up
 from covey.prover.proof import vectors
 from covey.prover.proof.claims import Challenges, count_weights, eq_pairs, reading_claims
+from covey.prover.proof.factors import axis_vector
 from covey.prover.proof.memory import Memory
 from covey.prover.proof.sumcheck import ProductSum, send_round
-from covey.prover.proof.tables import axis_vector
+from covey.prover.proof.table import ScalarTable
 from covey.prover.proof.transcript import ProofWriter
 
 
@@ -40,16 +41,16 @@ def prove_cells(
     memory: Memory,
     challenges: Challenges,
     pads: Iterator[int],
-) -> None:
-    """Send the rounds, and record the point."""
+) -> int:
+    """Send the rounds, record the point, and return the weights' value there."""
 
     def run_rounds(weights: Vector, cells: Vector, rounds: int) -> Vector:
-        product_sum = ProductSum([weights, cells], [0, 1], [0, 0])
+        product_sum = ProductSum([ScalarTable(weights), ScalarTable(cells)], [0, 1], [0, 0])
         for _ in range(rounds):
             challenge = send_round(transcript, product_sum.polynomial()[: LINEAR_DEGREE + 1], pads)
             challenges.cell_point.append(challenge)
             product_sum.bind(challenge)
-        return product_sum.tables[0][:]
+        return product_sum.entries(0)
 
     blocks = list(_blocks(circuit, challenges))
     lows = np.concatenate([block.low for block in blocks])
@@ -65,7 +66,7 @@ def prove_cells(
     for piece in memory.pieces:
         folded = vectors.weigh_rows(piece.codes.reshape(-1, ROW), piece.values, within_row)
         cells[piece.address // ROW : piece.end // ROW] = folded
-    run_rounds(weights, cells, circuit.layout.address_bits - ROW_BITS)
+    return to_ints(run_rounds(weights, cells, circuit.layout.address_bits - ROW_BITS)[0])[0]
 
 
 def _blocks(circuit: Circuit, challenges: Challenges) -> Iterator[_Block]:

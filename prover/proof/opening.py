@@ -96,7 +96,7 @@ def _cross_terms(columns: Vector, pads: Vector, weights: OpeningWeights) -> Vect
 
 def _add_both_sides(cross: Vector, centred: Vector, scale: int) -> None:
     middle = len(centred) // 2
-    for side in centred[middle + 1 :], np.ascontiguousarray(centred[:middle][::-1]):
+    for side in centred[middle + 1 :], centred.take(np.arange(middle)[::-1], axis=0):
         vectors.add_scaled(cross, side, scale)
 
 

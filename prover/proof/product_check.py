@@ -6,9 +6,9 @@ from itertools import islice, zip_longest
 from covey.prover.bn254.field import R, to_ints
 from covey.prover.circuit.circuit import PRODUCT_DEGREE, Circuit, Product
 from covey.prover.proof.claims import Challenges, product
+from covey.prover.proof.factors import contracted_table, pointwise_table
 from covey.prover.proof.memory import Memory
-from covey.prover.proof.sumcheck import Polynomial, ProductSum, Table, multiply, send_round
-from covey.prover.proof.tables import PointwiseTable, contracted_table
+from covey.prover.proof.sumcheck import Polynomial, ProductSum, multiply, send_round
 from covey.prover.proof.transcript import ProofWriter
 
 
@@ -22,8 +22,8 @@ class _Term:
         self._shifts = [challenges.scalar(shift) for shift in term.shifts]
         self._weight = challenges.of_relation(term.relation) * challenges.scalar(term.coefficient)
         readings = [circuit.factors[number].reading for number in self._factors]
-        tables: list[Table] = [
-            PointwiseTable(memory, found)
+        tables = [
+            pointwise_table(memory, found)
             if term.pointwise
             else contracted_table(memory, found, challenges)
             for found in readings
@@ -58,7 +58,7 @@ class _Term:
 
     def _settle(self) -> None:
         if not self._variables:
-            values = [to_ints(table[:1])[0] for table in self._sum.tables]
+            values = [to_ints(self._sum.entries(at)[0])[0] for at in range(len(self._factors))]
             self.values = dict(zip(self._factors, values, strict=True))
             self._weight = self._weight * self._sum.bound_weight % R
 

@@ -18,7 +18,6 @@ from covey.prover.proof.opening import Committed, OpeningWeights, prove_opening
 from covey.prover.proof.product_check import prove_products
 from covey.prover.proof.statement import Statement
 from covey.prover.proof.transcript import ProofWriter
-from covey.prover.proof.verifier import cell_weight
 
 
 def prove(
@@ -78,12 +77,10 @@ def prove_memory(
     unused_pads = iter(to_ints(pads.coefficients[SPARE_PADS_BEFORE:]))
     prove_products(transcript, circuit, memory, challenges, unused_pads)
     challenges.claim_weight = transcript.challenge()
-    prove_cells(transcript, circuit, memory, challenges, unused_pads)
+    scale = prove_cells(transcript, circuit, memory, challenges, unused_pads)
 
     row_point = challenges.cell_point[: circuit.column_power]
-    weights = OpeningWeights(
-        cell_weight(circuit, challenges), row_point, pad_weights(circuit, challenges)
-    )
+    weights = OpeningWeights(scale, row_point, pad_weights(circuit, challenges))
     columns = _combine_columns(circuit, memory, blinders, challenges)
     prove_opening(transcript, srs, columns, pads, weights)
     return bytes(transcript.messages)

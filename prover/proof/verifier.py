@@ -59,7 +59,7 @@ def verify(circuit: Circuit, tau_g2: bytes, statement: Statement, proof: bytes) 
     columns = _combine_columns(circuit, weights + witness + helpers + batch, challenges)
     row_point = challenges.cell_point[: circuit.column_power]
     opening = OpeningWeights(
-        cell_weight(circuit, challenges), row_point, pad_weights(circuit, challenges)
+        _cell_weight(circuit, challenges), row_point, pad_weights(circuit, challenges)
     )
     verify_opening(transcript, tau_g2, columns, pads, opening, claim)
 
@@ -143,7 +143,7 @@ def _constants(circuit: Circuit, challenges: Challenges) -> int:
     )
 
 
-def cell_weight(circuit: Circuit, challenges: Challenges) -> int:
+def _cell_weight(circuit: Circuit, challenges: Challenges) -> int:
     """The linear claim's weights, extended to the cell point."""
     total = 0
     for weight, reading in reading_claims(circuit, challenges):

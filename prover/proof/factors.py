@@ -5,11 +5,11 @@ from math import prod
 import numpy as np
 
 from covey.prover.bn254.field import Vector, to_vector
-from covey.prover.circuit.builder import Bytes
 from covey.prover.circuit.circuit import Axis, Reading, Run, Source
 from covey.prover.proof import vectors
 from covey.prover.proof.claims import Challenges, spread
 from covey.prover.proof.memory import BYTES, Memory
+from covey.prover.proof.table import CodedTable, ScalarTable, Table
 
 
 def padded_shape(reading: Reading) -> tuple[int, ...]:
@@ -24,33 +24,20 @@ def axis_vector(axis: Axis, challenges: Challenges) -> Vector:
     return to_vector(challenges.axis_weights(axis))
 
 
-class PointwiseTable:
-    """A factor that keeps all of its axes. It stays bytes until the first round halves it."""
-
-    def __init__(self, memory: Memory, reading: Reading) -> None:
-        shape = padded_shape(reading)
-        self._length = prod(shape)
-        self._parts: list[tuple[Bytes, Vector]] = []
-        for address, weight in reading.parts:
-            codes, values = memory.read(address, self._length)
-            self._parts.append((codes, vectors.scaled(values, weight)))
-        if reading.constant:
-            live = np.zeros(shape, np.uint8)
-            live[tuple(slice(axis.cells.size) for axis in reading.axes)] = 1
-            self._parts.append((live.ravel(), vectors.scaled(BYTES, reading.constant)))
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __getitem__(self, cells: slice, /) -> Vector:
-        (codes, values), *others = self._parts
-        table = values.take(codes[cells], axis=0)
-        for codes, values in others:
-            vectors.add_coded(table, codes[cells], values)
-        return table
+def pointwise_table(memory: Memory, reading: Reading) -> Table:
+    """A factor that keeps all of its axes."""
+    shape, parts = padded_shape(reading), []
+    for address, weight in reading.parts:
+        codes, values = memory.read(address, prod(shape))
+        parts.append((codes, vectors.scaled(values, weight)))
+    if reading.constant:
+        live = np.zeros(shape, np.uint8)
+        live[tuple(slice(axis.cells.size) for axis in reading.axes)] = 1
+        parts.append((live.ravel(), vectors.scaled(BYTES, reading.constant)))
+    return CodedTable(parts).settled()
 
 
-def contracted_table(memory: Memory, reading: Reading, challenges: Challenges) -> Vector:
+def contracted_table(memory: Memory, reading: Reading, challenges: Challenges) -> Table:
     """A factor of a matrix product or a convolution: its free indices are summed away.
 
     The last axis is always one of those, the batch or the neurons, and it goes while the cells
@@ -73,7 +60,7 @@ def contracted_table(memory: Memory, reading: Reading, challenges: Challenges) -
             spare = (1 << (kept.shape[1] - 1).bit_length()) - kept.shape[1]
             kept = np.pad(kept, ((0, 0), (0, spare), (0, 0), (0, 0))) if spare else kept
         table, inner = kept.reshape(-1, 4), inner * kept.shape[1]
-    return np.ascontiguousarray(table)
+    return ScalarTable(np.ascontiguousarray(table))
 
 
 def _reduce_axis(blocks: Vector, axis: Axis, challenges: Challenges) -> Vector:
