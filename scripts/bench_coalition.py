@@ -1,4 +1,4 @@
-"""Measure the game and the neuron exchange: python -m scripts.bench_coalition [game|gas|transfer]"""
+"""Measure the game and the transfer: python -m scripts.bench_coalition [game|gas|transfer]"""
 
 import random
 import statistics
@@ -13,6 +13,7 @@ from eth_account import Account
 from covey.client.chain.connection import MAX_TRANSACTION_GAS, Chain
 from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.transactions import Sender
+from covey.client.exchange.contract import GAME_GAS
 from covey.client.importers.torch_module import trace_module
 from covey.client.training.networks import build_network
 from covey.coalition.game import encoding
@@ -28,7 +29,6 @@ from covey.prover.proof.commitments import commit_model
 from scripts.toolchain.environment import use_npm_tools
 
 SEED = bytes(range(32))
-GAS_BUDGET = 10_000_000
 
 
 def scores_for(graph: nx.Graph) -> dict[int, int]:
@@ -78,7 +78,7 @@ def gas() -> None:
             )
             stable, progress, used = False, b"", list[int]()
             while not stable:
-                call = contract.functions.play(setup, progress, GAS_BUDGET)
+                call = contract.functions.play(setup, progress, GAME_GAS)
                 key = f"{parties}-{degree}-{len(used)}"
                 used.append(sender.send(key, call, gas=MAX_TRANSACTION_GAS)["gasUsed"])
                 stable, progress = call.call()

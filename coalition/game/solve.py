@@ -51,7 +51,8 @@ def form_coalitions(
 
     edges = sorted_edges(graph)
     edges = edges[plays[edges].all(axis=1)]
-    settle(board, make_ties(board, edges, affinity(edges, scores)), players)
+    weights = affinity(edges, scores)
+    settle(board, make_ties(board, edges[weights != 0], weights[weights != 0]), players)
     return {party: int(board.coalition[party]) for party in sorted(scores)}
 
 

@@ -52,11 +52,10 @@ library Seating {
     }
 
     /// @notice Seats `players`, given in turn order, where they sat before; failing that, deals.
-    function starting(GameSetup calldata setup, uint256[] memory players)
-        internal
-        pure
-        returns (Board memory board)
-    {
+    function starting(
+        GameSetup calldata setup,
+        uint256[] memory players
+    ) internal pure returns (Board memory board) {
         board = empty(setup);
         if (setup.previous.length != 0 && _carryOver(board, players, setup.previous)) return board;
         for (uint256 turn; turn < players.length; ++turn) {
@@ -65,20 +64,20 @@ library Seating {
         _deal(board, players);
     }
 
-    function admits(Board memory board, uint256 coalition, uint256 party)
-        internal
-        pure
-        returns (bool)
-    {
+    function admits(
+        Board memory board,
+        uint256 coalition,
+        uint256 party
+    ) internal pure returns (bool) {
         return board.size.get(coalition) < board.cap && !isCrowded(board, coalition, party);
     }
 
     /// @notice Whether `coalition` holds as many parties of `party`'s locality as it may.
-    function isCrowded(Board memory board, uint256 coalition, uint256 party)
-        internal
-        pure
-        returns (bool)
-    {
+    function isCrowded(
+        Board memory board,
+        uint256 coalition,
+        uint256 party
+    ) internal pure returns (bool) {
         return
             board.localityLimit != 0 &&
             board.crowds.getShort(_crowd(board, coalition, party)) >= board.localityLimit;
@@ -115,11 +114,11 @@ library Seating {
 
     /// @dev Those who can keep their coalition, then the rest in rotation. False if nobody had
     /// one, or if somebody fits nowhere.
-    function _carryOver(Board memory board, uint256[] memory players, bytes calldata previous)
-        private
-        pure
-        returns (bool known)
-    {
+    function _carryOver(
+        Board memory board,
+        uint256[] memory players,
+        bytes calldata previous
+    ) private pure returns (bool known) {
         for (uint256 turn; turn < players.length; ++turn) {
             uint256 party = players[turn];
             uint256 before = previous.shortAt(party);
@@ -161,11 +160,11 @@ library Seating {
         }
     }
 
-    function _crowd(Board memory board, uint256 coalition, uint256 party)
-        private
-        pure
-        returns (uint256)
-    {
+    function _crowd(
+        Board memory board,
+        uint256 coalition,
+        uint256 party
+    ) private pure returns (uint256) {
         unchecked {
             return board.locality.get(party) * board.coalitions + coalition;
         }

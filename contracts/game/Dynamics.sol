@@ -12,11 +12,11 @@ import {Ties} from "./Ties.sol";
 /// nothing overflows.
 library Dynamics {
     /// @return changed Whether the party moved or swapped.
-    function takeTurn(Board memory board, Ties memory ties, uint256 party)
-        internal
-        pure
-        returns (bool changed)
-    {
+    function takeTurn(
+        Board memory board,
+        Ties memory ties,
+        uint256 party
+    ) internal pure returns (bool changed) {
         if (ties.content.get(party) != 0) return false;
         _tally(board, ties, party);
         ties.content.set(party, 1); // until it meets a coalition that it would rather be in
@@ -34,7 +34,7 @@ library Dynamics {
         unchecked {
             for (; edge < last; ++edge) {
                 uint256 coalition = board.coalition.get(ties.neighbour(edge));
-                ties.pull.set(coalition, uint256(ties.pullOf(coalition) + ties.weightOf(edge)));
+                ties.pull.shift(coalition, ties.weightOf(edge));
                 if ((seen >> coalition) & 1 == 0) ties.near.set(count++, coalition);
                 seen |= 1 << coalition;
             }
@@ -43,11 +43,11 @@ library Dynamics {
     }
 
     /// @dev The best coalition that `party` can enter, and its partner if it cannot just move.
-    function _bestStep(Board memory board, Ties memory ties, uint256 party)
-        private
-        pure
-        returns (uint256 target, uint256 partner)
-    {
+    function _bestStep(
+        Board memory board,
+        Ties memory ties,
+        uint256 party
+    ) private pure returns (uint256 target, uint256 partner) {
         int256 own = ties.pullOf(board.coalition.get(party));
         int256 level = type(int256).max;
         while ((level = _nextLevel(ties, level)) > own) {
@@ -83,17 +83,19 @@ library Dynamics {
     }
 
     /// @dev The first coalition with a pull of `level` that `party` can move or swap into.
-    function _enter(Board memory board, Ties memory ties, uint256 party, int256 level)
-        private
-        pure
-        returns (uint256 target, uint256 partner)
-    {
+    function _enter(
+        Board memory board,
+        Ties memory ties,
+        uint256 party,
+        int256 level
+    ) private pure returns (uint256 target, uint256 partner) {
         // Only a pull of zero can come from a coalition that holds no neighbour.
         uint256 candidates = level == 0 ? board.coalitions : ties.nearCount;
         for (uint256 index; index < candidates; ++index) {
-            target = level == 0
-                ? addmod(board.coalition.get(party), index, candidates)
-                : ties.near.get(index);
+            target =
+                level == 0
+                    ? addmod(board.coalition.get(party), index, candidates)
+                    : ties.near.get(index);
             if (ties.pullOf(target) != level) continue;
             if (board.admits(target, party)) return (target, NOWHERE);
             partner = _findPartner(board, ties, party, target);
@@ -104,11 +106,12 @@ library Dynamics {
 
     /// @dev The first member of `target` who can swap with `party`, going round the seats. Each
     /// party starts at another seat, or those who refuse would gather where all searches begin.
-    function _findPartner(Board memory board, Ties memory ties, uint256 party, uint256 target)
-        private
-        pure
-        returns (uint256)
-    {
+    function _findPartner(
+        Board memory board,
+        Ties memory ties,
+        uint256 party,
+        uint256 target
+    ) private pure returns (uint256) {
         uint256 home = 1 << board.coalition.get(party);
         uint256 size = board.size.get(target);
         bool crowded = board.isCrowded(target, party);
@@ -128,11 +131,11 @@ library Dynamics {
 
     /// @dev A party that is drawn to its coalition accepts another only for friends who outweigh
     /// that.
-    function _reach(Board memory board, Ties memory ties, uint256 party)
-        private
-        pure
-        returns (uint256 friendly)
-    {
+    function _reach(
+        Board memory board,
+        Ties memory ties,
+        uint256 party
+    ) private pure returns (uint256 friendly) {
         uint256 home = board.coalition.get(party);
         int256 inside;
         int256 outside;
@@ -154,11 +157,12 @@ library Dynamics {
 
     /// @dev Whether `party` gains, `other` does not lose, and the limits hold. Their edge stays
     /// cut.
-    function _canSwap(Board memory board, Ties memory ties, uint256 party, uint256 other)
-        private
-        pure
-        returns (bool)
-    {
+    function _canSwap(
+        Board memory board,
+        Ties memory ties,
+        uint256 party,
+        uint256 other
+    ) private pure returns (bool) {
         uint256 home = board.coalition.get(party);
         uint256 target = board.coalition.get(other);
         int256 mutual;

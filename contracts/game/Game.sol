@@ -52,11 +52,11 @@ contract Game is IGame {
     }
 
     /// @inheritdoc IGame
-    function play(GameSetup calldata setup, bytes calldata saved, uint256 gasBudget)
-        external
-        view
-        returns (bool stable, bytes memory progress)
-    {
+    function play(
+        GameSetup calldata setup,
+        bytes calldata saved,
+        uint256 gasBudget
+    ) external view returns (bool stable, bytes memory progress) {
         uint256 gasAtStart = gasleft();
         uint256 parties = setup.localities.length / 2;
         if (
@@ -81,11 +81,9 @@ contract Game is IGame {
     }
 
     /// @dev Every party that plays, once, in equal strides: an order that need not be stored.
-    function _playersInTurn(GameSetup calldata setup)
-        private
-        pure
-        returns (uint256[] memory players)
-    {
+    function _playersInTurn(
+        GameSetup calldata setup
+    ) private pure returns (uint256[] memory players) {
         bytes calldata scores = setup.scores;
         uint256 parties = scores.length / 4;
         players = new uint256[](parties);
@@ -103,11 +101,11 @@ contract Game is IGame {
         }
     }
 
-    function _resume(GameSetup calldata setup, uint256[] memory players, bytes calldata saved)
-        private
-        pure
-        returns (Board memory board, uint256 turn, uint256 quiet)
-    {
+    function _resume(
+        GameSetup calldata setup,
+        uint256[] memory players,
+        bytes calldata saved
+    ) private pure returns (Board memory board, uint256 turn, uint256 quiet) {
         if (saved.length == 0) return (Seating.starting(setup, players), 0, 0);
         board = Seating.empty(setup);
         uint256 parties = board.parties;
@@ -118,11 +116,12 @@ contract Game is IGame {
         return (board, saved.shortAt(2 * parties), saved.shortAt(2 * parties + 1));
     }
 
-    function _save(Board memory board, bool stable, uint256 turn, uint256 quiet)
-        private
-        pure
-        returns (bytes memory progress)
-    {
+    function _save(
+        Board memory board,
+        bool stable,
+        uint256 turn,
+        uint256 quiet
+    ) private pure returns (bytes memory progress) {
         uint256 parties = board.parties;
         progress = new bytes(stable ? 2 * parties : 4 * parties + 4);
         Table cells = progress.over();

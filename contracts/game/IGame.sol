@@ -45,8 +45,9 @@ interface IGame {
     /// @return stable Whether the game is over.
     /// @return progress If stable, two bytes a party: its coalition, or 0xffff if it sat out.
     /// Otherwise the state to resume from.
-    function play(GameSetup calldata setup, bytes calldata saved, uint256 gasBudget)
-        external
-        view
-        returns (bool stable, bytes memory progress);
+    function play(
+        GameSetup calldata setup,
+        bytes calldata saved,
+        uint256 gasBudget
+    ) external view returns (bool stable, bytes memory progress);
 }

@@ -28,6 +28,15 @@ library Packed {
         }
     }
 
+    /// @dev Wraps round, so that a table can hold signed numbers too.
+    function shift(Table self, uint256 index, int256 amount) internal pure returns (uint256 sum) {
+        assembly ("memory-safe") {
+            let cell := add(self, shl(5, index))
+            sum := add(mload(cell), amount)
+            mstore(cell, sum)
+        }
+    }
+
     /// @dev Reads a table as sixteen two-byte cells a word, for the two that grow as a product.
     function getShort(Table self, uint256 index) internal pure returns (uint256 value) {
         assembly ("memory-safe") {

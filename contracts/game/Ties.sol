@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
-import {SITS_OUT} from "./Board.sol";
 import {GameSetup} from "./IGame.sol";
 import {Packed, Table} from "./Packed.sol";
 
-/// @notice The weighted graph of the parties that play.
+/// @notice The graph's edges that have a weight.
 struct Ties {
     Table starts; // party p's edges are starts[p] up to starts[p + 1], by ascending neighbour
     Table edges; // the weight above the low 16 bits, which hold the neighbour
@@ -24,35 +23,35 @@ using Adjacency for Ties global;
 library Adjacency {
     using Packed for bytes;
 
-    function build(GameSetup calldata setup, int256[] memory weights)
-        internal
-        pure
-        returns (Ties memory ties)
-    {
-        bytes calldata scores = setup.scores;
+    /// @param weights One signed number for each of the setup's edges.
+    function build(
+        GameSetup calldata setup,
+        Table weights
+    ) internal pure returns (Ties memory ties) {
         bytes calldata pairs = setup.edges;
         unchecked {
-            uint256 parties = scores.length / 4;
+            uint256 parties = setup.scores.length / 4;
+            uint256 count = pairs.length / 4;
             Table starts = Packed.table(parties + 1);
-            for (uint256 edge; edge < weights.length; ++edge) {
-                (uint256 low, uint256 high) = _ends(pairs, edge);
-                if (scores.longAt(low) == SITS_OUT || scores.longAt(high) == SITS_OUT) continue;
-                starts.set(low, starts.get(low) + 1);
-                starts.set(high, starts.get(high) + 1);
+            for (uint256 edge; edge < count; ++edge) {
+                if (weights.get(edge) == 0) continue;
+                uint256 pair = pairs.longAt(edge);
+                starts.shift(pair >> 16, 1);
+                starts.shift(pair & 0xffff, 1);
             }
             for (uint256 party; party < parties; ++party) {
-                starts.set(party + 1, starts.get(party + 1) + starts.get(party));
+                starts.shift(party + 1, int256(starts.get(party)));
             }
             // Each entry now marks the end of a list; filling backwards moves it to the start.
-            ties.starts = starts;
-            ties.edges = Packed.table(starts.get(parties));
-            for (uint256 edge = weights.length; edge != 0; ) {
-                (uint256 low, uint256 high) = _ends(pairs, --edge);
-                if (scores.longAt(low) == SITS_OUT || scores.longAt(high) == SITS_OUT) continue;
-                uint256 weight = uint256(weights[edge]) << 16;
-                _prepend(ties, low, weight | high);
-                _prepend(ties, high, weight | low);
+            Table edges = Packed.table(starts.get(parties));
+            while (count != 0) {
+                uint256 weight = weights.get(--count) << 16;
+                if (weight == 0) continue;
+                uint256 pair = pairs.longAt(count);
+                edges.set(starts.shift(pair >> 16, -1), weight | (pair & 0xffff));
+                edges.set(starts.shift(pair & 0xffff, -1), weight | (pair >> 16));
             }
+            (ties.starts, ties.edges) = (starts, edges);
             ties.pull = Packed.table(setup.coalitions);
             ties.near = Packed.table(setup.coalitions);
             ties.reach = Packed.table(parties);
@@ -87,18 +86,5 @@ library Adjacency {
             ties.reach.set(neighbour(ties, edge), 0);
             ties.content.set(neighbour(ties, edge), 0);
         }
-    }
-
-    function _prepend(Ties memory ties, uint256 party, uint256 edge) private pure {
-        unchecked {
-            uint256 start = ties.starts.get(party) - 1;
-            ties.starts.set(party, start);
-            ties.edges.set(start, edge);
-        }
-    }
-
-    function _ends(bytes calldata pairs, uint256 edge) private pure returns (uint256, uint256) {
-        uint256 pair = pairs.longAt(edge);
-        return (pair >> 16, pair & 0xffff);
     }
 }

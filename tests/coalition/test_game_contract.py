@@ -14,7 +14,7 @@ from covey.coalition.game import encoding
 from covey.coalition.game.rules import Limits, default_limits, random_graph
 from tests.coalition.games import Game, random_game
 
-BUDGET = 6_000_000
+BUDGET = 10_000_000
 
 
 @pytest.fixture(scope="module")

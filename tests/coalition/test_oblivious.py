@@ -23,7 +23,7 @@ def answer_to(request, session=SESSION):
 
 
 def everything_readable(answer, budget, blinds):
-    """What a receiver reads by trying each point of the answer, with each blind, on each message."""
+    """What a receiver reads by trying each answered point, with each blind, on each message."""
     signed, boxes = split_evenly(answer[: 32 * budget], 32), answer[32 * budget :]
     found = {}
     for point in signed:

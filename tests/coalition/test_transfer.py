@@ -24,14 +24,15 @@ from covey.prover.bn254.msm import combine
 from covey.prover.circuit.weights import weight_cells
 from covey.prover.kzg.commit import BLINDING_BASE
 from covey.prover.proof.commitments import commit_model
-from tests.coalition.models import CONVOLUTIONAL, perceptron, random_model, rows_of
+from tests.coalition.models import rows_of
+from tests.prover.networks import every_layer, perceptron, random_model
 
 CONTEXT = bytes(32)
 
 
 class Exchange:
     def __init__(self, srs, architecture, column_power):
-        self.srs, self.model = srs, random_model(architecture)
+        self.srs, self.model = srs, random_model(architecture, np.random.default_rng(0))
         self.opening = commit_model(srs, self.model, column_power)
         self.cut = cut_neurons(architecture, column_power)
         self.offer = make_offer(srs, self.cut, CONTEXT, self.opening)
@@ -73,7 +74,7 @@ def exchange(srs):
         (perceptron(70, 33, 17, 2), 8),
         (perceptron(2, 300, 2), 8),
         (perceptron(1, 1), 12),
-        (CONVOLUTIONAL, 8),
+        (every_layer(), 8),
     ],
 )
 def test_every_neuron_arrives_as_it_was_committed(srs, architecture, column_power):
@@ -145,7 +146,9 @@ def test_rejects_two_neurons_in_each_others_place(exchange):
 
 
 def test_rejects_the_proof_of_another_model_or_round(exchange, srs):
-    other = commit_model(srs, random_model(exchange.model.architecture, seed=1), 10)
+    other = commit_model(
+        srs, random_model(exchange.model.architecture, np.random.default_rng(1)), 10
+    )
     with pytest.raises(InvalidTransfer):
         exchange.take([0], make_offer(srs, exchange.cut, CONTEXT, other))
     with pytest.raises(InvalidTransfer):

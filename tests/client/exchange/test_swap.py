@@ -17,7 +17,8 @@ from covey.coalition.transfer import neurons
 from covey.coalition.transfer.oblivious import Choice, make_request
 from covey.prover.network.outputs import Outputs, SignatureRule
 from covey.prover.proof.commitments import commit_model
-from tests.coalition.models import perceptron, random_model, rows_of
+from tests.coalition.models import rows_of
+from tests.prover.networks import perceptron, random_model
 
 ARCHITECTURE = perceptron(20, 8, 4)
 MISMATCHED = {*range(8), 9}  # the first layer publishes no bits; one later neuron differs
@@ -28,7 +29,9 @@ FIRST, SECOND = b"\1" * 32, b"\2" * 32
 class Party:
     def __init__(self, name, number, folder, srs, registered):
         self.name, self._folder, self._srs, self._registered = name, folder / name, srs, registered
-        self.opening = commit_model(srs, random_model(ARCHITECTURE, number), 8)
+        self.opening = commit_model(
+            srs, random_model(ARCHITECTURE, np.random.default_rng(number)), 8
+        )
         signature = np.zeros((4, 32), bool)
         signature[1, number] = True
         self.mate = Mate(self.opening.commitment, Outputs(np.zeros(32, np.uint8), signature), 900)
