@@ -1,0 +1,28 @@
+"""`covey audit`: verify a federation again, from its chain alone."""
+
+import json
+from dataclasses import asdict
+
+import click
+
+from covey.client.audit import audit_federation
+from covey.client.chain.connection import Chain
+from covey.client.cli.observer import federation_options
+from covey.client.cli.options import json_option
+
+
+@click.command()
+@federation_options
+@json_option
+def command(chain: Chain, address: str, as_json: bool) -> None:
+    """Verify every proof, score and partition of the federation at ADDRESS. Needs no key.
+
+    Exits with 1 if anything is wrong, naming the round and the cause.
+    """
+    audit = audit_federation(chain, address)
+    if as_json:
+        click.echo(json.dumps({"contract": address, "clean": not audit.findings, **asdict(audit)}))
+    else:
+        click.echo("\n".join([*map(str, audit.findings), audit.summary]))
+    if audit.findings:
+        raise SystemExit(1)

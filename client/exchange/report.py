@@ -1,0 +1,111 @@
+"""The report's sections for an exchange federation, from what its chain holds."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import networkx as nx
+import numpy as np
+
+from covey.client.chain.connection import Chain
+from covey.client.exchange.contract import ExchangeContract
+from covey.client.exchange.plan import Plan
+from covey.client.exchange.records import Phase, RoundRecord, Status
+from covey.client.report.costs import cost_section, gas_used
+from covey.client.report.page import Element, section, table, tiles
+from covey.client.report.rounds import RoundSummary, party_name, round_sections
+from covey.coalition.recall import recall_per_class
+from covey.coalition.score import MILLION
+
+_PHASES = [phase for phase in Phase if phase < Phase.FINISHED]
+
+
+def sections(chain: Chain, address: str) -> list[Element]:
+    contract = ExchangeContract(chain, address)
+    plan, status = Plan.read(contract), contract.status()
+    records = [contract.round(number) for number in range(1, status.round + 1)]
+    # A member keeps one number throughout, although the contract renumbers after a removal.
+    everyone = [*(party for record in records for party in record.members), *status.members]
+    numbers = {party: number for number, party in enumerate(dict.fromkeys(everyone))}
+    rounds = [_summary(plan, numbers, record) for record in records]
+    members = [[party_name(number), party] for party, number in numbers.items()]
+    return [
+        _overview(status, records, rounds),
+        *round_sections(plan.manifest.data.classes, rounds),
+        _costs(chain, records),
+        section("Rounds", table(_OUTCOME_HEADER, map(_outcome, records))),
+        section("Members", table(["", "Account"], [["Organizer", contract.organizer], *members])),
+    ]
+
+
+def _title(record: RoundRecord) -> str:
+    return "Closing" if record.closing and record.voided_in is None else f"Round {record.number}"
+
+
+def _summary(plan: Plan, numbers: Mapping[str, int], record: RoundRecord) -> RoundSummary:
+    graph, labels = nx.Graph(), np.frombuffer(record.labels or b"", np.uint8)
+    if record.roster:
+        renumbered = {node: numbers[party] for node, party in enumerate(record.members)}
+        graph = nx.relabel_nodes(record.roster.graph, renumbered)
+    predictions = {
+        numbers[party]: np.frombuffer(record.outputs[party], np.uint8, len(labels))
+        for party in record.scores
+    }
+    classes = plan.terms.classes
+    return RoundSummary(
+        _title(record),
+        graph,
+        scores={numbers[party]: score / MILLION for party, score in record.scores.items()},
+        accuracy={party: float((given == labels).mean()) for party, given in predictions.items()},
+        recall={
+            party: recall_per_class(given, labels, classes) for party, given in predictions.items()
+        },
+        coalitions={numbers[party]: group for party, group in record.coalitions.items()},
+        neurons={numbers[party]: count for party, count in record.merged.items()},
+    )
+
+
+def _overview(
+    status: Status, records: Sequence[RoundRecord], rounds: Sequence[RoundSummary]
+) -> Element:
+    means = [one.mean_accuracy for one in rounds if one.accuracy]
+    return tiles(
+        {
+            "State": status.phase.name.capitalize() if status.over else f"Round {status.round}",
+            "Parties": f"{len(status.members):,}",
+            "Proofs verified": f"{sum(len(record.outputs) for record in records):,}",
+            "Neurons exchanged": f"{sum(sum(one.neurons.values()) for one in rounds):,}",
+            "Latest mean accuracy": f"{means[-1]:.1%}" if means else "none yet",
+        }
+    )
+
+
+def _costs(chain: Chain, records: Sequence[RoundRecord]) -> Element:
+    times = [_seconds(chain, record) for record in records]
+    gas, seconds = {}, {}
+    for phase in _PHASES:
+        name = phase.name.capitalize()
+        gas[name] = [gas_used(chain, record.transactions.get(phase, [])) for record in records]
+        seconds[name] = [taken.get(phase, 0) for taken in times]
+    return cost_section([*map(_title, records)], gas, seconds)
+
+
+def _seconds(chain: Chain, record: RoundRecord) -> dict[Phase, int]:
+    """For each phase that has ended."""
+    blocks = [*record.phase_blocks.values(), *([record.end_block] if record.end_block else [])]
+    times = [chain.web3.eth.get_block(block)["timestamp"] for block in blocks]
+    lengths = (end - start for start, end in pairwise(times))
+    seconds = dict(zip(record.phase_blocks, lengths, strict=False))
+    if record.number == 1:
+        seconds.pop(Phase.OPEN, None)  # that is the time which members took to join
+    return seconds
+
+
+_OUTCOME_HEADER = ("", "Members", "Committed", "Proved", "Merged", "Outcome")
+
+
+def _outcome(record: RoundRecord) -> list[str]:
+    outcome = "completed" if record.completed else "under way"
+    if record.voided_in is not None:
+        outcome = f"void in its {record.voided_in.name.lower()} phase"
+    counts = record.members, record.commitments, record.outputs, record.merged
+    return [_title(record), *(f"{len(found):,}" for found in counts), outcome]

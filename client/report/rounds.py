@@ -1,0 +1,112 @@
+"""The sections that show exchange rounds, whether they ran on a chain or in a simulation."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+import networkx as nx
+
+from covey.client.report.charts import line_chart
+from covey.client.report.coalitions import coalition_graph
+from covey.client.report.page import (
+    Element,
+    figure,
+    folded,
+    gallery,
+    section,
+    shaded,
+    side_by_side,
+    table,
+)
+
+
+@dataclass(frozen=True)
+class RoundSummary:
+    """Parties are numbered from 0, and are the graph's nodes. Figures run from 0 to 1."""
+
+    title: str
+    graph: nx.Graph
+    scores: Mapping[int, float]
+    accuracy: Mapping[int, float]
+    recall: Mapping[int, Iterable[float]] = field(default_factory=dict)
+    coalitions: Mapping[int, int] = field(default_factory=dict)
+    neurons: Mapping[int, int] = field(default_factory=dict)
+
+    @property
+    def mean_accuracy(self) -> float | None:
+        return fmean(self.accuracy.values()) if self.accuracy else None
+
+
+def party_name(party: int) -> str:
+    return f"Party {party + 1}"
+
+
+def round_sections(class_names: Sequence[str], rounds: Sequence[RoundSummary]) -> list[Element]:
+    if not any(one.accuracy for one in rounds):
+        return []
+    parties = sorted({party for one in rounds for party in one.graph})
+    games = [one for one in rounds if one.coalitions]
+    return [
+        _accuracy(parties, rounds),
+        *([_coalitions(games), _neurons(parties, games)] if games else []),
+        _recall(class_names, [one for one in rounds if one.recall]),
+    ]
+
+
+def _accuracy(parties: list[int], rounds: Sequence[RoundSummary]) -> Element:
+    titles = [one.title for one in rounds]
+    lines = [[one.accuracy.get(party) for one in rounds] for party in parties]
+    means = [one.mean_accuracy for one in rounds]
+    rows = zip([*map(party_name, parties), "Mean"], [*lines, means], strict=True)
+    return section(
+        "Accuracy",
+        side_by_side(
+            line_chart(titles, {"Mean of all parties": means}, lines),
+            table(["", *titles], ([name, *map(shaded, line)] for name, line in rows)),
+        ),
+        note="Percent correct on each round's fresh test batch, after training and before merging.",
+    )
+
+
+def _coalitions(games: Sequence[RoundSummary]) -> Element:
+    drawn = (
+        figure(one.title, coalition_graph(one.graph, one.coalitions, one.scores)) for one in games
+    )
+    return section(
+        "Coalitions",
+        gallery(*drawn),
+        note="Lines join neighbours in the graph. Grey parties sat the round out.",
+    )
+
+
+def _neurons(parties: list[int], games: Sequence[RoundSummary]) -> Element:
+    rows = [
+        [party_name(party), *(_count(one.neurons.get(party)) for one in games)] for party in parties
+    ]
+    rows.append(["Total", *(_count(sum(one.neurons.values())) for one in games)])
+    return section(
+        "Neurons exchanged",
+        table(["", *(one.title for one in games)], rows),
+        note="How many each party took from its coalition, by its own count.",
+    )
+
+
+def _count(number: int | None) -> str:
+    return "\N{EN DASH}" if number is None else f"{number:,}"
+
+
+def _recall(class_names: Sequence[str], rounds: Sequence[RoundSummary]) -> Element:
+    def of(one: RoundSummary) -> Element:
+        rows = (
+            [party_name(party), shaded(one.scores.get(party)), *map(shaded, recalls)]
+            for party, recalls in sorted(one.recall.items())
+        )
+        return folded(
+            one.title, table(["", "Score", *class_names], rows), is_open=one is rounds[-1]
+        )
+
+    return section(
+        "Recall per class",
+        *map(of, rounds),
+        note="Percent of each class's test inputs that a party recognised, beside its score.",
+    )

@@ -1,0 +1,169 @@
+"""`covey audit` and `covey report`, on honest federations and on altered contracts."""
+
+import json
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import pytest
+from click.testing import CliRunner
+
+from covey.client.audit import audit_federation
+from covey.client.chain.local.chain import LocalChain
+from covey.client.cli.main import main
+from tests.client.exchange.audited import Federation, altered
+
+MARKUP = ("<script>alert(1)</script>", '"><img src=x>', "żółć & co")
+
+
+@pytest.fixture(scope="module")
+def local():
+    with LocalChain("anvil") as local:
+        yield local
+
+
+@pytest.fixture(scope="module")
+def honest(local, srs):
+    """It meets an absent party, a member who leaves and returns, and a void round."""
+    federation = Federation(local, srs, classes=MARKUP)
+    first, second, *_ = federation.parties
+    federation.play()
+    federation.play(absent=second)
+    federation.membership.remove(federation.organizer, first.address)
+    federation.admit(first)
+    federation.let_the_deadline_pass()
+    federation.play()
+    federation.play(closing=True)
+    return federation
+
+
+def covey(command, federation, *options):
+    arguments = [command, federation.address.lower(), "--url", federation.local.url, *options]
+    return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+def findings(federation):
+    return list(map(str, audit_federation(federation.chain, federation.address).findings))
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.attributes, self.texts = set(), set(), []
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes.update(name for name, _ in attributes)
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+def test_an_honest_federation_is_clean(honest):
+    result = covey("audit", honest, "--json")
+    assert json.loads(result.stdout) == {
+        "contract": honest.address,
+        "clean": True,
+        "findings": [],
+        "checked": {"rounds": 4, "batches": 4, "proofs": 15, "scores": 15, "partitions": 3},
+    }
+    assert result.exit_code == 0
+
+
+@pytest.fixture(scope="module")
+def corrupt(tmp_path_factory):
+    """An aggregator that verifies no proof in round 2, and adds a millionth to one score in 3."""
+    verify, record = "VERIFIER.verify(", "_recordScore(round, parties[i], result);"
+    changes = {
+        verify: f"if (round != 2) {verify}",
+        record: f"if (round == 3 && i == 0) result += 1; {record}",
+    }
+    folder = tmp_path_factory.mktemp("corrupt")
+    return altered(folder, "ExchangeAggregator", "exchange/ExchangeAggregator.sol", changes)
+
+
+def test_names_a_bad_proof_that_an_altered_contract_accepted(local, srs, corrupt, tmp_path):
+    federation = Federation(local, srs, aggregator=corrupt)
+    federation.play()
+    federation.play(liar=federation.parties[2])
+    result = covey("audit", federation)
+    code, proof, summary = result.stdout.splitlines()
+    assert result.exit_code == 1
+    assert "is not the ExchangeAggregator" in code
+    liar = federation.parties[2].address
+    assert proof.startswith(f"Round 2, party {liar}: the contract accepted an invalid proof")
+    assert summary.startswith("Audit failed")
+
+    covey("report", federation, "--out", str(tmp_path / "report.html"))
+    assert proof in Page(tmp_path / "report.html").texts
+
+
+def test_names_a_wrong_partition_of_an_altered_game(local, srs, tmp_path):
+    foes_attract = {"(first > mean) ==": "(first > mean) !="}
+    game = altered(tmp_path, "Game", "game/Affinity.sol", foes_attract)
+    federation = Federation(local, srs, game=game)
+    federation.play()
+    code, partition = findings(federation)
+    assert "is not the Game" in code
+    assert partition.startswith("Round 1, the contract: wrong partition")
+
+
+def test_names_a_wrong_score_of_an_altered_contract(local, srs, corrupt):
+    federation = Federation(local, srs, aggregator=corrupt)
+    for _ in range(3):
+        federation.play()
+    _, score = findings(federation)
+    assert score.startswith(f"Round 3, the contract: wrong score: {federation.parties[0].address}")
+
+
+def test_names_the_organizer_for_a_wrong_batch_and_for_a_reused_input(local, srs):
+    federation = Federation(local, srs)
+    batch, later = federation.fresh_batch(), federation.fresh_batch()
+    published = batch.copy()
+    published.flat[-1] ^= 1
+    federation.play(batch, published)
+    later[5] = batch[0]
+    federation.play(later)
+    organizer = f"organizer {federation.organizer.address}"
+    assert findings(federation) == [
+        f"Round 1, {organizer}: wrong batch: the commitment does not open to the published inputs",
+        f"Round 2, {organizer}: 1 test inputs were public already, since round 1",
+    ]
+
+
+def test_refuses_a_circuit_that_is_not_the_manifests_architecture(local, srs):
+    def without_relu(proof):
+        hidden, last = proof.architecture.layers
+        other = replace(proof.architecture, layers=(replace(hidden, relu=False), last))
+        return proof.model_copy(update={"architecture": other}).circuit()
+
+    (finding,) = findings(Federation(local, srs, circuit_of=without_relu))
+    assert "circuit is not that of the manifest's architecture" in finding
+
+
+def test_the_report_is_one_page_in_which_names_stay_text(honest, tmp_path):
+    assert covey("report", honest, "--out", str(tmp_path / "report.html")).exit_code == 0
+    page = Page(tmp_path / "report.html")
+    assert set(MARKUP) <= set(page.texts)
+    assert page.tags.isdisjoint({"script", "img", "link", "iframe"})
+    assert page.attributes.isdisjoint({"src", "href"})
+    assert {"void in its open phase", "Party 2: sat out", str(11 * 7)} <= set(page.texts)
+    assert honest.local.url not in "".join(page.texts)
+
+    record = honest.contract.round(5)
+    first = record.outputs[honest.parties[0].address]
+    correct = sum(given == label for given, label in zip(first, record.labels, strict=False))
+    assert page.texts[page.texts.index("Party 1") + 5] == f"{100 * correct / 32:.1f}"
+
+
+def test_a_federation_that_has_not_begun_has_a_report(local, srs, tmp_path):
+    covey("report", Federation(local, srs), "--out", str(tmp_path / "report.html"))
+    assert "none yet" in Page(tmp_path / "report.html").texts
+
+
+def test_says_what_is_missing_or_wrong_in_the_command(local, honest, tmp_path):
+    result = CliRunner().invoke(main, ["audit", "-C", str(tmp_path)])
+    assert "give the contract's ADDRESS and --url" in result.stderr
+    result = CliRunner().invoke(main, ["audit", honest.organizer.address, "--url", local.url])
+    assert "there is no contract at" in result.stderr
+    assert result.exit_code == 1
