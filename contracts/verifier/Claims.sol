@@ -12,6 +12,8 @@ import {CELLS, PRODUCTS, ValueArray, Values, ZERO_CHECK} from "./Values.sol";
 /// @notice The records are those that prover/circuit/encoding.py writes.
 /// @dev Every unchecked sum here is of offsets and counts, or of at most five reduced scalars.
 library Claims {
+    uint256 private constant _ROW_BITS = 8;
+
     /// @dev What the product sumcheck must have left, given the factors' values at `factors`.
     function products(
         Circuit memory circuit,
@@ -140,47 +142,41 @@ library Claims {
         }
     }
 
-    /// @dev The sum over a table's rows t of eq(cell point, t) / (beta + key(t)), as one fraction.
+    /// @dev The counts are the coefficients of N in `N(beta) / prod(beta + key)`, over all rows.
     function _countWeight(
         Challenges memory challenges,
         uint256 table
     ) private view returns (uint256) {
-        Values low = challenges.values.from(CELLS).expand(5);
-        Values high = challenges.values.from(CELLS + 10).expand(3);
-        (uint256 numerator, uint256 denominator) = (0, 1);
+        uint256 denominator = 1;
         unchecked {
             uint256 first = R + challenges.beta - 256 * read(table, 1);
-            for (uint256 row = 0; row < 256; row += 32) {
-                (uint256 above, uint256 below) = _thirtyTwoRows(low, first + row, table + row);
-                numerator =
-                    times(numerator, below) + times(times(above, high.get(row / 32)), denominator);
-                denominator = times(denominator, below);
+            for (uint256 row = 0; row < 256; row += 8) {
+                denominator = _timesEightRows(denominator, first + row, table + row);
             }
         }
-        return times(numerator, inverse(denominator));
+        return
+            times(
+                challenges.values.from(CELLS).atPowers(_ROW_BITS, challenges.beta),
+                inverse(denominator)
+            );
     }
 
-    /// @dev Two rows to a turn of the loop, whose own gas is about a row's.
-    function _thirtyTwoRows(
-        Values weights,
+    /// @dev Unrolled, since a loop's own gas would be more than a row's.
+    function _timesEightRows(
+        uint256 product,
         uint256 first,
         uint256 outputs
-    ) private pure returns (uint256 above, uint256 below) {
+    ) private pure returns (uint256 result) {
         assembly ("memory-safe") {
-            below := 1
-            for {
-                let end := add(weights, 0x400)
-            } lt(weights, end) {} {
-                let divisor := add(first, shl(8, byte(0, calldataload(outputs))))
-                above := add(mulmod(above, divisor, R), mulmod(mload(weights), below, R))
-                below := mulmod(below, divisor, R)
-                divisor := add(add(first, 1), shl(8, byte(1, calldataload(outputs))))
-                above := add(mulmod(above, divisor, R), mulmod(mload(add(weights, 0x20)), below, R))
-                below := mulmod(below, divisor, R)
-                first := add(first, 2)
-                outputs := add(outputs, 2)
-                weights := add(weights, 0x40)
-            }
+            let word := calldataload(outputs)
+            result := mulmod(product, add(first, shl(8, byte(0, word))), R)
+            result := mulmod(result, add(add(first, 1), shl(8, byte(1, word))), R)
+            result := mulmod(result, add(add(first, 2), shl(8, byte(2, word))), R)
+            result := mulmod(result, add(add(first, 3), shl(8, byte(3, word))), R)
+            result := mulmod(result, add(add(first, 4), shl(8, byte(4, word))), R)
+            result := mulmod(result, add(add(first, 5), shl(8, byte(5, word))), R)
+            result := mulmod(result, add(add(first, 6), shl(8, byte(6, word))), R)
+            result := mulmod(result, add(add(first, 7), shl(8, byte(7, word))), R)
         }
     }
 }

@@ -67,8 +67,8 @@ library Openings {
         (uint256 z, uint256 zInverse) = (self.z, self.zInverse);
         Values point = challenges.values.from(CELLS);
         uint256 onColumns = plus(
-            times(self.columnsZ, _columnsAt(point, circuit.columnPower, zInverse)),
-            times(self.columnsInverse, _columnsAt(point, circuit.columnPower, z))
+            times(self.columnsZ, point.atPowers(circuit.columnPower, zInverse)),
+            times(self.columnsInverse, point.atPowers(circuit.columnPower, z))
         );
         uint256 onPads = Sumcheck.onPads(
             circuit,
@@ -107,21 +107,5 @@ library Openings {
         Sum memory right = Sums.from(self.quotients);
         right.add(self.quotients + POINT_BYTES, self.mix);
         return left.isTauTimes(right, tauG2);
-    }
-
-    /// @dev The weights of a column's rows, read as the coefficients of a polynomial.
-    function _columnsAt(
-        Values pairs,
-        uint256 bits,
-        uint256 z
-    ) private pure returns (uint256 value) {
-        // a count, and a sum of two reduced scalars
-        unchecked {
-            for (value = 1; bits != 0; --bits) {
-                value = times(value, pairs.get(0) + times(pairs.get(1), z));
-                z = times(z, z);
-                pairs = pairs.from(2);
-            }
-        }
     }
 }

@@ -91,6 +91,21 @@ library ValueArray {
         }
     }
 
+    /// @dev The sum of z^t times the product of the pairs' weights for the bits of t.
+    function atPowers(Values self, uint256 bits, uint256 z) internal pure returns (uint256 value) {
+        assembly ("memory-safe") {
+            value := 1
+            for {
+                let end := add(self, shl(6, bits))
+            } lt(self, end) {
+                self := add(self, 0x40)
+            } {
+                value := mulmod(value, add(mload(self), mulmod(mload(add(self, 0x20)), z, R)), R)
+                z := mulmod(z, z, R)
+            }
+        }
+    }
+
     /// @dev A new array: entry t is the product of the pairs' weights for the bits of t.
     function expand(Values self, uint256 bits) internal pure returns (Values entries) {
         assembly ("memory-safe") {

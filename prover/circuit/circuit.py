@@ -123,9 +123,9 @@ class PublicSum:
 
 @dataclass(frozen=True)
 class TableSum:
-    """The term `-sum(counts[t] / (beta + key(t)))`, with `key(t) = t + 256 (table[t] - table[0])`.
+    """The term `-N(beta) / prod(beta + key)`, over the keys of a table's rows.
 
-    `table` is an offset into the constants and `counts` the address of a row.
+    `table` is an offset into the constants, and `counts` the address of N's 256 coefficients.
     """
 
     relation: int
@@ -165,7 +165,7 @@ class Layout:
 
 @dataclass(frozen=True, eq=False)
 class Circuit:
-    """The fields down to `constants` are the verifier's; the last two tell the prover what to do."""
+    """The fields down to `constants` are the verifier's; the last two are the prover's."""
 
     architecture: Architecture
     batch_size: int

@@ -21,7 +21,8 @@ _GAS_PER_OUTPUT_BYTE = 60
 
 def estimate_gas(circuit: Circuit) -> int:
     """The gas of a transaction that hands one proof to the verifier."""
-    readings = [term.reading for term in (*circuit.linear_terms, *circuit.factors)]
+    readings = [term.reading for term in circuit.linear_terms]
+    readings += [factor.reading for factor in circuit.factors]
     windows = {axis for reading in readings for axis in reading.axes if not axis.is_direct}
     return (
         _FIXED_GAS

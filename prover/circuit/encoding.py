@@ -78,7 +78,7 @@ def _lists(circuit: Circuit) -> tuple[list[bytes], int]:
         *((place, Scalar(1), at.reading) for place, at in enumerate(circuit.factors, first_factor)),
     ]
     constants = [_constant(*term) for term in readings if term[2].constant]
-    terms = [
+    terms: list[_Record] = [
         [*chain(*(_product(circuit, term) for term in circuit.products))],
         [*chain(*map(_public_sum, circuit.public_sums), *constants)],
         [*chain(*(_cells(*term) for term in readings))],

@@ -90,7 +90,7 @@ class Lowering:
 
 
 def _stacked(indices: tuple[Index, ...], source: Source) -> Runs:
-    """Give each index its own bits of the source, the last index the lowest. One value needs none."""
+    """Give each index of two or more values its own bits of the source, the last the lowest."""
     return {
         index: Run(source, sum(bits_for(later.size) for later in indices[at + 1 :]), index.size)
         for at, index in enumerate(indices)

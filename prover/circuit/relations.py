@@ -151,7 +151,7 @@ def shifted_product(*factors: tuple[View, Scalar]) -> Term:
 
 @dataclass(frozen=True)
 class PublicVector:
-    """Big-endian numbers of `width` bytes, in the statement's outputs or the circuit's constants."""
+    """Big-endian numbers of `width` bytes, in the outputs or in the circuit's constants."""
 
     in_outputs: bool
     offset: int

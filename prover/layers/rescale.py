@@ -56,4 +56,5 @@ def _remainder(trace: LayerTrace) -> Integers:
 
 
 def _excess(trace: LayerTrace) -> Integers:
-    return np.abs((trace.wide >> SHIFT) - trace.output)
+    excess: Integers = np.abs((trace.wide >> SHIFT) - trace.output)
+    return excess

@@ -30,16 +30,6 @@ def product(factors: Sequence[int]) -> int:
     return result
 
 
-def invert_all(numbers: list[int]) -> list[int]:
-    """Every inverse, for the price of one."""
-    prefixes = list(accumulate(numbers, lambda left, right: left * right % R, initial=1))
-    inverse, inverses = pow(prefixes.pop(), -1, R), []
-    for number, prefix in zip(reversed(numbers), reversed(prefixes), strict=True):
-        inverses.append(inverse * prefix % R)
-        inverse = inverse * number % R
-    return inverses[::-1]
-
-
 def expand(pairs: Sequence[Pair], size: int) -> list[int]:
     """Entry t < size is the product of `pairs[i][bit i of t]`."""
     entries = [1]
@@ -146,14 +136,15 @@ def reading_claims(circuit: Circuit, challenges: Challenges) -> list[tuple[int, 
 
 
 def count_weights(circuit: Circuit, table_sum: TableSum, challenges: Challenges) -> list[int]:
-    """The weight of each of a table's 256 counts in the linear claim."""
+    """The weights that make a table's row of counts add up to the table's side of the lookup."""
     keys = table_keys(circuit.constants[table_sum.table : table_sum.table + BYTE_VALUES])
-    weight = -challenges.of_relation(table_sum.relation)
-    return [weight * inverse % R for inverse in invert_all([challenges.beta + key for key in keys])]
+    denominator = product([challenges.beta + key for key in keys])
+    first = -challenges.of_relation(table_sum.relation) * pow(denominator, R - 2, R) % R
+    return list(accumulate(keys[1:], lambda weight, _: weight * challenges.beta % R, initial=first))
 
 
 def pad_weights(circuit: Circuit, challenges: Challenges) -> list[int]:
-    """How much of each pad is in the verifier's last claim, which it derives from padded numbers."""
+    """How much of each pad is in the verifier's last claim, which comes from padded numbers."""
     weights = [1]  # the products' total
     for challenge in (*challenges.product_point, challenges.masking):
         weights = _after_round(weights, challenge, PRODUCT_DEGREE)

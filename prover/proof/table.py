@@ -1,4 +1,4 @@
-"""The two forms of a table that a sumcheck folds, lowest variable first: scalars, or still bytes."""
+"""The two forms of a table that a sumcheck folds, lowest variable first: scalars, or bytes."""
 
 from dataclasses import dataclass
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from covey.prover.bn254.field import R, random_vector, to_vector
+from covey.prover.bn254.field import random_vector
 from covey.prover.bn254.threads import map_parallel
 from covey.prover.circuit.builder import Bytes, Private, TableLookup
 from covey.prover.circuit.circuit import ROW, SPARE_CELLS, Circuit
@@ -12,8 +12,8 @@ from covey.prover.circuit.layout import round_up
 from covey.prover.circuit.lookups import LookupTensors, table_keys
 from covey.prover.circuit.weights import block
 from covey.prover.network.inference import Trace
-from covey.prover.proof.claims import invert_all
 from covey.prover.proof.commitments import ModelOpening, batch_piece
+from covey.prover.proof.fractions import fractions_at, numerator
 from covey.prover.proof.memory import Memory, Piece
 from covey.prover.proof.vectors import count_codes, resized
 
@@ -37,13 +37,12 @@ def assign(circuit: Circuit, opening: ModelOpening, batch: Bytes, trace: Trace) 
 
 
 def count_pieces(circuit: Circuit, memory: Memory) -> list[Piece]:
-    """For each row of each table, how often it is looked up, times its key."""
+    """How often each row of each table is looked up, in the form that `numerator` gives."""
 
     def piece(lookup: TableLookup) -> Piece:
         counts = count_codes(_looked_up(circuit, memory, lookup).codes)
-        values = [count * key for count, key in zip(counts, table_keys(lookup.table), strict=True)]
         address = circuit.layout.addresses[LookupTensors.of(lookup).counts]
-        return Piece(address, _EVERY_CODE, to_vector(values))
+        return Piece(address, _EVERY_CODE, numerator(counts, table_keys(lookup.table)))
 
     return [piece(lookup) for lookup in circuit.lookups]
 
@@ -61,9 +60,7 @@ def helper_pieces(circuit: Circuit, memory: Memory, beta: int) -> list[Piece]:
     """`key / (beta + key)` for each cell that is looked up. Its source's byte fixes the key."""
 
     def piece(lookup: TableLookup) -> Piece:
-        keys = table_keys(lookup.table)
-        inverses = invert_all([beta + key for key in keys])
-        values = to_vector(key * inverse % R for key, inverse in zip(keys, inverses, strict=True))
+        values = fractions_at(beta, table_keys(lookup.table))
         address = circuit.layout.addresses[LookupTensors.of(lookup).helper]
         return replace(_looked_up(circuit, memory, lookup), address=address, values=values)
 

@@ -31,7 +31,7 @@ def measure_round(srs_of_size):
         for sender in senders:
             rpc.ask(anvil.set_balance, sender.address, hex(10**21))
         organizer, *parties = senders
-        network = perceptron(784, 64, 32, 10)
+        network = perceptron(784, 64, 32, 10, zero_point=33)  # standardised, as in the demo
         federation = ProvingFederation(organizer, parties, network, 256, srs_of_size)
         federation.run_to_proofs(1)
         for party in parties:
