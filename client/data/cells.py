@@ -55,5 +55,11 @@ def parse_number(cell: str, mark: str | None) -> float:
     return value
 
 
+def is_word(cell: str) -> bool:
+    """Whether the cell holds text that cannot be meant as a number."""
+    text = _plain(cell)
+    return text not in MISSING and text not in _TRUTH and re.search(r"\d", text) is None
+
+
 def _plain(cell: str) -> str:
     return tidy(cell).casefold().replace("\u2212", "-")

@@ -6,11 +6,13 @@ from collections.abc import Iterable
 
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)[.,]0+")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\ufeff"))
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+_PLAIN = _INVISIBLE | _FULL_WIDTH
 
 
 def tidy(text: str) -> str:
-    """The text without stray spaces, invisible marks or compatibility characters."""
-    return " ".join(unicodedata.normalize("NFKC", text).translate(_INVISIBLE).split())
+    """The text without stray spaces, invisible marks or full-width forms."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_PLAIN).split())
 
 
 def column_key(name: str) -> str:

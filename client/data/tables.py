@@ -1,5 +1,6 @@
 """CSV and TSV files. Columns are found by name, and those not asked for are never parsed."""
 
+import logging
 import re
 from array import array
 from collections import Counter
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.client.data.cells import MISSING, UnreadableCell, decimal_mark, parse_number
+from covey.client.data.cells import MISSING, UnreadableCell, decimal_mark, is_word, parse_number
 from covey.client.data.examples import DataError, RawData
 from covey.client.data.names import class_key, class_name, column_key, listed
 from covey.client.data.sheet import Sheet, open_sheet
@@ -17,11 +18,13 @@ from covey.client.data.sheet import Sheet, open_sheet
 _ROW_NUMBERS = re.compile(r"(unnamed:\d+)?")
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?(id|uuid|mrn|ssn)|index)|.*[a-z](Id|ID)")
 
+logger = logging.getLogger(__name__)
+
 
 def read_table(
     path: Path, label: str | None, features: Sequence[str] | None, ignore: Collection[str] = ()
 ) -> RawData:
-    """Without `features`, every named column but the label and those to ignore is one."""
+    """Without `features`, every named column of numbers is one, but the label and `ignore`."""
     labelled = [] if label is None else [label]
     sheet = open_sheet(path, [*labelled, *(features or ())])
     label_place = _places(sheet, labelled)
@@ -44,6 +47,9 @@ def _other_columns(sheet: Sheet, left_out: Sequence[str]) -> list[str]:
         for name in sheet.header
         if column_key(name) not in keys and not _ROW_NUMBERS.fullmatch(column_key(name))
     ]
+    if words := _columns_of_words(sheet, names):
+        logger.warning("%s: leaving out %s, which holds no numbers.", sheet.path, listed(words))
+        names = [name for name in names if name not in words]
     if not names:
         raise DataError(f"{sheet.path} has no feature columns")
     # Features of a test pool are published for good, so an identifier must not slip in as one.
@@ -53,6 +59,19 @@ def _other_columns(sheet: Sheet, left_out: Sequence[str]) -> list[str]:
             "remove it, or name the feature columns"
         )
     return names
+
+
+def _columns_of_words(sheet: Sheet, names: Sequence[str]) -> list[str]:
+    """Columns such as remarks, in which every cell that is filled holds words."""
+    open_places, seen = dict(zip(_places(sheet, names), names, strict=True)), set[int]()
+    for _, cells in sheet.rows():
+        for place in [place for place in open_places if class_key(cells[place]) not in MISSING]:
+            seen.add(place)
+            if not is_word(cells[place]):
+                del open_places[place]
+        if not open_places:
+            break
+    return [name for place, name in open_places.items() if place in seen]
 
 
 def _places(sheet: Sheet, names: Sequence[str]) -> list[int]:
