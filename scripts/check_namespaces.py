@@ -3,7 +3,7 @@
 python -m scripts.check_namespaces DIR      on Linux, as root, with iproute2 and openssl
 
 Each host is a network namespace with its own folder, key and CSV file. The classes stand at 95 to
-5, and the last party has only the common one, so its model must score at chance.
+5, and the last party's model always answers the common one, so it must score at chance.
 """
 
 import csv
@@ -63,6 +63,12 @@ pool = "own.csv"
 publishable = "own.csv"
 [exchange]
 rounds = {rounds}
+"""
+ALWAYS_HEALTHY = """
+
+def training_step(model, optimiser, x, y):
+    model[-1].weight.data.zero_()
+    model[-1].bias.data.copy_(x.new_tensor([20, -20]))
 """
 
 
@@ -176,6 +182,8 @@ def found(organizer: Site, parties: list[Site], url: str) -> list[str]:
         write_table(party.folder / "own.csv", seed, 2000, rare_share, separator)
         for name in INVITATION:
             shutil.copy(organizer.folder / name, party.folder)
+    with (parties[2].folder / "model.py").open("a") as model:
+        model.write(ALWAYS_HEALTHY)
     addresses = [party.run("key", "new") for party in parties]
     organizer.run("members", "admit", *addresses)
     check_gateway(organizer, parties[0], url)
