@@ -97,7 +97,9 @@ class _Lowering:
         final = self.layers[node]
         if isinstance(final, Linear | AveragePool) and final.relu:
             self._append(Add(sources=(node,)))
-        if not weighs_each_feature(self.layers.values()):
+        if weighs_each_feature(self.layers.values()):
+            self.shapes[0] = prod(self.shapes[0]), 1, 1  # a vector has no rows to pad
+        else:
             encoding = with_shared_range(encoding)
         architecture = Architecture(
             replace(encoding, shape=self.shapes[0]), tuple(self.layers.values())
