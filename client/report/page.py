@@ -10,7 +10,6 @@ Element = ET.Element
 Content = str | Element
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-_DARK_ABOVE = 0.8
 
 
 def element(tag: str, *children: Content, **attributes: str | float) -> Element:
@@ -72,7 +71,7 @@ def shaded(fraction: float | None) -> Element:
     if fraction is None or math.isnan(fraction):
         return element("td", "\N{EN DASH}", class_="absent")
     depth = fraction**3  # most of what matters lies in the top fifth
-    style = f"--depth:{depth:.2f}" + (";color:#fff" if depth > _DARK_ABOVE else "")
+    style = f"--depth:{depth:.2f}"
     return element("td", f"{100 * fraction:.1f}", class_="shaded", style=style)
 
 

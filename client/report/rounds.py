@@ -9,6 +9,7 @@ import networkx as nx
 from covey.client.report.charts import line_chart
 from covey.client.report.coalitions import coalition_graph
 from covey.client.report.page import (
+    Content,
     Element,
     figure,
     folded,
@@ -57,7 +58,7 @@ def _accuracy(parties: list[int], rounds: Sequence[RoundSummary]) -> Element:
     titles = [one.title for one in rounds]
     lines = [[one.accuracy.get(party) for one in rounds] for party in parties]
     means = [one.mean_accuracy for one in rounds]
-    rows = zip([*map(party_name, parties), "Mean"], [*lines, means], strict=True)
+    rows = zip(["Mean", *map(party_name, parties)], [means, *lines], strict=True)
     return section(
         "Accuracy",
         side_by_side(
@@ -97,10 +98,10 @@ def _count(number: int | None) -> str:
 
 def _recall(class_names: Sequence[str], rounds: Sequence[RoundSummary]) -> Element:
     def of(one: RoundSummary) -> Element:
-        rows = (
+        rows: list[list[Content]] = [
             [party_name(party), shaded(one.scores.get(party)), *map(shaded, recalls)]
             for party, recalls in sorted(one.recall.items())
-        )
+        ]
         return folded(
             one.title, table(["", "Score", *class_names], rows), is_open=one is rounds[-1]
         )
