@@ -20,7 +20,7 @@ from covey.prover.kzg.srs import Srs
 from covey.prover.kzg.srs_file import save_srs
 from scripts.toolchain.environment import define_networks
 
-SAMPLE_SETUP_POWER = 15
+SAMPLE_SETUP_POWER = 16
 ALLOWANCE = "100 ether"
 
 

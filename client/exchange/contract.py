@@ -8,12 +8,13 @@ from typing import Any
 import networkx as nx
 from eth_abi.abi import encode
 from eth_utils.crypto import keccak
+from hexbytes import HexBytes
 from web3.types import EventData, TxReceipt
 
 from covey.client.chain.artifacts import Artifact
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError, Reverted
-from covey.client.chain.logs import read_call, read_events
+from covey.client.chain.logs import read_events
 from covey.client.chain.manifest import (
     CHUNK_BYTES,
     check_creation,
@@ -35,6 +36,7 @@ AGGREGATOR, VERIFIER, GAME = "ExchangeAggregator", "Verifier", "Game"
 MAX_CIRCUIT_BYTES = 70_000  # storing more as code would not fit one transaction
 GAME_GAS = 10_000_000  # the largest game takes 8M to load; a last turn and saving come on top
 _SCORING_GAS = 8_000_000
+_SELECTOR_BYTES, _WORD = 4, 32
 
 
 class ExchangeContract:
@@ -117,8 +119,11 @@ class ExchangeContract:
         return b"".join(event["args"]["chunk"] for event in events)
 
     def proof(self, record: RoundRecord, party: str) -> bytes:
-        _, arguments = read_call(self.chain, self.contract, record.proof_transactions[party])
-        return bytes(arguments["proof"])
+        """Cut out as the contract does: a strict decoder refuses padding that it lets pass."""
+        sent = self.chain.web3.eth.get_transaction(HexBytes(record.proof_transactions[party]))
+        arguments = bytes(sent["input"])[_SELECTOR_BYTES:]
+        start = int.from_bytes(arguments[4 * _WORD : 5 * _WORD]) + _WORD
+        return arguments[start : start + int.from_bytes(arguments[start - _WORD : start])]
 
     def mismatch(self, record: RoundRecord, first: str, second: str) -> list[int]:
         """Positions among the neurons that publish bits."""

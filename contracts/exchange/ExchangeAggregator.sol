@@ -61,6 +61,7 @@ contract ExchangeAggregator is TestBatches {
     error WrongCircuit();
     error AlreadyActed(address party);
     error SittingOut(address party);
+    error IndirectCall();
     error WrongModel();
     error WrongBatch();
     error WrongLabels();
@@ -105,6 +106,10 @@ contract ExchangeAggregator is TestBatches {
         bytes calldata outputs,
         bytes calldata proof
     ) external during(round, Phase.Prove) {
+        // An audit finds the proof in the transaction's input. An account with code (EIP-7702)
+        // could call itself first, and hide it.
+        // solhint-disable-next-line avoid-tx-origin
+        require(msg.sender == tx.origin && msg.sender.code.length == 0, IndirectCall());
         Entry storage entry = _entryAt(round, msg.sender, Stage.Committed);
         require(entry.digest == _digest(model), WrongModel());
         require(keccak256(batch) == _batch, WrongBatch());

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from covey.client.chain.errors import Reverted
 from covey.client.exchange.records import Phase
 from covey.coalition.game.solve import form_coalitions
 from covey.coalition.score import score_predictions
@@ -25,6 +26,24 @@ def test_a_proof_is_of_the_committed_model_and_the_revealed_batch(federation):
     ]:
         changed = (*honest[:position], value, *honest[position + 1 :])
         assert federation.refusal("prove", *changed, by=party) == error
+
+
+def test_a_proof_cannot_come_through_code_that_would_hide_it_from_an_audit(federation, Forwarder):
+    federation.run_to(Phase.PROVE)
+    call = federation.contract.prove.encode_input(*federation.arguments("prove", 1))
+    creation = "0x" + Forwarder.deploy.encode_input(federation.address, call).removeprefix("0x")
+    from_code = {"from": federation.contract.game(), "to": federation.address, "data": call}
+    for transaction in (from_code, {"data": creation}):
+        with pytest.raises(Reverted, match="IndirectCall"):
+            federation.client.chain.rpc.ask("eth_call", transaction, "latest")
+
+
+def test_a_proof_is_read_back_although_its_padding_is_dirty(federation):
+    party = federation.parties[0]
+    federation.run_to(Phase.PROVE)
+    call = federation.contract.prove.encode_input(*federation.arguments("prove", 1))
+    party.transfer(federation.address, data=call[:-2] + "ff")
+    assert federation.client.proof(federation.client.round(1), party.address) == PROOF
 
 
 @pytest.mark.parametrize(
