@@ -15,7 +15,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
-import pytest
 
 from scripts.toolchain.environment import ROOT
 
@@ -43,22 +42,26 @@ def mutants_of(file: Path) -> Iterator[Mutant]:
         yield Mutant(file, line, " ".join(match[1].split()), without)
 
 
-def run_tests(project: Path, files: list[Path]) -> int:
+def first_failure(project: Path, files: list[Path]) -> str | None:
     command = [sys.executable, "-m", "pytest", *map(str, files), "--network", "anvil", "-x", "-q"]
-    return subprocess.run(command, cwd=project, capture_output=True, check=False).returncode
+    ran = subprocess.run(command, cwd=project, capture_output=True, text=True, check=False)
+    if ran.returncode == 0:
+        return None
+    failure = re.search(r"^(?:FAILED|ERROR) \S+::(\S+)", ran.stdout, re.MULTILINE)
+    if failure is None:
+        raise click.ClickException(f"the tests did not run:\n{ran.stdout}{ran.stderr}")
+    return failure[1]
 
 
-def is_killed(mutant: Mutant, project: Path, tests: list[Path]) -> bool:
+def killer_of(mutant: Mutant, project: Path, tests: list[Path]) -> str | None:
     """The tests that name the check's error go first, to fail soon."""
     names = re.findall(r"\b[A-Z][a-z]+[A-Z]\w+|\"\w+\"", mutant.check)
     likely = sorted(tests, key=lambda test: -sum(name in test.read_text() for name in names))
     original = mutant.file.read_text()
     mutant.file.write_text(mutant.source)
-    outcome = run_tests(project, likely)
+    killer = first_failure(project, likely)
     mutant.file.write_text(original)
-    if outcome not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
-        raise click.ClickException(f"the tests did not run without {mutant.check}")
-    return outcome == pytest.ExitCode.TESTS_FAILED
+    return killer
 
 
 def expand(project: Path, name: str, pattern: str) -> list[Path]:
@@ -78,16 +81,15 @@ def main(tests: str, sources: tuple[str, ...]) -> None:
             )
         (project / "node_modules").symlink_to(ROOT / "node_modules")
         test_files = expand(project, tests, "test_*.py")
-        if run_tests(project, test_files) != pytest.ExitCode.OK:
-            raise click.ClickException("the tests fail before any check is deleted")
+        if failure := first_failure(project, test_files):
+            raise click.ClickException(f"{failure} fails before any check is deleted")
         files = [file for name in sources for file in expand(project, name, "*.sol")]
         mutants = [mutant for file in files for mutant in mutants_of(file)]
         survivors = 0
         for mutant in mutants:
-            killed = is_killed(mutant, project, test_files)
-            survivors += not killed
-            verdict = "killed  " if killed else "SURVIVED"
-            click.echo(f"{verdict} {mutant.file.name}:{mutant.line} {mutant.check}")
+            killer = killer_of(mutant, project, test_files)
+            survivors += killer is None
+            click.echo(f"{mutant.file.name}:{mutant.line} {mutant.check}: {killer or 'SURVIVED'}")
     click.echo(f"{len(mutants)} checks deleted, {survivors} unnoticed")
     sys.exit(survivors > 0)
 
