@@ -1,0 +1,148 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from covey.client import api
+from covey.client.standalone.framing import InvalidFile
+from covey.prover.kzg.ptau import read_ptau
+from covey.prover.kzg.srs import Srs
+from covey.prover.layers.average_pool import AveragePool
+from covey.prover.layers.linear import Linear
+from covey.prover.layers.window import Window
+from covey.prover.network.architecture import Architecture
+from tests.client.importers import zoo
+
+
+@pytest.fixture(scope="module")
+def proved(srs):
+    module, x = zoo.build(zoo.late_batch_norm)
+    opening = api.commit(api.Model.from_module(module, x.shape[1:]), x, srs, batch_size=8)
+    return opening, x[:8], api.prove(opening, x[:8], srs)
+
+
+@pytest.mark.parametrize("make", zoo.ZOO)
+def test_every_imported_module_proves_and_verifies(make, srs):
+    module, x = zoo.build(make)
+    model = api.Model.from_module(module, x.shape[1:])
+    opening = api.commit(model, x, srs, batch_size=3)
+    proof = api.Proof.decode(api.prove(opening, x[:3], srs).encode())
+    verified = api.verify(proof, x[:3], srs, opening.commitment)
+    changed = verified.predictions != model.floats.predict(x[:3])
+    assert api.fidelity(opening, x[:3], proof).changed_predictions == changed.sum() <= 1
+
+
+@pytest.mark.parametrize("value", [0, 1e30, -1e30])
+def test_any_later_batch_is_proved_and_its_clipping_reported(proved, srs, value):
+    opening, x, _ = proved
+    later = np.full((5, *x.shape[1:]), value)
+    proof, clipped = api.prove(opening, later, srs), 5 if value else 0
+    assert api.verify(proof, later, srs, opening.commitment).clipped_inputs == clipped
+    assert api.fidelity(opening, later, proof).clipped_inputs == clipped
+
+
+def test_rejects_data_that_differs_by_less_than_a_step(proved, srs):
+    _, x, proof = proved
+    other = x.copy()
+    other[-1, -1] = np.nextafter(other[-1, -1], np.float32(9))
+    with pytest.raises(api.InvalidProof, match="other data"):
+        api.verify(proof, other, srs)
+    with pytest.raises(api.InvalidProof, match="of 8 inputs, not 7"):
+        api.verify(proof, x[:7], srs)
+
+
+def test_rejects_another_set_up_and_another_commitment(proved, srs):
+    _, x, proof = proved
+    with pytest.raises(api.CoveyError, match="another set-up"):
+        api.verify(proof, x, Srs.from_tau(12345, 512))
+    with pytest.raises(api.InvalidProof, match="another model"):
+        api.verify(proof, x, srs, "0x" + "00" * 32)
+
+
+def test_no_byte_of_a_proof_file_can_change(proved, srs):
+    _, x, proof = proved
+    data, rng = proof.encode(), np.random.default_rng(0)
+    outputs = len(data) - len(proof.messages) - 9
+    for at in [*range(32), outputs, *rng.integers(len(data), size=60)]:
+        changed = bytearray(data)
+        changed[at] ^= 1 << rng.integers(8)
+        with pytest.raises(api.CoveyError):
+            api.verify(api.Proof.decode(bytes(changed)), x, srs)
+    for cut in (data[:-1], data + b"\0", data[:20], b""):
+        with pytest.raises(InvalidFile):
+            api.Proof.decode(cut)
+
+
+def test_the_commitment_binds_every_public_part(proved):
+    public = proved[0].public
+    architecture, weights = public.architecture, public.weights
+    encoding = replace(architecture.input, zero_point=architecture.input.zero_point ^ 1)
+    variants = [
+        public,
+        replace(public, architecture=replace(architecture, input=encoding)),
+        replace(public, input_format=replace(public.input_format, shape=(3, 3))),
+        replace(public, setup=bytes(32)),
+        replace(public, column_power=public.column_power + 1),
+        replace(public, weights=replace(weights, multipliers=weights.multipliers | {1: (1,)})),
+        replace(public, weights=replace(weights, columns=((1, 2), *weights.columns[1:]))),
+    ]
+    assert len({variant.commitment for variant in variants}) == len(variants)
+
+
+def test_refuses_a_circuit_of_absurd_size(proved, srs):
+    _, x, proof = proved
+    wide = AveragePool(sources=(0,), window=Window((16000, 1), padding=(16000, 0, 16000, 0)))
+    layers = (
+        wide,
+        AveragePool(sources=(1,), window=Window((16002, 1))),
+        Linear(sources=(2,), neurons=2),
+    )
+    huge = replace(proof.model, architecture=Architecture(proof.model.architecture.input, layers))
+    with pytest.raises(api.CoveyError, match="prove a smaller batch"):
+        api.verify(replace(proof, model=huge), x, srs)
+
+
+def test_refuses_files_of_another_version_kind_or_size(proved, srs, tmp_path):
+    data, path = proved[2].encode(), tmp_path / "file"
+    with pytest.raises(InvalidFile, match="format version 2"):
+        api.Proof.decode(data[:11] + b"\2" + data[12:])
+    with pytest.raises(InvalidFile, match="not a Covey opening"):
+        api.Opening.decode(data, srs)
+    with path.open("wb") as file:
+        file.truncate(1 << 25)
+    with pytest.raises(InvalidFile, match="at most"):
+        api.Proof.load(path)
+
+
+def test_an_opening_is_private_kept_and_checked(proved, srs, tmp_path):
+    opening, path = proved[0], tmp_path / "opening"
+    opening.save(path)
+    assert path.stat().st_mode & 0o077 == 0
+    assert api.Opening.load(path, srs).commitment == opening.commitment
+    with pytest.raises(InvalidFile, match="exists already"):
+        opening.save(path)
+    data = path.read_bytes()
+    with pytest.raises(InvalidFile, match="does not open"):
+        api.Opening.decode(data[:-1] + bytes([data[-1] ^ 1]), srs)
+
+
+def test_refuses_inputs_that_are_not_the_models(proved, srs):
+    opening, x, _ = proved
+    for batch, cause in [
+        (x[:0], "empty"),
+        (x[:, :5], "shape"),
+        (np.where(x > 9, x, np.nan), "input 1 .* NaN"),
+    ]:
+        with pytest.raises(api.CoveyError, match=cause):
+            api.prove(opening, batch, srs)
+
+
+def test_the_hermez_set_up_proves_a_small_model(shared_data):
+    srs = read_ptau(shared_data / "ptau" / "powersOfTau28_hez_final_08.ptau")
+    module, x = zoo.build(zoo.late_batch_norm)
+    opening = api.commit(api.Model.from_module(module, x.shape[1:]), x, srs, batch_size=16)
+    proof = api.prove(opening, x[:16], srs)
+    assert (
+        api.verify(proof, x[:16], srs).predictions
+        == zoo.outputs_of(module, x[:16]).argmax(1).tolist()
+    )
