@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
-
 from covey.client.data.cells import UnreadableCell, parse_number
 from covey.client.data.examples import DataError
 from covey.client.data.names import column_key, tidy
@@ -20,7 +18,6 @@ MAX_COLUMNS = 2**16
 # Ties go to the first: a file of decimal commas splits as evenly on them as on its semicolons.
 _SEPARATORS = "\t;|,"
 _OPENING_ROWS = 100
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 
 Row = tuple[int, list[str]]
 
@@ -53,10 +50,12 @@ def open_sheet(path: Path, expected: Collection[str]) -> Sheet:
     """Find the table in a file. The header is the row that has most of the expected names."""
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise DataError(f"{path} is over {MAX_TABLE_BYTES:,} bytes; save it as .npz")
-    decoded = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1).best()
-    if decoded is None:
-        raise DataError(f"{path} is not text; save it as CSV in UTF-8")
-    text = str(decoded).encode()
+    text = path.read_bytes()
+    try:
+        text.decode()
+    except UnicodeDecodeError as error:
+        line = text.count(b"\n", 0, error.start) + 1
+        raise DataError(f"{path}, row {line}: not UTF-8 text; save it as CSV UTF-8") from error
     openings = {separator: _opening(path, text, separator) for separator in _SEPARATORS}
     separator = max(_SEPARATORS, key=lambda each: _evenness(openings[each]))
     if not openings[separator]:
@@ -68,7 +67,7 @@ def open_sheet(path: Path, expected: Collection[str]) -> Sheet:
 
 
 def _split(path: Path, text: bytes, separator: str) -> Iterator[Row]:
-    lines = io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", newline="")
+    lines = io.TextIOWrapper(io.BytesIO(text), encoding="utf-8-sig", newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:

@@ -49,7 +49,7 @@ def play(
     """End the last round with the coalition `mates`, then train and prove in round `number`."""
     world = stage()
     batch = world.batch(number)
-    inputs = world.schema.encoding().encode(batch.x)
+    inputs = world.architecture.input.encode(batch.x)
     coalition = _Coalition(world, number - 1, mates) if mates else None
     turns = {}
     for party, snapshot in parties.items():
@@ -84,7 +84,7 @@ class _Coalition:
     def __init__(self, world: World, number: int, mates: Mapping[int, Proved]) -> None:
         self._world, self._number, self._mates = world, number, mates
         self._floats = {mate: dequantise(proved.model) for mate, proved in mates.items()}
-        self._architecture = next(iter(mates.values())).model.architecture
+        self._architecture = world.architecture
         self._publishes = _signature_rule(world).publishes(self._architecture)
         batch, encoding = world.batch(number), self._architecture.input
         self._batch = RevealedBatch(encoding.decode(encoding.encode(batch.x)), batch.y)

@@ -23,6 +23,7 @@ from covey.client.simulation.settings import Simulation
 from covey.client.training.learner import Learner
 from covey.client.training.networks import build_network
 from covey.coalition.game.rules import random_graph
+from covey.prover.network.architecture import Architecture
 
 _HELD_OUT_SHARE, _LARGEST_POOL_SHARE = 0.2, 0.4
 _CURVE_EXAMPLES = 1000
@@ -50,6 +51,10 @@ class World:
     def present(self) -> list[int]:
         everyone = list(range(len(self.shares)))
         return self.honest if self.settings.attack_kind == "absent" else everyone
+
+    @property
+    def architecture(self) -> Architecture:
+        return self._learner[0].architecture
 
     def attack_of(self, party: int) -> str | None:
         return self.settings.attack_kind if party in self.attackers else None

@@ -61,7 +61,7 @@ class Learner:
             privacy.check(module, examples, step)
         self.module = module.eval()
         self.examples = examples
-        self._traced = trace_module(module, encoding)
+        self._traced = trace_module(module, encoding, examples.x.shape[1:])
         self.architecture = self._traced.architecture
         self._training, self._merging, self._step = training, merging, step
         self._privacy = privacy

@@ -49,27 +49,26 @@ def _robust(own: FloatModel, offers: Sequence[Offer], batch: RevealedBatch) -> M
 
     screen = Screen(own)
     screenings = [screen.examine(offer) for offer in offers]
-    reasons = [screening.reason for screening in screenings]
-    weights = [
-        _skill(offer.predictions, batch) * discount
-        for offer, discount in zip(offers, discounts(screenings), strict=True)
+    skills = [_skill(offer.predictions, batch) for offer in offers]
+    reasons = [
+        screening.reason if skill else "it answers no better than chance"
+        for screening, skill in zip(screenings, skills, strict=True)
     ]
+    passed = [peer for peer, reason in enumerate(reasons) if reason is None]
+    weights = [0.0] * len(offers)
     accepted: dict[int, tuple[Offer, RowWeights]] = {}
-    for peer, offer in enumerate(offers):
-        if not any(map(len, offer.indices)):
-            reasons[peer] = "it sent no usable neurons"
-        elif weights[peer] == 0:
-            reasons[peer] = "it answers no better than chance"
-        elif reasons[peer] is None:
-            rows = _row_weights(own, offer.indices, weights[peer], offer.predictions, batch)
-            usable = screenings[peer].usable
-            accepted[peer] = offer.only(usable), [r[u] for r, u in zip(rows, usable, strict=True)]
+    for peer, discount in zip(passed, discounts([screenings[p] for p in passed]), strict=True):
+        weights[peer] = skills[peer] * discount
+        offer = offers[peer].only(screenings[peer].usable)
+        accepted[peer] = (
+            offer,
+            _row_weights(own, offer.indices, weights[peer], offer.predictions, batch),
+        )
 
     model, harmful = _harmless_mean(own, own_weights, accepted, answers, batch)
     for peer in harmful:
-        reasons[peer] = "its neurons spoil the answers on the revealed batch"
-    used = (0.0 if reason else weight for weight, reason in zip(weights, reasons, strict=True))
-    return MergeOutcome(model, tuple(used), tuple(reasons))
+        weights[peer], reasons[peer] = 0.0, "its neurons spoil the answers on the revealed batch"
+    return MergeOutcome(model, tuple(weights), tuple(reasons))
 
 
 def _harmless_mean(

@@ -43,7 +43,9 @@ class Screen:
         in_place, in_scale, distances = map(np.concatenate, zip(*layers, strict=True))
         kept = in_place & in_scale
         reason = None
-        if 2 * kept.sum() <= len(kept):
+        if len(kept) == 0:
+            reason = "it sent no usable neurons"
+        elif 2 * kept.sum() <= len(kept):
             reordered = in_place.sum() < in_scale.sum()
             reason = f"most of its neurons are {'out of place' if reordered else 'out of scale'}"
         return Screening(usable, float(distances[kept].mean()) if kept.any() else 0.0, reason)
@@ -64,7 +66,7 @@ class Screen:
 
 def discounts(screenings: Sequence[Screening]) -> list[float]:
     """Less weight for a peer that lies much further from us than the others do."""
-    distances = [each.distance for each in screenings if each.reason is None]
+    distances = [each.distance for each in screenings]
     usual = _USUAL_DISTANCES**2 * float(np.median(distances)) if distances else 0.0
     return [
         (usual / each.distance) ** 2 if each.distance > usual > 0 else 1.0 for each in screenings

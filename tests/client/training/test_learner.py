@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from covey.client.data.examples import Examples
+from covey.client.training.learner import Learner, Received
+from covey.client.training.networks import build_network
+from covey.client.training.settings import TrainingSettings
+from covey.coalition.merge.settings import MergeSettings
+from covey.prover.circuit.weights import neuron_bytes
+from covey.prover.network.encoding import encoding_for_range
+from covey.prover.network.inference import infer
+
+SHAPE = (1, 8, 8)
+ENCODING = encoding_for_range(SHAPE, -4, 4)
+
+
+def examples(seed):
+    y = np.arange(120) % 3
+    centres = np.random.default_rng(0).normal(size=(3, *SHAPE))
+    x = centres[y] + np.random.default_rng(seed).normal(size=(120, *SHAPE))
+    return Examples(x.astype(np.float32), y)
+
+
+TEST = examples(9)
+BATCH = ENCODING.encode(TEST.x)
+
+
+def learner(seed, network="mlp", privacy=None):
+    module = build_network(network, SHAPE, 3, seed=0)
+    training = TrainingSettings(batch_size=16, learning_rate=0.01)
+    return Learner(module, ENCODING, examples(seed), training, MergeSettings(), privacy=privacy)
+
+
+def from_peer(network="mlp"):
+    peer = learner(2, network)
+    peer.train()
+    model = peer.quantise()
+    rows = [row for layer in model.parameters.values() for row in neuron_bytes(layer)]
+    chosen = dict(list(enumerate(rows))[::2])
+    answers = infer(model, peer.architecture.input.encode(TEST.x)).predictions
+    return Received(answers, model.multipliers, model.steps, chosen)
+
+
+@pytest.mark.parametrize("network", ["mlp", "resnet"])
+def test_a_restart_after_any_step_changes_nothing(network):
+    peer, steady, snapshot = from_peer(network), learner(1, network), learner(1, network).snapshot()
+    for step in [Learner.train, lambda one: one.merge(BATCH, TEST.y, [peer])] * 3:
+        step(steady)
+        restarted = learner(1, network)
+        restarted.restore(snapshot)
+        step(restarted)
+        assert snapshot != restarted.snapshot() == steady.snapshot()
+        snapshot = restarted.snapshot()
+
+
+def test_only_the_received_neurons_change():
+    own = learner(1)
+    own.train()
+    before = own.float_model()
+    own.merge(BATCH, TEST.y, [from_peer()])
+    pairs = zip(before.neurons, own.float_model().neurons, strict=True)
+    changed = np.concatenate([np.abs(old - new).max(axis=1) > 1e-6 for old, new in pairs])
+    assert changed.tolist() == [number % 2 == 0 for number in range(len(changed))]
+
+
+@pytest.mark.parametrize("step", [1e-300, 1e3, 1e25, 1e300])
+def test_a_lie_about_the_scale_reaches_no_weight(step):
+    own, peer = learner(1), from_peer()
+    own.train()
+    before = own.snapshot()
+    steps = tuple(value * step ** (place % 2) for place, value in enumerate(peer.steps))
+    outcome = own.merge(BATCH, TEST.y, [replace(peer, steps=steps)])
+    assert outcome.weights == (0,)
+    assert own.snapshot() == before
+
+
+def test_under_a_privacy_budget_the_scales_say_nothing_of_the_examples():
+    from covey.client.training.privacy import PrivateTraining
+    from covey.client.training.privacy_settings import PrivacySettings
+
+    privacy = PrivateTraining(PrivacySettings(epsilon=1, delta=1e-4), planned_epochs=2)
+    public, private = learner(1), learner(1, privacy=privacy)
+    before = [one.quantise().steps for one in (public, private)]
+    public.examples = private.examples = Examples(TEST.x / 100, TEST.y)
+    assert public.quantise().steps != before[0]
+    assert private.quantise().steps == before[1]
