@@ -108,12 +108,7 @@ def _learner(member: Member, module: "nn.Module") -> "RelayLearner":
 
     project, config = member.project, member.project.config
     examples = party_examples(project, member.manifest.data)
-    privacy = None
-    if config.privacy is not None:
-        from covey.client.training.privacy import PrivateTraining
-
-        planned = _PLANNED_PASSES * config.training.epochs
-        privacy = PrivateTraining(config.privacy, planned, member.state)
+    privacy = member.private_training(_PLANNED_PASSES)
     split = hold_out(examples, config.relay.held_out, hold_out_key(member.state))
     return RelayLearner(
         module, *split, config.training, config.relay, training_step(project), privacy

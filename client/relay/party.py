@@ -64,6 +64,7 @@ class RelayParty:
                     actions[status.step.phase](status)
             self._keep_accepted_model(status)
             self._contract.wait_for_change(status, _GRACE_SECONDS)
+        self._keep_accepted_model(status)
         logger.info("The relay has finished with model %s.", status.model.hex())
 
     def _propose(self, status: Status) -> None:
@@ -153,7 +154,7 @@ class RelayParty:
     def _fetch(self, model: bytes, status: Status) -> bytes | None:
         def expired() -> bool:
             now = self._contract.status()
-            return now.step != status.step or now.overdue()
+            return now.step != status.step or now.overdue() or now.step.phase is Phase.FINISHED
 
         return self._store.fetch(model, status.partner, expired)
 

@@ -11,10 +11,13 @@ from covey.client.data.examples import Examples
 from covey.client.state import StateFolder
 from covey.client.training import privacy
 from covey.client.training.evaluate import accuracy
+from covey.client.training.learner import Learner
 from covey.client.training.loss import TrainingError
 from covey.client.training.privacy import PrivateTraining
 from covey.client.training.privacy_settings import PrivacySettings
 from covey.client.training.settings import TrainingSettings
+from covey.coalition.merge.settings import MergeSettings
+from covey.prover.network.encoding import encoding_for_range
 
 BUDGET = PrivacySettings(epsilon=3, delta=1e-5)
 TRAINING = TrainingSettings(epochs=1, batch_size=100)
@@ -106,3 +109,16 @@ def test_one_example_moves_a_step_by_at_most_the_clip():
 def test_refuses_what_it_cannot_cover(module, step, delta, cause):
     with pytest.raises(TrainingError, match=cause):
         PrivateTraining(PrivacySettings(epsilon=1, delta=delta), 1).check(module, blobs(), step)
+
+
+def test_the_exchange_publishes_nothing_of_the_data_but_through_dp_sgd():
+    module = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 2))
+
+    def scales(spread, budget):
+        examples = Examples(blobs().x * spread, blobs().y)
+        encoding = encoding_for_range((4,), -4, 4)
+        learner = Learner(module, encoding, examples, TRAINING, MergeSettings(), privacy=budget)
+        return learner.quantise().steps
+
+    assert scales(1, None) != scales(0.1, None)
+    assert scales(1, PrivateTraining(BUDGET, 1)) == scales(0.1, PrivateTraining(BUDGET, 1))

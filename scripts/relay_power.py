@@ -1,0 +1,92 @@
+"""How often each voting rule accepts, with nine validators of whom two may lie.
+
+python -m scripts.relay_power [--trials N] [--data MNIST_FOLDER]
+"""
+
+from pathlib import Path
+
+import click
+import numpy as np
+
+from covey.coalition.voting.power import Conduct, acceptance_rate, sample_votes
+from covey.coalition.voting.rule import Method, Rule
+from covey.coalition.voting.significance import Floats
+
+VALIDATORS, EXAMPLES = 9, 250
+RULES = {
+    "Default": Rule(),
+    "Default at 0.1": Rule(threshold=0.1),
+    "t-test, Fisher, calibrated": Rule.named(combiner="fisher"),
+    "t-test, sum": Rule(calibrated=False),
+    "t-test, sum, at 0.1": Rule(threshold=0.1, calibrated=False),
+    "t-test, Fisher": Rule.named(combiner="fisher", calibrated=False),
+    "Wilcoxon, sum": Rule.named("wilcoxon", calibrated=False),
+    "Bootstrap, mean": Rule.named("bootstrap", calibrated=False),
+    "Permuted t-test, mean": Rule.named("permuted-t-test", calibrated=False),
+    "Global t-test": Rule.named("global-t-test"),
+    "Global t-test at 0.1": Rule.named("global-t-test", threshold=0.1),
+    "Loss ratio at 0.9": Rule.named("loss-ratio"),
+}
+# How many standard errors better the proposal is, and what two validators do.
+CASES = [
+    (0, Conduct.HONEST),
+    (0, Conduct.HIGH),
+    (0, Conduct.SILENT),
+    (1, Conduct.HONEST),
+    (2, Conduct.HONEST),
+    (2, Conduct.LOW),
+]
+
+
+def real_losses(data: Path) -> tuple[Floats, Floats]:
+    """A perceptron's losses after ten lots of 1,000, and its gains from an eleventh."""
+    from covey.client.data.schema import fit_schema
+    from covey.client.data.sources import read_data
+    from covey.client.training.evaluate import example_losses
+    from covey.client.training.networks import build_network
+    from covey.client.training.settings import TrainingSettings
+    from covey.client.training.train import train
+
+    raw = read_data(data)
+    schema = fit_schema(raw)
+    examples = schema.apply(raw)
+    module = build_network("mlp", schema.shape, len(schema.classes), seed=0)
+    losses = []
+    for start in range(0, 11_000, 1000):
+        train(module, examples.take(slice(start, start + 1000)), TrainingSettings(), seed=start)
+        losses.append(example_losses(module, examples.take(slice(11_000, None))))
+    return losses[-2], losses[-2] - losses[-1]
+
+
+def rates(rule: Rule, losses: Floats, gains: Floats, trials: int) -> list[float]:
+    if rule.test in (Method.BOOTSTRAP, Method.PERMUTED_T_TEST):
+        trials //= 20
+    votes = {
+        better: sample_votes(
+            rule,
+            losses,
+            gains,
+            standard_errors=better,
+            examples=EXAMPLES,
+            count=trials * VALIDATORS,
+            rng=np.random.default_rng(better),
+        ).reshape(trials, VALIDATORS)
+        for better in {better for better, _ in CASES}
+    }
+    return [acceptance_rate(rule, votes[better], conduct) for better, conduct in CASES]
+
+
+@click.command(help="Print acceptance rates in percent. Resampling tests get 1 trial in 20.")
+@click.option("--trials", type=click.IntRange(20), default=10_000)
+@click.option("--data", type=click.Path(path_type=Path), help="Real gains, not normal ones.")
+def main(trials: int, data: Path | None) -> None:
+    normal = np.random.default_rng(0).normal(size=200_000)
+    losses, gains = real_losses(data) if data else (np.ones_like(normal), normal)
+    click.echo(" | ".join(["Rule", *(f"{better} s.e., {conduct}" for better, conduct in CASES)]))
+    for name, rule in RULES.items():
+        found = rates(rule, losses, gains, trials)
+        click.echo(" | ".join([name, *(f"{100 * rate:.1f}" for rate in found)]))
+
+
+if __name__ == "__main__":
+    main()

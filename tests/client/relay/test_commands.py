@@ -1,0 +1,35 @@
+"""A relay of real processes on CSV files, under a privacy budget."""
+
+import json
+
+from covey.client.demo.federation import LocalFederation
+from covey.client.relay import commands
+from covey.client.relay.contract import RelayContract
+from covey.client.training.evaluate import accuracy
+from tests.client.federations import table
+
+SETTINGS = {
+    "protocol": "relay",
+    "relay": {"pause": 0, "lot_size": 150},
+    "privacy": {"epsilon": 8, "delta": 1e-5, "epochs": 5},
+}
+
+
+def test_a_killed_member_carries_on_within_its_budget(tmp_path):
+    shares = [table(500, seed) for seed in (1, 2)]
+    with LocalFederation(tmp_path, "anvil", SETTINGS, "mlp", table(100, 0), shares) as local:
+        place = (local.chain, local.address)
+        local.start()
+        local.wait(lambda: RelayContract(*place).status().decisions)
+        local.party_processes[0].kill()
+        local.party_processes[0].start()
+        local.finish()
+
+        progress = commands.progress(*place)
+        assert progress.over
+        # The budget pays for two proposals each, and a pass that the kill cut short stays paid for.
+        assert progress.details["proposals"] in (3, 4)
+        final = commands.final_model(local.project, *place, local.parties[0], local.state_path(0))
+        assert accuracy(final.module, local.manifest.data.apply(table(500, 9))) > 0.85
+    ((_, rate, steps),) = json.loads((local.state_path(0) / "privacy-account.json").read_text())
+    assert 5 <= rate * steps < 5.5

@@ -1,0 +1,223 @@
+"""Whole relays on anvil, with a thread for each member."""
+
+import copy
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+
+import pytest
+from eth_account import Account
+
+from covey.client.chain.artifacts import Artifact
+from covey.client.chain.connection import Chain
+from covey.client.chain.local.chain import LocalChain
+from covey.client.chain.membership import Membership
+from covey.client.chain.transactions import Sender
+from covey.client.peers.identity import Identity
+from covey.client.peers.server import PeerServer
+from covey.client.relay import audit as audit_module
+from covey.client.relay.audit import audit
+from covey.client.relay.contract import AGGREGATOR, Phase, RelayContract
+from covey.client.relay.learner import RelayLearner
+from covey.client.relay.organizer import RelayOrganizer
+from covey.client.relay.party import RelayParty
+from covey.client.relay.record import Record
+from covey.client.relay.settings import RelaySettings
+from covey.client.relay.store import ModelStore, file_name
+from covey.client.relay.terms import Terms
+from covey.client.report.federation import write_report
+from covey.client.state import StateFolder
+from covey.client.training.weights import dump_weights, weights_hash
+from scripts.build_artifacts import CONTRACTS, compile_contract
+from tests.client.relay.samples import TRAINING, blobs, network
+
+NETWORK = network()
+INITIAL = dump_weights(NETWORK)
+PATIENCE = 600
+
+
+class Crash(BaseException):
+    pass
+
+
+class CrashingSender(Sender):
+    """Dies once before and once after each of its transactions."""
+
+    def __init__(self, *arguments, survived):
+        super().__init__(*arguments)
+        self.survived = survived
+
+    def send(self, key, function, gas=None):
+        if not key.startswith("register/"):
+            self.crash_once(f"before {key}")
+        receipt = super().send(key, function, gas)
+        if not key.startswith("register/"):
+            self.crash_once(f"after {key}")
+        return receipt
+
+    def crash_once(self, moment):
+        if moment not in self.survived:
+            self.survived.add(moment)
+            raise Crash
+
+
+class Relay:
+    """Member 1 trains on flipped labels."""
+
+    def __init__(self, local, folder, members, aggregator=AGGREGATOR, criticals=None, **settings):
+        self.local, self.folder = local, folder
+        self.settings = RelaySettings(lot_size=100, **settings)
+        self.organizer, *self.accounts = (Account.create() for _ in range(members + 1))
+        local.fund(self.organizer.address)
+        self.chain = Chain(local.url)
+        sender = Sender(self.chain, self.organizer)
+        terms = Terms.from_settings(self.settings, weights_hash(INITIAL))
+        terms = replace(terms, criticals=criticals or terms.criticals)
+        self.contract = RelayContract.deploy(sender, terms, b"a manifest", aggregator)
+        self.addresses = [account.address for account in self.accounts]
+        Membership(self.chain, self.contract.address).admit(sender, self.addresses)
+
+    def start(self, crashing=()):
+        pool = ThreadPoolExecutor(len(self.accounts) + 1)
+        jobs = [(self.organize, self.organizer)] + [(self.take_part, a) for a in self.accounts]
+        self.running = [
+            pool.submit(self.keep_running, job, account, place - 1 in crashing)
+            for place, (job, account) in enumerate(jobs)
+        ]
+        pool.shutdown(wait=False)
+        return self
+
+    def finish(self):
+        for member in self.running:
+            member.result(PATIENCE)
+        return self
+
+    def keep_running(self, job, account, crashing):
+        survived = set()
+        while True:
+            with suppress(Crash), StateFolder(self.folder / account.address) as state:
+                given = (Chain(self.local.url, patience=5), account, state)
+                sender = CrashingSender(*given, survived=survived) if crashing else Sender(*given)
+                return job(RelayContract(sender.chain, self.contract.address), sender, state)
+
+    def organize(self, contract, sender, state):
+        RelayOrganizer(contract, sender, state, pause=0).run()
+
+    def take_part(self, contract, sender, state):
+        number = self.addresses.index(sender.address)
+        data = blobs(200, number, flipped=number == 1), blobs(100, 10 + number)
+        learner = RelayLearner(copy.deepcopy(NETWORK), *data, TRAINING, self.settings)
+        membership = Membership(contract.chain, contract.address)
+        identity = Identity.load(state, sender.address)
+        with PeerServer(identity, membership.peer) as server:
+            membership.register(sender, f"127.0.0.1:{server.port}", identity.fingerprint)
+            store = ModelStore(state, identity, server, membership.directory, len(INITIAL))
+            store.put(INITIAL)
+            RelayParty(contract, self.settings.rule, sender, state, store, learner).run()
+
+    def findings(self):
+        return [str(finding) for finding in audit(self.chain, self.contract.address).findings]
+
+
+@pytest.fixture(scope="module")
+def local():
+    with LocalChain("anvil") as chain:
+        yield chain
+
+
+@pytest.fixture(scope="module")
+def finished(local, tmp_path_factory):
+    """Two seats for three candidates. The organizer and two members crash at every step."""
+    relay = Relay(local, tmp_path_factory.mktemp("relay"), 4, rounds=3, committee=2)
+    return relay.start(crashing={-1, 1, 2}).finish()
+
+
+def test_crashes_lose_no_proposal_ticket_or_vote(finished):
+    history = [(d.round, d.attempt, d.accepted) for d in finished.contract.history(0, 9)]
+    assert history == [(1, 1, True), (2, 1, False), (2, 2, False), (3, 1, True)]
+    result = audit(finished.chain, finished.contract.address)
+    assert result.findings == []
+    assert result.checked == {"rounds": 3, "tickets": 9, "votes": 8, "verdicts": 4}
+
+
+def test_every_member_ends_with_the_accepted_model_and_no_other(finished):
+    name = file_name(finished.contract.status().model)
+    for address in finished.addresses:
+        assert list((finished.folder / address / name).parent.iterdir()) == [
+            finished.folder / address / name
+        ]
+
+
+def test_the_report_lists_every_proposal(finished, tmp_path):
+    write_report(finished.chain, finished.contract.address, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert (page.count(">accepted<"), page.count(">refused<")) == (2, 2)
+    assert "Audit clean" in page
+    assert all(address in page for address in finished.addresses)
+
+
+def change_vote(turn):
+    ballots = turn.proposals[0].ballots
+    ballots[0] = ballots[0]._replace(vote=ballots[0].vote + 1)
+
+
+def replace_voter(turn):
+    (undrawn,) = turn.tickets.keys() - turn.committee
+    turn.proposals[0].seals.append((undrawn, bytes(32)))
+
+
+def share_ticket(turn):
+    first, second, _ = turn.tickets
+    turn.tickets[first] = turn.tickets[second]
+
+
+@pytest.mark.parametrize(
+    ("forge", "cause"),
+    [
+        (change_vote, "not one that it sealed"),
+        (replace_voter, "without being a validator"),
+        (share_ticket, "not its signature"),
+        (lambda turn: turn.committee.pop(), "lowest tickets"),
+        (lambda turn: turn.proposals.append(turn.proposals[0]), "more tries"),
+        (lambda turn: turn.proposals[0].seals.append(turn.proposals[0].seals[0]), "voted twice"),
+        (lambda turn: setattr(turn, "partner", turn.members[3]), "not the turn of"),
+    ],
+)
+def test_the_audit_names_a_forged_record(finished, monkeypatch, forge, cause):
+    record = Record(finished.contract)
+    forge(record.turns[1])
+    monkeypatch.setattr(audit_module, "Record", lambda *_: record)
+    assert any(one.startswith("Round 2") and cause in one for one in finished.findings())
+
+
+def test_the_audit_names_a_contract_altered_to_accept(local, tmp_path):
+    for folder in ("relay", "federation"):
+        shutil.copytree(CONTRACTS / folder, tmp_path / "contracts" / folder)
+    source = tmp_path / "contracts" / "relay" / "RelayAggregator.sol"
+    source.write_text(source.read_text().replace("Verdict.accepts(_bar, _votes)", "true"))
+    compiled = compile_contract(source)
+    altered = Artifact(AGGREGATOR, compiled["abi"], compiled["bytecode"])
+    foreign, verdict = Relay(local, tmp_path, 2, altered, rounds=2).start().finish().findings()
+    assert "is not the RelayAggregator" in foreign
+    assert verdict == "Round 2, the contract: on try 1, the proposal was accepted against its votes"
+
+
+def test_the_audit_names_lenient_critical_values(local, tmp_path):
+    (finding,) = Relay(local, tmp_path, 2, criticals=(0, 0), committee=2).findings()
+    assert "critical value for 1 validators" in finding
+
+
+def test_members_finish_without_the_organizer_or_a_member_that_left(local, tmp_path):
+    relay = Relay(local, tmp_path, 4, rounds=2, tries=1)
+    relay.accounts.pop()
+    relay.organize = lambda contract, sender, _: contract.open_round(sender, contract.status().step)
+    relay.start()
+    while (status := relay.contract.status()).step.phase is not Phase.FINISHED:
+        busy = any(relay.contract.is_awaited(a.address, status) for a in relay.accounts)
+        if status.deadline and not busy and not status.overdue():
+            local.skip_time(status.deadline - status.time + 10)
+        relay.chain.wait_until(lambda seen=status.block: relay.chain.head().number > seen)
+    relay.finish()
+    assert [decision.accepted for decision in relay.contract.history(0, 9)] == [True, False]
+    assert relay.findings() == []

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from covey.client.data.examples import DataError
+from covey.client.relay.demo import choose_saboteurs
+from covey.client.relay.hold_out import hold_out
+from covey.client.relay.learner import RelayLearner
+from covey.client.relay.settings import RelaySettings
+from covey.client.relay.simulation import SimulatedRelay
+from covey.client.settings import InvalidConfig
+from covey.client.training.evaluate import accuracy
+from covey.client.training.privacy import PrivateTraining
+from covey.client.training.privacy_settings import PrivacySettings
+from covey.client.training.weights import dump_tensors, dump_weights, load_tensors
+from covey.coalition.voting.ballot import Scale
+from covey.coalition.voting.power import Conduct
+from covey.coalition.voting.rule import Rule
+from tests.client.relay.samples import TRAINING, blobs, network
+
+INITIAL = dump_weights(network())
+
+
+def learner(privacy=None, **settings):
+    settings = RelaySettings(lot_size=100, test_examples=50, **settings)
+    return RelayLearner(network(), blobs(200, 0), blobs(200, 1), TRAINING, settings, None, privacy)
+
+
+def test_an_example_keeps_its_side_when_the_file_changes():
+    examples = blobs(400, 0)
+    _, tests = hold_out(examples.take(slice(300)), 0.25, b"key")
+    reordered = examples.take(np.r_[399:-1:-1, 0:400])
+    training, more_tests = hold_out(reordered, 0.25, b"key")
+    assert set(tests.x[:, 0]) < set(more_tests.x[:, 0])
+    assert not set(training.x[:, 0]) & set(more_tests.x[:, 0])
+
+
+def test_too_little_data_is_refused():
+    with pytest.raises(DataError, match=r"relay\.held_out"):
+        hold_out(blobs(30, 0), 0.25, b"key")
+
+
+@pytest.mark.parametrize(
+    "proposed",
+    [
+        INITIAL,
+        b"not weights",
+        dump_weights(nn.Linear(4, 3)),
+        dump_tensors({"weight": torch.full((2, 4), torch.nan), "bias": torch.zeros(2)}),
+        dump_tensors({"weight": torch.full((2, 4), 3e38), "bias": torch.zeros(2)}),
+    ],
+    ids=["identical", "garbage", "other architecture", "NaN", "overflowing"],
+)
+def test_unusable_proposals_get_the_lowest_vote(proposed):
+    assert learner().vote(Rule(), INITIAL, proposed) == Scale.NORMAL_SCORE.lowest
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_fresh_tests_change_from_vote_to_vote(fresh):
+    member = learner(fresh_tests=fresh)
+    better = member.train(INITIAL, 0, seed=0)
+    votes = {member.vote(Rule.named("loss-ratio"), INITIAL, better) for _ in range(3)}
+    assert len(votes) == (3 if fresh else 1)
+    assert min(votes) > 0
+
+
+def test_a_proposal_goes_part_of_the_way():
+    start = learner().train(INITIAL, 0, seed=0)
+    assert start == learner(step_size=1).train(INITIAL, 0, seed=0)
+    half, whole = (load_tensors(learner(step_size=s).train(start, 1, seed=0)) for s in (0.5, 1))
+    torch.testing.assert_close(
+        half["weight"], (load_tensors(start)["weight"] + whole["weight"]) / 2
+    )
+
+
+def test_every_proposal_is_charged_until_the_budget_is_spent():
+    member = learner(PrivateTraining(PrivacySettings(epsilon=2, delta=1e-5), planned_epochs=2))
+    assert [member.train(INITIAL, 0) is None for _ in range(5)] == [False] * 4 + [True]
+
+
+def simulate(**options):
+    shares = [blobs(200, seed, flipped=seed == 1) for seed in range(6)]
+    tests = [blobs(100, 10 + seed) for seed in range(6)]
+    settings = RelaySettings(lot_size=100)
+    training = TRAINING.model_copy(update={"epochs": 5})
+    relay = SimulatedRelay(network(), shares, training, settings, seed=0, tests=tests, **options)
+    return relay, list(relay.run())
+
+
+def test_a_simulated_relay_learns_despite_a_bad_partner_and_its_accomplice():
+    def accomplice(validator, partner):
+        lie = Conduct.HIGH if partner == 1 else Conduct.LOW
+        return lie if validator == 2 else Conduct.HONEST
+
+    relay, proposals = simulate(conduct=accomplice)
+    assert {proposal.accepted for proposal in proposals if proposal.partner == 1} == {False}
+    assert max(proposal.attempt for proposal in proposals) == 2
+    assert relay.accepted_examples() == sum(100 * p.attempt for p in proposals if p.accepted)
+    assert accuracy(relay.module, blobs(500, 99)) > 0.9
+
+
+def test_a_seed_fixes_the_simulation():
+    assert simulate()[1] == simulate()[1]
+
+
+def test_the_demo_has_as_many_saboteurs_as_asked_and_an_honest_first_partner():
+    for parties in range(2, 12):
+        for count in range(parties):
+            chosen = choose_saboteurs(f"shuffle-labels:{count}", parties)
+            assert len(chosen) == count
+            assert chosen <= set(range(1, parties))
+    for attack in ("noise:1", "shuffle-labels", "shuffle-labels:6"):
+        with pytest.raises(InvalidConfig, match="--attack"):
+            choose_saboteurs(attack, 6)

@@ -1,0 +1,104 @@
+"""Drives a relay aggregator through Brownie, with made-up models and votes."""
+
+import brownie
+from eth_utils import keccak
+
+from covey.client.chain.connection import Chain
+from covey.client.relay.contract import RelayContract
+from covey.client.relay.draw import public_key, sign, to_words
+from covey.client.relay.settings import RelaySettings
+from covey.client.relay.terms import Terms
+from covey.coalition.voting.ballot import UNIT
+from tests.contracts.exchange.driver import refusal
+
+MANIFEST = b"a manifest"
+INITIAL, MODEL, SALT = b"i" * 32, b"m" * 32, b"s" * 32
+YES, NO = 3 * UNIT, -3 * UNIT
+
+
+def secret_of(member):
+    return int.from_bytes(keccak(text=member.address)[:30])
+
+
+def deployment_arguments(**settings):
+    terms = Terms.from_settings(RelaySettings(**settings), INITIAL)
+    return terms.to_contract(), keccak(MANIFEST), len(MANIFEST)
+
+
+class Driver:
+    def __init__(self, members, keys=False, **settings):
+        self.organizer, *self.members = brownie.accounts[: members + 1]
+        self.outsider = brownie.accounts[9]
+        arguments = deployment_arguments(**settings)
+        self.contract = brownie.RelayAggregator.deploy(*arguments, {"from": self.organizer})
+        chain = Chain(brownie.web3.provider.endpoint_uri)
+        self.client = RelayContract(chain, self.contract.address)
+        self.send("publishManifest", 0, MANIFEST)
+        self.send("admit", self.members)
+        for member in self.members if keys else []:
+            self.send("registerDrawKey", *self.key_arguments(member), by=member)
+            self.send("saltDrawKey", member, SALT)
+
+    @property
+    def step(self):
+        return self.client.status().step
+
+    @property
+    def awaited(self):
+        return [member for member in self.members if self.contract.isAwaited(member)]
+
+    def send(self, name, *arguments, by=None):
+        return getattr(self.contract, name)(*arguments, {"from": by or self.organizer})
+
+    def refusal(self, name, *arguments, by=None):
+        return refusal(getattr(self.contract, name), *arguments, by=by or self.organizer)
+
+    def key_arguments(self, member, secret=None):
+        secret = secret or secret_of(member)
+        key = public_key(secret)
+        message = self.client.draw_message(member.address, 0, keccak(key))
+        return to_words(key), to_words(sign(secret, message))
+
+    def signature(self, member, number, secret=None):
+        message = self.client.draw_message(member.address, number, SALT)
+        return sign(secret or secret_of(member), message)
+
+    def seal_of(self, voter, vote):
+        status = self.client.status()
+        return self.client.vote_seal(*status.step[:2], status.proposal, voter.address, vote, SALT)
+
+    def open(self):
+        self.send("openRound", self.step.round)
+
+    def propose(self, model=MODEL):
+        status = self.client.status()
+        self.send("propose", *status.step[:2], model, by=status.partner)
+
+    def post_tickets(self, members):
+        number = self.step.round
+        for member in members:
+            self.send("postTicket", number, to_words(self.signature(member, number)), by=member)
+
+    def seal(self, voter, vote):
+        self.send("sealVote", *self.step[:2], self.seal_of(voter, vote), by=voter)
+
+    def reveal(self, voter, vote):
+        self.send("revealVote", *self.step[:2], vote, SALT, by=voter)
+
+    def vote(self, vote):
+        voters = self.awaited
+        for action in (self.seal, self.reveal):
+            for voter in voters:
+                action(voter, vote)
+
+    def pass_deadline(self):
+        status = self.client.status()
+        brownie.chain.sleep(max(0, status.deadline - status.time) + 60)
+        brownie.chain.mine()
+
+    def time_out(self):
+        self.pass_deadline()
+        self.send("advance", *map(int, self.step), by=self.outsider)
+
+    def verdicts(self):
+        return [entry.accepted for entry in self.client.history(0, self.client.status().decisions)]

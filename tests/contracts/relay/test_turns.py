@@ -1,0 +1,48 @@
+import pytest
+
+from covey.client.relay.contract import Phase
+from tests.contracts.relay.driver import MODEL, NO
+
+
+@pytest.fixture(scope="module")
+def prepared(deploy):
+    return deploy(2, rounds=9)
+
+
+@pytest.fixture
+def relay(prepared, fn_isolation):
+    return prepared
+
+
+def test_only_the_organizer_starts_and_then_is_not_needed(relay):
+    assert relay.refusal("openRound", 1, by=relay.members[0]) == "NotOrganizer"
+    assert relay.refusal("advance", 1, 0, int(Phase.OPEN)) == "NoDeadline"
+    relay.open()
+    assert relay.refusal("openRound", 1) == "WrongStep"
+    relay.time_out()
+    relay.time_out()
+    assert (relay.step, relay.awaited) == ((2, 1, Phase.PROPOSE), [relay.members[1]])
+
+
+def test_only_the_partner_proposes_or_passes(relay):
+    relay.open()
+    assert relay.refusal("propose", 1, 1, MODEL, by=relay.members[1]) == "NotAwaited"
+    assert relay.refusal("pass", 1, 1, by=relay.members[1]) == "NotAwaited"
+
+
+def test_ends_after_a_whole_cycle_without_a_proposal(relay):
+    first, second = relay.members
+    relay.open()
+    relay.send("pass", 1, 1, by=first)
+    relay.open()
+    relay.propose()
+    relay.vote(NO)
+    relay.send("pass", 2, 2, by=second)
+    for number, partner in [(3, first), (4, second)]:
+        relay.open()
+        assert relay.refusal("reportCollected", number, by=partner) == "WrongStep"
+        relay.send("pass", number, 1, by=partner)
+    relay.send("reportCollected", 4, by=first)
+    assert relay.refusal("reportCollected", 4, by=first) == "NotAwaited"
+    relay.send("reportCollected", 4, by=second)
+    assert relay.step == (4, 0, Phase.FINISHED)
