@@ -25,7 +25,7 @@ def command(folder: Path, example: str, protocol: str) -> None:
     """Write a project into DIR: covey.toml, model.py and sample data."""
     pool, shares = (None, []) if example == "none" else sample_data(example)
     write_project(folder, {"protocol": protocol}, template("model.py"), pool, shares)
-    setup = "  covey setup new --power 15 -o setup.srs\n" if protocol == "exchange" else ""
+    setup = "  covey setup new --power 16 -o setup.srs\n" if protocol == "exchange" else ""
     click.echo(
         f"Wrote {folder}. To try it on this machine, run there:\n"
         f"  covey key new\n{setup}"

@@ -34,7 +34,7 @@ from covey.prover.network.quantise import quantise
 
 PARTIES, ROUNDS, SPLIT = 6, 3, "dirichlet:0.3"
 _CNN_BATCH = 64
-_SETUP_POWERS = {"mlp": 15, "resnet": 15, "lenet": 16}
+_SETUP_POWER = 16
 _DEADLINE_SECONDS = 3600  # Nobody waits for it: a phase ends when all have acted.
 
 
@@ -55,7 +55,7 @@ def run_demo(options: DemoOptions, console: Console) -> dict[str, Any]:
             network,
             deal.pool,
             deal.shares,
-            _SETUP_POWERS[network],
+            _SETUP_POWER,
         ) as local:
             return _Demo(options, local, deal, activity).run()
 
@@ -113,7 +113,8 @@ class _Demo:
 
     def _compile_kernels(self) -> None:
         """Once, here: otherwise every party would compile them at the same time."""
-        traced = trace_module(self._initial, self._plan.architecture.input)
+        schema = self._local.manifest.data
+        traced = trace_module(self._initial, schema.encoding(), schema.shape)
         rehearse(
             self._plan.load_setup(self._local.project),
             quantise(traced.read(self._initial), self._held_out.x[:2]),

@@ -23,8 +23,6 @@ from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.kzg.srs_file import load_srs
 from covey.prover.network.outputs import SignatureRule
 
-_ABOVE_CHANCE = 1.1
-
 logger = logging.getLogger(__name__)
 
 
@@ -32,7 +30,7 @@ def deploy(
     project: Project, sender: Sender, manifest: Manifest, module: nn.Module, examples: Examples
 ) -> str:
     settings, schema = project.config.exchange, manifest.data
-    architecture = trace_module(module, schema.encoding()).architecture
+    architecture = trace_module(module, schema.encoding(), schema.shape).architecture
     if architecture.classes != len(schema.classes):
         raise InvalidConfig(
             f"the model tells {architecture.classes} classes apart, "
@@ -63,14 +61,14 @@ def deploy(
 
 
 def _terms(settings: ExchangeSettings, proof: ProofTerms, manifest: Manifest) -> Terms:
-    classes, minimum = proof.architecture.classes, settings.minimum_score
+    classes = proof.architecture.classes
     return Terms(
         rounds=settings.rounds,
         batch_size=proof.batch_size,
         input_size=math.prod(proof.architecture.input.shape),
         classes=classes,
         score_rule=settings.score,
-        minimum_score=round(MILLION * (_ABOVE_CHANCE / classes if minimum is None else minimum)),
+        minimum_score=settings.minimum_score_for(classes),
         share=round(MILLION * settings.share),
         probes=proof.rule.probe_count(proof.batch_size),
         mismatch_bits=settings.mismatch_bits,

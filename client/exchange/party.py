@@ -56,7 +56,7 @@ def _learner(member: Member, plan: Plan) -> Learner:
     project, config = member.project, member.project.config
     learner = Learner(
         initial_model(project, plan.manifest),
-        plan.architecture.input,
+        plan.manifest.data.encoding(),
         party_examples(project, plan.manifest.data),
         config.training,
         config.merge,

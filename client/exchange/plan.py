@@ -85,7 +85,6 @@ def _check_agreement(manifest: Manifest, proof: ProofTerms, terms: Terms) -> Non
     pairs = {
         "batch size": (terms.batch_size, proof.batch_size),
         "input size": (terms.input_size, math.prod(architecture.input.shape)),
-        "input scaling": (architecture.input, manifest.data.encoding()),
         "classes": (terms.classes, architecture.classes),
         "class names": (terms.classes, len(manifest.data.classes)),
         "probes": (terms.probes, proof.rule.probe_count(proof.batch_size)),

@@ -6,9 +6,10 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from covey.client.settings import AnyCase, Section
-from covey.coalition.score import ScoreRule
+from covey.coalition.score import MILLION, ScoreRule
 
 SMALLEST_BATCH, USUAL_BATCH, LARGEST_BATCH = 32, 256, 16_384
+_ABOVE_CHANCE = 1.1
 
 
 def _address(text: str) -> str:
@@ -57,6 +58,11 @@ class ExchangeSettings(Section):
     signature_min_inputs: int = Field(default=256, ge=0)
     deadlines: Deadlines = Deadlines()
     graph: GraphSettings = GraphSettings()
+
+    def minimum_score_for(self, classes: int) -> int:
+        """In millionths."""
+        minimum = _ABOVE_CHANCE / classes if self.minimum_score is None else self.minimum_score
+        return round(MILLION * minimum)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,0 +1,115 @@
+"""What a party refuses before it sends anything, and when it abstains."""
+
+from dataclasses import replace
+
+import pytest
+
+from covey.client.chain.manifest import ForeignCode
+from covey.client.chain.transactions import Sender
+from covey.client.exchange.contract import ExchangeContract
+from covey.client.exchange.disclosure import disclosure
+from covey.client.exchange.graph import members_graph
+from covey.client.exchange.party import run_party
+from covey.client.exchange.plan import Plan
+from covey.client.exchange.records import Phase
+from covey.client.member import Member, NotJoined
+from covey.client.scaffold import template
+from covey.client.settings import InvalidConfig
+from covey.client.state import StateFolder
+from covey.prover.kzg.srs_file import save_srs
+from covey.prover.proof.commitments import commit_batch
+from tests.client.federations import table_federation
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    with table_federation(tmp_path_factory.mktemp("checks"), parties=1) as local:
+        yield local
+
+
+@pytest.fixture(scope="module")
+def contract(local):
+    return ExchangeContract(local.chain, local.address)
+
+
+@pytest.fixture
+def join(local, tmp_path):
+    def join(settings=None, address=local.address, agreed=False):
+        project = local.project.overridden(settings or {})
+        with StateFolder(tmp_path / "state") as state:
+            sender = Sender(local.chain, local.accounts[0], state)
+            run_party(Member(project, local.chain, address, local.manifest, sender, state), agreed)
+
+    before = local.chain.web3.eth.get_transaction_count(local.parties[0])
+    yield join
+    assert local.chain.web3.eth.get_transaction_count(local.parties[0]) == before
+
+
+def redeployed(local, contract, terms=None, circuit=None, **code):
+    sender = Sender(local.chain, local.organizer)
+    parts = (terms or contract.terms(), circuit or contract.circuit(), contract.manifest())
+    return ExchangeContract.deploy(sender, *parts, **code).address
+
+
+def test_shows_what_it_gives_away_and_waits_for_consent(join, capsys):
+    with pytest.raises(NotJoined, match="--yes"):
+        join()
+    assert "One peer can get 49 of your model's 98 neurons (50%)" in capsys.readouterr().err
+
+
+def test_says_how_much_a_coalition_can_pool(contract):
+    plan = Plan.read(contract)
+    text = " ".join(disclosure(replace(plan, terms=replace(plan.terms, share=100_000)), parties=4))
+    assert "whole model from 10 peers on" in text
+    assert "up to 30 neurons (31%)" in text
+
+
+def test_refuses_another_setup(join, srs, tmp_path):
+    save_srs(srs, tmp_path / "other.srs")
+    with pytest.raises(InvalidConfig, match="not the set-up that the contract verifies against"):
+        join({"exchange.setup": tmp_path / "other.srs"})
+
+
+def test_refuses_other_initial_weights(join, local, tmp_path):
+    weights = (local.project.folder / "initial.safetensors").read_bytes()
+    (tmp_path / "other").write_bytes(weights[:-4] + bytes(4))
+    with pytest.raises(InvalidConfig, match="not the initial model whose hash is on chain"):
+        join({"model.initial_weights": tmp_path / "other"})
+
+
+def test_refuses_another_architecture_with_the_same_weights(join, tmp_path):
+    (tmp_path / "other.py").write_text(template("model.py").replace("ReLU", "Tanh"))
+    with pytest.raises(InvalidConfig, match="another architecture"):
+        join({"model.code": tmp_path / "other.py"})
+
+
+def test_refuses_a_verifier_that_is_not_ours(join, local, contract):
+    with pytest.raises(ForeignCode, match="Verifier"):
+        join(address=redeployed(local, contract, verifier="Game"))
+
+
+def test_refuses_a_circuit_that_is_not_the_architectures(join, local, contract):
+    circuit = contract.circuit()
+    with pytest.raises(InvalidConfig, match="circuit is not that of"):
+        join(address=redeployed(local, contract, circuit=circuit[:-1] + bytes([circuit[-1] ^ 1])))
+
+
+def test_refuses_settings_that_contradict_the_manifest(join, local, contract):
+    with pytest.raises(InvalidConfig, match="disagree on the probes"):
+        join(address=redeployed(local, contract, terms=replace(contract.terms(), probes=8)))
+
+
+def test_abstains_if_the_batch_is_not_the_committed_one(local, contract):
+    plan, organizer = Plan.read(contract), Sender(local.chain, local.organizer)
+    size, salt = plan.terms.batch_size * plan.terms.input_size, bytes(32)
+    sealed = commit_batch(plan.load_setup(local.project), plan.circuit, plan.batch(bytes(size)))
+    contract.set_graph(
+        organizer, *members_graph(local.project.config.exchange.graph, local.parties)
+    )
+    contract.open_round(organizer, 1, contract.batch_seal(1, sealed, salt), bytes(32))
+    party = local.party_processes[0]
+    party.start()
+    local.wait(lambda: contract.status().phase == Phase.CHALLENGE)
+    contract.publish_batch(organizer, 1, b"\1" * size, sealed, salt)
+    local.wait(lambda: "abstaining" in party.log.read_text())
+    assert contract.round(1).outputs == {}

@@ -1,0 +1,110 @@
+"""One federation on a table with classes at 95 to 5, in which four of six parties misbehave."""
+
+import numpy as np
+import pytest
+
+from covey.client.chain.errors import Reverted
+from covey.client.chain.membership import Membership
+from covey.client.chain.transactions import Sender
+from covey.client.exchange.contract import ExchangeContract
+from covey.client.exchange.plan import Plan
+from covey.client.exchange.records import Phase
+from covey.prover.layers.base import Parameters
+from covey.prover.network.model import IntegerModel
+from covey.prover.proof.commitments import commit_model
+from covey.prover.proof.prover import prove
+from tests.client.federations import table_federation
+
+FIRST, SECOND, LATE, SILENT, INVALID, CONSTANT = range(6)
+PAST_ANY_DEADLINE = 4000
+
+
+def always_first_class(architecture):
+    parameters = {
+        node: Parameters(np.zeros(shape, np.int8), np.zeros(shape[0], np.int32))
+        for node, shape in architecture.weight_shapes.items()
+    }
+    multipliers = dict.fromkeys(architecture.multiplier_counts, (1,))
+    return IntegerModel(architecture, parameters, multipliers, (1.0,) * len(architecture.shapes))
+
+
+@pytest.fixture(scope="module")
+def played(tmp_path_factory):
+    with table_federation(tmp_path_factory.mktemp("stragglers"), 6, rare=0.05) as local:
+        contract, parties = ExchangeContract(local.chain, local.address), local.parties
+        plan = Plan.read(contract)
+        srs = plan.load_setup(local.project)
+        opening = commit_model(srs, always_first_class(plan.architecture), plan.column_power)
+        model = opening.commitment.encode()
+        senders = [Sender(local.chain, account) for account in local.accounts]
+
+        def reach(number, phase, awaited):
+            def is_there():
+                status = contract.status()
+                expected = (number, phase, [parties[party] for party in awaited])
+                return (status.round, status.phase, status.awaited) == expected
+
+            local.wait(is_there)
+
+        def send_proof(party, context_of):
+            record = contract.round(1)
+            context = contract.context(1, parties[context_of])
+            stated, proof = prove(srs, plan.circuit, opening, plan.batch(record.batch), context)
+            contract.prove(senders[party], 1, model, stated.batch, stated.outputs, proof)
+
+        for party in (LATE, SILENT, INVALID, CONSTANT):
+            Membership(local.chain, local.address).register(
+                senders[party], "127.0.0.1:0", b"1" * 32
+            )
+        for process in local.processes[:3]:
+            process.start()
+
+        reach(1, Phase.COMMIT, [LATE, SILENT, INVALID, CONSTANT])
+        for party in (INVALID, CONSTANT):
+            contract.commit(senders[party], 1, model)
+        local.local_chain.skip_time(PAST_ANY_DEADLINE)
+
+        reach(1, Phase.PROVE, [INVALID, CONSTANT])
+        local.party_processes[LATE].start()
+        with pytest.raises(Reverted):
+            send_proof(INVALID, context_of=CONSTANT)
+        send_proof(CONSTANT, context_of=CONSTANT)
+        local.wait(lambda: "sits this round out" in local.party_processes[LATE].log.read_text())
+        local.local_chain.skip_time(PAST_ANY_DEADLINE)
+
+        # The constant party serves no neurons, so the others merge what they have at the deadline.
+        logs = [process.log for process in local.party_processes[:2]]
+        local.wait(lambda: all("Still waiting for" in log.read_text() for log in logs))
+        local.local_chain.skip_time(PAST_ANY_DEADLINE)
+
+        reach(2, Phase.COMMIT, [SILENT, INVALID, CONSTANT])
+        local.local_chain.skip_time(PAST_ANY_DEADLINE)
+        local.finish()
+        yield local, plan, contract.round(1), contract.round(2)
+
+
+def test_late_silent_and_invalid_parties_sit_out_while_the_rest_go_on(played):
+    local, _, first, _ = played
+    assert first.completed
+    assert set(first.scores) == {local.parties[party] for party in (FIRST, SECOND, CONSTANT)}
+
+
+def test_a_late_party_misses_that_round_only(played):
+    local, _, _, closing = played
+    assert closing.completed
+    assert set(closing.scores) == set(local.parties[:3])
+
+
+def test_a_mate_that_never_answers_costs_only_its_own_neurons(played):
+    local, plan, _, _ = played
+    for process in local.party_processes[:2]:
+        half = plan.architecture.neurons // 2
+        assert f"took {half} neurons from 1 peers" in process.log.read_text()
+
+
+def test_always_answering_the_common_class_scores_at_chance(played):
+    local, plan, first, _ = played
+    constant = local.parties[CONSTANT]
+    answers = plan.outputs(first.outputs[constant]).predictions
+    assert np.mean(answers == np.frombuffer(first.labels, np.uint8)) > 0.9
+    assert first.scores[constant] == 500_000 < plan.terms.minimum_score
