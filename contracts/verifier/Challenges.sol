@@ -33,7 +33,7 @@ library Weighing {
         uint256 beta
     ) internal pure returns (Challenges memory self) {
         Values values = ValueArray.allocate(circuit.valueCount);
-        values.from(ONES).setSquares(circuit.addressBits, 1);
+        values.from(ONES).setSquares(circuit.onesBits, 1);
         values.from(DOUBLING).setSquares(_DOUBLING_BITS, 2);
         return Challenges(beta, 0, 0, values, values.from(WEIGHTS));
     }

@@ -13,6 +13,7 @@ struct Circuit {
     uint256 relationCount;
     uint256 factorCount;
     uint256 valueCount;
+    uint256 onesBits;
     uint256 weightColumns;
     uint256 witnessColumns;
     uint256 helperColumns;
@@ -38,8 +39,8 @@ uint256 constant LINEAR_DEGREE = 2;
 
 /// @dev The header follows [tau]G2 and the architecture's digest.
 uint256 constant HEADER_OFFSET = 160;
-uint256 constant HEADER_FIELDS = 24;
-uint256 constant FIRST_LIST_FIELD = 13;
+uint256 constant HEADER_FIELDS = 25;
+uint256 constant FIRST_LIST_FIELD = 14;
 
 function parseCircuit(bytes calldata encoded) pure returns (Circuit memory circuit) {
     uint256 base = offsetOf(encoded);

@@ -45,7 +45,7 @@ contract Verifier is IVerifier {
 
     /// @notice A part of the statement, or the proof, is not as long as the circuit says.
     error WrongLength(string part, uint256 expected, uint256 found);
-    /// @notice A multiplier is so large that a sum could wrap around.
+    /// @notice A multiplier lies outside the range that the statement allows.
     error MultiplierOutOfRange(uint256 number);
     /// @notice The proof does not show that this model gives these outputs on this batch.
     error InvalidProof();

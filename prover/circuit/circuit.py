@@ -159,6 +159,10 @@ class Layout:
         return [number for section in self.sections.values() for number in section.numbers]
 
     @property
+    def column_count(self) -> int:
+        return sum(section.count for section in self.sections.values())
+
+    @property
     def address_bits(self) -> int:
         return bits_for(self.sections[Section.BATCH].numbers.stop) + self.column_power
 

@@ -1,6 +1,6 @@
 """What a circuit costs to verify on chain, and the column length that suits it."""
 
-from covey.prover.circuit.circuit import Circuit
+from covey.prover.circuit.circuit import Axis, Circuit
 from covey.prover.circuit.compile import MAX_COLUMN_POWER, MIN_COLUMN_POWER, compile_circuit
 from covey.prover.circuit.relations import bits_for
 from covey.prover.layers.base import InvalidNetwork
@@ -10,30 +10,41 @@ from covey.prover.network.outputs import SignatureRule
 TRANSACTION_GAS_LIMIT = 1 << 24  # EIP-7825
 
 # Fitted to receipts; a test holds the estimate to them.
-_FIXED_GAS = 245_000
-_GAS_PER_COLUMN = 8_600
-_GAS_PER_PAD = 800
-_GAS_PER_READING = 4_300
-_GAS_PER_TABLE = 42_000
-_GAS_PER_WINDOW_STEP = 200
-_GAS_PER_OUTPUT_BYTE = 60
+_FIXED_GAS = 190_000
+_GAS_PER_COLUMN = 8_130
+_GAS_PER_PAD = 1_300
+_GAS_PER_TABLE = 27_400
+_GAS_PER_AXIS = 1_340
+_GAS_PER_PART = 1_160
+_GAS_PER_WINDOW_STEP = 800
+_GAS_PER_WINDOW_TAP = 104
+_GAS_PER_WINDOW_PLACE = 73
+_GAS_PER_OUTPUT_BYTE = 26
+_GAS_PER_PUBLIC_NUMBER = 30
 
 
 def estimate_gas(circuit: Circuit) -> int:
     """The gas of a transaction that hands one proof to the verifier."""
     readings = [term.reading for term in circuit.linear_terms]
     readings += [factor.reading for factor in circuit.factors]
-    windows = {axis for reading in readings for axis in reading.axes if not axis.is_direct}
+    axes = {axis for reading in readings for axis in reading.axes}
+    live = {axis.over_live_places() for found in readings if found.constant for axis in found.axes}
     return (
         _FIXED_GAS
-        + _GAS_PER_COLUMN * len(circuit.layout.columns)
+        + _GAS_PER_COLUMN * circuit.layout.column_count
         + _GAS_PER_PAD * circuit.pad_count
-        + _GAS_PER_READING * len(readings)
         + _GAS_PER_TABLE * len(circuit.table_sums)
-        + _GAS_PER_WINDOW_STEP
-        * sum(at.outer.size * at.inner.size + at.cells.size for at in windows)
+        + _GAS_PER_AXIS * len(axes)
+        + _GAS_PER_PART * sum(len(reading.parts) for reading in readings)
+        + sum(_window_gas(axis) for axis in axes | live if not axis.is_direct)
         + _GAS_PER_OUTPUT_BYTE * circuit.outputs_length
+        + _GAS_PER_PUBLIC_NUMBER * sum(term.run.size for term in circuit.public_sums)
     )
+
+
+def _window_gas(axis: Axis) -> int:
+    step = _GAS_PER_WINDOW_STEP + _GAS_PER_WINDOW_TAP * axis.inner.size
+    return step * axis.outer.size + _GAS_PER_WINDOW_PLACE * axis.cells.size
 
 
 def choose_column_power(
@@ -48,7 +59,7 @@ def choose_column_power(
     with the square root of the circuit. A smaller set-up gives shorter columns.
     """
     finest = compile_circuit(architecture, batch_size, MIN_COLUMN_POWER, signature_rule)
-    bits = bits_for(len(finest.layout.columns)) + MIN_COLUMN_POWER
+    bits = bits_for(finest.layout.column_count) + MIN_COLUMN_POWER
     power = min(bits - 4, max(16, (bits + 1) // 2 + 5))
     power = min(max(power, MIN_COLUMN_POWER), MAX_COLUMN_POWER)
     if srs_size is None:

@@ -52,7 +52,7 @@ _Record = list[bytes | _Value]
 def encode_circuit(circuit: Circuit, tau_g2: bytes) -> bytes:
     architecture, layout = circuit.architecture, circuit.layout
     digest = hashlib.sha256(domains.ARCHITECTURE_DIGEST + architecture.to_json().encode()).digest()
-    lists, value_count = _lists(circuit)
+    lists, value_count, ones_bits = _lists(circuit)
     fields = [
         layout.column_power,
         layout.address_bits,
@@ -63,6 +63,7 @@ def encode_circuit(circuit: Circuit, tau_g2: bytes) -> bytes:
         len(circuit.relations),
         len(circuit.factors),
         value_count,
+        ones_bits,
         *(columns.count for columns in layout.sections.values()),
     ]
     start = len(tau_g2) + len(digest) + 4 * (len(fields) + len(lists))
@@ -70,8 +71,8 @@ def encode_circuit(circuit: Circuit, tau_g2: bytes) -> bytes:
     return tau_g2 + digest + struct.pack(f">{len(fields)}I", *fields) + b"".join(lists)
 
 
-def _lists(circuit: Circuit) -> tuple[list[bytes], int]:
-    """The lists in the header's order, and how many values they need."""
+def _lists(circuit: Circuit) -> tuple[list[bytes], int, int]:
+    """The lists in the header's order, how many values they need, and how many pairs of ones."""
     first_factor = _FIRST_WEIGHT + len(circuit.relations)
     readings = [
         *((_FIRST_WEIGHT + at.relation, at.coefficient, at.reading) for at in circuit.linear_terms),
@@ -106,7 +107,7 @@ def _lists(circuit: Circuit) -> tuple[list[bytes], int]:
             for item in record
         )
 
-    return [
+    lists = [
         bytes(factor.variables for factor in circuit.factors),
         b"".join(at.constant.to_bytes(32) + struct.pack(">H", at.variable) for at in scalars),
         b"".join(map(_axis, public_axes)),
@@ -114,7 +115,13 @@ def _lists(circuit: Circuit) -> tuple[list[bytes], int]:
         pack([*chain(*map(_block, blocks))]),
         *map(pack, terms),
         circuit.constants,
-    ], first_value + len(values)
+    ]
+    runs = [run for axis in axes for run in (axis.outer, axis.inner, axis.cells)]
+    return (
+        lists,
+        first_value + len(values),
+        max(run.bits for run in runs if run.source is Source.ONES),
+    )
 
 
 def _with_ancestors(blocks: list[_Block], address_bits: int) -> list[_Block]:

@@ -37,7 +37,10 @@ def assign(circuit: Circuit, opening: ModelOpening, batch: Bytes, trace: Trace) 
 
 
 def count_pieces(circuit: Circuit, memory: Memory) -> list[Piece]:
-    """How often each row of each table is looked up, in the form that `numerator` gives."""
+    """How often each row of each table is looked up, in the form that `numerator` gives.
+
+    The first row's key is 0, so the constant coefficient is zero, as the code 0 requires.
+    """
 
     def piece(lookup: TableLookup) -> Piece:
         counts = count_codes(_looked_up(circuit, memory, lookup).codes)
