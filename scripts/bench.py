@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from scripts.benchmarks import covey_side, ezkl_side
+from scripts.benchmarks import covey_side, everyday, ezkl_side
 from scripts.benchmarks.covey_side import CoveyResult
 from scripts.benchmarks.meter import Limits, Unfinished
 from scripts.benchmarks.result import Result
@@ -76,7 +76,8 @@ def report(ours: dict[str, CoveyResult], theirs: dict[str, Result | str]) -> Non
 @click.argument("workloads", nargs=-1, type=click.Choice(list(WORKLOADS)), metavar="[WORKLOADS]")
 @click.option("--ezkl/--no-ezkl", default=True, help="Run ezkl too.")
 @click.option("--ezkl-seconds", default=600, help="When to give ezkl up, for one workload.")
-def bench(workloads: tuple[str, ...], ezkl: bool, ezkl_seconds: int) -> None:
+@click.option("--rest/--no-rest", default=True, help="Time the other commands and the API too.")
+def bench(workloads: tuple[str, ...], ezkl: bool, ezkl_seconds: int, rest: bool) -> None:
     use_npm_tools()
     if ezkl:
         ezkl_side.install()
@@ -94,6 +95,8 @@ def bench(workloads: tuple[str, ...], ezkl: bool, ezkl_seconds: int) -> None:
                     theirs[name] = str(error)
                 click.echo(f"{name}, ezkl: {theirs[name]}", err=True)
     report(ours, theirs)
+    if rest:
+        show(["Step", "Time"], [[step, f"{time:.3g} s"] for step, time in everyday.timings()])
 
 
 if __name__ == "__main__":

@@ -21,8 +21,7 @@ Build = Callable[[tuple[int, ...], int], torch.nn.Module]
 @cache
 def _images() -> Examples:
     raw = digits()
-    examples = fit_schema(raw).apply(raw)
-    return Examples((raw.values / 255).astype(np.float32), examples.y)
+    return Examples((raw.values / 255).astype(np.float32), fit_schema(raw).apply(raw).y)
 
 
 @cache
@@ -39,7 +38,7 @@ class Workload:
     data: Callable[[], Examples] = _images
 
     def write(self, folder: Path) -> None:
-        """Train for one pass, and write model.onnx and batch.npz. The batch is in the file's shape."""
+        """Train for one pass, and write model.onnx and batch.npz."""
         examples = self.data()
         examples = examples.take(np.random.default_rng(0).permutation(len(examples)))
         with seeded(0):
