@@ -1,6 +1,8 @@
 """The root command. A subcommand's module is imported only when it runs, so help is instant."""
 
+import atexit
 import errno
+import gc
 import importlib
 import logging
 import signal
@@ -34,6 +36,7 @@ COMMANDS = {
 }
 
 INTERRUPTED = 128 + signal.SIGINT
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class LazyGroup(click.Group):
@@ -52,6 +55,10 @@ class LazyGroup(click.Group):
             formatter.write_dl([(name, COMMANDS[name][1]) for name in self.list_commands(ctx)])
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Imports make a great many objects that live to the end. Searching them for cycles, again
+        # and again and once more at exit, would be a quarter of a `covey prove` process.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
         # A service manager's SIGTERM unwinds the same `with` blocks as Ctrl-C.
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:

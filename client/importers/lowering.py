@@ -95,6 +95,9 @@ class _Lowering:
         if not self.foldings:
             raise InvalidModel("the model has no dense or convolutional layer")
         final = self.layers[node]
+        is_logit = isinstance(final, MaxPool) or (isinstance(final, SumLayer) and not final.relu)
+        if prod(self.shapes[node]) == 1 and not is_logit:
+            raise UnsupportedOperation(last.place, "a single output must be a logit or its sigmoid")
         if isinstance(final, Linear | AveragePool) and final.relu:
             self._append(Add(sources=(node,)))
         if weighs_each_feature(self.layers.values()):

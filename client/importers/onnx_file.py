@@ -143,4 +143,4 @@ def _external(tensor: Any, folder: Path, size: int) -> bytes:
         raise ValueError(f"{path.name!r} is too short")
     with path.open("rb") as file:
         file.seek(max(int(entries.get("offset", 0)), 0))
-        return file.read(size)
+        return bytes(file.read(size))

@@ -14,7 +14,7 @@ Sizes = int | Sequence[int]
 # These change no value, only the shape, and the real result shows the new one.
 RESHAPES = {
     *("view", "view_as", "reshape", "reshape_as", "flatten", "unflatten", "squeeze", "unsqueeze"),
-    *("contiguous", "clone", "detach", "to", "float", "double", "type_as", "cpu"),
+    *("contiguous", "clone", "detach", "to", "float", "double", "type", "type_as", "cpu"),
 }
 # These read nothing but a tensor's shape or kind.
 QUESTIONS = {

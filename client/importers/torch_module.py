@@ -106,7 +106,7 @@ class _Recorder(TorchFunctionMode):
     """Tensors are known by identity. Each is kept alive, so that no other takes its id."""
 
     def __init__(self, graph: Graph, module: nn.Module, x: Tensor) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.graph = graph
         self.values = {id(x): (x, x._version, graph.input)}
         self.names = {id(found): (found, name) for name, found in _tensors(module).items()}

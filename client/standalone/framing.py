@@ -40,7 +40,9 @@ class FileKind:
     max_bytes: int
 
     def encode(self, fields: Sequence[bytes]) -> bytes:
-        return _HEADER.pack(self.tag, FORMAT_VERSION) + join(fields)
+        data = _HEADER.pack(self.tag, FORMAT_VERSION) + join(fields)
+        self._check_size(len(data))
+        return data
 
     def decode(self, data: bytes) -> list[bytes]:
         tag, version = _HEADER.unpack(data[: _HEADER.size].ljust(_HEADER.size))

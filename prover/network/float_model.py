@@ -91,7 +91,7 @@ class FloatModel:
             case AveragePool():
                 output = layer.window.patches(source).mean(axis=(1, 2))
             case _:
-                output = sum(sources[1:], start=source)
+                output = np.sum(sources, axis=0)
         return np.maximum(output, 0) if layer.relu else output
 
 

@@ -19,7 +19,7 @@ SELU = 1.6732632423543772, 1.0507009873554805  # the constants that make "elu" a
 
 
 def sigmoid(x: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * x)
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * x))
 
 
 def erf(x: Floats) -> Floats:

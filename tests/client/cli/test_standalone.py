@@ -8,11 +8,15 @@ import safetensors
 import torch
 from click.testing import CliRunner
 
+from covey.client.chain.connection import Chain
+from covey.client.chain.local.chain import LocalChain
+from covey.client.chain.transactions import Sender
 from covey.client.cli.main import main
 from covey.client.data.samples import breast_cancer
 from covey.client.data.schema import fit_schema
 from covey.client.data.writers import write_csv
 from covey.client.export import ModelCard, export_model
+from covey.client.keys import throwaway_key
 from covey.client.training.networks import build_network
 from covey.client.training.weights import load_weights
 from covey.prover.kzg.srs_file import save_srs
@@ -56,6 +60,17 @@ def test_proves_and_verifies_in_python_and_on_chain(x):
         proved["commitment"],
     ]
     assert verified["gas"] > 200_000
+
+
+def test_verifies_on_a_given_chain_only_with_the_real_verifier(tmp_path, monkeypatch):
+    covey(PROVE)
+    monkeypatch.setenv("COVEY_PASSPHRASE", "a passphrase for a test")
+    account = throwaway_key(tmp_path / "key", "a passphrase for a test")
+    with LocalChain(fund=[account.address]) as local:
+        verifier = Sender(Chain(local.url), account).deploy("verifier", "Verifier").address
+        line = f"{VERIFY} --on-chain --url {local.url} --key key --verifier"
+        assert as_json(f"{line} {verifier}")["gas"] > 200_000
+        assert as_json(f"{line} {account.address}", 1)["valid"] is False
 
 
 def test_an_invalid_proof_exits_with_one_and_says_why():

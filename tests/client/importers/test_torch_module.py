@@ -127,6 +127,11 @@ def test_refuses_with_name_place_and_what_is_supported(forward, cause):
         trace(module, zoo.TABLE)
 
 
+def test_refuses_a_single_output_that_cannot_be_negative():
+    with pytest.raises(UnsupportedOperation, match="single output must be a logit"):
+        trace(nn.Sequential(nn.Linear(9, 1), nn.Hardsigmoid()), zoo.TABLE)
+
+
 def test_refuses_a_module_for_other_inputs():
     with pytest.raises(InvalidModel, match=r"does not run on inputs of shape \(9,\)"):
         trace(nn.Linear(8, 2), zoo.TABLE)
