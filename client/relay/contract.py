@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-import eth_abi
+from eth_abi.abi import encode
 from eth_utils.crypto import keccak
 
 from covey.client.chain.artifacts import Artifact
@@ -139,7 +139,7 @@ class RelayContract:
     ) -> bytes:
         subject = self._hash(["uint32", "uint8", "bytes32"], [number, attempt, proposal])
         types = ["bytes32", "address", "int64", "bytes32"]
-        return keccak(eth_abi.encode(types, [subject, voter, vote, salt]))
+        return keccak(encode(types, [subject, voter, vote, salt]))
 
     def register_draw_key(self, sender: Sender, secret: int) -> None:
         key = public_key(secret)
@@ -183,7 +183,7 @@ class RelayContract:
 
     def _hash(self, types: list[str], values: list[Any]) -> bytes:
         place = [self.chain.chain_id, self.address]
-        return keccak(eth_abi.encode(["uint256", "address", *types], place + values))
+        return keccak(encode(["uint256", "address", *types], place + values))
 
 
 @contextmanager
