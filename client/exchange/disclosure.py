@@ -12,13 +12,10 @@ def disclosure(plan: Plan, parties: int, privacy: PrivacySettings | None = None)
     budget = transfer_budget(neurons, neurons, terms.share / MILLION)
     publishing = int(plan.rule.publishes(plan.architecture).sum())
     lines = [
+        f"Rounds: {terms.rounds}, and a closing one. Your data stays on this machine.",
         (
-            f"This federation runs {terms.rounds} rounds and a closing one. "
-            "Your data stays on this machine."
-        ),
-        (
-            f"Public, each round: your model's answers to {terms.batch_size} test inputs, its score, "
-            f"its scales, and {terms.probes} bits for each of {publishing} neurons."
+            f"Public, each round: your model's answers to {terms.batch_size} test inputs, its "
+            f"score, its scales, and {terms.probes} activation bits each of {publishing} neurons."
         ),
         (
             f"DP-SGD protects your examples, at epsilon {privacy.epsilon:g} in all."
@@ -38,7 +35,7 @@ def disclosure(plan: Plan, parties: int, privacy: PrivacySettings | None = None)
         ),
         (
             f"A coalition that pools what it gets has the whole model from {-(-neurons // budget)} "
-            f"peers on. With today's {peers} other members, that is up to {together} neurons "
-            f"({together / neurons:.0%}) in each round."
+            f"peers on. Today's other members ({peers}) could get up to {together} "
+            f"neurons ({together / neurons:.0%}) in each round."
         ),
     ]
