@@ -77,3 +77,13 @@ def test_a_circuit_may_be_longer_than_one_contract(deploy, size):
     fresh = deploy(circuit=circuit)
     fresh.send("storeCircuit", circuit)
     assert fresh.client.circuit() == circuit
+
+
+def test_too_little_gas_cannot_leave_a_hole_in_the_circuit(deploy):
+    """A creation that runs out of gas leaves its caller a 64th, which is enough to go on."""
+    circuit = bytes(24_575)
+    fresh = deploy(circuit=circuit)
+    data = fresh.contract.storeCircuit.encode_input(circuit)
+    call = {"to": fresh.address, "data": data, "gas": hex(4_900_000)}
+    with pytest.raises(Reverted, match="CodeNotStored"):
+        fresh.client.chain.rpc.ask("eth_call", call, "latest")
