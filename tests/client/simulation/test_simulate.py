@@ -1,0 +1,107 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from covey.client.cli.main import main
+from covey.client.simulation.attacks import permute, rescale
+from covey.client.simulation.run import simulate, stage_for
+from covey.client.simulation.settings import InvalidSimulation, Simulation
+from covey.client.simulation.workers import open_workers
+
+DEMO = {"parties": 6, "coalitions": 2, "rounds": 3, "split": "dirichlet:0.3", "baselines": "alone"}
+
+
+def stage(**settings):
+    return stage_for(Simulation.from_names(DEMO | settings))
+
+
+def run(workers=1, **settings):
+    with open_workers(workers) as pool:
+        return simulate(stage(**settings), pool)
+
+
+@pytest.mark.parametrize(("model", "gain"), [("mlp", 0.05), ("resnet", 0.02)])
+def test_a_federation_beats_training_alone(model, gain):
+    accuracy = run(model=model, test_inputs=256 if model == "mlp" else 64).accuracy
+    assert accuracy["covey"] > accuracy["alone"] + gain
+
+
+def test_a_seed_gives_one_result_on_any_number_of_workers():
+    settings = {"attack": "noise:1", "rounds": 2, "baselines": "alone,fedavg,median,centralised"}
+    result = run(1, **settings).summary()
+    assert result == run(2, **settings).summary()
+    assert result["accuracy"] != run(1, seed=1, **settings).accuracy
+
+
+def test_without_exchange_a_party_learns_what_it_learns_alone():
+    curves = run(share=0).curves
+    assert curves["covey"] == curves["alone"]
+
+
+def test_no_example_is_in_two_places():
+    world = stage()()
+    parts = [*world.shares, world.held_out, *map(world.batch, (1, 2, 3, 4))]
+    images = [image.tobytes() for part in parts for image in part.x]
+    assert len(images) == len(set(images)) == 5000
+
+
+@pytest.mark.parametrize("attack", [permute, rescale])
+@pytest.mark.parametrize("model", ["mlp", "lenet", "resnet"])
+def test_an_attack_on_the_neurons_keeps_the_answers(model, attack):
+    world = stage(model=model)()
+    honest, x = world.learner(0, None).float_model(), world.held_out.x[:16]
+    changed = attack(honest, np.random.default_rng(0))
+    np.testing.assert_allclose(changed.logits(x), honest.logits(x), atol=1e-5)
+    assert not np.allclose(changed.neurons[0], honest.neurons[0], rtol=0.3)
+
+
+@pytest.mark.parametrize("kind", ["permute", "rescale"])
+def test_the_robust_merge_withstands_what_wrecks_the_mean(kind):
+    settings = {"coalitions": 1, "split": "iid", "baselines": "none"}
+    absent = run(attack="absent:2", **settings).accuracy["covey"]
+    assert run(attack=f"{kind}:2", **settings).accuracy["covey"] > absent - 0.01
+    plain = run(attack=f"{kind}:2", **settings, **{"merge.rule": "mean"})
+    assert plain.accuracy["covey"] < absent - 0.03
+
+
+def test_a_relay_refuses_liars_and_still_learns():
+    result = run(protocol="relay", split="iid", attack="lie:1", **{"relay.lot_size": 250})
+    proposals = result.summary()["proposals"]
+    assert proposals["attackers"]["made"] > proposals["attackers"]["accepted"] == 0
+    assert result.accuracy["covey"] > 0.8
+
+
+def test_the_command_prints_json_and_writes_its_files(tmp_path):
+    arguments = (
+        "--data breast-cancer --parties 4 --rounds 2 --workers 1 --attack free-ride:1 --json"
+    )
+    done = CliRunner().invoke(main, ["simulate", *arguments.split(), f"--out={tmp_path}"])
+    accuracy = json.loads(done.stdout)["accuracy"]
+    assert list(accuracy) == ["covey", "alone", "fedavg"]
+    with (tmp_path / "results.csv").open() as file:
+        rows = [
+            row for row in csv.DictReader(file) if (row["method"], row["round"]) == ("covey", "2")
+        ]
+    honest = [float(row["accuracy"]) for row in rows if row["attacker"] == "0"]
+    assert (len(rows), len(honest)) == (4, 3)
+    assert np.mean(honest) == pytest.approx(accuracy["covey"])
+    assert f"{100 * accuracy['covey']:.1f}%" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"attack": "lie:1"}, "KIND one of shuffle-labels"),
+        ({"attack": "noise:6"}, "none of 6 parties honest"),
+        ({"share": "2"}, "exchange.share"),
+        ({"baselines": "fedprox"}, "baselines"),
+        ({"split": "dirichlet"}, "unknown split"),
+        ({"merge.rules": "mean"}, "merge.rules: there is no such key"),
+    ],
+)
+def test_bad_settings_are_refused_by_name(settings, message):
+    with pytest.raises(InvalidSimulation, match=message):
+        stage(**settings)
