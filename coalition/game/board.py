@@ -32,7 +32,8 @@ def starting_board(
         return board
     # Dealing one locality after another keeps within the limits whenever any partition does.
     dealt = np.empty_like(previous)
-    order = players[np.argsort(locality[players], kind="stable")]
+    _, first_turns, groups = np.unique(locality[players], return_index=True, return_inverse=True)
+    order = players[np.argsort(first_turns[groups], kind="stable")]
     dealt[order] = np.arange(len(order)) % limits.coalitions
     board = _empty_board(limits, locality)
     _carry_over(board, order, dealt)

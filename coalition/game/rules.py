@@ -27,11 +27,15 @@ class InvalidGame(CoveyError):
 
 @dataclass(frozen=True)
 class Limits:
-    """`coalitions` groups of at most `cap` parties, `locality_limit` a locality (0: any)."""
+    """`coalitions` groups of at most `cap` parties, `locality_limit` a locality (0: any).
+
+    With `fresh_start`, each game starts from a new deal instead of the last partition.
+    """
 
     coalitions: int
     cap: int
     locality_limit: int = 0
+    fresh_start: bool = False
 
     def __post_init__(self) -> None:
         if self.coalitions < 1 or self.cap < 1:

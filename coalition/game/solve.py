@@ -1,6 +1,5 @@
 """One round's game, from the graph and the scores to a stable partition."""
 
-import math
 from collections.abc import Mapping
 
 import networkx as nx
@@ -17,6 +16,8 @@ from covey.coalition.game.rules import (
     numbered_localities,
     sorted_edges,
 )
+
+_MULTIPLIER = 6364136223846793005  # Knuth's, for the modulus 2^64
 
 
 def form_coalitions(
@@ -44,7 +45,7 @@ def form_coalitions(
     players = order[plays[order]]
 
     before = np.full(parties, NOWHERE, np.int64)
-    if previous:
+    if previous and not limits.fresh_start:
         before[list(previous)] = list(previous.values())
     locality = numbered_localities(graph) if limits.locality_limit else np.zeros_like(before)
     board = starting_board(limits, locality, players, before)
@@ -57,9 +58,10 @@ def form_coalitions(
 
 
 def turn_order(parties: int, seed: bytes) -> Integers:
-    """Every party once, in equal strides: an order that the contract need not store."""
-    number = int.from_bytes(seed)
-    stride = (number >> 128) % parties
-    while math.gcd(stride, parties) != 1:
-        stride += 1
-    return (number % parties + stride * np.arange(parties, dtype=np.int64)) % parties
+    """A Fisher-Yates shuffle. The seed is public, so a linear congruence is random enough."""
+    order, state = list(range(parties)), int.from_bytes(seed)
+    for turn in range(parties):
+        state = (state * _MULTIPLIER + 1) % 2**64
+        other = (state >> 32) % (turn + 1)
+        order[turn], order[other] = order[other], turn
+    return np.array(order, np.int64)

@@ -150,8 +150,8 @@ library Seating {
             first.set(board.locality.get(party), party + 1);
         }
         uint256 target;
-        for (uint256 party; party < board.parties; ++party) {
-            uint256 locality = board.locality.get(party);
+        for (uint256 turn; turn < players.length; ++turn) {
+            uint256 locality = board.locality.get(players[turn]);
             for (uint256 link = first.get(locality); link != 0; link = next.get(link - 1)) {
                 join(board, link - 1, target);
                 target = addmod(target, 1, board.coalitions);

@@ -19,6 +19,8 @@ contract Game is IGame {
     uint256 private constant MAX_EDGES = 5000;
     uint256 private constant MAX_COALITIONS = 256;
 
+    uint256 private constant MULTIPLIER = 6364136223846793005; // Knuth's, for the modulus 2^64
+
     /// @inheritdoc IGame
     function validate(GameSetup calldata setup) external pure {
         bytes calldata localities = setup.localities;
@@ -80,21 +82,28 @@ contract Game is IGame {
         progress = _save(board, stable, turn, quiet);
     }
 
-    /// @dev Every party that plays, once, in equal strides: an order that need not be stored.
+    /// @dev A Fisher-Yates shuffle, less those who sit out. The seed is public, so a linear
+    /// congruence is random enough.
     function _playersInTurn(
         GameSetup calldata setup
     ) private pure returns (uint256[] memory players) {
         bytes calldata scores = setup.scores;
         uint256 parties = scores.length / 4;
         players = new uint256[](parties);
-        if (parties == 0) return players;
-        uint256 stride = (uint256(setup.seed) >> 128) % parties;
-        while (_gcd(stride, parties) != 1) ++stride;
-        uint256 party = uint256(setup.seed) % parties;
+        Table order = Packed.table(parties);
+        uint256 state = uint256(setup.seed);
         uint256 count;
-        for (uint256 turn; turn < parties; ++turn) {
-            if (scores.longAt(party) != SITS_OUT) players[count++] = party;
-            party = addmod(party, stride, parties);
+        // The state is meant to wrap round.
+        unchecked {
+            for (uint256 turn; turn < parties; ++turn) {
+                state = uint64(state * MULTIPLIER + 1);
+                uint256 other = (state >> 32) % (turn + 1);
+                order.set(turn, order.get(other));
+                order.set(other, turn);
+            }
+            for (uint256 turn; turn < parties; ++turn) {
+                if (scores.longAt(order.get(turn)) != SITS_OUT) players[count++] = order.get(turn);
+            }
         }
         assembly ("memory-safe") {
             mstore(players, count) // drops the unused tail
@@ -132,10 +141,5 @@ contract Game is IGame {
         if (stable) return progress;
         cells.setShort(2 * parties, turn);
         cells.setShort(2 * parties + 1, quiet);
-    }
-
-    function _gcd(uint256 a, uint256 b) private pure returns (uint256) {
-        while (b != 0) (a, b) = (b, a % b);
-        return a;
     }
 }

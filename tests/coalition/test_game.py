@@ -81,6 +81,17 @@ def test_everyone_has_one_turn_a_pass(parties):
         assert sorted(turn_order(parties, bytes([byte]) * 32)) == list(range(parties))
 
 
+@pytest.mark.parametrize("locality_limit", [0, 1])
+def test_a_fresh_start_deals_other_groups_each_round(locality_limit):
+    graph, limits = nx.empty_graph(30), Limits(3, 12, locality_limit, fresh_start=True)
+    partition, mates = {}, set()
+    for byte in range(30):
+        seed = bytes([byte]) * 32
+        partition = form_coalitions(graph, dict.fromkeys(graph, 1), limits, seed, partition)
+        mates |= {party for party in graph if partition[party] == partition[0]}
+    assert mates == set(graph)
+
+
 def test_default_limits():
     assert default_limits(30) == Limits(3, 12)
     assert default_limits(6, 2) == Limits(2, 4)
