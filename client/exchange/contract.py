@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any
 
 import networkx as nx
@@ -11,8 +10,8 @@ from eth_utils.crypto import keccak
 from hexbytes import HexBytes
 from web3.types import EventData, TxReceipt
 
+from covey.client.chain.aggregator import Aggregator
 from covey.client.chain.artifacts import Artifact
-from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError, Reverted
 from covey.client.chain.logs import read_events
 from covey.client.chain.manifest import (
@@ -20,10 +19,8 @@ from covey.client.chain.manifest import (
     check_creation,
     check_stateless_code,
     chunks,
-    describe,
     manifest_arguments,
     publish_manifest,
-    read_manifest,
 )
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.records import Phase, Roster, RoundRecord, Status
@@ -39,18 +36,8 @@ _SCORING_GAS = 8_000_000
 _SELECTOR_BYTES, _WORD = 4, 32
 
 
-class ExchangeContract:
-    def __init__(self, chain: Chain, address: str) -> None:
-        description = describe(chain, address)
-        if description.protocol != "exchange":
-            raise ChainError(
-                f"the federation at {address} runs the {description.protocol} protocol"
-            )
-        self.chain = chain
-        self.deployment_block = description.deployment_block
-        self.contract = chain.contract(AGGREGATOR, address)
-        self.address: str = self.contract.address
-        self._functions = self.contract.functions
+class ExchangeContract(Aggregator):
+    protocol, artifact = "exchange", AGGREGATOR
 
     @classmethod
     def deploy(
@@ -87,18 +74,11 @@ class ExchangeContract:
         check_stateless_code(self.chain, self.chain.call(self._functions.verifier()), VERIFIER)
         check_stateless_code(self.chain, self.chain.call(self._functions.game()), GAME)
 
-    @cached_property
-    def organizer(self) -> str:
-        return str(self.chain.call(self._functions.organizer()))
-
     def terms(self) -> Terms:
         return Terms.from_settings(self.chain.call(self._functions.settings()))
 
     def circuit(self) -> bytes:
         return bytes(self.chain.call(self._functions.circuit()))
-
-    def manifest(self) -> bytes:
-        return read_manifest(self.chain, self.address)
 
     def status(self) -> Status:
         return Status.from_contract(self.chain.call(self._functions.status()))
@@ -150,8 +130,8 @@ class ExchangeContract:
         check_feasible(graph, limits)
         number = self.status().round
         earlier = len(self._events_during(number, self.contract.events.GraphSet))
-        sizes = (limits.coalitions, limits.cap, limits.locality_limit)
-        call = self._functions.setGraph((*sizes, encode_localities(graph), encode_edges(graph)))
+        rules = (limits.coalitions, limits.cap, limits.locality_limit, limits.fresh_start)
+        call = self._functions.setGraph((*rules, encode_localities(graph), encode_edges(graph)))
         return sender.send(f"round-{number}/graph/{earlier}", call)
 
     def open_round(

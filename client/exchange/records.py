@@ -110,7 +110,7 @@ class Roster:
         return cls(
             list(event["args"]["members"]),
             decode_graph(graph["localities"], graph["edges"]),
-            Limits(graph["coalitions"], graph["cap"], graph["localityLimit"]),
+            Limits(graph["coalitions"], graph["cap"], graph["localityLimit"], graph["freshStart"]),
         )
 
     def by_address(self, partition: bytes) -> dict[str, int]:

@@ -11,10 +11,12 @@ abstract contract Coalitions is Federation, Phases {
     using CodeStore for address[];
 
     /// @notice The game's fixed inputs, as in `GameSetup`. Parties are members, by their numbers.
+    /// @param freshStart Whether each game starts from a new deal, not from the last partition.
     struct Graph {
         uint16 coalitions;
         uint16 cap;
         uint16 localityLimit;
+        bool freshStart;
         bytes localities;
         bytes edges;
     }
@@ -32,7 +34,7 @@ abstract contract Coalitions is Federation, Phases {
 
     event GraphSet(address[] members, Graph graph);
     event GamePaused(uint32 indexed round);
-    /// @param previous The partition from which the game started.
+    /// @param previous The partition from which the game started; empty after a fresh start.
     event Partitioned(uint32 indexed round, bytes previous, bytes partition);
 
     error WrongPartyCount(uint256 members);
@@ -55,10 +57,11 @@ abstract contract Coalitions is Federation, Phases {
     /// @notice Plays the game on, for about `gasBudget` gas and at least one turn. Anyone may call,
     /// and the partition does not depend on how the work is split.
     function partition(uint32 round, uint256 gasBudget) external during(round, Phase.Partition) {
-        GameSetup memory setup = _setupOf(abi.decode(_graph.read(), (Graph)));
+        Graph memory graph = abi.decode(_graph.read(), (Graph));
+        GameSetup memory setup = _setupOf(graph);
         setup.seed = keccak256(abi.encode(block.chainid, address(this), round));
         setup.scores = _packedScores(round);
-        setup.previous = _partition;
+        if (!graph.freshStart) setup.previous = _partition;
         (bool stable, bytes memory progress) = GAME.play(setup, _progress.read(), gasBudget);
         delete _progress;
         if (stable) {

@@ -87,9 +87,9 @@ class Driver:
         self.send("setGraph", self.graph())
         return self
 
-    def graph(self, members=None):
+    def graph(self, members=None, fresh_start=False):
         graph = nx.complete_graph(len(self.contract.members()) if members is None else members)
-        return 2, 3, 0, encode_localities(graph), encode_edges(graph)
+        return 2, 3, 0, fresh_start, encode_localities(graph), encode_edges(graph)
 
     def arguments(self, name, number, party=None, labels=LABELS):
         """What the step `name` takes in an honest round."""

@@ -133,3 +133,12 @@ def test_the_game_resumes_and_each_round_starts_from_the_last_partition(federati
     }
     assert second.coalitions == partition_in_python(federation, second)
     assert federation.client.round(1).members == federation.parties
+
+
+def test_a_fresh_start_ignores_the_last_partition(federation):
+    federation.send("setGraph", federation.graph(fresh_start=True))
+    federation.run_to(Phase.EXCHANGE, 2)
+    record = federation.client.round(2)
+    assert record.roster.limits.fresh_start
+    assert record.previous == {}
+    assert record.coalitions == partition_in_python(federation, record)
