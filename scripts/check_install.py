@@ -32,7 +32,8 @@ print(json.dumps({
 
 def requirement(source: str, folder: Path) -> str:
     if source == "git":
-        return f"covey[demo] @ git+{ROOT.as_uri()}"
+        # Python 3.11's own pip refuses a URL with no host in this form.
+        return f"covey[demo] @ git+{ROOT.as_uri().replace('//', '//localhost', 1)}"
     clone, built = folder / "clone", folder / "dist"
     subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)  # noqa: S607
     build = [sys.executable, "-m", "build", "--outdir", str(built), str(clone)]
