@@ -141,8 +141,9 @@ class Driver:
             self.finish_phase()
 
     def pass_deadline(self):
-        brownie.chain.sleep(self.status.deadline - brownie.chain[-1].timestamp + 60)
-        brownie.chain.mine()
+        if not (status := self.status).overdue:
+            brownie.chain.sleep(status.deadline - brownie.chain[-1].timestamp + 60)
+            brownie.chain.mine()
 
     def time_out(self):
         self.pass_deadline()
