@@ -35,7 +35,9 @@ def deploy(project: Project, account: LocalAccount) -> Deployment:
         pool = organizer_pool(project)
         schema = fit_schema(pool, config.data.classes)
         if schema.features:
-            logger.info("These columns are published: %s.", ", ".join(schema.features))
+            logger.info(
+                "The model's inputs, and the only columns sent: %s.", ", ".join(schema.features)
+            )
         module = build_model(project, schema)
         digest = weights_hash(_initial_weights(project, module)).hex()
         manifest = Manifest(protocol=config.protocol, data=schema, initial_weights=digest)

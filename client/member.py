@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import click
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from covey.client.training.privacy import PrivateTraining
 
 _ANY_HOST = ("0.0.0.0", "::")  # noqa: S104
+_THIS_HOST = ("127.0.0.1", "::1", "localhost")
 _CONSENT = "consent.txt"
 
 logger = logging.getLogger(__name__)
@@ -64,6 +66,9 @@ class Member:
         if self.state.read(_CONSENT) is not None:
             return
         text = "\n".join(disclosure)
+        if features := self.manifest.data.features:
+            # The organizer chose these names, so they are shown escaped.
+            text += f"\nYour model trains on these columns: {', '.join(map(repr, features))}."
         click.echo(text, err=True)
         if not agreed and not sys.stdin.isatty():
             raise NotJoined("there is no terminal to ask on: give --yes to join on these terms")
@@ -76,9 +81,11 @@ class Member:
         """Listen for peers and, once admitted, pin this machine's certificate on chain."""
         settings = self.project.config.party
         host, port = host_and_port(settings.listen)
-        if host in _ANY_HOST and settings.endpoint is None:
+        is_remote = urlsplit(self.project.config.chain.url).hostname not in _THIS_HOST
+        if settings.endpoint is None and (host in _ANY_HOST or (is_remote and host in _THIS_HOST)):
             raise InvalidConfig(
-                "party.endpoint is not set: name the HOST:PORT that peers can reach"
+                f"other machines cannot call {settings.listen}: set party.listen, and "
+                "party.endpoint to the HOST:PORT at which they reach it"
             )
         membership = Membership(self.chain, self.contract_address)
         identity = Identity.load(self.state, self.address)

@@ -6,7 +6,8 @@ import click
 
 from covey.client.cli.options import PATH
 from covey.client.data.samples import SAMPLES
-from covey.client.scaffold import sample_data, template, write_project
+from covey.client.project import CONFIG_NAME
+from covey.client.scaffold import sample_data, share_path, template, write_project
 
 
 @click.command()
@@ -25,14 +26,18 @@ def command(folder: Path, example: str, protocol: str) -> None:
     """Write a project into DIR: covey.toml, model.py and sample data."""
     pool, shares = (None, []) if example == "none" else sample_data(example)
     write_project(folder, {"protocol": protocol}, template("model.py"), pool, shares)
+    if not shares:
+        click.echo(f"Wrote {folder}. Name your data in {folder / CONFIG_NAME}.")
+        return
     setup = "  covey setup new --power 16 -o setup.srs\n" if protocol == "exchange" else ""
     click.echo(
         f"Wrote {folder}. To try it on this machine, run there:\n"
+        "  read -rs COVEY_PASSPHRASE; export COVEY_PASSPHRASE\n"
         f"  covey key new\n{setup}"
         "  covey chain &\n"
         "  covey deploy\n"
         "  covey members admit $(covey key new a.key.json) $(covey key new b.key.json)\n"
         "  covey organizer &\n"
         "  covey party --key a.key.json --yes &\n"
-        "  covey party --key b.key.json --yes --data FILE"
+        f"  covey party --key b.key.json --yes --data {share_path(2, shares[1])}"
     )

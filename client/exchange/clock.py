@@ -47,9 +47,11 @@ class Clock:
             raise OutOfRound(f"the round ended before this process reached {phase.name.lower()}")
         return status
 
-    def has_ended(self, number: int, phase: Phase) -> bool:
+    def ends_within(self, seconds: int, number: int, phase: Phase) -> bool:
         status = self._contract.status()
-        return status.overdue or (status.round, status.phase) != (number, phase)
+        if (status.round, status.phase) != (number, phase):
+            return True
+        return status.deadline is not None and status.time + seconds > status.deadline
 
     def outlast(self, number: int) -> None:
         self._wait(lambda now: now.round > number or now.over)

@@ -14,6 +14,7 @@ from covey.client.data.examples import Examples
 from covey.client.demo.digits import Deal, deal_digits
 from covey.client.demo.federation import LocalFederation
 from covey.client.demo.options import DemoOptions
+from covey.client.demo.processes import MemberFailed
 from covey.client.demo.progress import Activity
 from covey.client.exchange.checkpoint import weights_after
 from covey.client.exchange.contract import ExchangeContract
@@ -84,7 +85,7 @@ class _Demo:
         self._compile_kernels()
         activity.begin(f"Starting the organizer and {len(local.parties)} parties")
         local.start()
-        rounds = []
+        rounds: list[dict[str, Any]] = []
         while not rounds or not rounds[-1]["closing"]:
             rounds.append(self._follow(len(rounds) + 1))
         local.finish()
@@ -133,6 +134,8 @@ class _Demo:
 
         self._local.wait(has_ended)
         record = self._contract.round(number)
+        if not record.completed:
+            raise MemberFailed(f"round {number} was void; see {self._local.project.folder}/logs")
         gas = {party: self._gas(sent) for party, sent in record.proof_transactions.items()}
         accuracies = [self._accuracy(party, number) for party in range(len(self._shares))]
         self._activity.show(self._table(record, gas, accuracies))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import networkx as nx
 
 from covey.client.exchange.settings import GraphSettings
-from covey.coalition.game.rules import Limits, default_limits, random_graph
+from covey.coalition.game.rules import Limits, random_graph
 
 MEAN_DEGREE = 8
 
@@ -25,5 +25,4 @@ def members_graph(settings: GraphSettings, members: Sequence[str]) -> tuple[nx.G
     for locality, addresses in settings.localities.items():
         for address in numbers.keys() & addresses:
             graph.nodes[numbers[address]]["locality"] = locality
-    usual = default_limits(len(members), settings.coalitions)
-    return graph, Limits(usual.coalitions, settings.cap or usual.cap, settings.locality_limit)
+    return graph, settings.limits(len(members))

@@ -174,7 +174,11 @@ class Party:
 
     def _fetch_and_merge(self, record: RoundRecord, coalition: SwapRound) -> None:
         number, mates = record.number, coalition.mates
-        fetched = self.swap.fetch(coalition, lambda: self.clock.has_ended(number, Phase.EXCHANGE))
+        # A silent peer is given up in time to merge the rest and report it.
+        margin = self.plan.terms.durations.exchange // 10
+        fetched = self.swap.fetch(
+            coalition, lambda: self.clock.ends_within(margin, number, Phase.EXCHANGE)
+        )
         offers = {
             peer: Received(
                 mates[peer].outputs.predictions,

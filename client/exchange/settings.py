@@ -1,12 +1,15 @@
 """The [exchange] table of covey.toml."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from covey.client.settings import AnyCase, Section
 from covey.coalition.score import MILLION, ScoreRule
+
+if TYPE_CHECKING:
+    from covey.coalition.game.rules import Limits
 
 SMALLEST_BATCH, USUAL_BATCH, LARGEST_BATCH = 32, 256, 16_384
 _ABOVE_CHANCE = 1.1
@@ -42,8 +45,16 @@ class GraphSettings(Section):
     coalitions: int | None = Field(default=None, ge=1, le=256)
     cap: int | None = Field(default=None, ge=1, le=1024)
     locality_limit: int = Field(default=0, ge=0, le=1024)
+    start: AnyCase[Literal["fresh", "previous"]] = "fresh"
     localities: dict[str, tuple[Address, ...]] = Field(default_factory=dict)
     edges: tuple[tuple[Address, Address], ...] | None = None
+
+    def limits(self, parties: int) -> "Limits":
+        from covey.coalition.game.rules import Limits, default_limits  # networkx is slow to import
+
+        usual = default_limits(parties, self.coalitions)
+        cap = self.cap or usual.cap
+        return Limits(usual.coalitions, cap, self.locality_limit, self.start == "fresh")
 
 
 class ExchangeSettings(Section):

@@ -64,6 +64,14 @@ def test_says_how_much_a_coalition_can_pool(contract):
     assert "up to 30 neurons (31%)" in text
 
 
+@pytest.mark.parametrize(
+    "settings", [{"party.listen": "0.0.0.0:7400"}, {"chain.url": "https://node.invalid"}]
+)
+def test_refuses_to_register_an_endpoint_that_no_peer_can_call(join, settings):
+    with pytest.raises(InvalidConfig, match=r"party\.endpoint"):
+        join(settings, agreed=True)
+
+
 def test_refuses_another_setup(join, srs, tmp_path):
     save_srs(srs, tmp_path / "other.srs")
     with pytest.raises(InvalidConfig, match="not the set-up that the contract verifies against"):

@@ -67,4 +67,4 @@ def test_the_graph_names_members_by_address_and_passes_over_others():
     graph, limits = members_graph(settings, [c, b, a])
     assert list(graph.edges) == [(0, 2)]
     assert nx.get_node_attributes(graph, "locality") == {1: "north", 2: "north"}
-    assert limits == Limits(2, 2, 1)
+    assert limits == Limits(2, 2, 1, fresh_start=True)

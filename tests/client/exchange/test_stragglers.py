@@ -72,9 +72,12 @@ def played(tmp_path_factory):
         local.wait(lambda: "sits this round out" in local.party_processes[LATE].log.read_text())
         local.local_chain.skip_time(PAST_ANY_DEADLINE)
 
-        # The constant party serves no neurons, so the others merge what they have at the deadline.
+        # The constant party serves no neurons, so the others merge what they have in good time.
         logs = [process.log for process in local.party_processes[:2]]
         local.wait(lambda: all("Still waiting for" in log.read_text() for log in logs))
+        status = contract.status()
+        local.local_chain.skip_time(status.deadline - status.time - 170)
+        reach(1, Phase.EXCHANGE, [CONSTANT])
         local.local_chain.skip_time(PAST_ANY_DEADLINE)
 
         reach(2, Phase.COMMIT, [SILENT, INVALID, CONSTANT])
@@ -96,10 +99,8 @@ def test_a_late_party_misses_that_round_only(played):
 
 
 def test_a_mate_that_never_answers_costs_only_its_own_neurons(played):
-    local, plan, _, _ = played
-    for process in local.party_processes[:2]:
-        half = plan.architecture.neurons // 2
-        assert f"took {half} neurons from 1 peers" in process.log.read_text()
+    local, plan, first, _ = played
+    assert first.merged == dict.fromkeys(local.parties[:2], plan.architecture.neurons // 2)
 
 
 def test_always_answering_the_common_class_scores_at_chance(played):
