@@ -62,7 +62,7 @@ class Federation:
         manifest = Manifest(protocol="exchange", data=schema, initial_weights="00" * 32)
         self.contract = ExchangeContract.deploy(
             self.organizer,
-            Terms(3, BATCH, 4, 3, "balanced", 0, 500_000, 32, 1, Durations(*[HOUR] * 6), bytes(32)),
+            Terms(4, BATCH, 4, 3, "balanced", 0, 500_000, 32, 1, Durations(*[HOUR] * 6), bytes(32)),
             encode_circuit(self.circuit, srs.tau_g2),
             manifest.with_terms(proof.model_dump(mode="json")).encode(),
             **artifacts,
@@ -71,11 +71,12 @@ class Federation:
         self.membership = Membership(self.chain, self.address)
         self.admit(*self.parties)
 
-    def admit(self, *parties):
+    def admit(self, *parties, fresh_start=False):
         self.membership.admit(self.organizer, [party.address for party in parties])
         for party in parties:
             self.membership.register(party, "localhost:1", b"f" * 32)
-        self.contract.set_graph(self.organizer, nx.complete_graph(4), Limits(2, 3))
+        limits = Limits(2, 3, fresh_start=fresh_start)
+        self.contract.set_graph(self.organizer, nx.complete_graph(4), limits)
 
     def fresh_batch(self):
         return random_batch(self.architecture, BATCH, self.rng)

@@ -23,7 +23,7 @@ def local():
 
 @pytest.fixture(scope="module")
 def honest(local, srs):
-    """It meets an absent party, a member who leaves and returns, and a void round."""
+    """It meets an absent party, a member who leaves and returns, a void round and both starts."""
     federation = Federation(local, srs, classes=MARKUP)
     first, second, *_ = federation.parties
     federation.play()
@@ -31,6 +31,8 @@ def honest(local, srs):
     federation.membership.remove(federation.organizer, first.address)
     federation.admit(first)
     federation.let_the_deadline_pass()
+    federation.play()
+    federation.admit(fresh_start=True)
     federation.play()
     federation.play(closing=True)
     return federation
@@ -65,7 +67,7 @@ def test_an_honest_federation_is_clean(honest):
         "contract": honest.address,
         "clean": True,
         "findings": [],
-        "checked": {"rounds": 4, "batches": 4, "proofs": 15, "scores": 15, "partitions": 3},
+        "checked": {"rounds": 5, "batches": 5, "proofs": 19, "scores": 19, "partitions": 4},
     }
     assert result.exit_code == 0
 
@@ -147,13 +149,13 @@ def test_the_report_is_one_page_in_which_names_stay_text(honest, tmp_path):
     assert set(MARKUP) <= set(page.texts)
     assert page.tags.isdisjoint({"script", "img", "link", "iframe"})
     assert page.attributes.isdisjoint({"src", "href"})
-    assert {"void in its open phase", "Party 2: sat out", str(11 * 7)} <= set(page.texts)
+    assert {"void in its open phase", "Party 2: sat out", str(15 * 7)} <= set(page.texts)
     assert honest.local.url not in "".join(page.texts)
 
-    record = honest.contract.round(5)
+    record = honest.contract.round(6)
     first = record.outputs[honest.parties[0].address]
     correct = sum(given == label for given, label in zip(first, record.labels, strict=False))
-    assert page.texts[page.texts.index("Party 1") + 5] == f"{100 * correct / 32:.1f}"
+    assert page.texts[page.texts.index("Party 1") + 6] == f"{100 * correct / 32:.1f}"
 
 
 def test_a_federation_that_has_not_begun_has_a_report(local, srs, tmp_path):
