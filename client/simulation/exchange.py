@@ -11,7 +11,7 @@ from covey.client.simulation.party import Proved, Turn, play
 from covey.client.simulation.results import Accuracies, ExchangeRound
 from covey.client.simulation.workers import Task, Workers
 from covey.client.simulation.world import Stage, World
-from covey.coalition.game.rules import Limits, check_feasible, default_limits
+from covey.coalition.game.rules import check_feasible
 from covey.coalition.game.solve import form_coalitions
 from covey.coalition.recall import recall_per_class
 
@@ -22,7 +22,7 @@ def simulate_exchange(
     stage: Stage, workers: Workers, on_round: Callable[[], None]
 ) -> tuple[list[ExchangeRound], list[Accuracies]]:
     world = stage()
-    limits, last = _limits(world), world.settings.rounds
+    limits, last = world.settings.exchange.graph.limits(len(world.shares)), world.settings.rounds
     check_feasible(world.graph, limits)
     snapshots: dict[int, bytes | None] = dict.fromkeys(world.present)
     proved: dict[int, Proved] = {}
@@ -46,12 +46,6 @@ def simulate_exchange(
             partition = form_coalitions(world.graph, rounds[-1].scores, limits, seed, partition)
             rounds[-1] = replace(rounds[-1], coalitions=partition)
     return rounds, curve
-
-
-def _limits(world: World) -> Limits:
-    graph = world.settings.exchange.graph
-    usual = default_limits(len(world.shares), graph.coalitions)
-    return Limits(usual.coalitions, graph.cap or usual.cap)
 
 
 def _tasks(

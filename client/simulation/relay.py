@@ -35,7 +35,6 @@ def simulate_relay(stage: Stage) -> tuple[list[SimulatedProposal], int, list[Acc
 
 def _relay(world: World) -> SimulatedRelay:
     settings, members = world.settings, world.present
-    tests = np.array_split(np.arange(len(world.pool)), len(world.shares))
     attacks = [world.attack_of(party) for party in members]
 
     def conduct(validator: int, partner: int) -> Conduct:
@@ -51,7 +50,7 @@ def _relay(world: World) -> SimulatedRelay:
         settings.training,
         settings.relay.model_copy(update={"rounds": settings.rounds * len(members)}),
         seed=settings.seed,
-        tests=[world.pool.take(tests[party]) for party in members],
+        tests=[world.private_tests[party] for party in members],
         conduct=conduct,
         tamper={member: add_noise for member, attack in enumerate(attacks) if attack == "noise"},
     )

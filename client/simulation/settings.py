@@ -41,6 +41,7 @@ class Simulation(Section):
     label: str | None = None
     features: tuple[str, ...] | None = None
     examples: int | None = Field(default=None, ge=2)
+    curve_examples: int = Field(default=1000, ge=1)
     protocol: Literal["exchange", "relay"] = "exchange"
     model: str = "mlp"
     parties: int = Field(default=30, ge=2, le=100_000)

@@ -1,7 +1,7 @@
 """What a simulation's settings stand for: each party's data, the test batches and the graph."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -18,6 +18,7 @@ from covey.client.data.schema import Schema, fit_schema
 from covey.client.data.sources import read_data
 from covey.client.data.splits import split_indices
 from covey.client.exchange.settings import SMALLEST_BATCH, USUAL_BATCH
+from covey.client.relay.hold_out import hold_out
 from covey.client.simulation.attacks import shuffle_labels
 from covey.client.simulation.settings import Simulation
 from covey.client.training.learner import Learner
@@ -26,12 +27,15 @@ from covey.coalition.game.rules import random_graph
 from covey.prover.network.architecture import Architecture
 
 _HELD_OUT_SHARE, _LARGEST_POOL_SHARE = 0.2, 0.4
-_CURVE_EXAMPLES = 1000
+_SCALING_EXAMPLES = 2048
 
 
 @dataclass(frozen=True, eq=False)
 class World:
-    """`pool` is the organizer's, in the order in which rounds use it. Nothing sees `held_out`."""
+    """`pool` is the organizer's, in the order in which rounds use it. Nothing sees `held_out`.
+
+    In a relay, each member judges proposals on its `private_tests`, whose labels no attack changes.
+    """
 
     settings: Simulation
     schema: Schema
@@ -42,6 +46,7 @@ class World:
     attackers: frozenset[int]
     graph: nx.Graph
     game_seed: Callable[[int], bytes]
+    private_tests: Sequence[Examples] = ()
 
     @property
     def honest(self) -> list[int]:
@@ -67,7 +72,7 @@ class World:
     def measured_on(self, number: int) -> Examples:
         """All held-out examples after the last round, and a fixed sample of them before it."""
         is_last = number >= self.settings.rounds
-        return self.held_out if is_last else self.held_out.take(slice(_CURVE_EXAMPLES))
+        return self.held_out.take(slice(None if is_last else self.settings.curve_examples))
 
     def rng(self, purpose: str, *numbers: int) -> np.random.Generator:
         return _rng(self.settings.seed, purpose, *numbers)
@@ -105,6 +110,12 @@ def build_world(settings_json: str) -> World:
         training.required_labels()[kept], settings.parties, settings.split, _rng(seed, "split")
     )
     shares = [schema.apply(training.take(kept[indices])) for indices in dealt]
+    private_tests = []
+    if settings.protocol == "relay":
+        for party, share in enumerate(shares):
+            salt = _rng(seed, "hold out", party).bytes(32)
+            shares[party], tests = hold_out(share, settings.relay.held_out, salt)
+            private_tests.append(tests)
     attackers = _rng(seed, "attackers").permutation(settings.parties)[: settings.attackers].tolist()
     if settings.attack_kind in ("shuffle-labels", "lie"):
         for party in attackers:
@@ -120,19 +131,26 @@ def build_world(settings_json: str) -> World:
         frozenset(attackers),
         random_graph(settings.parties, settings.degree, seed),
         lambda number: _rng(seed, "game", number).bytes(32),
+        private_tests,
     )
 
 
 def _three_ways(settings: Simulation) -> tuple[RawData, RawData, RawData]:
-    """Training examples, the test pool and the held-out examples, which share none."""
+    """Training examples, the test pool and the held-out examples, which share none.
+
+    A relay has no pool, and gets in its place a sample of the training examples to scale by.
+    """
     training, test = _read(settings.data, settings.label, settings.features)
-    rng = _rng(settings.seed, "tests")
+    rng, count = _rng(settings.seed, "tests"), len(training)
     if test is None:
-        order = rng.permutation(len(training))
-        held = max(1, round(_HELD_OUT_SHARE * len(order)))
-        end = held + _pool_size(settings, int(_LARGEST_POOL_SHARE * len(order)))
-        held_out, pool, training = map(training.take, np.split(order, [held, end]))
-        return training, pool, held_out
+        held, rest = np.split(rng.permutation(count), [max(1, round(_HELD_OUT_SHARE * count))])
+        if settings.protocol == "exchange":
+            size = _pool_size(settings, int(_LARGEST_POOL_SHARE * count))
+            return training.take(rest[size:]), training.take(rest[:size]), training.take(held)
+        training, test = training.take(rest), training.take(held)
+    if settings.protocol == "relay":
+        sample = rng.permutation(len(training))[:_SCALING_EXAMPLES]
+        return training, training.take(sample), test.take(rng.permutation(len(test)))
     # By class, since a test file may be sorted by it.
     labels = test.required_labels()
     halves = [np.array_split(np.flatnonzero(labels == name), 2) for name in np.unique(labels)]
@@ -141,8 +159,6 @@ def _three_ways(settings: Simulation) -> tuple[RawData, RawData, RawData]:
 
 
 def _pool_size(settings: Simulation, available: int) -> int:
-    if settings.protocol == "relay":
-        return min(available // 2, settings.parties * settings.relay.test_examples)
     batches = settings.rounds + 1
     size = settings.exchange.test_inputs or max(
         SMALLEST_BATCH, min(USUAL_BATCH, available // batches)

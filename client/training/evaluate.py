@@ -10,7 +10,8 @@ from covey.client.data.examples import Examples
 from covey.client.training.loss import logits_for
 from covey.client.training.train import on_best_device
 
-_CHUNK = 256
+# A convolution's activations are large, and it runs fastest while they fit the cache.
+_IMAGES_AT_ONCE, _ROWS_AT_ONCE = 32, 512
 
 
 def predict(module: nn.Module, x: NDArray[np.float32]) -> NDArray[np.int64]:
@@ -29,5 +30,7 @@ def example_losses(module: nn.Module, examples: Examples) -> NDArray[np.float64]
 def _logits(module: nn.Module, x: NDArray[np.float32]) -> Tensor:
     inputs = torch.from_numpy(x)
     logits = logits_for(module.eval(), inputs)
+    convolves = any(isinstance(layer, nn.Conv2d) for layer in module.modules())
+    chunks = inputs.split(_IMAGES_AT_ONCE if convolves else _ROWS_AT_ONCE)
     with on_best_device(module) as device, torch.no_grad():
-        return logits(torch.cat([module(chunk.to(device)).cpu() for chunk in inputs.split(_CHUNK)]))
+        return logits(torch.cat([module(chunk.to(device)).cpu() for chunk in chunks]))

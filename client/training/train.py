@@ -1,19 +1,24 @@
 """One round of a member's local training."""
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim import SGD, Adadelta, Adam, Optimizer
+from torch.optim.sgd import sgd
 
 from covey.client.data.examples import Examples
 from covey.client.training.loss import TrainingError, logits_for
 from covey.client.training.settings import TrainingSettings
 
 TrainingStep = Callable[[nn.Module, Optimizer, Tensor, Tensor], object]
+_Update = Callable[[Tensor, Tensor], object]
+_BatchLoss = Callable[[Tensor, Tensor], Tensor]
 
 
 def train(
@@ -30,14 +35,17 @@ def train(
     """
     seed = _checksum(module) if seed is None else seed
     x, y = torch.from_numpy(examples.x), torch.from_numpy(examples.y)
-    step = step or _cross_entropy_step(module, x, y, settings.balance_classes)
+    # The loss is prepared first, since it tries the model on examples that are on the CPU.
+    prepare = (
+        partial(_own_update, step) if step else partial(_descent, _loss(module, x, y, settings))
+    )
     with on_best_device(module) as device, seeded(seed, device):
-        optimiser = make_optimiser(module, settings)
+        update = prepare(module, settings)
         module.train()
         for _ in range(settings.epochs):
             for batch in _mini_batches(len(examples), settings.batch_size):
-                step(module, optimiser, x.index_select(0, batch).to(device), y[batch].to(device))
-        optimiser.zero_grad()
+                update(x.index_select(0, batch).to(device), y[batch].to(device))
+        module.zero_grad()
     module.eval()
     if not all(bool(parameter.detach().sum().isfinite()) for parameter in module.parameters()):
         raise TrainingError("training diverged: weights are not finite; lower the learning rate")
@@ -91,21 +99,61 @@ def _mini_batches(count: int, size: int) -> list[Tensor]:
     return list(torch.randperm(count).tensor_split(max(1, min(-(-count // size), count // 2))))
 
 
-def _cross_entropy_step(module: nn.Module, x: Tensor, y: Tensor, balance: bool) -> TrainingStep:
+def _loss(module: nn.Module, x: Tensor, y: Tensor, settings: TrainingSettings) -> _BatchLoss:
     logits = logits_for(module, x)
     with torch.no_grad():
         classes = logits(module.eval()(x[:1])).shape[1]
     if int(y.max()) >= classes:
         raise TrainingError(f"the model tells {classes} classes apart; the data has {y.max() + 1}")
-    # Logit adjustment (Menon et al.): the local class mix is added to the logits in training, so
-    # that the weights need not learn it, nor unlearn a class that this member happens to lack.
+    # Logit adjustment: the local class mix is added to the logits in training, so that the weights
+    # need not learn it, nor unlearn a class that this member happens to lack.
     counts = torch.bincount(y, minlength=classes) + 1
-    prior = (counts / counts.max()).log() if balance else torch.zeros(classes)
+    prior = (counts / counts.max()).log() if settings.balance_classes else torch.zeros(classes)
 
-    def step(model: nn.Module, optimiser: Optimizer, inputs: Tensor, labels: Tensor) -> None:
-        optimiser.zero_grad()
-        adjusted = logits(model(inputs)) + prior.to(inputs.device)
-        torch.autograd.backward(functional.cross_entropy(adjusted, labels))
-        optimiser.step()
+    def loss(inputs: Tensor, labels: Tensor) -> Tensor:
+        return functional.cross_entropy(logits(module(inputs)) + prior.to(inputs.device), labels)
+
+    return loss
+
+
+def _own_update(step: TrainingStep, module: nn.Module, settings: TrainingSettings) -> _Update:
+    return partial(step, module, make_optimiser(module, settings))
+
+
+def _descent(loss: _BatchLoss, module: nn.Module, settings: TrainingSettings) -> _Update:
+    parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    if settings.optimiser == "sgd":
+        apply_gradients = _sgd_step(parameters, settings)
+    else:
+        apply_gradients = make_optimiser(module, settings).step
+
+    def update(inputs: Tensor, labels: Tensor) -> None:
+        for parameter in parameters:
+            parameter.grad = None
+        torch.autograd.backward(loss(inputs, labels))
+        apply_gradients()
+
+    return update
+
+
+def _sgd_step(parameters: Sequence[Tensor], settings: TrainingSettings) -> Callable[[], object]:
+    """torch's SGD as a function: its class takes a second to import, and slows small steps."""
+    velocities = [torch.zeros_like(parameter) for parameter in parameters]
+
+    @torch.no_grad()
+    def step() -> None:
+        used = [place for place, parameter in enumerate(parameters) if parameter.grad is not None]
+        sgd(
+            [parameters[place] for place in used],
+            [cast("Tensor", parameters[place].grad) for place in used],
+            [velocities[place] if settings.momentum else None for place in used],
+            fused=True,
+            lr=settings.learning_rate,
+            momentum=settings.momentum,
+            weight_decay=settings.weight_decay,
+            dampening=0,
+            nesterov=False,
+            maximize=False,
+        )
 
     return step

@@ -26,11 +26,14 @@ def linear(outputs, *ending):
         return nn.Sequential(nn.Linear(4, outputs), *ending)
 
 
-def test_one_step_is_torchs_own():
+@pytest.mark.parametrize("momentum", [0, 0.9])
+def test_the_update_is_torchs_own(momentum):
     examples, module = blobs(50), linear(2)
     reference = copy.deepcopy(module)
-    train(module, examples, TrainingSettings(epochs=3))
-    optimiser = torch.optim.SGD(reference.parameters(), lr=0.05, momentum=0.9)
+    train(module, examples, TrainingSettings(epochs=3, momentum=momentum, weight_decay=0.1))
+    optimiser = torch.optim.SGD(
+        reference.parameters(), lr=0.05, momentum=momentum, weight_decay=0.1
+    )
     for _ in range(3):
         optimiser.zero_grad()
         outputs = reference(torch.from_numpy(examples.x))
