@@ -58,7 +58,7 @@ def run_demo(options: DemoOptions, console: Console) -> dict[str, Any]:
             deal.shares,
             _SETUP_POWER,
         ) as local:
-            return _Demo(options, local, deal, activity).run()
+            return Demo(options, local, deal, activity).run()
 
 
 def _settings(parties: int, rounds: int) -> dict[str, Any]:
@@ -69,7 +69,9 @@ def _settings(parties: int, rounds: int) -> dict[str, Any]:
     }
 
 
-class _Demo:
+class Demo:
+    """Runs a deployed federation, and measures it against training alone."""
+
     def __init__(
         self, options: DemoOptions, local: LocalFederation, deal: Deal, activity: Activity
     ) -> None:
