@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from covey.client.chain.connection import Chain
-from covey.client.chain.manifest import read_manifest
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
 from covey.client.data.examples import Examples
@@ -97,7 +96,7 @@ def final_model(
             f"{state} lacks the accepted model: run `covey party` to fetch it or, if the relay "
             f"has finished, have another member send you its copy of {path}"
         )
-    module = build_model(project, Manifest.decode(read_manifest(chain, address)).data)
+    module = build_model(project, Manifest.decode(contract.manifest()).data)
     load_weights(module, weights)
     accepted = [each.round for each in contract.history(0, status.decisions) if each.accepted]
     return FinalModel(module, max(accepted, default=0), None)

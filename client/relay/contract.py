@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 from eth_abi.abi import encode
 from eth_utils.crypto import keccak
 
+from covey.client.chain.aggregator import Aggregator
 from covey.client.chain.artifacts import Artifact
-from covey.client.chain.connection import Chain
-from covey.client.chain.errors import ChainError, Reverted
+from covey.client.chain.errors import Reverted
 from covey.client.chain.manifest import (
     check_creation,
-    describe,
     manifest_arguments,
     publish_manifest,
 )
@@ -69,18 +68,8 @@ class Decision(NamedTuple):
     model: bytes
 
 
-class RelayContract:
-    def __init__(self, chain: Chain, address: str) -> None:
-        description = describe(chain, address)
-        if description.protocol != "relay":
-            raise ChainError(
-                f"the federation at {address} runs the {description.protocol} protocol"
-            )
-        self.chain = chain
-        self.deployment_block = description.deployment_block
-        self.contract = chain.contract(AGGREGATOR, address)
-        self.address: str = self.contract.address
-        self._functions = self.contract.functions
+class RelayContract(Aggregator):
+    protocol, artifact = "relay", AGGREGATOR
 
     @classmethod
     def deploy(

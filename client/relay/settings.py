@@ -1,15 +1,14 @@
 """The [relay] table of covey.toml."""
 
-from typing import Annotated, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
+from covey.client.exchange.settings import Seconds
 from covey.client.settings import Section
 from covey.coalition.voting.rule import Combiner, InvalidRule, Method, Rule
 
 FEWEST_TEST_EXAMPLES = 20
-
-Seconds = Annotated[int, Field(ge=1, lt=2**32)]
 
 
 class Deadlines(Section):
