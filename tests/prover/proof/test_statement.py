@@ -44,8 +44,8 @@ def prove_and_record(cheat, srs):
 def test_rejects_proof_from_another_context(verifiers, cheat, srs, part):
     """Another party's is a copied commitment with its proof."""
     proved = cheat.prove(srs, context=context_of())
-    verifiers.accept(proved)
     verifiers.reject(proved.stating(context=context_of(**{part: 5})))
+    verifiers.accept(proved)
 
 
 def test_rejects_copied_commitment_from_one_who_lacks_its_blinders(verifiers, cheat, srs):

@@ -1,0 +1,1 @@
+"""Mutation tests: delete or weaken each check in turn, in a copy, and see a test fail."""
