@@ -12,4 +12,6 @@ def recall_per_class(predictions: Classes, labels: Classes, classes: int) -> NDA
     """The share of each class's examples that were recognised; NaN for a class with none."""
     counts = np.bincount(labels, minlength=classes)
     correct = np.bincount(labels[predictions == labels], minlength=classes)
-    return np.divide(correct, counts, out=np.full(len(counts), np.nan), where=counts > 0)
+    recall = np.full(len(counts), np.nan)
+    np.divide(correct, counts, out=recall, where=counts > 0)
+    return recall

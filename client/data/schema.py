@@ -12,7 +12,7 @@ from covey.client.data.layout import channels_first, in_shape
 from covey.client.data.names import class_key, class_name, column_key, in_natural_order, listed
 
 if TYPE_CHECKING:
-    from covey.prover.network.architecture import Input
+    from covey.prover.layers.input import Input
 
 # A standardised feature keeps 3 to 8 deviations each way: an outlier must not take all 256 levels.
 _NARROWEST, _WIDEST = 3.0, 8.0
@@ -56,7 +56,7 @@ class Schema(BaseModel):
     def inputs(self, raw: RawData) -> NDArray[np.float32]:
         values = in_shape(self._by_name(raw), self.shape, raw.origin)
         # Only a table's offset can be so far above its spread as to need the wider type.
-        x = values.astype(np.float64 if any(self.offset) else np.float32, order="C")
+        x: NDArray[Any] = values.astype(np.float64 if any(self.offset) else np.float32, order="C")
         x -= np.array(self.offset, x.dtype)
         x /= np.array(self.scale, x.dtype)
         if len(self.shape) > 1:

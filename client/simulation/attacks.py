@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.client.data.examples import Examples
+from covey.client.data.examples import Examples, Indices
 from covey.prover.layers.linear import Linear
 from covey.prover.layers.lookup import Lookup
 from covey.prover.network.architecture import Architecture
@@ -25,7 +25,7 @@ def shuffle_labels(examples: Examples, fraction: float, rng: np.random.Generator
 
 def noisy(values: NDArray[np.float32], rng: np.random.Generator) -> NDArray[np.float32]:
     """Gaussian noise as strong as the values' own spread."""
-    return values + values.std() * rng.standard_normal(values.shape, np.float32)
+    return values + float(values.std()) * rng.standard_normal(values.shape, np.float32)
 
 
 def add_noise(model: FloatModel, rng: np.random.Generator) -> FloatModel:
@@ -35,21 +35,23 @@ def add_noise(model: FloatModel, rng: np.random.Generator) -> FloatModel:
 def permute(model: FloatModel, rng: np.random.Generator) -> FloatModel:
     """The same function, with every hidden layer's neurons in another order."""
     architecture, layers = model.architecture, []
-    orders = {}
+    orders: dict[int, Indices | slice] = dict.fromkeys(range(architecture.last + 1), slice(None))
     for group in _hidden_groups(architecture):
         orders |= dict.fromkeys(group, rng.permutation(architecture.shapes[min(group)][0]))
     for node, rows in model.by_node.items():
-        weights = rows[:, :-1].reshape(len(rows), architecture.weight_shapes[node][1], -1)
-        weights = weights[:, orders.get(architecture.nodes[node].sources[0], slice(None))]
+        weights: NDArray[np.float32] = rows[:, :-1].reshape(
+            len(rows), architecture.weight_shapes[node][1], -1
+        )
+        weights = weights[:, orders[architecture.nodes[node].sources[0]]]
         moved = np.column_stack([weights.reshape(len(rows), -1), rows[:, -1]])
-        layers.append(moved[orders.get(node, slice(None))])
+        layers.append(moved[orders[node]])
     return FloatModel(architecture, tuple(layers))
 
 
 def rescale(model: FloatModel, rng: np.random.Generator) -> FloatModel:
     """The same function, with each hidden layer 1.5 to 30 times larger or smaller."""
     architecture, layers = model.architecture, []
-    factors = {}
+    factors: dict[int, float] = {}
     for group in _hidden_groups(architecture):
         if not any(isinstance(architecture.nodes[node], Lookup) for node in group):
             exponent = rng.choice((-1, 1)) * rng.uniform(*np.log(_FACTORS))

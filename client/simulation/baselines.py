@@ -90,7 +90,7 @@ def _measure(stage: Stage, number: int, weights: bytes) -> float:
 
 
 def _mean(stacked: Tensor, sizes: Tensor) -> Tensor:
-    return torch.tensordot(sizes / sizes.sum(), stacked, dims=1)
+    return torch.einsum("p,p...->...", sizes / sizes.sum(), stacked)
 
 
 def _median(stacked: Tensor, _sizes: Tensor) -> Tensor:

@@ -64,6 +64,8 @@ class Simulation(Section):
         tables: dict[str, Any] = {}
         for name, value in values.items():
             short = name.replace("-", "_")
+            if short.endswith(".rounds"):
+                raise InvalidSimulation(f"{name}: a simulation takes this from `rounds`")
             *path, key = _SHORT_NAMES.get(short, short).split(".")
             table = tables
             for part in path:

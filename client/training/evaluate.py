@@ -31,6 +31,6 @@ def _logits(module: nn.Module, x: NDArray[np.float32]) -> Tensor:
     inputs = torch.from_numpy(x)
     logits = logits_for(module.eval(), inputs)
     convolves = any(isinstance(layer, nn.Conv2d) for layer in module.modules())
-    chunks = inputs.split(_IMAGES_AT_ONCE if convolves else _ROWS_AT_ONCE)
+    chunks = torch.split(inputs, _IMAGES_AT_ONCE if convolves else _ROWS_AT_ONCE)
     with on_best_device(module) as device, torch.no_grad():
         return logits(torch.cat([module(chunk.to(device)).cpu() for chunk in chunks]))

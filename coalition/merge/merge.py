@@ -104,7 +104,7 @@ def _clearly_worse(answers: Predictions, before: Predictions, batch: RevealedBat
 
 def _skill(answers: Predictions, batch: RevealedBatch) -> float:
     """The square of how far the score lies from chance towards perfect."""
-    chance = 1 / max(np.count_nonzero(np.bincount(batch.labels)), 2)
+    chance = 1 / max(len(np.unique(batch.labels)), 2)
     return float(max(batch.score(answers) - chance, 0) / (1 - chance)) ** 2
 
 

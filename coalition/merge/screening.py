@@ -52,7 +52,7 @@ class Screen:
 
     def _compare(
         self, layer: int, indices: NDArray[np.int64], rows: Rows
-    ) -> tuple[NDArray[np.bool_], NDArray[np.bool_], Rows]:
+    ) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.floating]]:
         """A neuron is in place when, of all ours, it points most nearly along its namesake."""
         lengths = _lengths(rows)
         with np.errstate(over="ignore", invalid="ignore"):

@@ -1,5 +1,6 @@
 """Experiments on the exchange protocol."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -79,7 +80,7 @@ def choices(lab: Lab) -> None:
 
 def coalition_paper(lab: Lab) -> None:
     """Figures 5 to 7 of Thakur and Breslin. Iteration 0 is before any exchange."""
-    figures = {
+    figures: dict[str, Callable[[Any], Any]] = {
         "Figure 5: mean accuracy (%)": lambda found: found.mean(axis=1),
         "Figure 6: parties below the mean": lambda found: (found.mean(axis=1) > found.T).sum(
             axis=0
