@@ -21,7 +21,8 @@ from torch import Tensor, nn
 from covey.client.data.examples import Examples
 from covey.client.state import StateError, StateFolder
 from covey.client.training.loss import TrainingError, loss_for
-from covey.client.training.privacy_settings import PrivacySettings
+from covey.client.training.privacy_leaks import find_leak
+from covey.client.training.privacy_settings import ACCOUNT, PrivacySettings
 from covey.client.training.settings import TrainingSettings
 from covey.client.training.train import make_optimiser, on_best_device
 from covey.client.training.weights import InvalidWeights, assign_weights
@@ -35,7 +36,6 @@ try:
 except ModuleNotFoundError as error:
     raise TrainingError("[privacy] needs Opacus: pip install 'covey[privacy]'") from error
 
-_ACCOUNT = "privacy-account.json"
 # Opacus's own orders stop at 63, which cannot show an epsilon under about 0.1.
 _ORDERS = [*RDPAccountant.DEFAULT_ALPHAS, 96, 128, 192, 256, 512, 1024]
 
@@ -53,11 +53,11 @@ class PrivateTraining:
         self._state = state
         # For each noise multiplier and sampling rate, the steps made.
         self._steps: dict[tuple[float, float], int] = {}
-        stored = state.read_json(_ACCOUNT) if state else None
+        stored = state.read_json(ACCOUNT) if state else None
         try:
             self._steps = {(noise, rate): steps for noise, rate, steps in stored or []}
         except (TypeError, ValueError) as error:
-            raise StateError(f"the privacy account {_ACCOUNT} is damaged: {error}") from error
+            raise StateError(f"the privacy account {ACCOUNT} is damaged: {error}") from error
 
     @property
     def spent(self) -> float:
@@ -72,8 +72,11 @@ class PrivateTraining:
             raise TrainingError(
                 f"privacy.delta must be well under one in {len(examples)}, the number of examples"
             )
-        if problems := ModuleValidator.validate(copy.deepcopy(module).train(), strict=False):
-            raise TrainingError(f"[privacy] cannot cover this model: {problems[0]}")
+        trial = _for_training(module)
+        # Opacus looks only at layers that have trainable weights, and knows them by their type.
+        problems = ModuleValidator.validate(trial) or GradSampleModule.validate(trial)
+        if problem := problems[0] if problems else find_leak(trial, examples.x.shape[1:]):
+            raise TrainingError(f"[privacy] cannot cover this model: {problem}")
 
     def train(
         self, module: nn.Module, examples: Examples, training: TrainingSettings, share: float = 1.0
@@ -89,14 +92,12 @@ class PrivateTraining:
             logger.info("The privacy budget is spent (epsilon %.3g); not training.", self.spent)
             return False
 
-        # On a copy, since Opacus hooks into the layers and cannot follow in-place activations.
-        trained = copy.deepcopy(module).train()
-        for layer in trained.modules():
-            if hasattr(layer, "inplace"):
-                vars(layer)["inplace"] = False
+        trained = _for_training(module)
         _descend(trained, examples, training, self._settings.clip, noise, rate, steps)
+        # Only the parameters went through the noise, so nothing else is taken over.
+        parameters = dict(trained.named_parameters(remove_duplicate=False))
         try:
-            assign_weights(module, trained.state_dict())
+            assign_weights(module, module.state_dict() | parameters)
         except InvalidWeights as error:
             raise TrainingError(f"training diverged: {error}") from error
         return True
@@ -106,13 +107,21 @@ class PrivateTraining:
         if _epsilon(after, self._settings.delta) > self._settings.epsilon:
             return False
         if self._state:
-            self._state.write_json(_ACCOUNT, [[*kind, count] for kind, count in after.items()])
+            self._state.write_json(ACCOUNT, [[*kind, count] for kind, count in after.items()])
         self._steps = after
         return True
 
 
 class _SystemNoiseOptimizer(DPOptimizer):  # type: ignore[misc]
     """Opacus draws noise from a seeded generator, and its secure mode needs a retired package."""
+
+    def clip_and_accumulate(self) -> None:
+        """A NaN passes through clipping, and a failed run would show that its example is there."""
+        for parameter in self.params:
+            gradients = parameter.grad_sample
+            if gradients is not None and not gradients.sum().isfinite():
+                parameter.grad_sample = gradients.nan_to_num(0, 0, 0)
+        super().clip_and_accumulate()
 
     def add_noise(self) -> None:
         for parameter in self.params:
@@ -121,6 +130,15 @@ class _SystemNoiseOptimizer(DPOptimizer):  # type: ignore[misc]
             # Added in double precision and then rounded, so the low bits do not show the sum.
             noisy = total.cpu().double() + torch.from_numpy(noise).view(total.shape)
             parameter.grad = noisy.to(total).view_as(parameter)
+
+
+def _for_training(module: nn.Module) -> nn.Module:
+    """A copy, since Opacus hooks into the layers and cannot follow in-place activations."""
+    trained = copy.deepcopy(module).train()
+    for layer in trained.modules():
+        if hasattr(layer, "inplace"):
+            vars(layer)["inplace"] = False
+    return trained
 
 
 def _descend(

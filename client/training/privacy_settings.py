@@ -4,6 +4,8 @@ from pydantic import Field
 
 from covey.client.settings import Section
 
+ACCOUNT = "privacy-account.json"  # in the state folder, from the first private training on
+
 
 class PrivacySettings(Section):
     """The budget is spread over `epochs` passes over the data; unset, the protocol plans them."""

@@ -98,10 +98,55 @@ def test_one_example_moves_a_step_by_at_most_the_clip():
     assert shift == pytest.approx(0.5, abs=1e-4)
 
 
+def test_an_example_whose_gradient_overflows_does_not_show():
+    module = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 2))
+    nn.init.ones_(module[0].weight)
+    examples = blobs(10)
+    examples.x[0] = 3e38
+    assert PrivateTraining(BUDGET, 1).train(module, examples, TRAINING)
+    assert weights(module).isfinite().all()
+
+
+class Centred(nn.Module):
+    def forward(self, x):
+        return x - x.mean(dim=0) if self.training else x
+
+
+class Remembering(nn.Module):
+    def __init__(self, above=-np.inf):
+        super().__init__()
+        self.above = above
+        self.register_buffer("seen", torch.zeros(4))
+
+    def forward(self, x):
+        if self.training and x.max() > self.above:
+            self.seen += x.detach().sum(dim=0)
+        return x
+
+
+def after(layer):
+    return nn.Sequential(layer, nn.Linear(4, 2))
+
+
+def test_only_what_went_through_the_noise_changes():
+    module, examples = after(Remembering(above=100)), blobs(10)
+    examples.x[0] = 1000
+    assert PrivateTraining(BUDGET, 1).train(module, examples, TRAINING)
+    assert not module[0].seen.any()
+
+
+def test_covers_dropout():
+    assert PrivateTraining(BUDGET, 1).train(after(nn.Dropout()), blobs(10), TRAINING)
+
+
 @pytest.mark.parametrize(
     ("module", "step", "delta", "cause"),
     [
         (nn.Sequential(nn.Linear(4, 2), nn.BatchNorm1d(2)), None, 1e-5, "BatchNorm"),
+        (after(nn.BatchNorm1d(4, affine=False)), None, 1e-5, "BatchNorm"),
+        (after(nn.BatchNorm1d(4).requires_grad_(False)), None, 1e-5, "BatchNorm"),
+        (after(Centred()), None, 1e-5, "depends on the others"),
+        (after(Remembering()), None, 1e-5, "0.seen"),
         (nn.Linear(4, 2), print, 1e-5, "training_step"),
         (nn.Linear(4, 2), None, 1e-3, "delta"),
     ],
