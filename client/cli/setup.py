@@ -7,9 +7,11 @@ import click
 from rich.console import Console
 
 from covey.prover.kzg.ceremony import Ceremony
+from covey.prover.kzg.checked import remember_receipt
 from covey.prover.kzg.ptau import DEFAULT_POWER, read_ptau
 from covey.prover.kzg.srs import MAX_POWER, InvalidSetup
 from covey.prover.kzg.srs_file import load_ceremony, save_ceremony
+from covey.prover.kzg.trust import describe_trust
 
 _POWER = click.IntRange(1, MAX_POWER)
 
@@ -78,10 +80,7 @@ def verify(file: Path, receipts: tuple[str, ...], as_json: bool) -> None:
     for receipt in receipts:
         if receipt.strip().lower().removeprefix("0x") not in found:
             raise InvalidSetup(f"{file} does not hold the contribution with receipt {receipt}")
-    if receipts:
-        advice = "Every receipt that you gave is in it."
-    else:
-        advice = "It is safe if one contributor was honest. To look for yours, give --receipt."
+    advice = "Every receipt that you gave is in it." if receipts else describe_trust(ceremony)
     _report(ceremony, file, as_json, advice, valid=True)
 
 
@@ -113,6 +112,7 @@ def _protect(output: Path, force: bool) -> None:
 
 def _save_contribution(ceremony: Ceremony, output: Path, as_json: bool) -> None:
     save_ceremony(ceremony, output)
+    remember_receipt(ceremony.receipts[-1])
     receipt = ceremony.receipts[-1].hex()
     advice = (
         "The last receipt is yours. Keep it, and check the ceremony's final file with:\n"

@@ -40,6 +40,16 @@ def test_a_member_who_was_skipped_finds_out():
     assert "does not hold the contribution" in result.stderr
 
 
+def test_says_whom_a_set_up_makes_this_user_trust(tmp_path, monkeypatch):
+    facts("new", "--power", 2, "-o", "a.srs")
+    facts("contribute", "a.srs", "-o", "b.srs")
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / "other" / name)
+    assert "could forge" in setup("verify", "b.srs").stdout
+    facts("contribute", "b.srs", "-o", "c.srs")
+    assert "a contribution of yours" in setup("verify", "c.srs").stdout
+    assert "could forge" in setup("verify", "b.srs").stdout
+
+
 def test_a_set_up_is_replaced_only_on_request():
     facts("new", "--power", 2, "-o", "a.srs")
     before = Path("a.srs").read_bytes()
