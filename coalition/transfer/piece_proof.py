@@ -40,7 +40,7 @@ _SCALAR_BYTES = 32
 _BYTE_VALUES = to_vector(range(256))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Witness:
     cells: Bytes  # [columns, cells of a column]
     column_blinders: Sequence[int]
