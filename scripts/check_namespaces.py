@@ -102,7 +102,7 @@ def write_table(path: Path, seed: int, rows: int, rare_share: float, separator: 
     """Made-up measurements, in a column order of this file's own."""
     rng = np.random.default_rng(seed)
     rare = rng.random(rows) < rare_share
-    columns = {
+    columns: dict[str, np.ndarray] = {
         f"marker {number}": (10 * number * (5 + rng.normal(rare * 1.2, 1))).round(3)
         for number in range(1, 13)
     }
