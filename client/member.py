@@ -23,6 +23,7 @@ from covey.client.peers.server import PeerServer
 from covey.client.project import Project
 from covey.client.settings import InvalidConfig
 from covey.client.state import StateFolder
+from covey.client.training.privacy_settings import ACCOUNT
 from covey.prover.errors import CoveyError
 
 if TYPE_CHECKING:
@@ -56,6 +57,11 @@ class Member:
         """DP-SGD with a budget spread over this many rounds, if the project asks for it."""
         config = self.project.config
         if config.privacy is None:
+            if self.state.read(ACCOUNT) is not None:
+                raise InvalidConfig(
+                    "this party has trained under [privacy], and covey.toml no longer has that "
+                    "table: put it back"
+                )
             return None
         from covey.client.training.privacy import PrivateTraining
 

@@ -1,16 +1,20 @@
 """What a party gives away, in the numbers of the federation that it is about to join."""
 
 from covey.client.exchange.plan import Plan
-from covey.client.training.privacy_settings import PrivacySettings
+from covey.client.project import Project
 from covey.coalition.mismatch import transfer_budget
 from covey.coalition.score import MILLION
+from covey.prover.kzg.srs_file import load_ceremony
+from covey.prover.kzg.trust import describe_trust
+from covey.prover.network.outputs import SignatureRule
 
 
-def disclosure(plan: Plan, parties: int, privacy: PrivacySettings | None = None) -> list[str]:
+def disclosure(plan: Plan, project: Project, parties: int) -> list[str]:
     """The organizer may change the coalitions' cap between rounds, so none is promised."""
     terms, neurons = plan.terms, plan.architecture.neurons
     budget = transfer_budget(neurons, neurons, terms.share / MILLION)
     publishing = int(plan.rule.publishes(plan.architecture).sum())
+    privacy = project.config.privacy
     lines = [
         f"Rounds: {terms.rounds}, and a closing one. Your data stays on this machine.",
         (
@@ -22,7 +26,14 @@ def disclosure(plan: Plan, parties: int, privacy: PrivacySettings | None = None)
             if privacy
             else "A model can give away its training examples; [privacy] in covey.toml bounds that."
         ),
+        describe_trust(load_ceremony(project.path(project.config.exchange.setup))),
+        "The organizer decides who is a member, and could admit accounts of its own as peers.",
     ]
+    if publishing > SignatureRule().publishes(plan.architecture).sum():
+        lines.append(
+            "The activation bits include first-layer neurons with few inputs, "
+            "and give away their direction to everyone."
+        )
     if budget == 0:
         return [*lines, "No peer can get any of your neurons."]
     peers = max(parties - 1, 1)

@@ -24,7 +24,7 @@ _SALT_BYTES = 32
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SealedBatch:
     batch_salt: bytes
     label_salt: bytes

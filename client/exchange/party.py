@@ -42,7 +42,7 @@ def run_party(member: Member, agreed: bool) -> Status:
     if (status := contract.status()).over:
         return status
     parties = len({*status.members, member.address})
-    member.ask_consent(disclosure(plan, parties, member.project.config.privacy), agreed)
+    member.ask_consent(disclosure(plan, member.project, parties), agreed)
     checkpoint = Checkpoint(member.state, learner)
     with member.serving() as (identity, server):
         lookup = Membership(member.chain, contract.address).peer

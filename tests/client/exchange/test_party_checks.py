@@ -16,6 +16,7 @@ from covey.client.member import Member, NotJoined
 from covey.client.scaffold import template
 from covey.client.settings import InvalidConfig
 from covey.client.state import StateFolder
+from covey.client.training.privacy_settings import ACCOUNT
 from covey.prover.kzg.srs_file import save_srs
 from covey.prover.proof.commitments import commit_batch
 from tests.client.federations import table_federation
@@ -57,9 +58,10 @@ def test_shows_what_it_gives_away_and_waits_for_consent(join, capsys):
     assert "One peer can get 49 of your model's 98 neurons (50%)" in capsys.readouterr().err
 
 
-def test_says_how_much_a_coalition_can_pool(contract):
+def test_says_how_much_a_coalition_can_pool(local, contract):
     plan = Plan.read(contract)
-    text = " ".join(disclosure(replace(plan, terms=replace(plan.terms, share=100_000)), parties=4))
+    plan = replace(plan, terms=replace(plan.terms, share=100_000))
+    text = " ".join(disclosure(plan, local.project, parties=4))
     assert "whole model from 10 peers on" in text
     assert "up to 30 neurons (31%)" in text
 
@@ -70,6 +72,22 @@ def test_says_how_much_a_coalition_can_pool(contract):
 def test_refuses_to_register_an_endpoint_that_no_peer_can_call(join, settings):
     with pytest.raises(InvalidConfig, match=r"party\.endpoint"):
         join(settings, agreed=True)
+
+
+def test_warns_of_a_strangers_setup_and_of_bits_that_give_neurons_away(local, contract):
+    plan = Plan.read(contract)
+    usual = " ".join(disclosure(plan, local.project, 2))
+    assert "no contribution that you made" in usual
+    assert "their direction" not in usual
+    leaky = replace(plan, rule=replace(plan.rule, min_inputs=0))
+    assert "their direction" in " ".join(disclosure(leaky, local.project, 2))
+
+
+def test_does_not_drop_a_privacy_budget_in_silence(join, tmp_path):
+    with StateFolder(tmp_path / "state") as state:
+        state.write_json(ACCOUNT, [])
+    with pytest.raises(InvalidConfig, match=r"has trained under \[privacy\]"):
+        join(agreed=True)
 
 
 def test_refuses_another_setup(join, srs, tmp_path):
