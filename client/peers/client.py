@@ -5,7 +5,7 @@ import time
 
 from covey.client.peers.endpoint import InvalidEndpoint, host_and_port
 from covey.client.peers.errors import PeerError, PeerRefused, PeerUnavailable
-from covey.client.peers.identity import Identity, Peer, fingerprint_of
+from covey.client.peers.identity import Identity, Peer, claimed_address, fingerprint_of
 from covey.client.peers.wire import Wire
 
 _CONNECT_SECONDS = 10.0
@@ -27,8 +27,7 @@ def request(
             socket.create_connection(endpoint, min(timeout, _CONNECT_SECONDS)) as plain,
             identity.client_context.wrap_socket(plain) as connection,
         ):
-            if fingerprint_of(connection.getpeercert(binary_form=True) or b"") != peer.fingerprint:
-                raise PeerRefused("its certificate is not the one that it registered")
+            _check_certificate(connection.getpeercert(binary_form=True) or b"", peer)
             wire = Wire(connection, deadline - time.monotonic())
             wire.send_header(name, len(body))
             wire.receive_answer(0)
@@ -37,3 +36,11 @@ def request(
     except (OSError, PeerError, InvalidEndpoint) as error:
         failure = PeerUnavailable if isinstance(error, OSError | PeerUnavailable) else PeerRefused
         raise failure(f"peer {peer.address} at {peer.endpoint!r}: {error}") from error
+
+
+def _check_certificate(certificate: bytes, peer: Peer) -> None:
+    if fingerprint_of(certificate) != peer.fingerprint:
+        raise PeerRefused("its certificate is not the one that it registered")
+    # A member can register another's hash and endpoint, to have that one take its requests.
+    if claimed_address(certificate) != peer.address:
+        raise PeerRefused("its certificate is another member's")

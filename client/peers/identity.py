@@ -62,9 +62,12 @@ def fingerprint_of(certificate: bytes) -> bytes:
 
 def claimed_address(certificate: bytes) -> str:
     """The account that a certificate names. Only that account's registration can confirm it."""
-    subject = x509.load_der_x509_certificate(certificate).subject
-    names = subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
-    return str(names[0].value) if names else ""
+    try:
+        subject = x509.load_der_x509_certificate(certificate).subject
+        (name,) = subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
+    except (ValueError, TypeError, x509.InvalidVersion):  # OpenSSL has laxer rules.
+        return ""
+    return str(name.value)
 
 
 def _new_pem(address: str) -> bytes:

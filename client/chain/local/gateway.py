@@ -88,9 +88,10 @@ class Gateway(web.Server):
         try:
             reading = request.clone(client_max_size=MAX_BODY).read()
             body = await asyncio.wait_for(reading, _PATIENCE_SECONDS)
-            return web.json_response(await self._answer_body(request.remote, body))
-        except (TimeoutError, ConnectionError):
+        except (TimeoutError, ConnectionError, RuntimeError):  # The last: it had hung up already.
             raise web.HTTPRequestTimeout from None
+        try:
+            return web.json_response(await self._answer_body(request.remote, body))
         except ChainError:
             raise web.HTTPServiceUnavailable from None
 

@@ -94,6 +94,13 @@ def test_nothing_is_sent_to_a_server_with_another_certificate(network):
     assert network.heard == []
 
 
+def test_a_member_cannot_divert_requests_by_copying_a_registration(network):
+    network.peer = replace(network.peer, address="carol")
+    with pytest.raises(PeerRefused, match="another member's"):
+        network.ask(network.bob)
+    assert network.heard == []
+
+
 def test_sizes_are_bounded_both_ways(network):
     with pytest.raises(PeerRefused, match="request of 4194305 bytes"):
         network.ask(network.bob, body=bytes((1 << 22) + 1))
