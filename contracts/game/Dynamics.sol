@@ -2,6 +2,7 @@
 pragma solidity 0.8.30;
 
 import {Board, NOWHERE} from "./Board.sol";
+import {Heap} from "./Heap.sol";
 import {Table} from "./Packed.sol";
 import {Ties} from "./Ties.sol";
 
@@ -49,10 +50,10 @@ library Dynamics {
         uint256 party
     ) private pure returns (uint256 target, uint256 partner) {
         int256 own = ties.pullOf(board.coalition.get(party));
-        int256 level = type(int256).max;
-        while ((level = _nextLevel(ties, level)) > own) {
-            ties.content.set(party, 0);
-            (target, partner) = _enter(board, ties, party, level);
+        uint256 tempting = _rank(ties, own);
+        if (tempting != 0) ties.content.set(party, 0);
+        while (tempting != 0) {
+            (target, partner) = _enter(board, ties, party, Heap.pop(ties.ranks, --tempting));
             if (target != NOWHERE) return (target, partner);
         }
 
@@ -72,31 +73,35 @@ library Dynamics {
         return (NOWHERE, NOWHERE);
     }
 
-    /// @dev The highest pull below `ceiling`, counting zero whether or not a coalition has it.
-    function _nextLevel(Ties memory ties, int256 ceiling) private pure returns (int256 level) {
-        level = ceiling > 0 ? int256(0) : type(int256).min;
-        (Table near, Table pulls, uint256 count) = (ties.near, ties.pull, ties.nearCount);
-        for (uint256 index; index < count; ++index) {
-            int256 pull = int256(pulls.get(near.get(index)));
-            if (level < pull && pull < ceiling) level = pull;
+    /// @dev Heaps the coalitions that pull more than `own`. A rank is the pull, then a byte that
+    /// puts the first found first, then the coalition. The rank 0 stands for all that pull zero.
+    /// Searching the list again for each pull would let a hub's turn outgrow a transaction.
+    function _rank(Ties memory ties, int256 own) private pure returns (uint256 count) {
+        unchecked {
+            if (own < 0) Heap.push(ties.ranks, count++, 0);
+            for (uint256 index; index < ties.nearCount; ++index) {
+                uint256 coalition = ties.near.get(index);
+                int256 pull = ties.pullOf(coalition);
+                if (pull <= own || pull == 0) continue;
+                int256 rank = (pull << 16) | int256(((255 - index) << 8) | coalition);
+                Heap.push(ties.ranks, count++, rank);
+            }
         }
     }
 
-    /// @dev The first coalition with a pull of `level` that `party` can move or swap into.
+    /// @dev The first coalition of that rank that `party` can move or swap into.
     function _enter(
         Board memory board,
         Ties memory ties,
         uint256 party,
-        int256 level
+        int256 rank
     ) private pure returns (uint256 target, uint256 partner) {
         // Only a pull of zero can come from a coalition that holds no neighbour.
-        uint256 candidates = level == 0 ? board.coalitions : ties.nearCount;
+        uint256 candidates = rank == 0 ? board.coalitions : 1;
+        uint256 first = rank == 0 ? board.coalition.get(party) : uint256(rank) & 0xff;
         for (uint256 index; index < candidates; ++index) {
-            target =
-                level == 0
-                    ? addmod(board.coalition.get(party), index, candidates)
-                    : ties.near.get(index);
-            if (ties.pullOf(target) != level) continue;
+            target = addmod(first, index, board.coalitions);
+            if (ties.pullOf(target) != rank >> 16) continue;
             if (board.admits(target, party)) return (target, NOWHERE);
             partner = _findPartner(board, ties, party, target);
             if (partner != NOWHERE) return (target, partner);

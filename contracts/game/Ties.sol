@@ -12,6 +12,7 @@ struct Ties {
     Table pull; // by coalition, on the party whose turn it is; zero between turns
     Table near; // the coalitions that hold a neighbour of that party
     uint256 nearCount;
+    Table ranks; // a heap of the coalitions that tempt it
     Table reach; // by party: bit c is set if it might accept coalition c; zero if unknown
     Table content; // by party: nonzero if no other coalition tempts it
 }
@@ -54,6 +55,7 @@ library Adjacency {
             (ties.starts, ties.edges) = (starts, edges);
             ties.pull = Packed.table(setup.coalitions);
             ties.near = Packed.table(setup.coalitions);
+            ties.ranks = Packed.table(setup.coalitions);
             ties.reach = Packed.table(parties);
             ties.content = Packed.table(parties);
         }

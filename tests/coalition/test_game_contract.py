@@ -1,6 +1,7 @@
 """The Solidity game against its Python twin."""
 
 import random
+from itertools import combinations
 
 import networkx as nx
 import pytest
@@ -79,6 +80,16 @@ def test_the_largest_games_fit_their_transactions(contract, graph, limits):
     game = Game(graph, scores, limits, rng.randbytes(32), {})
     contract.functions.validate(setup_of(game)).call({"gas": MAX_TRANSACTION_GAS})
     assert play(contract, game)[0] == game.solve()
+
+
+def test_a_hub_that_every_coalition_tempts_and_refuses_fits_a_transaction(contract):
+    graph, rng = nx.empty_graph(1024), random.Random(0)
+    for first in range(4, 1024, 4):
+        graph.add_edges_from(combinations(range(first, first + 4), 2))
+    graph.add_edges_from((0, party) for party in range(4, 1024))
+    scores = {party: rng.randrange(999_100, 1_000_000) for party in graph} | {3: 0}
+    game = Game(graph, scores, Limits(256, 4), bytes(32), {party: party // 4 for party in graph})
+    assert play(contract, game)[0] == game.solve() == game.previous
 
 
 @pytest.mark.parametrize(
