@@ -13,6 +13,7 @@ from covey.client.model_code import build_model, initial_model, party_examples, 
 from covey.client.project import Project
 from covey.client.protocols import FinalModel, Progress
 from covey.client.relay.contract import Phase, RelayContract
+from covey.client.relay.disclosure import disclosure
 from covey.client.relay.hold_out import hold_out, hold_out_key
 from covey.client.relay.organizer import RelayOrganizer
 from covey.client.relay.terms import Terms, WrongTerms
@@ -51,10 +52,11 @@ def run_party(member: Member, agreed: bool) -> None:
         raise WrongTerms("the contract and its manifest name different initial models")
     learner = _learner(member, initial_model(project, member.manifest))
     initial = project.path(project.config.model.initial_weights).read_bytes()
-    member.ask_consent(_disclosure(project, terms), agreed)
-    directory = Membership(member.chain, contract.address).directory
+    membership = Membership(member.chain, contract.address)
+    members = len({*membership.members(), member.address})
+    member.ask_consent(disclosure(terms, members, project.config.privacy), agreed)
     with member.serving() as (identity, server):
-        store = ModelStore(member.state, identity, server, directory, len(initial))
+        store = ModelStore(member.state, identity, server, membership.directory, len(initial))
         store.put(initial)
         RelayParty(contract, terms.rule, member.sender, member.state, store, learner).run()
 
@@ -112,26 +114,3 @@ def _learner(member: Member, module: "nn.Module") -> "RelayLearner":
     return RelayLearner(
         module, *split, config.training, config.relay, training_step(project), privacy
     )
-
-
-def _disclosure(project: Project, terms: Terms) -> list[str]:
-    rule, privacy = terms.rule, project.config.privacy
-    protection = (
-        f"DP-SGD protects your training examples, at epsilon {privacy.epsilon:g} and delta "
-        f"{privacy.delta:g} in all."
-        if privacy
-        else "Weights can give away training examples; a [privacy] table in covey.toml bounds that."
-    )
-    calibrated = "calibrated for lying validators" if rule.calibrated else "not calibrated"
-    return [
-        "In a relay, every member gets the whole of each model that you propose, accepted or not.",
-        protection,
-        (
-            "Each of your votes is public: one number computed from your held-out examples, which "
-            "[privacy] does not cover."
-        ),
-        (
-            f"Proposals face the {rule.test} at threshold {rule.threshold:g} ({calibrated}), "
-            f"by up to {rule.committee} validators, with {terms.tries} tries a turn."
-        ),
-    ]

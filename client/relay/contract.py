@@ -20,6 +20,7 @@ from covey.client.chain.manifest import (
 from covey.client.chain.transactions import Sender
 from covey.client.relay.draw import from_words, public_key, sign, to_words
 from covey.client.relay.terms import Terms
+from covey.prover import domains
 
 AGGREGATOR = "RelayAggregator"
 _PAGE = 200
@@ -127,8 +128,8 @@ class RelayContract(Aggregator):
         self, number: int, attempt: int, proposal: bytes, voter: str, vote: int, salt: bytes
     ) -> bytes:
         subject = self._hash(["uint32", "uint8", "bytes32"], [number, attempt, proposal])
-        types = ["bytes32", "address", "int64", "bytes32"]
-        return keccak(encode(types, [subject, voter, vote, salt]))
+        types = ["bytes32", "bytes32", "address", "int64", "bytes32"]
+        return keccak(encode(types, [keccak(domains.VOTE_SEAL), subject, voter, vote, salt]))
 
     def register_draw_key(self, sender: Sender, secret: int) -> None:
         key = public_key(secret)

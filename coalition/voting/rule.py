@@ -8,6 +8,7 @@ from covey.prover.errors import CoveyError
 MAX_COMMITTEE = 64
 DEFAULT_THRESHOLD = 0.4
 DEFAULT_RATIO_THRESHOLD = 0.9
+_FEWEST_FOR_A_LIAR = 4
 
 
 class InvalidRule(CoveyError):
@@ -102,10 +103,12 @@ class Rule:
         return min(members - 1, self.committee)
 
     def liars_among(self, validators: int) -> int:
-        """The m of the thesis: as set, or else just under a quarter."""
+        """The m of the thesis: as set, or else just under a quarter, and one among four."""
         if validators < self.fewest_validators:
             raise InvalidRule(
                 f"{self.test} with {self.liars or 0} liars needs at least "
                 f"{self.fewest_validators} validators besides the partner, not {validators}"
             )
-        return (validators - 1) // 4 if self.liars is None else self.liars
+        if self.liars is not None:
+            return self.liars
+        return 1 if validators == _FEWEST_FOR_A_LIAR else (validators - 1) // 4

@@ -12,6 +12,8 @@ abstract contract Ballots {
         bool revealed;
     }
 
+    bytes32 private constant VOTE_DOMAIN = keccak256("covey/1/seal/vote");
+
     mapping(address voter => Ballot) private _ballots;
     uint64 private _proposals;
     uint16 internal _sealCount;
@@ -34,7 +36,7 @@ abstract contract Ballots {
 
     function _reveal(int64 vote, bytes32 salt) internal {
         Ballot storage ballot = _ballots[msg.sender];
-        bytes32 seal = keccak256(abi.encode(_subject, msg.sender, vote, salt));
+        bytes32 seal = keccak256(abi.encode(VOTE_DOMAIN, _subject, msg.sender, vote, salt));
         require(seal == ballot.seal, SealMismatch());
         ballot.revealed = true;
         _votes.push(vote);

@@ -20,7 +20,7 @@ library RelayTerms {
     }
 
     /// @param threshold In billionths.
-    /// @param liars The m to withstand; -1 for just under a quarter of the validators.
+    /// @param liars The m to withstand; -1 for just under a quarter, and one among four.
     /// @param committee The most validators of a proposal. With more candidates, they are drawn.
     /// @param criticals For each number of validators from the fewest to the most. They take
     /// quantile functions, so they are computed off chain and each member computes them again.
@@ -85,10 +85,11 @@ library RelayTerms {
         if (validators > rule.committee) validators = rule.committee;
         uint256 fewest = _fewestValidators(rule.test, rule.liars);
         require(validators >= fewest, TooFewValidators(validators, fewest));
+        uint256 usualLiars = validators == 4 ? 1 : (validators - 1) / 4;
         return
             Verdict.Bar({
                 validators: uint8(validators),
-                liars: rule.liars < 0 ? uint8((validators - 1) / 4) : uint8(rule.liars),
+                liars: rule.liars < 0 ? uint8(usualLiars) : uint8(rule.liars),
                 critical: rule.criticals[validators - fewest],
                 lowest: rule.lowest,
                 studentised: rule.test == Test.GlobalStudent

@@ -4,6 +4,7 @@ from covey.client.chain.connection import Chain
 from covey.client.chain.errors import Reverted
 from covey.client.relay.settings import RelaySettings
 from covey.client.relay.terms import Terms
+from covey.coalition.voting.ballot import Scale
 from covey.coalition.voting.rule import Method
 from tests.contracts.exchange.driver import refusal
 from tests.contracts.relay.driver import INITIAL, deployment_arguments
@@ -64,3 +65,14 @@ def test_no_round_opens_with_too_few_to_withstand_the_liars(deploy, accounts):
 def test_no_round_opens_before_the_manifest_is_out(deploy, RelayAggregator, accounts):
     contract = RelayAggregator.deploy(*deployment_arguments(), {"from": accounts[0]})
     assert refusal(contract.openRound, 1, by=accounts[0]) == "ManifestIncomplete"
+
+
+def test_by_default_one_liar_among_four_cannot_pass_a_model(deploy):
+    relay = deploy(5)
+    relay.open()
+    relay.propose()
+    votes = dict(zip(relay.awaited, [Scale.NORMAL_SCORE.highest, 0, 0, 0], strict=True))
+    for action in (relay.seal, relay.reveal):
+        for voter, vote in votes.items():
+            action(voter, vote)
+    assert relay.verdicts() == [False]
