@@ -4,31 +4,63 @@ import zipfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from covey.client.data.examples import MAX_VALUES, DataError, RawData, check_size
+from covey.client.data.examples import (
+    DEFLATE_RATIO,
+    MAX_VALUES,
+    DataError,
+    RawData,
+    announced_bytes,
+    check_size,
+)
 from covey.client.data.names import listed
+
+# What zipfile and NumPy's parser of headers raise for a damaged archive.
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
+_NPY_FAULTS = (ValueError, TypeError, SyntaxError, TokenError)
 
 
 def read_npz(path: Path, *, labelled: bool = True) -> RawData:
     """Inputs from the array `x`, and labels from `y` where there is one."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > 8 * MAX_VALUES:
-                raise DataError(f"{path} unpacks to more than {8 * MAX_VALUES:,} bytes")
-        with np.load(path, allow_pickle=False) as arrays:
-            names = {name.casefold(): name for name in arrays.files}
-            if "x" not in names:
-                raise DataError(f"{path} has no array 'x'; it holds {listed(arrays.files)}")
-            values = arrays[names["x"]]
-            labels = arrays[names["y"]] if labelled and "y" in names else None
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
-        raise DataError(f"{path} is not an .npz file of plain arrays: {error}") from error
-    check_size(values.size, path)
+    with path.open("rb") as file:
+        try:
+            archive = zipfile.ZipFile(file)
+            members = {
+                each.filename.removesuffix(".npy").casefold(): each for each in archive.infolist()
+            }
+            if "x" not in members:
+                raise DataError(f"{path} has no array 'x'; it holds {listed(members)}")
+            values = _read_member(archive, members["x"], path)
+            has_labels = labelled and "y" in members
+            labels = _read_member(archive, members["y"], path) if has_labels else None
+        except (*_ZIP_FAULTS, *_NPY_FAULTS) as error:
+            raise DataError(
+                f"{path} is not an .npz file of plain arrays: {error!s:.200}"
+            ) from error
     return RawData(values, None if labels is None else as_labels(labels, path), None, str(path))
+
+
+def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> NDArray[Any]:
+    """NumPy sets aside whatever memory a header asks for, so the header is judged first."""
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise DataError(f"{path} is not packed as numpy.savez or numpy.savez_compressed packs it")
+    if member.file_size > 8 * MAX_VALUES:
+        raise DataError(f"{path} unpacks to more than {8 * MAX_VALUES:,} bytes")
+    with archive.open(member) as file:
+        is_first_version = npy.read_magic(file) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+        shape, _, dtype = read_header(file)
+        if not dtype.hasobject:
+            room = min(member.file_size, DEFLATE_RATIO * path.stat().st_size)
+            announced_bytes(shape, dtype, room, path)
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
 
 
 def read_dataset(dataset: Any) -> RawData:
@@ -58,6 +90,8 @@ def read_dataset(dataset: Any) -> RawData:
 
 def as_labels(labels: NDArray[Any], origin: object) -> NDArray[np.str_]:
     """Text labels from numbers, text, a single column of either, or one-hot rows."""
+    if labels.dtype.kind not in "biufSUO":
+        raise DataError(f"{origin}: the labels are {labels.dtype}, not numbers or text")
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     elif labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
@@ -65,11 +99,17 @@ def as_labels(labels: NDArray[Any], origin: object) -> NDArray[np.str_]:
     if labels.ndim != 1:
         raise DataError(f"{origin}: the labels have shape {labels.shape}; give one per example")
     if labels.dtype.kind == "f":
-        broken = np.flatnonzero(~np.isfinite(labels) | (labels != np.round(labels)))
+        broken = np.flatnonzero(
+            ~(np.abs(labels) < np.float64(2**63)) | (labels != np.round(labels))
+        )
         if broken.size:
             raise DataError(
                 f"{origin}: the label of row {broken[0] + 1} is {labels[broken[0]]}, not a class"
             )
         labels = labels.astype(np.int64)
     names, places = np.unique(labels, return_inverse=True)
-    return np.array(names.astype(np.str_).tolist(), dtype=np.str_)[places]
+    try:
+        text = np.char.decode(names, "utf-8") if names.dtype.kind == "S" else names.astype(np.str_)
+        return np.array(text.tolist(), dtype=np.str_)[places]
+    except (ValueError, SystemError) as error:  # NumPy's answer to a code past Unicode's last
+        raise DataError(f"{origin}: the labels are not UTF-8 text") from error

@@ -1,5 +1,6 @@
 """Data in its two states: as a file holds it, and as a model takes it."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from covey.prover.errors import CoveyError
 
 MAX_CLASSES = 256
 MAX_VALUES = 2**30
+DEFLATE_RATIO = 1032  # the most that one byte of a zip or gzip file unpacks to
 
 Indices = NDArray[np.int64]
 
@@ -81,3 +83,13 @@ class Examples:
 def check_size(values: int, origin: object) -> None:
     if values > MAX_VALUES:
         raise DataError(f"{origin} holds {values:,} values; the limit is {MAX_VALUES:,}")
+
+
+def announced_bytes(shape: tuple[int, ...], dtype: np.dtype[Any], room: int, origin: object) -> int:
+    """The size of the array that a header announces, if it is one that `room` bytes can hold."""
+    if min((*shape, dtype.itemsize)) < 1:
+        raise DataError(f"{origin} has an array with no values (its shape is {shape})")
+    check_size(math.prod(shape), origin)
+    if (size := math.prod(shape) * dtype.itemsize) > room:
+        raise DataError(f"{origin} does not hold the {size:,} bytes that its header announces")
+    return size

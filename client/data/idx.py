@@ -1,7 +1,6 @@
 """IDX, the format of MNIST and its relatives, plain or gzipped."""
 
 import gzip
-import math
 import re
 import struct
 import zlib
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.client.data.arrays import as_labels
-from covey.client.data.examples import DataError, RawData, check_size
+from covey.client.data.examples import DEFLATE_RATIO, DataError, RawData, announced_bytes
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _NAME = re.compile(r".*(idx\d?|ubyte)(\.gz)?", re.IGNORECASE)
@@ -48,15 +47,16 @@ def _labels_beside(images: Path) -> Path | None:
 
 
 def _read_array(path: Path) -> NDArray[Any]:
+    is_packed = path.suffix == ".gz"
+    room = path.stat().st_size * (DEFLATE_RATIO if is_packed else 1)
     try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        with gzip.open(path) if is_packed else path.open("rb") as file:
             zero, kind, dimensions = struct.unpack(">HBB", file.read(4))
             if zero or kind not in _TYPES or not 1 <= dimensions <= 4:
                 raise DataError(f"{path} is not an IDX file")
             shape = struct.unpack(f">{dimensions}I", file.read(4 * dimensions))
-            check_size(math.prod(shape), path)
             dtype = np.dtype(_TYPES[kind])
-            size = math.prod(shape) * dtype.itemsize
+            size = announced_bytes(shape, dtype, room, path)
             data = file.read(size + 1)
     except (struct.error, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise DataError(f"{path} is damaged or cut short: {error}") from error
