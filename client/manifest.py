@@ -1,12 +1,12 @@
 """What a federation of either protocol says of itself on chain."""
 
-import json
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError
 
 from covey.client.config import ProtocolName
 from covey.client.data.schema import Schema
+from covey.client.json_text import parse_json
 from covey.client.settings import InvalidConfig, Section, check_version, explain
 
 ORIGIN = "the federation's manifest"
@@ -30,8 +30,8 @@ class Manifest(Section):
     @classmethod
     def decode(cls, encoded: bytes) -> Self:
         try:
-            table = json.loads(encoded)
-        except (ValueError, RecursionError) as error:
+            table = parse_json(encoded)
+        except ValueError as error:
             raise InvalidConfig(f"{ORIGIN} is not JSON: {error}") from None
         check_version(table, ORIGIN)
         try:

@@ -1,6 +1,5 @@
 """A project folder: covey.toml, the files that it names, and the federation that it joined."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pydantic import ValidationError
 
 from covey.client.config import Config, load_config, parse_config
+from covey.client.json_text import parse_json
 from covey.client.settings import InvalidConfig, Section, check_version, explain
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Project:
     def deployment(self) -> Deployment:
         path = self.deployment_file
         try:
-            table = json.loads(path.read_bytes())
+            table = parse_json(path.read_bytes())
             check_version(table, str(path))
             return Deployment.model_validate(table)
         except FileNotFoundError:

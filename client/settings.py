@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from covey.prover.errors import CoveyError
 
 FORMAT_VERSION = 1
-_ERRORS_SHOWN = 5
+_ERRORS_SHOWN, _ERRORS_READ = 5, 10_000
 
 _Words = TypeVar("_Words")
 AnyCase = Annotated[_Words, BeforeValidator(lambda word: str(word).strip().lower())]
@@ -34,9 +34,11 @@ def check_version(table: Any, origin: str) -> None:
 
 def explain(error: ValidationError, origin: str) -> str:
     """Values are left out: a URL may hold a secret."""
+    if error.error_count() > _ERRORS_READ:
+        return f"{origin} has {error.error_count():,} faults"
     problems = []
     for problem in error.errors()[:_ERRORS_SHOWN]:
-        key = ".".join(map(str, problem["loc"]))
+        key = repr(".".join(map(str, problem["loc"]))[:100])[1:-1]  # it may be another's text
         message = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
             message = "there is no such key"

@@ -1,11 +1,11 @@
 """What the members of a federation agree on: classes, features, shape and scaling."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, FailFast, PositiveInt, model_validator
 
 from covey.client.data.examples import MAX_CLASSES, DataError, Examples, RawData
 from covey.client.data.layout import channels_first, in_shape
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 _NARROWEST, _WIDEST = 3.0, 8.0
 _SAMPLE_IMAGES = 2048
 
-Numbers = tuple[float, ...]
+# Others write schemas, and a report of a million faults would take gigabytes.
+Numbers = Annotated[tuple[float, ...], FailFast()]
 
 
 class Schema(BaseModel):
@@ -29,9 +30,9 @@ class Schema(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    classes: tuple[str, ...]
-    features: tuple[str, ...] | None
-    shape: tuple[PositiveInt, ...]
+    classes: Annotated[tuple[str, ...], FailFast()]
+    features: Annotated[tuple[str, ...] | None, FailFast()]
+    shape: Annotated[tuple[PositiveInt, ...], FailFast()]
     offset: Numbers
     scale: Numbers
     low: Numbers

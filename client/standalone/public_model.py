@@ -18,6 +18,8 @@ from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import NO_SIGNATURE
 from covey.prover.proof.commitments import ModelCommitment
 
+_MAX_AXES = 63  # NumPy has 64, and one is the batch
+
 
 def setup_digest(srs: Srs) -> bytes:
     """The same for a set-up and for any first part of it."""
@@ -83,7 +85,8 @@ class PublicModel:
             fits = min(shape) > 0 and prod(shape) == prod(architecture.input.shape)
         except (ValueError, TypeError, OverflowError, InvalidNetwork) as error:
             raise InvalidFile("the file's description of the model is damaged") from error
-        if not (fits and MIN_COLUMN_POWER <= column_power <= MAX_COLUMN_POWER):
+        in_range = len(shape) <= _MAX_AXES and MIN_COLUMN_POWER <= column_power <= MAX_COLUMN_POWER
+        if not (fits and in_range):
             raise InvalidFile("the file's description of the model is damaged")
         committed = ModelCommitment.decode(architecture, column_power, weights)
         model = cls(architecture, input_format, setup, column_power, committed)

@@ -41,7 +41,7 @@ def load_tensors(data: bytes) -> dict[str, Tensor]:
     try:
         tensors = safetensors.torch.load(data)
     except (SafetensorError, KeyError) as error:
-        raise InvalidWeights(f"the weights are not a safetensors file: {error}") from error
+        raise InvalidWeights(f"the weights are not a safetensors file: {error!r:.200}") from error
     header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
     # Weights saved by other tools carry no version; they are the same format.
     version = (header.get("__metadata__") or {}).get("format_version", FORMAT_VERSION)

@@ -15,7 +15,7 @@ from covey.prover.layers.lookup import Lookup
 from covey.prover.layers.max_pool import MaxPool
 
 if TYPE_CHECKING:
-    from pydantic import TypeAdapter
+    from pydantic_core import SchemaValidator
 
 Layer = Linear | AveragePool | MaxPool | Add | Lookup
 
@@ -123,9 +123,10 @@ class Architecture:
     @staticmethod
     def from_json(text: str | bytes) -> "Architecture":
         try:
-            return _parser().validate_json(text)
+            architecture: Architecture = _parser().validate_json(text)
         except ValueError as error:
             raise InvalidNetwork(f"not an architecture: {error}") from error
+        return architecture
 
 
 def _plain(number: Any) -> Any:
@@ -133,7 +134,18 @@ def _plain(number: Any) -> Any:
 
 
 @cache
-def _parser() -> "TypeAdapter[Architecture]":
+def _parser() -> "SchemaValidator":
     from pydantic import TypeAdapter  # slow to import, and proving never parses
+    from pydantic_core import SchemaValidator
 
-    return TypeAdapter(Architecture)
+    return SchemaValidator(_failing_fast(TypeAdapter(Architecture).core_schema))
+
+
+def _failing_fast(schema: Any) -> Any:
+    """Stop each tuple at its first fault. A report of them all takes kilobytes for each byte."""
+    if isinstance(schema, list):
+        return list(map(_failing_fast, schema))
+    if not isinstance(schema, dict):
+        return schema
+    parts = {key: _failing_fast(part) for key, part in schema.items()}
+    return parts | {"fail_fast": True} if schema.get("type") == "tuple" else parts

@@ -4,7 +4,6 @@ The engines let any caller rewrite storage or act as any account. None of that p
 """
 
 import asyncio
-import json
 import ssl
 import threading
 import time
@@ -17,6 +16,7 @@ from aiohttp import web
 
 from covey.client.chain.errors import ChainError, RpcRefused
 from covey.client.chain.local.miner import Miner
+from covey.client.json_text import parse_json
 from covey.client.peers.endpoint import CannotListen
 
 # method: the most parameters it may have, which leaves no room for state overrides
@@ -104,8 +104,8 @@ class Gateway(web.Server):
 
     async def _answer_body(self, host: str | None, body: bytes) -> Any:
         try:
-            calls = json.loads(body)
-        except (ValueError, RecursionError):
+            calls = parse_json(body)
+        except ValueError:
             return _failure(None, _INVALID_REQUEST, "the body is not JSON")
         if not isinstance(calls, list):
             return await self._answer(calls)
