@@ -11,12 +11,14 @@ from web3.providers import JSONBaseProvider
 from web3.types import RPCEndpoint, RPCResponse
 
 from covey.client.chain.errors import ChainError, ChainUnreachable, ErrorNames, RpcRefused
+from covey.client.json_text import parse_json
 
 LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 5
 _ANSWER_SECONDS = 180  # Ganache answers only once it has run a proof, and those queued before it.
 _LONGEST_PAUSE = 2.0
 _PASSING_STATUSES = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS}
+_GETH_TIMEOUT = "request timed out"
 
 logger = logging.getLogger(__name__)
 
@@ -65,18 +67,18 @@ class Rpc(JSONBaseProvider):
         self._session.close()
 
     def _request(self, method: RPCEndpoint, params: Any) -> RPCResponse:
-        response = self._post_until_answered(self.encode_rpc_request(method, params))
+        response = self._post_until_answered(method, self.encode_rpc_request(method, params))
         error = response.get("error")
         if error is not None:
             raise RpcRefused(method, error if isinstance(error, dict) else {"message": error})
         return response
 
-    def _post_until_answered(self, body: bytes) -> RPCResponse:
+    def _post_until_answered(self, method: str, body: bytes) -> RPCResponse:
         failing_since = None
         pause = 0.05
         while True:
             try:
-                return self._post(body)
+                return self._post(method, body)
             except ChainUnreachable as error:
                 failing_since = failing_since or time.monotonic()
                 if time.monotonic() - failing_since >= self.patience:
@@ -86,7 +88,7 @@ class Rpc(JSONBaseProvider):
             time.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
 
-    def _post(self, body: bytes) -> RPCResponse:
+    def _post(self, method: str, body: bytes) -> RPCResponse:
         try:
             reply = self._session.post(self._url, body, timeout=(_CONNECT_SECONDS, _ANSWER_SECONDS))
         except requests.RequestException as error:
@@ -97,11 +99,14 @@ class Rpc(JSONBaseProvider):
         ):
             raise self._unreachable(f"HTTP {reply.status_code}")
         try:
-            response: RPCResponse = reply.json()
+            response: RPCResponse = parse_json(reply.content)
         except ValueError:
             response = {}
-        if not isinstance(response, dict) or not ("result" in response or "error" in response):
+        if not isinstance(response, dict) or not ("result" in response or response.get("error")):
             raise ChainError(f"{self.host} did not answer in JSON-RPC (HTTP {reply.status_code})")
+        # Geth reports its own timeout with HTTP 200. For logs, a smaller range is the remedy.
+        if method != "eth_getLogs" and _GETH_TIMEOUT in str(response.get("error")):
+            raise self._unreachable(_GETH_TIMEOUT)
         return response
 
     def _unreachable(self, cause: str) -> ChainUnreachable:

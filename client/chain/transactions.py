@@ -24,6 +24,7 @@ from covey.client.state import StateFolder
 _GAS_HEADROOM = 200_000
 _TRIES = 4
 _REORG_MARGIN = 16
+_PASSING_REFUSALS = ("underpriced", "base fee", "basefee", "txpool is full")
 
 logger = logging.getLogger(__name__)
 
@@ -167,15 +168,19 @@ class Sender:
 
     def _weigh_refusal(self, entry: Entry, refusal: RpcRefused) -> None:
         """Give up only if the node holds no transaction of this nonce, ours or another's."""
-        if self._nonce("pending") > entry.nonce or any(
-            self.chain.rpc.ask("eth_getTransactionByHash", digest) for digest in entry.hashes
-        ):
+        if self._nonce("pending") > entry.nonce or any(map(self._is_known, entry.hashes)):
             return
-        if any(word in str(refusal).lower() for word in ("underpriced", "base fee", "basefee")):
+        if any(word in str(refusal).lower() for word in _PASSING_REFUSALS):
             return
         # The next transaction takes this nonce, so a copy that got out cannot land beside it.
         self._journal.forget(entry)
         raise refusal
+
+    def _is_known(self, digest: str) -> bool:
+        # Geth looks in its pool first, and refuses the rest until it has indexed its transactions.
+        with suppress(RpcRefused):
+            return bool(self.chain.rpc.ask("eth_getTransactionByHash", digest))
+        return False
 
     def _raise_fees(self, entry: Entry) -> None:
         block = self.chain.rpc.ask("eth_getBlockByNumber", "latest", False)

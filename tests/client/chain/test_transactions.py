@@ -143,6 +143,26 @@ def test_a_refused_transaction_is_reported_and_leaves_no_gap(link, chain, sender
     assert total(chain, tally) == 2
 
 
+def geth_error(message, code=-32000):
+    return lambda *_: {"error": {"code": code, "message": message}}
+
+
+@pytest.mark.parametrize(
+    ("method", "fault"),
+    [
+        (SEND, geth_error("txpool is full")),
+        (SEND, geth_error("transaction underpriced")),
+        ("eth_getTransactionCount", geth_error("request timed out", -32002)),
+    ],
+)
+def test_geths_passing_refusals_are_outlasted(link, chain, account, state, method, fault):
+    payee = Account.create().address
+    link.faults["eth_getTransactionByHash"] = geth_error("transaction indexing is in progress")
+    link.once(method, fault)
+    Sender(chain, account, state, stuck_seconds=0.1).pay("once", payee, 5)
+    assert chain.web3.eth.get_balance(payee) == 5
+
+
 def test_an_account_without_ether_is_named(chain, tally):
     pauper = Sender(chain, Account.create())
     with pytest.raises(ChainError, match=f"{pauper.address} holds 0 ether"):
