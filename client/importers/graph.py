@@ -27,6 +27,7 @@ from covey.prover.network.architecture import MAX_ACTIVATIONS, MAX_WEIGHTS
 from covey.prover.network.encoding import as_planes
 from covey.prover.network.functions import Floats, Pointwise
 
+_LARGEST = float(np.finfo(np.float32).max)
 _GRID = np.concatenate([np.linspace(-8, 8, 129), [-100.0, -20.0, 20.0, 100.0]])
 
 
@@ -196,7 +197,11 @@ class Graph:
         return self._on_curve(self._append(function, [x]), x, function(x.curve[1]))
 
     def clip(self, x: Value, low: float | None, high: float | None) -> Value:
-        ends = -np.inf if low is None else low, np.inf if high is None else high
+        """ONNX writes an open end as the largest float."""
+        ends = (
+            -np.inf if low is None or low <= -_LARGEST else low,
+            np.inf if high is None or high >= _LARGEST else high,
+        )
         x = self.relu(x) if ends[0] == 0 else x
         return x if ends == (0, np.inf) else self.activate(x, "clip", *ends)
 

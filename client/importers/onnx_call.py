@@ -99,10 +99,39 @@ def _literal(call: Call) -> Array:
     return np.asarray(value)
 
 
-def _filled(call: Call, shape: list[int], value: Array) -> Array:
-    if prod(shape) > _LARGEST_FILL:
+def _check_count(call: Call, count: int) -> None:
+    """Before a constant is made: a few nodes could multiply a small file into terabytes."""
+    if count > max(_LARGEST_FILL, *map(np.size, call.inputs)):
         raise call.graph.refuse(f"it makes more than {_LARGEST_FILL} numbers")
-    return np.broadcast_to(value, np.broadcast_shapes(value.shape, shape))
+
+
+def _filled(call: Call, shape: list[int], value: Array) -> Array:
+    full = np.broadcast_shapes(value.shape, shape)
+    _check_count(call, prod(full))
+    return np.broadcast_to(value, full)
+
+
+def _gathered(call: Call) -> Array:
+    (values, places), axis = call.inputs, call.attribute("axis", 0)
+    _check_count(call, values.size // values.shape[axis] * places.size)
+    return np.asarray(np.take(values, places, axis))
+
+
+def _joined(call: Call) -> Array:
+    _check_count(call, sum(map(np.size, call.inputs)))
+    return np.concatenate(call.inputs, call.attribute("axis", 0))
+
+
+def _cast_like(call: Call) -> Any:
+    first, like = call.inputs
+    dtype = np.dtype(np.float32) if isinstance(like, Value) else like.dtype
+    return cast(call, dtype) if isinstance(first, Value) else first.astype(dtype)
+
+
+def cast(call: Call, dtype: np.dtype[Any]) -> Value:
+    if dtype.kind != "f":
+        raise call.graph.refuse("it casts to whole numbers")
+    return call.x
 
 
 def _sliced(call: Call) -> Array:
@@ -116,7 +145,11 @@ def _sliced(call: Call) -> Array:
 
 
 def _elementwise(function: Callable[..., Any]) -> Callable[[Call], Array]:
-    return lambda call: np.asarray(function(*call.inputs)).astype(call.inputs[0].dtype)
+    def evaluate(call: Call) -> Array:
+        _check_count(call, prod(np.broadcast_shapes(*map(np.shape, call.inputs))))
+        return np.asarray(function(*call.inputs)).astype(call.inputs[0].dtype)
+
+    return evaluate
 
 
 # Exporters compute shapes and paddings in the graph. These run where no input is a `Value`.
@@ -126,8 +159,8 @@ ON_CONSTANTS: dict[str, Callable[[Call], Array]] = {
         call, call.inputs[0].tolist(), call.attribute("value", np.zeros(1, np.float32)).reshape(())
     ),
     "Expand": lambda call: _filled(call, call.inputs[1].tolist(), call.inputs[0]),
-    "Gather": lambda call: np.take(call.inputs[0], call.inputs[1], call.attribute("axis", 0)),
-    "Concat": lambda call: np.concatenate(call.inputs, call.attribute("axis", 0)),
+    "Gather": _gathered,
+    "Concat": _joined,
     "Slice": _sliced,
     "Transpose": lambda call: np.transpose(call.inputs[0], call.attribute("perm")),
     "Cast": lambda call: call.inputs[0].astype(DATA_TYPES[call.attribute("to")][0]),
@@ -143,5 +176,5 @@ ON_CONSTANTS: dict[str, Callable[[Call], Array]] = {
 # These read at most the shape or the type of an input that is a `Value`.
 ON_SHAPES: dict[str, Callable[[Call], Any]] = {
     "Shape": lambda call: np.array(call.shape)[call.attribute("start") : call.attribute("end")],
-    "CastLike": lambda call: call.inputs[0],
+    "CastLike": _cast_like,
 }

@@ -28,6 +28,8 @@ DATA_TYPES = {
     10: ("<f2", "int32_data"),
     11: ("<f8", "double_data"),
 }
+_FLOAT_TYPES = {1, 10, 11, 16}
+_OWN_DOMAIN = {"", "ai.onnx"}
 # AttributeProto.AttributeType
 _FLOAT, _INT, _STRING, _TENSOR, _FLOATS, _INTS = 1, 2, 3, 4, 6, 7
 
@@ -39,6 +41,7 @@ class Node:
     inputs: list[str]
     outputs: list[str]
     attributes: dict[str, Any]
+    opset: int
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class OnnxFile:
 
     input: str
     shape: tuple[int, ...]
+    takes_floats: bool
     output: str
     nodes: list[Node]
     initializers: dict[str, Array]
@@ -82,22 +86,28 @@ def read_onnx(path: Path) -> OnnxFile:
         raise InvalidModel(
             f"{path} has {len(inputs)} inputs and {len(graph.output)} outputs, not one of each"
         )
+    opset = max(
+        (each.version for each in model.opset_import if each.domain in _OWN_DOMAIN), default=1
+    )
     return OnnxFile(
         input=inputs[0].name,
         shape=tuple(max(size.dim_value, 0) for size in inputs[0].type.tensor_type.shape.dim),
+        takes_floats=inputs[0].type.tensor_type.elem_type in _FLOAT_TYPES,
         output=graph.output[0].name,
-        nodes=[_node(found, number, path.parent) for number, found in enumerate(graph.node, 1)],
+        nodes=[
+            _node(found, number, opset, path.parent) for number, found in enumerate(graph.node, 1)
+        ],
         initializers=initializers,
         metadata={entry.key: entry.value for entry in model.metadata_props},
     )
 
 
-def _node(node: Any, number: int, folder: Path) -> Node:
-    kind = node.op_type if node.domain in {"", "ai.onnx"} else f"{node.domain}.{node.op_type}"
+def _node(node: Any, number: int, opset: int, folder: Path) -> Node:
+    kind = node.op_type if node.domain in _OWN_DOMAIN else f"{node.domain}.{node.op_type}"
     name = node.name or "".join(node.output[:1])
     attributes = {found.name: _attribute(found, folder) for found in node.attribute}
     place = f"{repr(kind[:80])[1:-1]} at node {number} ({name[:80]!r})"
-    return Node(kind, place, list(node.input), list(node.output), attributes)
+    return Node(kind, place, list(node.input), list(node.output), attributes, opset)
 
 
 def _attribute(attribute: Any, folder: Path) -> Any:

@@ -15,6 +15,7 @@ from covey.prover.network.encoding import as_planes
 from covey.prover.network.float_model import FloatModel
 
 _KNOWN = {*OPERATORS, *RESHAPES, *ON_CONSTANTS, *ON_SHAPES}
+_REARRANGING = {*RESHAPES, "Transpose"}
 
 
 def import_onnx(file: OnnxFile) -> FloatModel:
@@ -25,6 +26,7 @@ def import_onnx(file: OnnxFile) -> FloatModel:
     if len(file.shape) < 2 or min(file.shape[1:]) < 1:
         shape = ", ".join(str(size or "?") for size in file.shape)
         raise InvalidModel(f"the input has shape [{shape}]; it needs a batch, then fixed sizes")
+    _check_whole_numbers(file)
     graph = Graph(file.shape[1:], batch=file.shape[0] or 1)
     known: dict[str, Any] = {"": None, **file.initializers, file.input: graph.input}
     for node in file.nodes:
@@ -39,6 +41,17 @@ def import_onnx(file: OnnxFile) -> FloatModel:
     if not isinstance(output := known.get(file.output), Value):
         raise InvalidModel("the model's output does not depend on its input")
     return lower(graph, output, Input(shape=as_planes(file.shape[1:]))).fold({})
+
+
+def _check_whole_numbers(file: OnnxFile) -> None:
+    """An input of integers would wrap and round where the network's real numbers do not."""
+    whole = set() if file.takes_floats else {file.input}
+    for node in file.nodes:
+        if whole.isdisjoint(node.inputs) or node.kind in {"Cast", "Shape"}:
+            continue
+        if node.kind not in _REARRANGING:
+            raise UnsupportedOperation(node.place, "it computes in whole numbers; cast them first")
+        whole.update(node.outputs)
 
 
 def _evaluate(call: Call) -> Any:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
+from math import prod
 
 import numpy as np
 
 from covey.client.importers.folding import Affine
 from covey.client.importers.graph import Constant, Value
-from covey.client.importers.onnx_call import Call
+from covey.client.importers.onnx_call import Call, cast
 from covey.client.importers.onnx_file import DATA_TYPES
 from covey.client.importers.windows import Padding, Sliding
 from covey.prover.network.functions import SELU, erf
@@ -42,13 +43,22 @@ def _sliding(call: Call, size: tuple[int, ...] = ()) -> Sliding:
     )
 
 
+def _per_channel(call: Call, index: int, x: Value) -> str:
+    numbers = call.weights(index)
+    if numbers.shape != x.shape[:1]:
+        raise call.graph.refuse(
+            f"its operand {index + 1} needs one number for each of {x.shape[0]} channels"
+        )
+    return numbers.name
+
+
 def _convolution(call: Call) -> Value:
     weight = call.weights(1)
     sliding = _sliding(call, weight.shape[2:])
     result = call.graph.convolve(call.x, weight, sliding, call.attribute("group", 1))
     if not call.has(2):
         return result
-    return call.graph.scale_channels(result, Affine(shift=call.weights(2).name))
+    return call.graph.scale_channels(result, Affine(shift=_per_channel(call, 2, result)))
 
 
 def _average_pool(call: Call) -> Value:
@@ -81,7 +91,7 @@ def _pad(call: Call) -> Value:
 def _batch_norm(call: Call) -> Value:
     if call.attribute("training_mode") or len(call.node.outputs) > 1:
         raise call.graph.refuse("it is in training mode; call eval() before exporting")
-    gain, shift, mean, variance = (call.weights(index).name for index in range(1, 5))
+    gain, shift, mean, variance = (_per_channel(call, index, call.x) for index in range(1, 5))
     epsilon = call.attribute("epsilon", 1e-5)
     affine = Affine(mean=mean, variance=variance, epsilon=epsilon, gain=gain, shift=shift)
     return call.graph.scale_channels(call.x, affine)
@@ -107,17 +117,18 @@ def _sum(call: Call) -> Value:
     return reduce(partial(call.graph.arithmetic, "+"), others, call.x)
 
 
-def _cast(call: Call) -> Value:
-    if np.dtype(DATA_TYPES[call.attribute("to")][0]).kind != "f":
-        raise call.graph.refuse("it casts to whole numbers")
-    return call.x
-
-
 def _scalar(call: Call, index: int, name: str = "") -> float | None:
     found = call.setting(index, name)
     if found is not None and np.size(found) != 1:
         raise call.graph.refuse("it has more than one constant")
     return None if found is None else float(np.ravel(found)[0])
+
+
+def _bound(call: Call) -> float | None:
+    """What Max or Min compares with."""
+    if len(call.inputs) > 2:
+        raise call.graph.refuse("it has more than two operands")
+    return _scalar(call, 1)
 
 
 def _power(call: Call) -> Value:
@@ -138,7 +149,18 @@ def _gelu(call: Call) -> Value:
 
 
 def _softmax(call: Call) -> Value:
-    return call.graph.rank(call.x, call.attribute("axis", -1))
+    """Before opset 13 it runs over its axis and all later ones together."""
+    if call.node.opset >= 13:
+        return call.graph.rank(call.x, call.attribute("axis", -1))
+    axis = call.attribute("axis", 1)
+    rows = call.graph.reshape(call.x, (*call.shape[:axis], prod(call.shape[axis:])))
+    return call.graph.reshape(call.graph.rank(rows, -1), call.shape)
+
+
+def _arg_max(call: Call) -> Value:
+    if call.attribute("select_last_index"):
+        raise call.graph.refuse("it takes the last of tied classes, and a proof takes the first")
+    return call.graph.rank(call.x, call.attribute("axis", 0))
 
 
 OPERATORS: dict[str, Callable[[Call], Value]] = {
@@ -154,7 +176,7 @@ OPERATORS: dict[str, Callable[[Call], Value]] = {
     "Pad": _pad,
     "BatchNormalization": _batch_norm,
     "Dropout": _dropout,
-    "Cast": _cast,
+    "Cast": lambda call: cast(call, np.dtype(DATA_TYPES[call.attribute("to")][0])),
     "Transpose": lambda call: call.graph.transpose(call.x, call.attribute("perm", [-1])),
     "Add": partial(_arithmetic, "+"),
     "Sub": partial(_arithmetic, "-"),
@@ -164,11 +186,11 @@ OPERATORS: dict[str, Callable[[Call], Value]] = {
     "Neg": lambda call: call.graph.arithmetic("*", call.x, call.graph.constant(-1)),
     "Softmax": _softmax,
     "LogSoftmax": _softmax,
-    "ArgMax": lambda call: call.graph.rank(call.x, call.attribute("axis", 0)),
+    "ArgMax": _arg_max,
     "Relu": lambda call: call.graph.relu(call.x),
     "Clip": lambda call: call.graph.clip(call.x, _scalar(call, 1, "min"), _scalar(call, 2, "max")),
-    "Max": lambda call: call.graph.clip(call.x, _scalar(call, 1), None),
-    "Min": lambda call: call.graph.clip(call.x, None, _scalar(call, 1)),
+    "Max": lambda call: call.graph.clip(call.x, _bound(call), None),
+    "Min": lambda call: call.graph.clip(call.x, None, _bound(call)),
     "PRelu": lambda call: call.graph.activate(call.x, "leaky_relu", _scalar(call, 1) or 0.0),
     "LeakyRelu": _activation("leaky_relu", alpha=0.01),
     "Tanh": _activation("tanh"),
