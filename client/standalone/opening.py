@@ -1,5 +1,6 @@
 """A committed model with its secrets, which its owner keeps to prove later batches."""
 
+import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from covey.prover.network.float_model import FloatModel
 from covey.prover.network.model import IntegerModel
 from covey.prover.proof.commitments import ModelOpening, commit_model
 
-_FILE = FileKind("opening", b"COVEYOPN", fields=4, max_bytes=1 << 31)
+_FILE = FileKind("opening", b"COVEYOPN", fields=5, max_bytes=1 << 31)
 _BLINDER_BYTES = 32
 
 
@@ -53,7 +54,7 @@ class Opening:
             b"".join(blinder.to_bytes(_BLINDER_BYTES) for blinder in self.secrets.blinders),
         ]
         try:
-            write_private(Path(path), _FILE.encode(fields), replace=False)
+            write_private(Path(path), _FILE.encode([*fields, _checksum(fields)]), replace=False)
         except FileExistsError as error:
             raise InvalidFile(f"{path} exists already, and an opening replaces no file") from error
 
@@ -63,7 +64,10 @@ class Opening:
 
     @classmethod
     def decode(cls, data: bytes, srs: Srs) -> "Opening":
-        described, integers, floats, secret = _FILE.decode(data)
+        *fields, checksum = _FILE.decode(data)
+        if checksum != _checksum(fields):
+            raise InvalidFile("the opening is damaged: it does not match its checksum")
+        described, integers, floats, secret = fields
         public = PublicModel.decode(described)
         public.check_setup(srs)
         architecture, weights = public.architecture, public.weights
@@ -86,3 +90,8 @@ class Opening:
         if secrets.commitment != weights:
             raise InvalidFile("the opening is damaged: it does not open its own commitment")
         return cls(public, FloatModel(architecture, tuple(neurons)), secrets)
+
+
+def _checksum(fields: list[bytes]) -> bytes:
+    """Damage to the public part would otherwise pass, and give proofs of another commitment."""
+    return hashlib.sha256(join(fields)).digest()

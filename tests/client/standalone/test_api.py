@@ -121,9 +121,12 @@ def test_an_opening_is_private_kept_and_checked(proved, srs, tmp_path):
     assert api.Opening.load(path, srs).commitment == opening.commitment
     with pytest.raises(InvalidFile, match="exists already"):
         opening.save(path)
-    data = path.read_bytes()
+    with pytest.raises(InvalidFile, match="checksum"):
+        api.Opening.decode(path.read_bytes().replace(b'"relu":true', b'"relu":null'), srs)
+    blinders = tuple(blinder ^ 1 for blinder in opening.secrets.blinders)
+    replace(opening, secrets=replace(opening.secrets, blinders=blinders)).save(tmp_path / "other")
     with pytest.raises(InvalidFile, match="does not open"):
-        api.Opening.decode(data[:-1] + bytes([data[-1] ^ 1]), srs)
+        api.Opening.load(tmp_path / "other", srs)
 
 
 def test_refuses_inputs_that_are_not_the_models(proved, srs):
