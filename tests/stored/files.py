@@ -1,0 +1,3 @@
+from pathlib import Path
+
+VERSION_1 = Path(__file__).with_name("version-1")
