@@ -22,7 +22,7 @@ def find_leak(module: nn.Module, shape: Sequence[int]) -> str | None:
         with torch.no_grad():
             for parameter in module.parameters():  # a layer of zeros would hide all before it
                 parameter.add_(0.1 * torch.randn_like(parameter))
-        x = torch.randn(_ROWS, *shape, requires_grad=True)
+        x = torch.rand(_ROWS, *shape, requires_grad=True)
         losses = loss_for(module, x.detach())(module(x), torch.zeros(_ROWS, dtype=torch.int64))
     for name, buffer in module.named_buffers():
         if name not in buffers or not torch.equal(buffer, buffers[name]):
