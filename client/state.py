@@ -1,5 +1,6 @@
 """The folder in which a process keeps what it must not lose or repeat after a crash."""
 
+import hashlib
 import json
 import os
 import tempfile
@@ -16,6 +17,8 @@ FORMAT_VERSION = 1
 _MARKER = "covey-state.json"
 _LOCK = ".lock"
 _UNFINISHED = ".unfinished-"
+# Other programs read weights, the chain's ledger only grows, and every version reads the marker.
+_WITHOUT_CHECKSUM = (".safetensors", ".jsonl", _MARKER)
 
 
 class StateError(CoveyError):
@@ -56,6 +59,11 @@ def _sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
+def _checksum_line(content: bytes) -> bytes:
+    """A damaged key, salt or vote looks like a good one. PEM readers pass over this line."""
+    return f"\nsha256 {hashlib.sha256(content).hexdigest()}\n".encode()
+
+
 class StateFolder:
     """Named files, private to their owner and held by one process from creation until `close`."""
 
@@ -85,12 +93,19 @@ class StateFolder:
 
     def read(self, name: str) -> bytes | None:
         try:
-            return self._locate(name).read_bytes()
+            stored = self._locate(name).read_bytes()
         except FileNotFoundError:
             return None
+        if name.endswith(_WITHOUT_CHECKSUM):
+            return stored
+        content = stored[: -len(_checksum_line(b""))]
+        if stored[len(content) :] != _checksum_line(content):
+            raise StateError(f"{self._locate(name)} is damaged: it does not match its checksum")
+        return content
 
     def write(self, name: str, content: bytes) -> None:
-        write_private(self._locate(name), content)
+        checksum = b"" if name.endswith(_WITHOUT_CHECKSUM) else _checksum_line(content)
+        write_private(self._locate(name), content + checksum)
 
     def read_json(self, name: str) -> Any:
         content = self.read(name)
@@ -136,6 +151,6 @@ class StateFolder:
         version = marker.get("version") if isinstance(marker, dict) else None
         if version != FORMAT_VERSION:
             raise StateError(
-                f"the state folder {self.path} has format version {version}; "
+                f"the state folder {self.path} has format version {version!r:.20}; "
                 f"this Covey reads version {FORMAT_VERSION}"
             )

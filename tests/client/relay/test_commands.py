@@ -1,10 +1,9 @@
 """A relay of real processes on CSV files, under a privacy budget."""
 
-import json
-
 from covey.client.demo.federation import LocalFederation
 from covey.client.relay import commands
 from covey.client.relay.contract import RelayContract
+from covey.client.state import StateFolder
 from covey.client.training.evaluate import accuracy
 from tests.client.federations import table
 
@@ -31,5 +30,6 @@ def test_a_killed_member_carries_on_within_its_budget(tmp_path):
         assert progress.details["proposals"] in (3, 4)
         final = commands.final_model(local.project, *place, local.parties[0], local.state_path(0))
         assert accuracy(final.module, local.manifest.data.apply(table(500, 9))) > 0.85
-    ((_, rate, steps),) = json.loads((local.state_path(0) / "privacy-account.json").read_text())
+    with StateFolder(local.state_path(0)) as state:
+        ((_, rate, steps),) = state.read_json("privacy-account.json")
     assert 5 <= rate * steps < 5.5
