@@ -1,0 +1,146 @@
+"""Mutations. Each takes a `random.Random` and bytes, and knows one format's structure."""
+
+import gzip
+import io
+import json
+import zipfile
+
+import onnx
+
+from covey.client.standalone.framing import join, split
+
+EDGES = [0, 1, 2, 3, 127, 255, 256, 1 << 14, 1 << 16, 1 << 24, 1 << 29, (1 << 31) - 1, 1 << 32]
+NUMBERS = [*EDGES, -1, -2, (1 << 63) - 1]
+ODD_JSON = [
+    *NUMBERS,
+    *(10**30, 10**400, 0.5, 1e308, 5e-324, float("nan"), float("inf"), None, True),
+    *("", "x", "\ud800", "\x1b[2J", [], {}, [[]], [0], [1] * 80),
+]
+
+
+def of_bytes(rng, data):
+    """Half of the places are near the start, where headers lie."""
+    at = rng.randrange(min(len(data), rng.choice([128, len(data)])) or 1)
+    width = rng.choice([1, 2, 4, 8])
+    number = rng.choice(NUMBERS) % (1 << 8 * width)
+    word, aligned = number.to_bytes(width, rng.choice(["big", "little"])), at & -min(width, 4)
+    flipped = bytes(byte ^ 1 << rng.randrange(8) for byte in data[at : at + 1])
+    return rng.choice(
+        [
+            data[:at] + flipped + data[at + 1 :],
+            data[:at] + flipped + data[at + 1 :],
+            data[:at] + word + data[at + width :],
+            data[:aligned] + word + data[aligned + width :],
+            data[:at] + rng.randbytes(width) + data[at:],
+            data[:at] + data[at + width :],
+            data[:at],
+            data + word,
+        ]
+    )
+
+
+def either(*mutations):
+    return lambda rng, data: rng.choice(mutations)(rng, data)
+
+
+def of_json(rng, data):
+    """In the form that commitments require, so that the change gets past that check."""
+    changed = _of_tree(rng, json.loads(data))
+    return json.dumps(changed, sort_keys=True, separators=(",", ":")).encode()
+
+
+def _of_tree(rng, tree):
+    if not (tree and isinstance(tree, dict | list)) or rng.random() < 0.05:
+        return rng.choice(NUMBERS if isinstance(tree, int) and rng.random() < 0.7 else ODD_JSON)
+    key, draw = rng.choice(list(tree if isinstance(tree, dict) else range(len(tree)))), rng.random()
+    if draw < 0.05:
+        del tree[key]
+    elif draw < 0.1 and isinstance(tree, list):
+        tree.insert(key, tree[key])
+    else:
+        tree[key] = _of_tree(rng, tree[key])
+    return tree
+
+
+def after(header_size, mutation):
+    return lambda rng, data: data[:header_size] + mutation(rng, data[header_size:])
+
+
+def of_shape(rng, data):
+    """The same numbers with others among them."""
+    shape = json.loads(data) + rng.choice([[1], [1] * 70, [-1, -1], [rng.choice(ODD_JSON)]])
+    return json.dumps(rng.sample(shape, len(shape))).encode()
+
+
+def of_field(index, count, mutation):
+    """One field of a proof or an opening. The lengths stay true."""
+
+    def mutate(rng, data):
+        fields = split(data, count)
+        fields[index] = mutation(rng, fields[index])
+        return join(fields)
+
+    return mutate
+
+
+def of_gzipped(rng, data):
+    return gzip.compress(of_bytes(rng, gzip.decompress(data)))
+
+
+def of_zip_directory(rng, data):
+    return after(data.index(b"PK\1\2"), of_bytes)(rng, data)
+
+
+def of_zip_member(rng, data):
+    """Under a true checksum."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(packed, "w") as new:
+        chosen = rng.choice(old.namelist())
+        for name in old.namelist():
+            content = old.read(name)
+            changed = either(of_bytes, _of_npy_header)(rng, content) if name == chosen else content
+            new.writestr(name, changed, rng.choice([zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED]))
+    return packed.getvalue()
+
+
+def _of_npy_header(rng, data):
+    body = data[data.index(b"\n") + 1 :]
+    kinds = ["<f4", ">f8", "<f2", "|u1", "|b1", "<c8", "<U1", "<U0", "|S8", "|V8", "|O", "<M8[s]"]
+    kind = rng.choice([*kinds, [("a", "<i8")]])
+    sizes = [len(body) // width for width in (1, 2, 4, 8)]
+    odd = tuple(rng.choices(NUMBERS, k=rng.randrange(4)))
+    shape = rng.choice([odd, (rng.choice(sizes),), (4, rng.choice(sizes) // 4)])
+    header = repr({"descr": kind, "fortran_order": rng.random() < 0.2, "shape": shape}).encode()
+    body = rng.choice([body, rng.randbytes(len(body))])
+    return b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header + body
+
+
+def of_safetensors_header(rng, data):
+    end = 8 + int.from_bytes(data[:8], "little")
+    header = of_json(rng, data[8:end])
+    kind = rng.choice([b"F32", b"F32", b"I32", b"U32", b"F64", b"C64", b"F4", b"BOOL"])
+    header = header.replace(b"F32", kind, 1)
+    return len(header).to_bytes(8, "little") + header + data[end:]
+
+
+def of_onnx_graph(rng, data):
+    model = onnx.ModelProto.FromString(data)
+    graph, number = model.graph, rng.choice([*NUMBERS, 1, 2, 3, 4])
+    node, tensor = rng.choice(graph.node), rng.choice(graph.initializer)
+    match rng.randrange(6):
+        case 0:
+            node.op_type = rng.choice([schema.name for schema in onnx.defs.get_all_schemas()])
+        case 1:
+            names = ["", "x", *(other.output[0] for other in graph.node), tensor.name]
+            node.input[rng.randrange(len(node.input))] = rng.choice(names)
+        case 2:
+            name = rng.choice(list(onnx.defs.get_schema(node.op_type).attributes) or ["axis"])
+            value = rng.choice([number, [number], [1, number], [number] * 4, "SAME_UPPER", 0.5])
+            node.attribute.append(onnx.helper.make_attribute(name, value))
+        case 3:
+            tensor.dims[:] = rng.sample([*tensor.dims, 1], rng.randint(1, len(tensor.dims) + 1))
+        case 4:
+            rng.choice(graph.input[0].type.tensor_type.shape.dim).dim_value = number
+        case 5:
+            tensor.dims[0], tensor.raw_data = 1, tensor.raw_data[:: tensor.dims[0]]
+    return model.SerializeToString()

@@ -1,0 +1,126 @@
+"""Small inputs that claim or unpack to a great deal are refused before memory is spent on them."""
+
+import gzip
+import io
+import json
+import struct
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from covey.client import api
+from covey.client.data.sources import read_data
+from covey.client.manifest import Manifest
+from covey.client.standalone.framing import join, split
+from covey.client.standalone.public_model import PublicModel
+from tests.client.importers.onnx_files import node, write
+from tests.fuzzing.harness import assert_refused
+from tests.stored.files import VERSION_1
+
+MANY = 100_000
+
+
+@pytest.mark.parametrize(("name", "pack"), [("x-ubyte", bytes), ("x-ubyte.gz", gzip.compress)])
+@pytest.mark.parametrize(
+    ("shape", "cause"),
+    [((1 << 15, 1 << 15), "announces"), ((1 << 31, 4), "the limit"), ((1 << 31, 0), "no values")],
+)
+def test_idx_headers(through_file, name, pack, shape, cause):
+    header = struct.pack(">HBB2I", 0, 0x0E, 2, *shape)
+    assert_refused(through_file(name, read_data), pack(header + bytes(64)), cause)
+
+
+def test_idx_with_endless_zeros_after_its_values(through_file):
+    header = gzip.compress(struct.pack(">HBB2I", 0, 0x08, 2, 2, 2))
+    bomb = header + gzip.compress(bytes(1 << 20)) * 4096
+    assert_refused(through_file("x-ubyte.gz", read_data), bomb, "announces")
+
+
+def npz_claiming(kind, shape, method=zipfile.ZIP_DEFLATED, size=None):
+    header, packed = io.BytesIO(), io.BytesIO()
+    claim = {"descr": kind, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header, claim)
+    with zipfile.ZipFile(packed, "w", method) as archive:
+        archive.writestr("x.npy", header.getvalue())
+        archive.getinfo("x.npy").file_size += size or 0
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("archive", "cause"),
+    [
+        (npz_claiming("<f8", (1 << 15, 1 << 15)), "announces"),
+        (npz_claiming("<f4", (1 << 15, 1 << 15), size=1 << 32), "announces"),
+        (npz_claiming("|u1", (1 << 16, 1 << 16), size=1 << 32), "the limit"),
+        (npz_claiming("<U100000", (1 << 10, 1 << 10)), "announces"),
+        (npz_claiming("<U0", (1 << 15, 1 << 15)), "no values"),
+        (npz_claiming("<f4", (2, 2), zipfile.ZIP_BZIP2), "savez"),
+    ],
+    ids=range(6),
+)
+def test_npz_headers(through_file, archive, cause):
+    assert_refused(through_file("data.npz", read_data), archive, cause)
+
+
+@pytest.fixture(scope="module")
+def proof():
+    return api.Proof.load(VERSION_1 / "data.proof")
+
+
+@pytest.mark.parametrize("key", ["layers", "sources", "steps", "table"])
+def test_an_architecture_with_a_great_many_faults(proof, key):
+    text, *rest = split(proof.model.encode(), 6)
+    start = f'"{key}":['.encode()
+    assert start in text
+    data = join([text.replace(start, start + b"{}," * MANY, 1), *rest])
+    assert_refused(PublicModel.decode, data, "damaged")
+
+
+@pytest.mark.parametrize("key", ["classes", "features", "shape", "offset"])
+def test_a_schema_with_a_great_many_faults(proof, key):
+    schema = f'{{"{key}":[{"{}," * MANY}0]}}'
+    input_format = replace(proof.model.input_format, schema_json=schema)
+    refusal = assert_refused(input_format.read, VERSION_1 / "data.npz", "damaged")
+    assert refusal.__cause__.error_count() < 10
+
+
+@pytest.mark.parametrize(
+    ("part", "cause"),
+    [
+        (lambda: {"data": {"classes": [0] * MANY}}, "data.classes.0"),
+        (lambda: dict.fromkeys(range(20_000), 0), r"20,\d+ faults"),
+        (lambda: {"\x1b[2J" * 1000: 0, "protocol": "relay"}, "no such key"),
+    ],
+)
+def test_a_manifest_with_a_great_many_faults(part, cause):
+    assert_refused(Manifest.decode, json.dumps({"version": 1, **part()}).encode(), cause)
+
+
+def test_a_manifest_nested_without_end():
+    import py_ecc  # noqa: F401  (it lifts Python's limit on recursion)
+
+    assert_refused(Manifest.decode, b"[" * 1_000_000, "not JSON")
+
+
+@pytest.mark.parametrize(
+    "growth",
+    [
+        node("Concat", " ".join(["row"] * 4096), "c", axis=0),
+        node("Add", "row column", "c"),
+        node("Expand", "row tall", "c"),
+        node("Gather", "row zeros", "c"),
+    ],
+    ids=lambda found: found.op_type,
+)
+def test_onnx_constants_that_multiply(growth, tmp_path):
+    nodes = [
+        node("ConstantOfShape", "wide", "row"),
+        node("ConstantOfShape", "tall", "column"),
+        node("Cast", "column", "zeros", to=7),
+        growth,
+        node("MatMul", "x c", "y"),
+    ]
+    path = write(tmp_path / "m.onnx", nodes, [1, 2], wide=[1, 1 << 20], tall=[1 << 20, 1])
+    assert_refused(api.Model.from_onnx, path, "makes more than")
