@@ -1,6 +1,7 @@
 """`covey verify`: check a proof against the data and a set-up of your own."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from covey.prover.kzg.srs_file import load_srs
     default="anvil",
     help="The throw-away chain.",
 )
-@click.option("--url", help="A JSON-RPC URL, in place of a throw-away chain.")
+@click.option("--url", help="A JSON-RPC URL, in place of a throw-away chain; or COVEY_URL.")
 @click.option("--key", type=shared.FILE, help="The keystore that pays, with --url.")
 @click.option("--verifier", help="The address of a deployed verifier, with --url.")
 @shared.label_option
@@ -48,6 +49,8 @@ def command(
 
     Without --commitment, that shows only that some model gives these predictions.
     """
+    if key and url is None:  # a hosted node's URL is a secret, which a command line would show
+        url = os.environ.get("COVEY_URL")
     if (url is None) != (key is None) or (verifier and not url):
         raise click.UsageError("--url and --key go together, and --verifier needs both")
     try:
@@ -60,6 +63,8 @@ def command(
             refusal = {"valid": False, "predictions": None, "commitment": None, "error": str(error)}
             click.echo(json.dumps(refusal))
         raise
+    if commitment is None:
+        shared.warn("without --commitment, this shows only that some model gives these predictions")
     if verified.clipped_inputs:
         shared.warn(
             f"{verified.clipped_inputs} of {len(x)} inputs lie outside the range that the model "

@@ -71,6 +71,14 @@ def test_verifies_on_a_given_chain_only_with_the_real_verifier(tmp_path, monkeyp
         line = f"{VERIFY} --on-chain --url {local.url} --key key --verifier"
         assert as_json(f"{line} {verifier}")["gas"] > 200_000
         assert as_json(f"{line} {account.address}", 1)["valid"] is False
+        monkeypatch.setenv("COVEY_URL", local.url)
+        assert as_json(f"{VERIFY} --key key --verifier {verifier}")["gas"] > 200_000
+
+
+def test_says_that_a_proof_of_no_named_model_shows_little():
+    commitment = as_json(PROVE)["commitment"]
+    assert "some model" in covey(VERIFY).stderr
+    assert "some model" not in covey(f"{VERIFY} --commitment {commitment}").stderr
 
 
 def test_an_invalid_proof_exits_with_one_and_says_why():
