@@ -35,6 +35,7 @@ from covey.prover.network.quantise import quantise
 
 PARTIES, ROUNDS, SPLIT = 6, 3, "dirichlet:0.3"
 _CNN_BATCH = 64
+_CNN_LEARNING_RATE = 0.02  # At the perceptron's rate, LeNet does not learn from a small share.
 _SETUP_POWER = 16
 _DEADLINE_SECONDS = 3600  # Nobody waits for it: a phase ends when all have acted.
 
@@ -52,7 +53,7 @@ def run_demo(options: DemoOptions, console: Console) -> dict[str, Any]:
         with LocalFederation(
             options.out,
             options.engine,
-            _settings(parties, rounds),
+            _settings(parties, rounds, network),
             network,
             deal.pool,
             deal.shares,
@@ -61,11 +62,12 @@ def run_demo(options: DemoOptions, console: Console) -> dict[str, Any]:
             return Demo(options, local, deal, activity).run()
 
 
-def _settings(parties: int, rounds: int) -> dict[str, Any]:
+def _settings(parties: int, rounds: int, network: str) -> dict[str, Any]:
     coalitions = max(default_limits(parties).coalitions, min(2, parties // 2))
     deadlines = dict.fromkeys(("challenge", "prove", "reveal", "exchange"), _DEADLINE_SECONDS)
     return {
-        "exchange": {"rounds": rounds, "deadlines": deadlines, "graph": {"coalitions": coalitions}}
+        "exchange": {"rounds": rounds, "deadlines": deadlines, "graph": {"coalitions": coalitions}},
+        "training": {} if network == "mlp" else {"learning_rate": _CNN_LEARNING_RATE},
     }
 
 
