@@ -98,13 +98,22 @@ def read_onnx(path: Path) -> OnnxFile:
             _node(found, number, opset, path.parent) for number, found in enumerate(graph.node, 1)
         ],
         initializers=initializers,
-        metadata={entry.key: entry.value for entry in model.metadata_props},
+        metadata=_entries(model.metadata_props),
     )
 
 
+def _text(field: str | bytes) -> str:
+    """Protobuf hands over a string that is not UTF-8 as bytes."""
+    return field.decode(errors="replace") if isinstance(field, bytes) else field
+
+
+def _entries(pairs: Any) -> dict[str, str]:
+    return {_text(pair.key): _text(pair.value) for pair in pairs}
+
+
 def _node(node: Any, number: int, opset: int, folder: Path) -> Node:
-    kind = node.op_type if node.domain in _OWN_DOMAIN else f"{node.domain}.{node.op_type}"
-    name = node.name or "".join(node.output[:1])
+    kind = _text(node.op_type if node.domain in _OWN_DOMAIN else f"{node.domain}.{node.op_type}")
+    name = _text(node.name or next(iter(node.output), ""))
     attributes = {found.name: _attribute(found, folder) for found in node.attribute}
     place = f"{repr(kind[:80])[1:-1]} at node {number} ({name[:80]!r})"
     return Node(kind, place, list(node.input), list(node.output), attributes, opset)
@@ -116,7 +125,7 @@ def _attribute(attribute: Any, folder: Path) -> Any:
     return {
         _FLOAT: attribute.f,
         _INT: attribute.i,
-        _STRING: attribute.s.decode(errors="replace"),
+        _STRING: _text(attribute.s),
         _FLOATS: list(attribute.floats),
         _INTS: list(attribute.ints),
     }.get(attribute.type)
@@ -145,7 +154,7 @@ def _array(tensor: Any, folder: Path) -> Array:
 
 
 def _external(tensor: Any, folder: Path, size: int) -> bytes:
-    entries = {entry.key: entry.value for entry in tensor.external_data}
+    entries = _entries(tensor.external_data)
     path = (folder / entries.get("location", "")).resolve()
     if not (path.is_relative_to(folder.resolve()) and path.is_file()):
         raise InvalidModel(f"the tensor {tensor.name!r} needs {path.name!r} in the model's folder")

@@ -85,3 +85,10 @@ def test_an_input_of_whole_numbers_is_cast_before_any_arithmetic(tmp_path):
     assert_matches_onnxruntime(path, x)
     with pytest.raises(InvalidModel, match=r"Div at node 2.*whole numbers"):
         read(node("Identity", "x", "c"), node("Div", "c two", "b"), cast)
+
+
+def test_names_need_not_be_utf_8(tmp_path):
+    nodes = [node("MatMul", "x w", "inner"), node("Identity", "inner", "y")]
+    path = write(tmp_path / "m.onnx", nodes, [1, 2], w=np.eye(2, dtype=np.float32))
+    path.write_bytes(path.read_bytes().replace(b"inner", b"inn\xe9r"))
+    assert Model.from_onnx(path).floats.logits(np.float32([[3, 4]])).tolist() == [[3, 4]]
