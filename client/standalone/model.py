@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 Inputs = NDArray[np.float32]
 
+MAX_AXES = 63  # NumPy has 64, and one is the batch
 SCHEMA_KEY = "covey.schema"  # in the metadata of the files that `covey export` writes
 
 
@@ -40,9 +42,13 @@ class InputFormat:
         from covey.client.data.schema import Schema  # pydantic is slow to import
 
         try:
-            return Schema.model_validate_json(self.schema_json)
+            schema = Schema.model_validate_json(self.schema_json)
         except ValueError as error:
             raise DataError("the model's class names and scaling are damaged") from error
+        # Images are resized to it, so it must keep within the architecture's limits.
+        if len(schema.shape) > MAX_AXES or prod(schema.shape) != prod(self.shape):
+            raise DataError("the model's scaling is for inputs of another shape than its own")
+        return schema
 
     def read(self, path: Path | str, label: str | None = None) -> Inputs:
         """An .npz file's floats are taken as they are. Other data gets the model's scaling."""

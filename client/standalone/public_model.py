@@ -7,7 +7,7 @@ from functools import cached_property
 from math import prod
 
 from covey.client.standalone.framing import InvalidFile, join, split
-from covey.client.standalone.model import InputFormat, Inputs
+from covey.client.standalone.model import MAX_AXES, InputFormat, Inputs
 from covey.prover import domains
 from covey.prover.circuit.circuit import Circuit
 from covey.prover.circuit.compile import MAX_COLUMN_POWER, MIN_COLUMN_POWER, compile_circuit
@@ -17,8 +17,6 @@ from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import NO_SIGNATURE
 from covey.prover.proof.commitments import ModelCommitment
-
-_MAX_AXES = 63  # NumPy has 64, and one is the batch
 
 
 def setup_digest(srs: Srs) -> bytes:
@@ -85,7 +83,7 @@ class PublicModel:
             fits = min(shape) > 0 and prod(shape) == prod(architecture.input.shape)
         except (ValueError, TypeError, OverflowError, InvalidNetwork) as error:
             raise InvalidFile("the file's description of the model is damaged") from error
-        in_range = len(shape) <= _MAX_AXES and MIN_COLUMN_POWER <= column_power <= MAX_COLUMN_POWER
+        in_range = len(shape) <= MAX_AXES and MIN_COLUMN_POWER <= column_power <= MAX_COLUMN_POWER
         if not (fits and in_range):
             raise InvalidFile("the file's description of the model is damaged")
         committed = ModelCommitment.decode(architecture, column_power, weights)

@@ -9,12 +9,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from covey.client import api
 from covey.client.data.sources import read_data
 from covey.client.manifest import Manifest
 from covey.client.standalone.framing import join, split
 from covey.client.standalone.public_model import PublicModel
+from covey.prover.layers.linear import Linear
+from covey.prover.network.architecture import MAX_LAYERS
 from tests.client.importers.onnx_files import node, write
 from tests.fuzzing.harness import assert_refused
 from tests.stored.files import VERSION_1
@@ -84,6 +87,25 @@ def test_a_schema_with_a_great_many_faults(proof, key):
     input_format = replace(proof.model.input_format, schema_json=schema)
     refusal = assert_refused(input_format.read, VERSION_1 / "data.npz", "damaged")
     assert refusal.__cause__.error_count() < 10
+
+
+@pytest.mark.parametrize("shape", [[3, 16384, 16384], [16] + [1] * 70])
+def test_a_schema_of_an_absurd_shape(proof, shape, tmp_path):
+    Image.new("L", (4, 4)).save(tmp_path / "image.png")
+    scaling = {"offset": [0], "scale": [1], "low": [0], "high": [255]}
+    schema = json.dumps({"classes": ["a", "b"], "features": None, "shape": shape, **scaling})
+    input_format = replace(proof.model.input_format, schema_json=schema)
+    assert_refused(input_format.read, tmp_path, "another shape")
+
+
+def test_an_architecture_at_the_limit_of_layers(proof):
+    table = next(layer for layer in proof.model.architecture.layers if layer.kind == "lookup")
+    layers = [replace(table, sources=(node,)) for node in range(MAX_LAYERS - 1)]
+    layers.append(Linear(sources=(len(layers),), neurons=2))
+    model = replace(
+        proof.model, architecture=replace(proof.model.architecture, layers=tuple(layers))
+    )
+    assert_refused(model.circuit, 4, "gas")
 
 
 @pytest.mark.parametrize(
