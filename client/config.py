@@ -3,6 +3,7 @@
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationError, field_validator
 
@@ -15,6 +16,7 @@ from covey.client.training.settings import TrainingSettings
 from covey.coalition.merge.settings import MergeSettings
 
 MAX_CONFIG_BYTES = 1 << 20
+THIS_HOST = ("127.0.0.1", "::1", "localhost")
 
 ProtocolName = Literal["exchange", "relay"]
 
@@ -30,6 +32,23 @@ Endpoint = Annotated[str, AfterValidator(_checked_endpoint)]
 class ChainSettings(Section):
     url: str = "http://127.0.0.1:8545"
     confirmations: int | None = Field(default=None, ge=0)
+    trusted_network: bool = False
+
+    @field_validator("url")
+    @classmethod
+    def _is_http(cls, url: str) -> str:
+        if urlsplit(url).scheme not in ("http", "https"):
+            raise ValueError("it must start with http:// or https://")
+        return url
+
+    @property
+    def is_remote(self) -> bool:
+        return urlsplit(self.url).hostname not in THIS_HOST
+
+    @property
+    def is_exposed(self) -> bool:
+        """Whether someone on the way to the node could forge its answers."""
+        return self.is_remote and urlsplit(self.url).scheme == "http" and not self.trusted_network
 
 
 class ModelSettings(Section):

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 import click
 
@@ -15,10 +14,11 @@ from covey.client.chain.connection import Chain
 from covey.client.chain.manifest import read_manifest
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
+from covey.client.config import THIS_HOST
 from covey.client.keys import load_key
 from covey.client.manifest import Manifest
 from covey.client.peers.endpoint import host_and_port
-from covey.client.peers.identity import Identity
+from covey.client.peers.identity import Identity, Peer
 from covey.client.peers.server import PeerServer
 from covey.client.project import Project
 from covey.client.settings import InvalidConfig
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from covey.client.training.privacy import PrivateTraining
 
 _ANY_HOST = ("0.0.0.0", "::")  # noqa: S104
-_THIS_HOST = ("127.0.0.1", "::1", "localhost")
 _CONSENT = "consent.txt"
 
 logger = logging.getLogger(__name__)
@@ -87,14 +86,15 @@ class Member:
         """Listen for peers and, once admitted, pin this machine's certificate on chain."""
         settings = self.project.config.party
         host, port = host_and_port(settings.listen)
-        is_remote = urlsplit(self.project.config.chain.url).hostname not in _THIS_HOST
-        if settings.endpoint is None and (host in _ANY_HOST or (is_remote and host in _THIS_HOST)):
+        is_remote = self.project.config.chain.is_remote
+        if settings.endpoint is None and (host in _ANY_HOST or (is_remote and host in THIS_HOST)):
             raise InvalidConfig(
                 f"other machines cannot call {settings.listen}: set party.listen, and "
                 "party.endpoint to the HOST:PORT at which they reach it"
             )
         membership = Membership(self.chain, self.contract_address)
         identity = Identity.load(self.state, self.address)
+        self._require_privacy_account(membership.peer(self.address), identity)
         with PeerServer(identity, membership.peer, host, port) as server:
             if self.address not in membership.members():
                 logger.info("Waiting for the organizer to admit %s.", self.address)
@@ -103,6 +103,15 @@ class Member:
             membership.register(self.sender, endpoint, identity.fingerprint)
             logger.info("Joined as %s; peers reach this party at %s.", self.address, endpoint)
             yield identity, server
+
+    def _require_privacy_account(self, registered: Peer | None, identity: Identity) -> None:
+        """A new state folder would spend the whole budget again."""
+        has_moved = registered is not None and registered.fingerprint != identity.fingerprint
+        if has_moved and self.project.config.privacy and self.state.read(ACCOUNT) is None:
+            raise InvalidConfig(
+                "this account has joined from another state folder, which holds its privacy "
+                "account: restore it, or join under a new key with what is left of the budget"
+            )
 
 
 @contextmanager

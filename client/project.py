@@ -72,6 +72,12 @@ class Project:
     def chain(self) -> "Chain":
         from covey.client.chain.connection import Chain
 
+        if self.config.chain.is_exposed:
+            raise InvalidConfig(
+                "chain.url is plain HTTP to another machine, so anyone on the path could forge "
+                "the chain's answers: use https://, or set chain.trusted_network = true if the "
+                "network is protected, as a VPN is"
+            )
         return Chain(self.config.chain.url, self.config.chain.confirmations)
 
     def federation(self) -> tuple["Chain", str]:

@@ -8,13 +8,13 @@ import click
 from covey.client.chain.errors import ChainError
 from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.local.engines import ENGINES
+from covey.client.config import THIS_HOST
 from covey.client.keys import key_address, parse_address
 from covey.client.peers.endpoint import host_and_port
 from covey.client.project import CONFIG_NAME, Project
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_LOOPBACK_NAMES = ("127.0.0.1", "::1", "localhost")
 
 
 @click.command(context_settings={"show_default": True})
@@ -43,7 +43,7 @@ def command(
     """
     host, port = host_and_port(listen)
     tls = _tls_context(tls_certificate, tls_key) if tls_certificate else None
-    if host not in _LOOPBACK_NAMES and not (tls or trusted_network):
+    if host not in THIS_HOST and not (tls or trusted_network):
         raise ChainError(
             "over plain HTTP, anyone on the path could forge the chain's answers: give "
             "--tls-certificate, or --trusted-network if the network is protected, as a VPN is"

@@ -103,6 +103,16 @@ def test_pointing_the_pool_at_other_data_withdraws_the_declaration(project):
         organizer_pool(private)
 
 
+def test_plain_http_to_another_machine_needs_a_trusted_network(project, monkeypatch):
+    monkeypatch.setattr("covey.client.chain.connection.Chain", None)  # nothing may be called
+    remote = project.overridden({"chain.url": "http://node.invalid:8545"})
+    assert remote.config.chain.is_exposed
+    with pytest.raises(InvalidConfig, match=r"chain\.trusted_network"):
+        remote.chain()
+    for safe in ({"chain.trusted_network": True}, {"chain.url": "https://node.invalid"}):
+        assert not remote.overridden(safe).config.chain.is_exposed
+
+
 def test_ignored_columns_are_no_part_of_the_pool(project):
     assert organizer_pool(project.overridden({"data.ignore": ["age"]})).features == FEATURES[1:]
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from covey.client.chain.manifest import ForeignCode
+from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.disclosure import disclosure
@@ -123,6 +124,17 @@ def test_refuses_a_circuit_that_is_not_the_architectures(join, local, contract):
 def test_refuses_settings_that_contradict_the_manifest(join, local, contract):
     with pytest.raises(InvalidConfig, match="disagree on the probes"):
         join(address=redeployed(local, contract, terms=replace(contract.terms(), probes=8)))
+
+
+@pytest.fixture(scope="module")
+def registered_elsewhere(local):
+    sender = Sender(local.chain, local.accounts[0])
+    Membership(local.chain, local.address).register(sender, "127.0.0.1:0", b"1" * 32)
+
+
+def test_does_not_spend_a_privacy_budget_again_from_a_new_folder(registered_elsewhere, join):
+    with pytest.raises(InvalidConfig, match="joined from another state folder"):
+        join({"privacy": {"epsilon": 8, "delta": 1e-5}}, agreed=True)
 
 
 def test_abstains_if_the_batch_is_not_the_committed_one(local, contract):
