@@ -9,11 +9,11 @@ from torch import Tensor
 
 from covey.client.data.examples import Examples
 from covey.client.simulation.attacks import TAMPERING
+from covey.client.simulation.party import train_party
 from covey.client.simulation.results import Accuracies
 from covey.client.simulation.workers import Workers
 from covey.client.simulation.world import Stage
 from covey.client.training.evaluate import accuracy
-from covey.client.training.loss import TrainingError
 from covey.client.training.train import train
 from covey.client.training.weights import dump_tensors, dump_weights, load_tensors, load_weights
 
@@ -69,14 +69,7 @@ def _update(stage: Stage, number: int, party: int, weights: bytes) -> bytes:
     world = stage()
     learner = world.learner(party, None)
     load_weights(learner.module, weights)
-    if world.attack_of(party) != "free-ride":
-        try:
-            learner.train()
-        except TrainingError:
-            # Attackers can wreck a server's mean so far that training from it diverges.
-            if not world.attackers:
-                raise
-            return weights
+    train_party(world, party, learner)
     if tamper := TAMPERING.get(world.attack_of(party)):
         learner.adopt(tamper(learner.float_model(), world.rng("attack", number, party)))
     return dump_weights(learner.module)

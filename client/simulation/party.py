@@ -10,6 +10,7 @@ from covey.client.simulation.attacks import TAMPERING
 from covey.client.simulation.world import Stage, World
 from covey.client.training.evaluate import accuracy
 from covey.client.training.learner import Learner
+from covey.client.training.loss import TrainingError
 from covey.coalition.merge.offers import Offer, RevealedBatch, by_layer
 from covey.coalition.mismatch import choose_neurons, mismatched_neurons, transfer_budget
 from covey.coalition.score import score_predictions
@@ -55,14 +56,27 @@ def play(
     for party, snapshot in parties.items():
         learner = world.learner(party, snapshot)
         merged = coalition.merge(party, learner) if coalition else Merged()
-        if number <= world.settings.rounds and world.attack_of(party) != "free-ride":
-            learner.train()
+        if number <= world.settings.rounds:
+            train_party(world, party, learner)
         model = _committed(world, number, party, learner)
         outputs = infer(model, inputs, _signature_rule(world))
         score = score_predictions(outputs.predictions, batch.y, world.settings.exchange.score)
         kept = learner.snapshot() if number <= world.settings.rounds else b""
         turns[party] = Turn(merged, Proved(model, outputs, score), kept)
     return turns
+
+
+def train_party(world: World, party: int, learner: Learner) -> None:
+    """Attackers can wreck a plain mean so far that training diverges. The party then keeps it."""
+    if world.attack_of(party) == "free-ride":
+        return
+    before = learner.snapshot() if world.attackers else None
+    try:
+        learner.train()
+    except TrainingError:
+        if before is None:
+            raise
+        learner.restore(before)
 
 
 def _committed(world: World, number: int, party: int, learner: Learner) -> IntegerModel:

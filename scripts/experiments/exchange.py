@@ -56,8 +56,6 @@ def attacks(lab: Lab) -> None:
             runs = (bench.run(split=split, attack=f"{kind}:6", **settings) for kind in kinds)
             columns[f"{split}, {rule}"] = list(map(percent, runs))
     print_table(["Attack", *columns], zip(kinds, *columns.values(), strict=True))
-    alone = (lab.run(split=split, attack="absent:6", baselines="alone") for split in SPLITS)
-    print_table(SPLITS, [[f"alone: {percent(found, 'alone'):.2f}" for found in alone]])
     with plot("attacks", len(SPLITS)) as panels:
         for panel, split in zip(panels, SPLITS, strict=True):
             for rule, marker in ("default", "o"), ("paper", "x"):
@@ -68,12 +66,13 @@ def attacks(lab: Lab) -> None:
 
 
 def choices(lab: Lab) -> None:
-    """What each default adds, on several data sets and networks."""
+    """What each default adds, on several data sets and networks. Full MNIST gets one seed."""
 
     def row(name: str) -> list[object]:
         case = _CASES[name]
-        alone = percent(lab.run(**case, baselines="alone"), "alone")
-        return [name, alone, *(percent(lab.run(**case, **step)) for step in _STEPS.values())]
+        bench = lab if "data" in case else replace(lab, seeds=1)
+        alone = percent(bench.run(**case, baselines="alone"), "alone")
+        return [name, alone, *(percent(bench.run(**case, **step)) for step in _STEPS.values())]
 
     print_table(["Case", "alone", *_STEPS], map(row, _CASES))
 
