@@ -12,7 +12,7 @@ from web3.types import EventData, TxReceipt
 
 from covey.client.chain.aggregator import Aggregator
 from covey.client.chain.artifacts import Artifact
-from covey.client.chain.errors import ChainError, Reverted
+from covey.client.chain.errors import ChainError, ChainUnreachable, Reverted
 from covey.client.chain.logs import read_events
 from covey.client.chain.manifest import (
     CHUNK_BYTES,
@@ -32,6 +32,7 @@ from covey.prover import domains
 AGGREGATOR, VERIFIER, GAME = "ExchangeAggregator", "Verifier", "Game"
 MAX_CIRCUIT_BYTES = 70_000  # storing more as code would not fit one transaction
 GAME_GAS = 10_000_000  # the largest game takes 8M to load; a last turn and saving come on top
+_GAME_GAS_STEP = 1_000_000
 _SCORING_GAS = 8_000_000
 _SELECTOR_BYTES, _WORD = 4, 32
 
@@ -187,9 +188,7 @@ class ExchangeContract(Aggregator):
                 self._score_rest(sender, self.round(number))
         with _unless_overtaken():
             while self._is_in(number, Phase.PARTITION):
-                pauses = self._events_during(number, self.contract.events.GamePaused, round=number)
-                call = self._functions.partition(number, game_gas)
-                sender.send(f"round-{number}/partition/{len(pauses)}", call)
+                self._play_on(sender, number, game_gas)
 
     def report_merged(self, sender: Sender, number: int, neurons: int) -> TxReceipt:
         """`neurons` counts bad ones too, or a sender would learn whether one of them was chosen."""
@@ -228,6 +227,18 @@ class ExchangeContract(Aggregator):
             call = self._functions.score(record.number, record.labels, parties, outputs)
             sender.send(f"round-{record.number}/score/{parties[0]}", call)
 
+    def _play_on(self, sender: Sender, number: int, budget: int) -> None:
+        """A dear turn that starts just within the budget may not fit: then stop ahead of it."""
+        pauses = self._events_during(number, self.contract.events.GamePaused, round=number)
+        try:
+            call = self._functions.partition(number, budget)
+            sender.send(f"round-{number}/partition/{len(pauses)}", call)
+        except ChainError as error:
+            # Nodes have many words for running out of gas.
+            if budget == 0 or isinstance(error, ChainUnreachable) or _is_overtaken(error):
+                raise
+            self._play_on(sender, number, max(0, budget - _GAME_GAS_STEP))
+
     def _events_during(self, number: int, source: Any, **indexed: Any) -> list[EventData]:
         first, following = (
             self.chain.call(self._functions.firstBlock(each)) for each in (number, number + 1)
@@ -265,5 +276,9 @@ def _unless_overtaken() -> Iterator[None]:
     try:
         yield
     except Reverted as refusal:
-        if refusal.name not in ("WrongRound", "WrongPhase"):
+        if not _is_overtaken(refusal):
             raise
+
+
+def _is_overtaken(error: ChainError) -> bool:
+    return isinstance(error, Reverted) and error.name in ("WrongRound", "WrongPhase")

@@ -9,7 +9,7 @@ from eth_account import Account
 from covey.client.chain import manifest as manifests
 from covey.client.chain.artifacts import Artifact, load_artifact
 from covey.client.chain.connection import Chain
-from covey.client.chain.errors import ChainError
+from covey.client.chain.errors import ChainError, RpcRefused
 from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.manifest import ForeignCode
 from covey.client.chain.membership import Membership
@@ -151,6 +151,33 @@ def test_secrets_stay_home_until_their_phase(contract, organizer, monkeypatch):
         contract.publish_batch(organizer, 1, LONG, b"batch", SALT)
     with pytest.raises(ChainError, match="not reached its reveal phase"):
         contract.reveal_labels(organizer, 1, LABELS, SALT)
+
+
+def test_a_game_that_overruns_a_transaction_goes_on_with_less(
+    contract, organizer, parties, monkeypatch
+):
+    for party in parties:
+        contract.commit(party, 1, b"model")
+    contract.publish_batch(organizer, 1, LONG, b"batch", SALT)
+    for party in parties:
+        contract.prove(party, 1, b"model", b"batch", LABELS, b"proof")
+    contract.reveal_labels(organizer, 1, LABELS, SALT)
+    send = organizer.send
+
+    def fit_only(most):
+        def send_if_it_fits(key, function):
+            if function.fn_name == "partition" and function.args[1] > most:
+                raise RpcRefused("eth_estimateGas", {"message": "out of gas"})
+            return send(key, function)
+
+        monkeypatch.setattr(organizer, "send", send_if_it_fits)
+
+    fit_only(-1)
+    with pytest.raises(RpcRefused):
+        contract.settle(organizer, 1)
+    fit_only(0)
+    contract.settle(organizer, 1)
+    assert contract.status().phase == Phase.EXCHANGE
 
 
 def test_a_round_is_read_back_as_it_was_played(contract, organizer, parties, local, monkeypatch):
