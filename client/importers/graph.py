@@ -194,7 +194,8 @@ class Graph:
 
     def activate(self, x: Value, name: str, *constants: float) -> Value:
         function = Pointwise(name, tuple(float(np.float32(number)) for number in constants))
-        return self._on_curve(self._append(function, [x]), x, function(x.curve[1]))
+        with np.errstate(all="ignore"):
+            return self._on_curve(self._append(function, [x]), x, function(x.curve[1]))
 
     def clip(self, x: Value, low: float | None, high: float | None) -> Value:
         """ONNX writes an open end as the largest float."""

@@ -12,6 +12,7 @@ from covey.client.importers.onnx_file import DATA_TYPES, Array, Node
 from covey.client.importers.operations import InvalidModel
 
 _LARGEST_FILL = 1 << 24
+_LONGEST_SETTING = 128  # two numbers for each axis that NumPy allows
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,29 @@ class Call:
         first = self.inputs[0]
         return (self.graph.batch, *first.shape) if isinstance(first, Value) else first.shape
 
+    @property
+    def is_constant(self) -> bool:
+        return not any(isinstance(found, Value) for found in self.inputs)
+
     def has(self, index: int) -> bool:
         return index < len(self.inputs) and self.inputs[index] is not None
 
     def attribute(self, name: str, default: Any = None) -> Any:
         return self.node.attributes.get(name, default)
 
-    def setting(self, index: int, name: str, default: Any = None) -> Any:
+    def setting(self, index: int, name: str = "", default: Any = None) -> Any:
         """What is an attribute in old opsets and an input in new ones."""
-        return self._array(index).tolist() if self.has(index) else self.attribute(name, default)
+        found = self._array(index) if self.has(index) else self.attribute(name, default)
+        if np.size(found) > _LONGEST_SETTING:
+            raise self.graph.refuse(f"its operand {index + 1} has over {_LONGEST_SETTING} numbers")
+        return found.tolist() if self.has(index) else found
+
+    def aligned(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """The second operand's shape. Before opset 7, `axis` said where its axes start."""
+        axis = self.attribute("axis")
+        if axis is None:
+            return shape
+        return (*shape, *[1] * (len(self.shape[axis:]) - len(shape)))
 
     def weights(self, index: int, times: float = 1.0) -> Constant:
         array = self._array(index)
@@ -119,7 +134,7 @@ def _gathered(call: Call) -> Array:
 
 def _joined(call: Call) -> Array:
     _check_count(call, sum(map(np.size, call.inputs)))
-    return np.concatenate(call.inputs, call.attribute("axis", 0))
+    return np.concatenate(call.inputs, call.attribute("axis", 1))
 
 
 def _cast_like(call: Call) -> Any:
@@ -140,25 +155,39 @@ def _sliced(call: Call) -> Array:
     steps = call.setting(4, "steps", [1] * len(starts))
     slices = [slice(None)] * len(call.shape)
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
-        slices[axis] = slice(start, end, step)
+        # Going backwards from before the first entry, ONNX takes that entry and Python none.
+        slices[axis] = slice(max(start, -call.shape[axis]), end, step)
     return np.asarray(call.inputs[0][tuple(slices)])
 
 
 def _elementwise(function: Callable[..., Any]) -> Callable[[Call], Array]:
     def evaluate(call: Call) -> Array:
-        _check_count(call, prod(np.broadcast_shapes(*map(np.shape, call.inputs))))
-        return np.asarray(function(*call.inputs)).astype(call.inputs[0].dtype)
+        first, *rest = call.inputs
+        operands = [first, *(other.reshape(call.aligned(other.shape)) for other in rest)]
+        _check_count(call, prod(np.broadcast_shapes(*map(np.shape, operands))))
+        return np.asarray(function(*operands)).astype(first.dtype)
 
     return evaluate
+
+
+def _divide(dividend: Array, divisor: Array) -> Any:
+    """Whole numbers round towards zero, and stay exact past a float's 53 bits."""
+    if dividend.dtype.kind == "f":
+        return dividend / divisor
+    return (dividend - np.fmod(dividend, divisor)) // divisor
+
+
+def _shape(call: Call) -> Array:
+    return np.array(call.shape, np.int64)[call.attribute("start") : call.attribute("end")]
 
 
 # Exporters compute shapes and paddings in the graph. These run where no input is a `Value`.
 ON_CONSTANTS: dict[str, Callable[[Call], Array]] = {
     "Constant": _literal,
     "ConstantOfShape": lambda call: _filled(
-        call, call.inputs[0].tolist(), call.attribute("value", np.zeros(1, np.float32)).reshape(())
+        call, call.setting(0), call.attribute("value", np.zeros(1, np.float32)).reshape(())
     ),
-    "Expand": lambda call: _filled(call, call.inputs[1].tolist(), call.inputs[0]),
+    "Expand": lambda call: _filled(call, call.setting(1), call.inputs[0]),
     "Gather": _gathered,
     "Concat": _joined,
     "Slice": _sliced,
@@ -167,7 +196,7 @@ ON_CONSTANTS: dict[str, Callable[[Call], Array]] = {
     "Add": _elementwise(np.add),
     "Sub": _elementwise(np.subtract),
     "Mul": _elementwise(np.multiply),
-    "Div": _elementwise(np.divide),
+    "Div": _elementwise(_divide),
     "Pow": _elementwise(np.power),
     "Sqrt": _elementwise(np.sqrt),
     "Neg": _elementwise(np.negative),
@@ -175,6 +204,6 @@ ON_CONSTANTS: dict[str, Callable[[Call], Array]] = {
 
 # These read at most the shape or the type of an input that is a `Value`.
 ON_SHAPES: dict[str, Callable[[Call], Any]] = {
-    "Shape": lambda call: np.array(call.shape)[call.attribute("start") : call.attribute("end")],
+    "Shape": _shape,
     "CastLike": _cast_like,
 }

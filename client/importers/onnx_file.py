@@ -46,7 +46,10 @@ class Node:
 
 @dataclass(frozen=True)
 class OnnxFile:
-    """`shape` starts with the batch, and has 0 for each size that the file leaves open."""
+    """`shape` starts with the batch, and has 0 for each size that the file leaves open.
+
+    `size` is in bytes, with the files that hold its tensors.
+    """
 
     input: str
     shape: tuple[int, ...]
@@ -55,6 +58,33 @@ class OnnxFile:
     nodes: list[Node]
     initializers: dict[str, Array]
     metadata: dict[str, str]
+    size: int
+
+
+class _Folder:
+    """The files beside a model. Each is read once, however many tensors claim its bytes."""
+
+    def __init__(self, model: Path) -> None:
+        self.size = model.stat().st_size
+        self._path = model.parent.resolve()
+        self._contents: dict[Path, memoryview] = {}
+
+    def read(self, tensor: Any, size: int) -> memoryview:
+        entries = _entries(tensor.external_data)
+        path = (self._path / entries.get("location", "")).resolve()
+        if not (path.is_relative_to(self._path) and path.is_file()):
+            raise InvalidModel(
+                f"the tensor {tensor.name!r} needs {path.name!r} in the model's folder"
+            )
+        if path not in self._contents:
+            self.size += path.stat().st_size
+            if self.size > MAX_BYTES:
+                raise InvalidModel(f"with {path.name!r}, the model has over {MAX_BYTES:,} bytes")
+            self._contents[path] = memoryview(path.read_bytes())
+        rest = self._contents[path][max(int(entries.get("offset", 0)), 0) :]
+        if not 0 <= size <= len(rest):
+            raise ValueError(f"{path.name!r} is too short")
+        return rest[:size]
 
 
 @cache
@@ -79,8 +109,8 @@ def read_onnx(path: Path) -> OnnxFile:
         model = None
     if model is None or not model.graph.node:
         raise InvalidModel(f"{path} is not an ONNX model, or is cut short")
-    graph = model.graph
-    initializers = {found.name: _array(found, path.parent) for found in graph.initializer}
+    graph, folder = model.graph, _Folder(path)
+    initializers = {found.name: _array(found, folder) for found in graph.initializer}
     inputs = [found for found in graph.input if found.name not in initializers]
     if len(inputs) != 1 or len(graph.output) != 1:
         raise InvalidModel(
@@ -89,16 +119,16 @@ def read_onnx(path: Path) -> OnnxFile:
     opset = max(
         (each.version for each in model.opset_import if each.domain in _OWN_DOMAIN), default=1
     )
+    nodes = [_node(found, number, opset, folder) for number, found in enumerate(graph.node, 1)]
     return OnnxFile(
         input=inputs[0].name,
         shape=tuple(max(size.dim_value, 0) for size in inputs[0].type.tensor_type.shape.dim),
         takes_floats=inputs[0].type.tensor_type.elem_type in _FLOAT_TYPES,
         output=graph.output[0].name,
-        nodes=[
-            _node(found, number, opset, path.parent) for number, found in enumerate(graph.node, 1)
-        ],
+        nodes=nodes,
         initializers=initializers,
         metadata=_entries(model.metadata_props),
+        size=folder.size,
     )
 
 
@@ -111,7 +141,7 @@ def _entries(pairs: Any) -> dict[str, str]:
     return {_text(pair.key): _text(pair.value) for pair in pairs}
 
 
-def _node(node: Any, number: int, opset: int, folder: Path) -> Node:
+def _node(node: Any, number: int, opset: int, folder: _Folder) -> Node:
     kind = _text(node.op_type if node.domain in _OWN_DOMAIN else f"{node.domain}.{node.op_type}")
     name = _text(node.name or next(iter(node.output), ""))
     attributes = {found.name: _attribute(found, folder) for found in node.attribute}
@@ -119,7 +149,7 @@ def _node(node: Any, number: int, opset: int, folder: Path) -> Node:
     return Node(kind, place, list(node.input), list(node.output), attributes, opset)
 
 
-def _attribute(attribute: Any, folder: Path) -> Any:
+def _attribute(attribute: Any, folder: _Folder) -> Any:
     if attribute.type == _TENSOR:
         return _array(attribute.t, folder)
     return {
@@ -131,7 +161,7 @@ def _attribute(attribute: Any, folder: Path) -> Any:
     }.get(attribute.type)
 
 
-def _array(tensor: Any, folder: Path) -> Array:
+def _array(tensor: Any, folder: _Folder) -> Array:
     if tensor.data_type not in DATA_TYPES:
         raise InvalidModel(
             f"the tensor {tensor.name!r} has ONNX type {tensor.data_type}; export it in float32"
@@ -140,7 +170,7 @@ def _array(tensor: Any, folder: Path) -> Array:
     dtype = np.dtype(kind)
     try:
         if tensor.external_data:
-            raw = _external(tensor, folder, prod(tensor.dims) * dtype.itemsize)
+            raw = folder.read(tensor, prod(tensor.dims) * dtype.itemsize)
             values = np.frombuffer(raw, dtype)
         elif tensor.HasField("raw_data"):
             values = np.frombuffer(tensor.raw_data, dtype)
@@ -151,15 +181,3 @@ def _array(tensor: Any, folder: Path) -> Array:
         return values.reshape(tuple(tensor.dims))
     except (ValueError, OverflowError) as error:
         raise InvalidModel(f"the tensor {tensor.name!r} is damaged: {error}") from error
-
-
-def _external(tensor: Any, folder: Path, size: int) -> bytes:
-    entries = _entries(tensor.external_data)
-    path = (folder / entries.get("location", "")).resolve()
-    if not (path.is_relative_to(folder.resolve()) and path.is_file()):
-        raise InvalidModel(f"the tensor {tensor.name!r} needs {path.name!r} in the model's folder")
-    if not 0 <= size <= min(MAX_BYTES, path.stat().st_size):
-        raise ValueError(f"{path.name!r} is too short")
-    with path.open("rb") as file:
-        file.seek(max(int(entries.get("offset", 0)), 0))
-        return bytes(file.read(size))

@@ -16,6 +16,22 @@ from covey.prover.network.float_model import FloatModel
 
 _KNOWN = {*OPERATORS, *RESHAPES, *ON_CONSTANTS, *ON_SHAPES}
 _REARRANGING = {*RESHAPES, "Transpose"}
+# All the constants that a graph makes, and each use of one as weights, in numbers.
+_SPARE_NUMBERS, _NUMBERS_PER_BYTE = 1 << 25, 4
+
+
+class _Allowance:
+    """Each node's constant is bounded, but a small file holds a great many nodes."""
+
+    def __init__(self, graph: Graph, file_size: int) -> None:
+        self._graph = graph
+        self._limit = _SPARE_NUMBERS + _NUMBERS_PER_BYTE * file_size
+        self._spent = 0
+
+    def spend(self, *tensors: Any) -> None:
+        self._spent += sum(found.size for found in tensors if isinstance(found, np.ndarray))
+        if self._spent > self._limit:
+            raise self._graph.refuse(f"the graph's constants come to over {self._limit:,} numbers")
 
 
 def import_onnx(file: OnnxFile) -> FloatModel:
@@ -29,15 +45,19 @@ def import_onnx(file: OnnxFile) -> FloatModel:
     _check_whole_numbers(file)
     graph = Graph(file.shape[1:], batch=file.shape[0] or 1)
     known: dict[str, Any] = {"": None, **file.initializers, file.input: graph.input}
+    allowance = _Allowance(graph, file.size)
     for node in file.nodes:
         graph.place = node.place
         if missing := [name for name in node.inputs if name not in known]:
             raise graph.refuse(f"it reads {missing[0]!r}, which is no node's first output")
         call = Call(graph, node, [known[name] for name in node.inputs])
+        if not call.is_constant:
+            allowance.spend(*call.inputs)
         try:
-            known[node.outputs[0]] = _evaluate(call)
+            result = known[node.outputs[0]] = _evaluate(call)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise InvalidModel(f"{node.place} is malformed: {error}") from error
+        allowance.spend(result)
     if not isinstance(output := known.get(file.output), Value):
         raise InvalidModel("the model's output does not depend on its input")
     return lower(graph, output, Input(shape=as_planes(file.shape[1:]))).fold({})
@@ -55,8 +75,7 @@ def _check_whole_numbers(file: OnnxFile) -> None:
 
 
 def _evaluate(call: Call) -> Any:
-    kind = call.node.kind
-    is_constant = not any(isinstance(found, Value) for found in call.inputs)
+    kind, is_constant = call.node.kind, call.is_constant
     if kind in ON_SHAPES:
         return ON_SHAPES[kind](call)
     if kind in RESHAPES:

@@ -68,6 +68,8 @@ def _average_pool(call: Call) -> Value:
 
 def _reduce(call: Call, *, largest: bool) -> Value:
     axes, keep = call.setting(1, "axes", ()), bool(call.attribute("keepdims", 1))
+    if not axes and call.attribute("noop_with_empty_axes"):
+        return call.x
     return call.graph.reduce(call.x, axes, keep, largest=largest)
 
 
@@ -88,9 +90,14 @@ def _pad(call: Call) -> Value:
     return call.graph.pad(call.x, edges[:, 2:].ravel().tolist())
 
 
-def _batch_norm(call: Call) -> Value:
-    if call.attribute("training_mode") or len(call.node.outputs) > 1:
+def _check_mode(call: Call, *, trains: bool) -> None:
+    """Before opset 7, a node trains unless it says that it does not."""
+    if trains or (call.node.opset < 7 and not call.attribute("is_test")):
         raise call.graph.refuse("it is in training mode; call eval() before exporting")
+
+
+def _batch_norm(call: Call) -> Value:
+    _check_mode(call, trains=bool(call.attribute("training_mode") or any(call.node.outputs[1:])))
     gain, shift, mean, variance = (_per_channel(call, index, call.x) for index in range(1, 5))
     epsilon = call.attribute("epsilon", 1e-5)
     affine = Affine(mean=mean, variance=variance, epsilon=epsilon, gain=gain, shift=shift)
@@ -98,17 +105,14 @@ def _batch_norm(call: Call) -> Value:
 
 
 def _dropout(call: Call) -> Value:
-    if call.setting(2, "training_mode"):
-        raise call.graph.refuse("it is in training mode; call eval() before exporting")
+    _check_mode(call, trains=bool(call.setting(2)))
     return call.x
 
 
 def _arithmetic(sign: str, call: Call) -> Value:
     first, second = call.operand(0), call.operand(1)
-    # Before opset 7, `axis` said where the second operand's axes start.
-    if isinstance(second, Constant) and (axis := call.attribute("axis")) is not None:
-        trailing = [1] * (len(call.shape) - axis - len(second.shape))
-        second = Constant(second.name, (*second.shape, *trailing))
+    if isinstance(second, Constant):
+        second = Constant(second.name, call.aligned(second.shape))
     return call.graph.arithmetic(sign, first, second)
 
 
@@ -121,6 +125,8 @@ def _scalar(call: Call, index: int, name: str = "") -> float | None:
     found = call.setting(index, name)
     if found is not None and np.size(found) != 1:
         raise call.graph.refuse("it has more than one constant")
+    if np.ndim(found) > len(call.shape):
+        raise call.graph.refuse("its constant adds axes before the batch")
     return None if found is None else float(np.ravel(found)[0])
 
 

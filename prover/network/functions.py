@@ -44,7 +44,7 @@ FORMULAS: dict[str, Callable[..., Floats]] = {
     "leaky_relu": lambda x, slope: np.where(x > 0, x, slope * x),
     "abs": np.abs,
     "elu": _elu,
-    "celu": lambda x, alpha: alpha * _elu(x / alpha, 1.0),
+    "celu": lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(np.minimum(x, 0) / alpha)),
     "gelu": lambda x: 0.5 * x * (1 + erf(x / sqrt(2))),
     "gelu_tanh": lambda x: 0.5 * x * (1 + np.tanh(sqrt(2 / pi) * (x + 0.044715 * x * x * x))),
     "silu": lambda x: x * sigmoid(x),
@@ -99,7 +99,10 @@ class Pointwise:
         input_step = (span or self.flat_beyond or _OPEN_SPAN) / (255 - zero_point)
         # Every party must arrive at the same table: narrowing drops the last bits, in which one
         # processor's tanh differs from another's.
-        outputs = self((np.arange(256) - zero_point) * input_step).astype(np.float32)
+        with np.errstate(all="ignore"):
+            outputs = self((np.arange(256) - zero_point) * input_step).astype(np.float32)
+        if not np.isfinite(outputs).all():
+            raise InvalidNetwork(f"the activation {self} gives NaN or infinity")
         low, high = min(float(outputs.min()), 0.0), max(float(outputs.max()), 0.0)
         mantissa, exponent = frexp((high - low) / 254 or 1.0)
         step = ldexp(ceil(mantissa * 256), exponent - 8)

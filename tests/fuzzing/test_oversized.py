@@ -8,6 +8,7 @@ import zipfile
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -146,3 +147,37 @@ def test_onnx_constants_that_multiply(growth, tmp_path):
     ]
     path = write(tmp_path / "m.onnx", nodes, [1, 2], wide=[1, 1 << 20], tall=[1 << 20, 1])
     assert_refused(api.Model.from_onnx, path, "makes more than")
+
+
+@pytest.mark.parametrize(
+    "repeated",
+    [
+        lambda output: node("Neg", "big", output),
+        lambda output: node("Cast", "big", output, to=11),
+        lambda output: node("CastLike", "big wide", output),
+        lambda output: node("MatMul", "x big", output),
+    ],
+    ids=["Neg", "Cast", "CastLike", "MatMul"],
+)
+def test_onnx_constants_that_add_up(repeated, tmp_path):
+    nodes = [node("ConstantOfShape", "wide", "big"), *(repeated(f"c{n}") for n in range(1000))]
+    path = write(tmp_path / "m.onnx", nodes, [1, 2], wide=[2, 1 << 19])
+    assert_refused(api.Model.from_onnx, path, "constants come to over")
+
+
+def test_onnx_tensors_that_claim_the_same_bytes(tmp_path):
+    (tmp_path / "data").write_bytes(bytes(1 << 20))
+    nodes = [node("Neg", f"t{n}", f"c{n}") for n in range(1000)]
+    model = onnx.load(write(tmp_path / "m.onnx", nodes, [1, 2]))
+    for n in range(1000):
+        tensor = model.graph.initializer.add(name=f"t{n}", data_type=1, dims=[1 << 18])
+        tensor.external_data.add(key="location", value="data")
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    assert_refused(api.Model.from_onnx, tmp_path / "m.onnx", "constants come to over")
+
+
+@pytest.mark.parametrize("kind", ["Reshape", "Expand"])
+def test_an_onnx_shape_with_millions_of_axes(kind, tmp_path):
+    nodes = [node("Expand", "two many", "sizes"), node(kind, "two sizes", "y")]
+    path = write(tmp_path / "m.onnx", nodes, [1, 2], two=2, many=[1 << 24])
+    assert_refused(api.Model.from_onnx, path, "over 128 numbers")

@@ -7,6 +7,7 @@ from onnx import TensorProto
 
 from covey.client.importers.operations import InvalidModel
 from covey.client.standalone.model import Model
+from covey.prover.layers.base import InvalidNetwork
 from tests.client.importers.onnx_files import node, reference, write
 from tests.client.importers.test_onnx_model import assert_matches_onnxruntime, normal
 
@@ -59,6 +60,9 @@ def test_a_clip_at_the_largest_float_is_open_at_that_end(tmp_path):
         ([node("Min", "x one half", "a")], 13, "more than two operands"),
         ([node("CastLike", "x whole", "b"), node("Cast", "b", "a", to=1)], 15, "whole numbers"),
         ([node("BatchNormalization", "x s s s s", "a", spatial=0)], 7, "each of 2 channels"),
+        ([node("BatchNormalization", "x s s s s", "a")], 6, "training mode"),
+        ([node("Dropout", "x", "a")], 6, "training mode"),
+        ([node("Unsqueeze", "one", "c", axes=range(5)), node("Max", "x c", "a")], 9, "adds axes"),
     ],
 )
 def test_refuses_what_it_would_read_as_another_function(nodes, opset, cause, tmp_path):
@@ -92,3 +96,57 @@ def test_names_need_not_be_utf_8(tmp_path):
     path = write(tmp_path / "m.onnx", nodes, [1, 2], w=np.eye(2, dtype=np.float32))
     path.write_bytes(path.read_bytes().replace(b"inner", b"inn\xe9r"))
     assert Model.from_onnx(path).floats.logits(np.float32([[3, 4]])).tolist() == [[3, 4]]
+
+
+def test_celu_with_a_negative_alpha(tmp_path):
+    path = before_dense(tmp_path, [node("Celu", "x", "a", alpha=-4.0)])
+    assert_matches_onnxruntime(path, normal(4, 2, 2, 2))
+    with pytest.raises(InvalidNetwork, match="NaN or infinity"):
+        Model.from_onnx(before_dense(tmp_path, [node("Celu", "x", "a", alpha=-0.01)]))
+
+
+@pytest.mark.parametrize("kind", ["ReduceMean", "ReduceMax"])
+def test_a_reduction_over_no_axes(kind, tmp_path):
+    path = before_dense(tmp_path, [node(kind, "x", "a", noop_with_empty_axes=1)], 18)
+    assert_matches_onnxruntime(path, normal(4, 2, 2, 2))
+
+
+@pytest.mark.parametrize(
+    ("nodes", "tensors"),
+    [
+        (
+            [node("Slice", "row start end axis step", "c")],
+            {"row": [3, 5], "start": [-9], "end": [-9], "axis": [0], "step": [-1]},
+        ),
+        (
+            [node("Div", "large divisor", "q"), node("Sub", "q near", "c")],
+            {"large": [2**62 + 6, -11], "divisor": [2, 3], "near": [2**61, 0]},
+        ),
+        (
+            [
+                node("Shape", "scalar", "none"),
+                node("Concat", "none two", "sizes", axis=0),
+                node("Reshape", "row sizes", "c"),
+            ],
+            {"scalar": 1, "two": [2], "row": [[3, 5]]},
+        ),
+    ],
+    ids=["backwards from before the start", "whole division", "a scalar's shape"],
+)
+def test_whole_constants(nodes, tensors, tmp_path):
+    nodes = [*nodes, node("Cast", "c", "gain", to=TensorProto.FLOAT), node("Mul", "x gain", "a")]
+    assert_matches_onnxruntime(before_dense(tmp_path, nodes, **tensors), normal(4, 2, 2, 2))
+
+
+@pytest.mark.parametrize(
+    ("making", "weights"),
+    [
+        (node("Concat", "column column", "w"), [[1, 1], [2, 2]]),
+        (node("Mul", "square row", "w", broadcast=1, axis=0), [[3, 3], [5, 5]]),
+    ],
+)
+def test_constants_in_opsets_that_onnxruntime_does_not_run(making, weights, tmp_path):
+    nodes = [making, node("MatMul", "x w", "a"), node("Dropout", "a", "y", is_test=1)]
+    tensors = {"column": [[1.0], [2.0]], "square": np.ones((2, 2)), "row": [3.0, 5.0]}
+    model = Model.from_onnx(write(tmp_path / "m.onnx", nodes, [1, 2], 3, **tensors))
+    assert model.floats.logits(np.eye(2, dtype=np.float32)).tolist() == weights
