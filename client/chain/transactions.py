@@ -24,7 +24,8 @@ from covey.client.state import StateFolder
 _GAS_HEADROOM = 200_000
 _TRIES = 4
 _REORG_MARGIN = 16
-_PASSING_REFUSALS = ("underpriced", "base fee", "basefee", "txpool is full")
+# Ganache counts no waiting transaction in the pending nonce; "replaced" is how it tells of one.
+_PASSING_REFUSALS = ("underpriced", "base fee", "basefee", "txpool is full", "replaced")
 
 logger = logging.getLogger(__name__)
 
@@ -105,15 +106,21 @@ class Sender:
         rpc = self.chain.rpc
         self._resend_unmined()
         block = rpc.ask("eth_getBlockByNumber", "latest", False)
+        most = min(MAX_TRANSACTION_GAS, int(block["gasLimit"], 16))
         if gas is None:
             estimate = int(rpc.ask("eth_estimateGas", {"from": self.address, **call}, "latest"), 16)
+            # Ganache estimates up to 50 million, whatever a block holds.
+            if estimate > most:
+                raise ChainError(
+                    f"the transaction {key} needs {estimate:,} gas, and the chain allows {most:,}"
+                )
             gas = estimate + estimate // 5 + _GAS_HEADROOM
         nonce = self._nonce("pending")
         fields = {
             **call,
             **market_fees(rpc, block),
             "chainId": self.chain.chain_id,
-            "gas": min(gas, MAX_TRANSACTION_GAS, int(block["gasLimit"], 16)),
+            "gas": min(gas, most),
             "nonce": max([nonce, *(entry.nonce + 1 for entry in self._journal.from_nonce(nonce))]),
         }
         self._check_balance(fields)

@@ -167,3 +167,24 @@ def test_an_account_without_ether_is_named(chain, tally):
     pauper = Sender(chain, Account.create())
     with pytest.raises(ChainError, match=f"{pauper.address} holds 0 ether"):
         pauper.send("add", tally.functions.add(1))
+
+
+def test_an_estimate_that_no_transaction_holds_sends_nothing(link, sender, tally):
+    link.once("eth_estimateGas", lambda *_: {"result": hex(20_000_000)})
+    link.methods.clear()
+    with pytest.raises(ChainError, match="needs 20,000,000 gas"):
+        sender.send("add", tally.functions.add(1))
+    assert SEND not in link.methods
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "transaction can't be replaced, mining has already started.",
+        "transaction replaced by better transaction",
+    ],
+)
+def test_ganaches_words_for_a_nonce_in_use_are_waited_out(chain, link, account, tally, message):
+    link.once(SEND, lambda *_: {"error": {"code": -32003, "message": message}})
+    Sender(chain, account, stuck_seconds=0.1).send("add", tally.functions.add(1))
+    assert total(chain, tally) == 1
