@@ -108,12 +108,13 @@ def load_config(path: Path) -> Config:
     if path.stat().st_size > MAX_CONFIG_BYTES:
         raise InvalidConfig(f"{path} is over the limit of {MAX_CONFIG_BYTES:,} bytes")
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return parse_config(tomllib.loads(path.read_text(encoding="utf-8-sig")), str(path))
     except UnicodeDecodeError:
         raise InvalidConfig(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InvalidConfig(f"{path} is not valid TOML: {error}") from None
-    return parse_config(table, str(path))
+    except ValueError as error:  # Python converts no number of over 4,300 digits
+        raise InvalidConfig(f"{path} holds a value that cannot be read: {error}") from None
 
 
 def parse_config(table: dict[str, Any], origin: str) -> Config:

@@ -1,11 +1,12 @@
 """What the proofs of one exchange federation are about, as its chain fixes it."""
 
+import json
 import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.terms import Terms
@@ -18,6 +19,7 @@ from covey.prover.circuit.compile import compile_circuit
 from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.kzg.srs import Srs
 from covey.prover.kzg.srs_file import load_srs
+from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import Outputs, SignatureRule
 
@@ -31,6 +33,20 @@ class ProofTerms(Section):
     rule: SignatureRule
     batch_size: int = Field(ge=1)
     column_power: int = Field(ge=1, le=28)
+
+    @field_validator("architecture", mode="before")
+    @classmethod
+    def _parse(cls, value: object) -> Architecture:
+        """Its own parser stops at the first fault. A list of them all could exhaust memory."""
+        if isinstance(value, Architecture):
+            return value
+        try:
+            architecture = Architecture.from_json(json.dumps(value, allow_nan=False))
+        except InvalidNetwork as error:
+            raise ValueError(f"it is damaged: {str(error)[:300]!r}") from None
+        if json.loads(architecture.to_json()) != value:
+            raise ValueError("it has other keys or types than Covey writes")
+        return architecture
 
     def circuit(self) -> Circuit:
         return compile_circuit(self.architecture, self.batch_size, self.column_power, self.rule)

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import zipfile
 
 import onnx
@@ -15,6 +16,17 @@ ODD_JSON = [
     *NUMBERS,
     *(10**30, 10**400, 0.5, 1e308, 5e-324, float("nan"), float("inf"), None, True),
     *("", "x", "\ud800", "\x1b[2J", [], {}, [[]], [0], [1] * 80),
+]
+ODD_CELLS = [
+    *("", " ", "NA", "nan", "-inf", "1e999", "1e39", "9" * 400, "1,234", "1.234", "1 234,5", "-"),
+    *("e5", "1_0", "\u0663", "\u00b2", "yes", "x", "id", '"', '"a\nb"', "\0", "\x1b[2J", "\ufeff"),
+    *("\r", "\n", ";", "\t", ",,,", "w" * 5000, "w" * 200_000),
+]
+ODD_TOML = [
+    *map(str, NUMBERS),
+    *("9" * 400, "9" * 5000, "0x" + "f" * 5000, "0.5", "1e308", "nan", "-inf", "true"),
+    *("1979-05-27", "07:32:00", "[]", "[[]]", "[1, 2]", '["x"]', "{}", "{ a = 1 }", "[" * 100_000),
+    *('""', '"x"', '"http://["', '"a:99999"', r'"\u0000"', r'"\u001b[2J"', f'"{"w" * 5000}"'),
 ]
 
 
@@ -60,6 +72,24 @@ def _of_tree(rng, tree):
     else:
         tree[key] = _of_tree(rng, tree[key])
     return tree
+
+
+def of_cells(rng, data):
+    """One to three cells. The header is drawn as often as all other rows together."""
+    rows = [line.split(",") for line in data.decode().splitlines()]
+    for _ in range(rng.randint(1, 3)):
+        row = rng.choice([rows[0], rng.choice(rows)])
+        row[rng.randrange(len(row))] = rng.choice(ODD_CELLS)
+    return "\n".join(map(rng.choice(",,;\t").join, rows)).encode()
+
+
+def of_toml_line(rng, data):
+    """Gives one key, commented out or not, another value or another name."""
+    text = data.decode()
+    line = rng.choice(list(re.finditer(r"^(?:# )?(\w+) = (.*)", text, re.MULTILINE)))
+    odd = rng.choice(ODD_TOML)
+    key, value = (odd, line[2]) if rng.random() < 0.15 else (line[1], odd)
+    return f"{text[: line.start()]}{key} = {value}{text[line.end() :]}".encode()
 
 
 def after(header_size, mutation):

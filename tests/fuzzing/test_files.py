@@ -2,11 +2,13 @@
 
 import gzip
 import struct
+from importlib.resources import files
 
 import numpy as np
 import pytest
 
 from covey.client import api
+from covey.client.config import load_config
 from covey.client.data.sources import read_data
 from covey.prover.kzg.ceremony import Ceremony
 from covey.prover.kzg.ptau import read_ptau
@@ -19,6 +21,7 @@ from tests.stored.files import VERSION_1
 
 IDX = struct.pack(">HBB3I", 0, 0x0D, 3, 4, 2, 2) + struct.pack(">16f", *range(16))
 IDX_LABELS = struct.pack(">HBBI", 0, 0x08, 1, 4) + bytes(range(4))
+CSV = b"age,dose,remark,outcome\n61,0.5,none yet,well\n47,1.25,,ill\n58,2,seen twice,well\n"
 
 
 def stored(name):
@@ -90,6 +93,23 @@ def test_idx_labels(through_file, tmp_path):
     (tmp_path / "images").write_bytes(IDX)
     read = through_file("labels", lambda path: read_data(tmp_path / "images", labels=path))
     fuzz(read, IDX_LABELS, of_bytes, 300)
+
+
+@pytest.mark.parametrize(
+    "columns", [{"label": "outcome"}, {"label": "outcome", "features": ["dose", "age"]}, {}]
+)
+def test_csv(through_file, columns):
+    def read(path):
+        assert np.isfinite(read_data(path, **columns).values).all()
+
+    mutate = either(of_bytes, mutations.of_cells, mutations.of_cells)
+    fuzz(through_file("data.csv", read), CSV, mutate, 300)
+
+
+def test_covey_toml(through_file):
+    good = files("covey.client.templates").joinpath("covey.toml").read_bytes()
+    mutate = either(of_bytes, *[mutations.of_toml_line] * 4)
+    fuzz(through_file("covey.toml", load_config), good, mutate, 600)
 
 
 def test_labels_stored_as_bytes_are_utf_8(tmp_path):

@@ -1,0 +1,74 @@
+"""The exchange's part of the manifest is the organizer's text, and every party compiles it."""
+
+import json
+import math
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from covey.client import api
+from covey.client.data.schema import Schema
+from covey.client.exchange.plan import Plan, ProofTerms
+from covey.client.manifest import Manifest
+from covey.prover.circuit.encoding import encode_circuit
+from covey.prover.network.outputs import SignatureRule
+from tests.fuzzing.harness import assert_refused, fuzz
+from tests.fuzzing.mutations import of_json
+from tests.stored.files import VERSION_1
+
+
+@pytest.fixture(scope="module")
+def good():
+    architecture = api.Proof.load(VERSION_1 / "data.proof").model.architecture
+    rule = SignatureRule(probes=4)
+    return ProofTerms(architecture=architecture, rule=rule, batch_size=4, column_power=10)
+
+
+@pytest.fixture(scope="module")
+def read(good):
+    """Reads a plan from a contract that was deployed for the good terms."""
+    classes, shape = good.architecture.classes, good.architecture.input.shape
+    scaling = {"offset": (0,), "scale": (1,), "low": (0,), "high": (1,)}
+    schema = Schema(classes=tuple(map(str, range(classes))), features=None, shape=shape, **scaling)
+    manifest = Manifest(protocol="exchange", data=schema, initial_weights="0" * 64)
+    head = manifest.encode().removesuffix(b"{}}")
+    terms = SimpleNamespace(
+        batch_size=4,
+        input_size=math.prod(shape),
+        classes=classes,
+        probes=4,
+        initial_model_hash=bytes(32),
+    )
+    circuit = encode_circuit(good.circuit(), bytes(128))
+    return lambda data: Plan.read(
+        SimpleNamespace(
+            manifest=lambda: head + data + b"}", terms=lambda: terms, circuit=lambda: circuit
+        )
+    )
+
+
+def test_the_terms(good, read):
+    fuzz(read, good.model_dump_json().encode(), of_json, 200)
+
+
+def test_the_architecture(good, read):
+    def of_architecture(rng, data):
+        terms = json.loads(data)
+        terms["architecture"] = json.loads(of_json(rng, json.dumps(terms["architecture"])))
+        return json.dumps(terms).encode()
+
+    fuzz(read, good.model_dump_json().encode(), of_architecture, 300)
+
+
+@pytest.mark.parametrize("key", ["layers", "sources", "table"])
+def test_an_architecture_with_a_great_many_faults(good, read, key):
+    start = f'"{key}":['
+    data = good.model_dump_json().replace(start, start + "{}," * 300_000, 1)
+    assert_refused(read, data.encode(), "architecture")
+
+
+@pytest.mark.parametrize("addition", ['"unknown":1', '"output_step":NaN', '"output_step":"inf"'])
+def test_a_layer_with_what_covey_never_writes(good, read, addition):
+    data = re.sub('"output_step":[^,}]+', rf"\g<0>,{addition}", good.model_dump_json())
+    assert_refused(read, data.encode(), "architecture: ")
