@@ -17,7 +17,7 @@ from rich.table import Table
 from covey.client.chain.artifacts import Artifact
 from covey.client.chain.connection import MAX_TRANSACTION_GAS, Chain
 from covey.client.chain.local.chain import LocalChain
-from covey.client.chain.logs import read_call, read_events
+from covey.client.chain.logs import read_events
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.contract import MAX_CIRCUIT_BYTES, ExchangeContract
@@ -64,9 +64,10 @@ def gas_by_function(contract: ExchangeContract) -> dict[str, list[int]]:
     events = read_events(chain, contract.contract, contract.deployment_block + 1)
     gas: dict[str, list[int]] = {}
     for transaction in dict.fromkeys(event["transactionHash"] for event in events):
-        name, _ = read_call(chain, contract.contract, transaction)
+        sent = chain.web3.eth.get_transaction(transaction)
+        function, _ = contract.contract.decode_function_input(sent["input"])
         receipt = chain.web3.eth.get_transaction_receipt(transaction)
-        gas.setdefault(name, []).append(receipt["gasUsed"])
+        gas.setdefault(function.fn_name, []).append(receipt["gasUsed"])
     return gas
 
 

@@ -1,9 +1,8 @@
-"""A contract's past: its events, and the calls that caused them."""
+"""A contract's past, as its events tell it."""
 
 from typing import Any
 
 from eth_utils.abi import event_abi_to_log_topic, filter_abi_by_type
-from hexbytes import HexBytes
 from web3.contract.contract import Contract, ContractEvent
 from web3.types import EventData, FilterParams, LogReceipt
 
@@ -36,17 +35,6 @@ def read_events(
             events = [decoders[bytes(log["topics"][0])].process_log(log) for log in logs]
             return [event for event in events if _matches(event, indexed)]
     raise ChainError("the chain keeps reorganising; ask for more confirmations")
-
-
-def read_call(
-    chain: Chain, contract: Contract, transaction_hash: bytes
-) -> tuple[str, dict[str, Any]]:
-    """The function and arguments of a transaction that was sent straight to `contract`."""
-    transaction = chain.web3.eth.get_transaction(HexBytes(transaction_hash))
-    if transaction.get("to") != contract.address:
-        raise ChainError(f"transaction 0x{transaction_hash.hex()} is not a call of the contract")
-    function, arguments = contract.decode_function_input(transaction["input"])
-    return function.fn_name, arguments
 
 
 def _matches(event: EventData, wanted: dict[str, Any]) -> bool:

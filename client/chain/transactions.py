@@ -82,10 +82,6 @@ class Sender:
         receipt = self._transact(f"deploy/{key}", call, None)
         return self.chain.contract(artifact, str(receipt["contractAddress"]))
 
-    def receipt_of_deployment(self, key: str) -> TxReceipt | None:
-        entry = self._journal.get(f"deploy/{key}")
-        return None if entry is None else self._receipt(entry)
-
     def pay(self, key: str, to: str, wei: int) -> TxReceipt:
         call = {"to": to_checksum_address(to), "value": hex(wei), "data": "0x"}
         return self._transact(f"pay/{to}/{key}", call, None)

@@ -2,7 +2,7 @@ import pytest
 
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError, ChainUnreachable, RpcRefused
-from covey.client.chain.logs import read_call, read_events
+from covey.client.chain.logs import read_events
 from tests.client.chain.faulty_link import DROP
 
 TOO_WIDE = {"error": {"code": -32005, "message": "block range too wide"}}
@@ -23,7 +23,6 @@ def test_events_by_kind_by_contract_and_by_value(chain, tally, amounts):
     assert amounts_in(read_events(chain, tally.events.Added)) == amounts
     assert amounts_in(read_events(chain, tally)) == amounts
     (event,) = read_events(chain, tally.events.Added, amount=3)
-    assert read_call(chain, tally, event["transactionHash"]) == ("add", {"amount": 3})
     assert amounts_in(read_events(chain, tally, from_block=event["blockNumber"])) == [3, 4, 5]
     assert amounts_in(read_events(chain, tally, to_block=event["blockNumber"])) == [1, 2, 3]
 
