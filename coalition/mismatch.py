@@ -9,9 +9,9 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-Bits = NDArray[np.bool_]
+from covey.coalition.score import MILLION
 
-_MILLION = 1_000_000
+Bits = NDArray[np.bool_]
 
 
 def mismatched_neurons(publishes: Bits, first: Bits, second: Bits, min_bits: int = 1) -> list[int]:
@@ -28,7 +28,7 @@ def mismatched_neurons(publishes: Bits, first: Bits, second: Bits, min_bits: int
 def transfer_budget(mismatched: int, neurons: int, share: float | Fraction) -> int:
     """How many neurons one receiver takes from one sender in one round."""
     # In millionths, as on chain: in floats, 0.07 of 100 neurons would round up to 8.
-    return min(mismatched, math.ceil(Fraction(round(share * _MILLION) * neurons, _MILLION)))
+    return min(mismatched, math.ceil(Fraction(round(share * MILLION) * neurons, MILLION)))
 
 
 def choose_neurons(

@@ -10,7 +10,7 @@ import networkx as nx
 import numpy as np
 from eth_account import Account
 
-from covey.client.chain.connection import MAX_TRANSACTION_GAS, Chain
+from covey.client.chain.connection import Chain
 from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.contract import GAME_GAS
@@ -24,6 +24,7 @@ from covey.coalition.transfer import neurons, oblivious
 from covey.coalition.transfer.pieces import cut_neurons
 from covey.prover.kzg.srs import Srs
 from covey.prover.layers.input import Input
+from covey.prover.limits import MAX_TRANSACTION_GAS
 from covey.prover.network.quantise import quantise
 from covey.prover.proof.commitments import commit_model
 from scripts.toolchain.environment import use_npm_tools

@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.table import Table
 
 from covey.client.chain.artifacts import Artifact
-from covey.client.chain.connection import MAX_TRANSACTION_GAS, Chain
+from covey.client.chain.connection import Chain
 from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.logs import read_events
 from covey.client.chain.membership import Membership
@@ -24,6 +24,7 @@ from covey.client.exchange.contract import MAX_CIRCUIT_BYTES, ExchangeContract
 from covey.client.exchange.terms import Durations, Terms
 from covey.coalition.game.encoding import MAX_EDGES, MAX_PARTIES
 from covey.coalition.game.rules import Limits, random_graph
+from covey.prover.limits import MAX_TRANSACTION_GAS
 from scripts.build_artifacts import TEST_ONLY, compile_contract
 from scripts.toolchain.environment import use_npm_tools
 

@@ -20,7 +20,6 @@ from covey.client.chain.rpc import Rpc
 
 Result = TypeVar("Result")
 
-MAX_TRANSACTION_GAS = 1 << 24  # EIP-7825
 DEFAULT_CONFIRMATIONS = 3
 _FIRST_CONTACT_SECONDS = 30.0
 _STILL_SECONDS = 10.0

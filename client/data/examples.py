@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from covey.prover.errors import CoveyError
 
-MAX_CLASSES = 256
 MAX_VALUES = 2**30
 DEFLATE_RATIO = 1032  # the most that one byte of a zip or gzip file unpacks to
 

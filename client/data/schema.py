@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, FailFast, PositiveInt, model_validator
 
-from covey.client.data.examples import MAX_CLASSES, DataError, Examples, RawData
+from covey.client.data.examples import DataError, Examples, RawData
 from covey.client.data.layout import channels_first, in_shape
 from covey.client.data.names import class_key, class_name, column_key, in_natural_order, listed
+from covey.prover.limits import MAX_CLASSES
 
 if TYPE_CHECKING:
     from covey.prover.layers.input import Input

@@ -11,6 +11,7 @@ from covey.client.exchange.plan import Plan
 from covey.client.state import StateFolder
 from covey.client.training.learner import Learner
 from covey.client.training.weights import dump_weights
+from covey.prover.bn254.curve import SCALAR_BYTES
 from covey.prover.kzg.srs import Srs
 from covey.prover.layers.base import Parameters
 from covey.prover.network.model import IntegerModel
@@ -18,7 +19,6 @@ from covey.prover.proof.commitments import ModelCommitment, ModelOpening, commit
 
 _CHECKPOINT, _OPENING = "checkpoint", "opening"
 _HEADER = struct.Struct(">IBI")  # round, step, neurons taken
-_SCALAR_BYTES = 32
 
 
 class Step(IntEnum):
@@ -68,9 +68,9 @@ class Checkpoint:
 
 def _encode_opening(opening: ModelOpening) -> bytes:
     """With the integers themselves: quantising again on other hardware could round otherwise."""
-    blinders = b"".join(blinder.to_bytes(_SCALAR_BYTES) for blinder in opening.blinders)
+    blinders = b"".join(blinder.to_bytes(SCALAR_BYTES) for blinder in opening.blinders)
     arrays = {
-        "blinders": np.frombuffer(blinders, np.uint8).reshape(-1, _SCALAR_BYTES),
+        "blinders": np.frombuffer(blinders, np.uint8).reshape(-1, SCALAR_BYTES),
         "commitment": np.frombuffer(opening.commitment.encode(), np.uint8),
     }
     for node, parameters in opening.model.parameters.items():

@@ -5,7 +5,6 @@ import math
 
 from torch import nn
 
-from covey.client.chain.connection import MAX_TRANSACTION_GAS
 from covey.client.chain.transactions import Sender
 from covey.client.data.examples import Examples
 from covey.client.exchange.contract import ExchangeContract
@@ -21,6 +20,7 @@ from covey.coalition.score import MILLION
 from covey.prover.circuit.cost import choose_column_power, estimate_gas
 from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.kzg.srs_file import load_srs
+from covey.prover.limits import MAX_TRANSACTION_GAS
 from covey.prover.network.outputs import SignatureRule
 
 logger = logging.getLogger(__name__)

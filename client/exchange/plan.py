@@ -13,6 +13,7 @@ from covey.client.exchange.terms import Terms
 from covey.client.manifest import ORIGIN, Manifest
 from covey.client.project import Project
 from covey.client.settings import InvalidConfig, Section, explain
+from covey.prover.bn254.g2 import G2_BYTES
 from covey.prover.circuit.builder import Bytes
 from covey.prover.circuit.circuit import Circuit
 from covey.prover.circuit.compile import compile_circuit
@@ -22,8 +23,6 @@ from covey.prover.kzg.srs_file import load_srs
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import Outputs, SignatureRule
-
-_G2_BYTES = 128
 
 
 class ProofTerms(Section):
@@ -72,7 +71,7 @@ class Plan:
             raise InvalidConfig(explain(error, ORIGIN)) from None
         _check_agreement(manifest, proof, terms)
         circuit, stored = proof.circuit(), contract.circuit()
-        tau_g2 = stored[:_G2_BYTES]
+        tau_g2 = stored[:G2_BYTES]
         if stored != encode_circuit(circuit, tau_g2):
             raise InvalidConfig("the contract's circuit is not that of the manifest's architecture")
         return cls(

@@ -9,6 +9,7 @@ import numpy as np
 from covey.client.standalone.framing import FileKind, InvalidFile, join, split
 from covey.client.standalone.model import Model
 from covey.client.standalone.public_model import PublicModel
+from covey.prover.bn254.curve import SCALAR_BYTES
 from covey.prover.circuit.weights import neuron_bytes, parameters_from_bytes
 from covey.prover.kzg.srs import Srs
 from covey.prover.network.float_model import FloatModel
@@ -16,7 +17,6 @@ from covey.prover.network.model import IntegerModel
 from covey.prover.proof.commitments import ModelOpening, commit_model
 
 _FILE = FileKind("opening", b"COVEYOPN", fields=5, max_bytes=1 << 31)
-_BLINDER_BYTES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Opening:
             self.public.encode(),
             join([neuron_bytes(parameters[node]).tobytes() for node in self.floats.by_node]),
             join([neurons.astype("<f4").tobytes() for neurons in self.floats.neurons]),
-            b"".join(blinder.to_bytes(_BLINDER_BYTES) for blinder in self.secrets.blinders),
+            b"".join(blinder.to_bytes(SCALAR_BYTES) for blinder in self.secrets.blinders),
         ]
         try:
             write_private(Path(path), _FILE.encode([*fields, _checksum(fields)]), replace=False)
@@ -83,8 +83,8 @@ class Opening:
                 neurons.append(np.frombuffer(real, "<f4").reshape(shape[0], -1))
         except ValueError as error:
             raise InvalidFile("the opening's weights are damaged") from error
-        starts = range(0, len(secret), _BLINDER_BYTES)
-        blinders = [int.from_bytes(secret[at : at + _BLINDER_BYTES]) for at in starts]
+        starts = range(0, len(secret), SCALAR_BYTES)
+        blinders = [int.from_bytes(secret[at : at + SCALAR_BYTES]) for at in starts]
         model = IntegerModel(architecture, parameters, weights.multipliers, weights.steps)
         secrets = commit_model(srs, model, public.column_power, blinders)
         if secrets.commitment != weights:

@@ -11,9 +11,10 @@ from covey.client.standalone.model import MAX_AXES, InputFormat, Inputs
 from covey.prover import domains
 from covey.prover.circuit.circuit import Circuit
 from covey.prover.circuit.compile import MAX_COLUMN_POWER, MIN_COLUMN_POWER, compile_circuit
-from covey.prover.circuit.cost import TRANSACTION_GAS_LIMIT, estimate_gas
+from covey.prover.circuit.cost import estimate_gas
 from covey.prover.kzg.srs import InvalidSetup, Srs
 from covey.prover.layers.base import InvalidNetwork
+from covey.prover.limits import MAX_TRANSACTION_GAS
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import NO_SIGNATURE
 from covey.prover.proof.commitments import ModelCommitment
@@ -27,10 +28,10 @@ def setup_digest(srs: Srs) -> bytes:
 def fitting_circuit(architecture: Architecture, batch_size: int, column_power: int) -> Circuit:
     """The limit on gas also bounds the work that a proof file can ask of its verifier."""
     circuit = compile_circuit(architecture, batch_size, column_power, NO_SIGNATURE)
-    if (gas := estimate_gas(circuit)) > TRANSACTION_GAS_LIMIT:
+    if (gas := estimate_gas(circuit)) > MAX_TRANSACTION_GAS:
         raise InvalidNetwork(
             f"{batch_size} inputs in columns of 2^{column_power} would take about {gas:,} gas, "
-            f"and a transaction has {TRANSACTION_GAS_LIMIT:,}: "
+            f"and a transaction has {MAX_TRANSACTION_GAS:,}: "
             "prove a smaller batch, or commit with a larger set-up"
         )
     return circuit

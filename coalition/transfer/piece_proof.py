@@ -15,7 +15,14 @@ import numpy as np
 from covey.coalition.transfer.oblivious import InvalidTransfer, split_evenly
 from covey.coalition.transfer.pieces import Cut, Pattern
 from covey.prover import domains
-from covey.prover.bn254.curve import POINT_BYTES, InvalidPoint, Point, decode_point, encode_point
+from covey.prover.bn254.curve import (
+    POINT_BYTES,
+    SCALAR_BYTES,
+    InvalidPoint,
+    Point,
+    decode_point,
+    encode_point,
+)
 from covey.prover.bn254.field import (
     R,
     Vector,
@@ -32,12 +39,9 @@ from covey.prover.bn254.field import (
 )
 from covey.prover.bn254.msm import combine, combine_arrays
 from covey.prover.circuit.builder import Bytes, Integers
-from covey.prover.kzg.commit import BLINDING_BASE, blind, commit
+from covey.prover.kzg.commit import BLINDING_BASE, BYTES, blind, commit
 from covey.prover.kzg.srs import Srs
 from covey.prover.proof.commitments import ModelCommitment
-
-_SCALAR_BYTES = 32
-_BYTE_VALUES = to_vector(range(256))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +79,7 @@ class PieceProof:
         pieces, patterns = _read_points(stream, len(cut.addresses)), []
         for pattern in cut.patterns:
             column_mask, piece_mask = _read_points(stream, 2)
-            words = bytearray(stream.read((len(pattern.positions) + 2) * _SCALAR_BYTES))
+            words = bytearray(stream.read((len(pattern.positions) + 2) * SCALAR_BYTES))
             responses = np.frombuffer(words, np.uint64).reshape(-1, 4)
             if not is_reduced(responses).all():
                 raise InvalidTransfer("a scalar of the proof is not below the modulus")
@@ -85,7 +89,7 @@ class PieceProof:
 
 def proof_size(cut: Cut) -> int:
     scalars = sum(len(pattern.positions) + 2 for pattern in cut.patterns)
-    return (len(cut.addresses) + 2 * len(cut.patterns)) * POINT_BYTES + scalars * _SCALAR_BYTES
+    return (len(cut.addresses) + 2 * len(cut.patterns)) * POINT_BYTES + scalars * SCALAR_BYTES
 
 
 def prove_pieces(
@@ -114,9 +118,7 @@ def _prove(srs: Srs, pattern: Pattern, statement: bytes, witness: Witness) -> Pa
     challenges = _column_challenges(statement, pattern, column_mask, piece_mask)
     in_order = np.arange(len(masks))
     for column, pieces, challenge in zip(pattern.columns, pattern.pieces, challenges, strict=True):
-        _add_multiple(
-            masks, in_order, _BYTE_VALUES[witness.cells[column, pattern.positions]], challenge
-        )
+        _add_multiple(masks, in_order, BYTES[witness.cells[column, pattern.positions]], challenge)
         column_blinder += challenge * witness.column_blinders[column]
         blinders = (witness.piece_blinders[piece] for piece in pieces)
         piece_blinder += challenge * sum(w * s for w, s in zip(weights, blinders, strict=True))
@@ -176,8 +178,8 @@ def _column_challenges(statement: bytes, pattern: Pattern, *masks: Point) -> lis
 
 
 def _challenges(transcript: bytes, count: int) -> list[int]:
-    stream = hashlib.shake_256(transcript).digest(2 * _SCALAR_BYTES * count)
-    return [int.from_bytes(wide) % R for wide in split_evenly(stream, 2 * _SCALAR_BYTES)]
+    stream = hashlib.shake_256(transcript).digest(2 * SCALAR_BYTES * count)
+    return [int.from_bytes(wide) % R for wide in split_evenly(stream, 2 * SCALAR_BYTES)]
 
 
 def _read_points(stream: BytesIO, count: int) -> list[Point]:

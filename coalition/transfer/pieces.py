@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from covey.prover.bn254.buckets import BucketTables
-from covey.prover.bn254.curve import Point
+from covey.prover.bn254.curve import SCALAR_BYTES, Point
 from covey.prover.bn254.horner import sum_of_doublings
 from covey.prover.bn254.msm import multiply
 from covey.prover.bn254.points import Points, to_array
@@ -21,7 +21,7 @@ from covey.prover.kzg.commit import BLINDING_BASE
 from covey.prover.kzg.srs import Srs
 from covey.prover.network.architecture import Architecture
 
-BLINDER_BYTES = 32
+BLINDER_BYTES = SCALAR_BYTES
 _PIECES_AT_ONCE = 16
 
 

@@ -8,6 +8,7 @@ Point = tuple[int, int]
 INFINITY: Point = (0, 0)
 GENERATOR: Point = (1, 2)
 POINT_BYTES = 64
+SCALAR_BYTES = 32
 
 
 class InvalidPoint(CoveyError):

@@ -7,8 +7,6 @@ from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import SignatureRule
 
-TRANSACTION_GAS_LIMIT = 1 << 24  # EIP-7825
-
 # Fitted to receipts; a test holds the estimate to them.
 _FIXED_GAS = 190_000
 _GAS_PER_COLUMN = 8_130

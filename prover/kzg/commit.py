@@ -22,7 +22,8 @@ BLINDING_BASE: Point = (
 # 256 points, of which the first is infinity.
 Buckets = Points
 
-_BYTES = to_vector(range(256))
+# Every byte, as a scalar.
+BYTES = to_vector(range(256))
 
 
 def commit(srs: Srs, coefficients: Vector, offset: int = 0) -> Point:
@@ -40,7 +41,7 @@ def bucket_sums(srs: Srs, codes: NDArray[np.uint8], offset: int = 0) -> Buckets:
 
 def commit_bytes(buckets: Buckets) -> Point:
     """The commitment to the codes themselves."""
-    return combine_arrays(buckets, _BYTES)
+    return combine_arrays(buckets, BYTES)
 
 
 def commit_coded(buckets: Buckets, values: Vector) -> Point:

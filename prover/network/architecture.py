@@ -13,6 +13,7 @@ from covey.prover.layers.input import Input
 from covey.prover.layers.linear import Linear, WeightShape
 from covey.prover.layers.lookup import Lookup
 from covey.prover.layers.max_pool import MaxPool
+from covey.prover.limits import MAX_CLASSES
 
 if TYPE_CHECKING:
     from pydantic_core import SchemaValidator
@@ -21,7 +22,6 @@ Layer = Linear | AveragePool | MaxPool | Add | Lookup
 
 MAX_LAYERS = 512
 MAX_SOURCES = 16
-MAX_CLASSES = 256
 MAX_ACTIVATIONS = 1 << 24  # of one layer, for one input
 MAX_WEIGHTS = 1 << 28
 

@@ -13,11 +13,11 @@ from covey.prover.bn254.pairing import G2_GENERATOR, pairing_check
 from covey.prover.circuit.builder import Bytes
 from covey.prover.circuit.circuit import Circuit
 from covey.prover.circuit.relations import Section
-from covey.prover.kzg.commit import commit
+from covey.prover.kzg.commit import BYTES, commit
 from covey.prover.kzg.srs import Srs, powers_of
 from covey.prover.proof import vectors
 from covey.prover.proof.commitments import batch_piece
-from covey.prover.proof.memory import BYTES, Memory
+from covey.prover.proof.memory import Memory
 from covey.prover.proof.statement import InvalidProof
 from covey.prover.proof.transcript import decode_points, keccak
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from covey.prover.bn254.curve import Point, encode_point
+from covey.prover.bn254.curve import POINT_BYTES, Point, encode_point
 from covey.prover.bn254.field import random_scalar
 from covey.prover.circuit.builder import Bytes
 from covey.prover.circuit.circuit import ROW, Circuit, Columns
@@ -20,7 +20,7 @@ from covey.prover.network.architecture import Architecture
 from covey.prover.network.inference import batch_last
 from covey.prover.network.model import IntegerModel, Multipliers, check_scales
 from covey.prover.proof.memory import Memory, Piece
-from covey.prover.proof.transcript import POINT_BYTES, decode_points
+from covey.prover.proof.transcript import decode_points
 
 
 def split_model(

@@ -6,9 +6,10 @@ import numpy as np
 
 from covey.prover.bn254.field import Vector, to_vector
 from covey.prover.circuit.circuit import Axis, Reading, Run, Source
+from covey.prover.kzg.commit import BYTES
 from covey.prover.proof import vectors
 from covey.prover.proof.claims import Challenges, spread
-from covey.prover.proof.memory import BYTES, Memory
+from covey.prover.proof.memory import Memory
 from covey.prover.proof.table import CodedTable, ScalarTable, Table
 
 

@@ -4,16 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from covey.prover.bn254.curve import Point
-from covey.prover.bn254.field import Vector, to_vector
+from covey.prover.bn254.field import Vector
 from covey.prover.bn254.msm import combine
 from covey.prover.bn254.threads import map_parallel
 from covey.prover.circuit.builder import Bytes
 from covey.prover.circuit.circuit import Columns
-from covey.prover.circuit.relations import BYTE_VALUES
-from covey.prover.kzg.commit import Buckets, blind, bucket_sums, commit_bytes, commit_coded
+from covey.prover.kzg.commit import BYTES, Buckets, blind, bucket_sums, commit_bytes, commit_coded
 from covey.prover.kzg.srs import Srs
-
-BYTES = to_vector(range(BYTE_VALUES))
 
 
 @dataclass(frozen=True, eq=False)

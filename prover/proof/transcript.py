@@ -5,11 +5,16 @@ from collections.abc import Iterable
 from Crypto.Hash import keccak as _keccak
 
 from covey.prover import domains
-from covey.prover.bn254.curve import InvalidPoint, Point, decode_point, encode_point
+from covey.prover.bn254.curve import (
+    POINT_BYTES,
+    SCALAR_BYTES,
+    InvalidPoint,
+    Point,
+    decode_point,
+    encode_point,
+)
 from covey.prover.bn254.field import R
 from covey.prover.proof.statement import InvalidProof, Statement
-
-SCALAR_BYTES, POINT_BYTES = 32, 64
 
 
 def keccak(data: bytes) -> bytes:

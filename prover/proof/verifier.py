@@ -1,6 +1,6 @@
 """The Python verifier. contracts/verifier/ takes the same steps, in the same order."""
 
-from covey.prover.bn254.curve import Point
+from covey.prover.bn254.curve import POINT_BYTES, Point
 from covey.prover.bn254.field import R
 from covey.prover.bn254.msm import combine
 from covey.prover.circuit.circuit import (
@@ -29,7 +29,7 @@ from covey.prover.proof.commitments import split_model
 from covey.prover.proof.opening import OpeningWeights, verify_opening
 from covey.prover.proof.statement import InvalidProof, Statement
 from covey.prover.proof.sumcheck import evaluate
-from covey.prover.proof.transcript import POINT_BYTES, ProofReader, decode_points
+from covey.prover.proof.transcript import ProofReader, decode_points
 
 
 def verify(circuit: Circuit, tau_g2: bytes, statement: Statement, proof: bytes) -> None:

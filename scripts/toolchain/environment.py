@@ -19,8 +19,8 @@ def define_networks() -> None:
     """
     from brownie._config import CONFIG
 
-    from covey.client.chain.connection import MAX_TRANSACTION_GAS
     from covey.client.chain.local.process import free_port
+    from covey.prover.limits import MAX_TRANSACTION_GAS
 
     # Brownie never reads the chain's output, so a chain that logs stalls once the pipe is full.
     commands = {"ganache": "ganache --logging.quiet", "anvil": "anvil"}

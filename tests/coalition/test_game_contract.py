@@ -7,12 +7,13 @@ import networkx as nx
 import pytest
 from eth_account import Account
 
-from covey.client.chain.connection import MAX_TRANSACTION_GAS, Chain
+from covey.client.chain.connection import Chain
 from covey.client.chain.errors import Reverted
 from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.transactions import Sender
 from covey.coalition.game import encoding
 from covey.coalition.game.rules import Limits, default_limits, random_graph
+from covey.prover.limits import MAX_TRANSACTION_GAS
 from tests.coalition.games import Game, random_game
 
 BUDGET = 10_000_000

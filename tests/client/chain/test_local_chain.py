@@ -8,7 +8,7 @@ import pytest
 import requests
 from eth_account import Account
 
-from covey.client.chain.connection import MAX_TRANSACTION_GAS, Chain
+from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError, Reverted, RpcRefused
 from covey.client.chain.local import gateway
 from covey.client.chain.local.chain import LocalChain
@@ -16,6 +16,7 @@ from covey.client.chain.logs import read_events
 from covey.client.chain.transactions import Sender
 from covey.client.peers.endpoint import CannotListen
 from covey.client.state import StateError
+from covey.prover.limits import MAX_TRANSACTION_GAS
 
 OWNER = Account.create()
 BLOCK_NUMBER = {"jsonrpc": "2.0", "id": 1, "method": "eth_blockNumber"}

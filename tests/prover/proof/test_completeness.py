@@ -12,7 +12,8 @@ from covey.prover.layers.input import Input
 from covey.prover.layers.linear import Linear
 from covey.prover.layers.rescale import LARGEST_SCALED, MULTIPLIER_LIMIT
 from covey.prover.layers.window import Window
-from covey.prover.network.architecture import MAX_CLASSES, MAX_SOURCES, Architecture
+from covey.prover.limits import MAX_CLASSES
+from covey.prover.network.architecture import MAX_SOURCES, Architecture
 from covey.prover.network.inference import run
 from covey.prover.network.outputs import MAX_PROBES, SignatureRule
 from tests.prover.layers import reference
