@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from covey.client.chain.connection import Chain
 from covey.client.chain.manifest import describe
 
+CONTRACT = "the contract"
+
 
 @dataclass(frozen=True)
 class Finding:

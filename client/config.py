@@ -2,13 +2,14 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationError, field_validator
 
 from covey.client.exchange.settings import ExchangeSettings
 from covey.client.peers.endpoint import host_and_port
+from covey.client.protocols import ProtocolName
 from covey.client.relay.settings import RelaySettings
 from covey.client.settings import AnyCase, InvalidConfig, Section, check_version, explain
 from covey.client.training.privacy_settings import PrivacySettings
@@ -17,8 +18,6 @@ from covey.coalition.merge.settings import MergeSettings
 
 MAX_CONFIG_BYTES = 1 << 20
 THIS_HOST = ("127.0.0.1", "::1", "localhost")
-
-ProtocolName = Literal["exchange", "relay"]
 
 
 def _checked_endpoint(endpoint: str) -> str:

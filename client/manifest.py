@@ -4,9 +4,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError
 
-from covey.client.config import ProtocolName
 from covey.client.data.schema import Schema
 from covey.client.json_text import parse_json
+from covey.client.protocols import ProtocolName
 from covey.client.settings import InvalidConfig, Section, check_version, explain
 
 ORIGIN = "the federation's manifest"

@@ -3,7 +3,7 @@
 import importlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 
 if TYPE_CHECKING:
     from torch import nn
@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from covey.client.manifest import Manifest
     from covey.client.member import Member
     from covey.client.project import Project
+
+ProtocolName = Literal["exchange", "relay"]
+# In the order in which the contracts number them.
+PROTOCOLS: tuple[ProtocolName, ...] = get_args(ProtocolName)
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from typing import ClassVar
 
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError
-from covey.client.chain.manifest import Protocol, describe, read_manifest
+from covey.client.chain.manifest import describe, read_manifest
+from covey.client.protocols import ProtocolName
 
 
 class Aggregator:
-    protocol: ClassVar[Protocol]
+    protocol: ClassVar[ProtocolName]
     artifact: ClassVar[str]
 
     def __init__(self, chain: Chain, address: str) -> None:

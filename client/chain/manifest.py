@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 from eth_utils.crypto import keccak
 from web3.contract.contract import Contract
@@ -12,13 +11,11 @@ from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError
 from covey.client.chain.logs import read_events
 from covey.client.chain.transactions import Sender
+from covey.client.protocols import PROTOCOLS, ProtocolName
 
 VERSION = 1
 CHUNK_BYTES = 120_000
 MAX_MANIFEST_BYTES = 16 << 20
-
-Protocol = Literal["exchange", "relay"]
-_PROTOCOLS: tuple[Protocol, ...] = ("exchange", "relay")
 
 
 class ForeignCode(ChainError):
@@ -27,7 +24,7 @@ class ForeignCode(ChainError):
 
 @dataclass(frozen=True)
 class Description:
-    protocol: Protocol
+    protocol: ProtocolName
     deployment_block: int
     last_manifest_block: int
     manifest_size: int
@@ -37,11 +34,11 @@ class Description:
 
 def describe(chain: Chain, address: str) -> Description:
     version, protocol, *rest = chain.call(_federation(chain, address).functions.describe())
-    if version != VERSION or protocol >= len(_PROTOCOLS):
+    if version != VERSION or protocol >= len(PROTOCOLS):
         raise ChainError(
             f"the federation at {address} is of version {version}; Covey reads version {VERSION}"
         )
-    return Description(_PROTOCOLS[protocol], *rest)
+    return Description(PROTOCOLS[protocol], *rest)
 
 
 def manifest_arguments(manifest: bytes) -> tuple[bytes, int]:

@@ -7,6 +7,7 @@ import click
 from covey.client.cli.options import PATH
 from covey.client.data.samples import SAMPLES
 from covey.client.project import CONFIG_NAME
+from covey.client.protocols import PROTOCOLS
 from covey.client.scaffold import sample_data, share_path, template, write_project
 
 
@@ -19,9 +20,7 @@ from covey.client.scaffold import sample_data, share_path, template, write_proje
     show_default=True,
     help="Sample data for a pool and three parties.",
 )
-@click.option(
-    "--protocol", type=click.Choice(["exchange", "relay"]), default="exchange", show_default=True
-)
+@click.option("--protocol", type=click.Choice(PROTOCOLS), default="exchange", show_default=True)
 def command(folder: Path, example: str, protocol: str) -> None:
     """Write a project into DIR: covey.toml, model.py and sample data."""
     pool, shares = (None, []) if example == "none" else sample_data(example)

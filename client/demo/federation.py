@@ -26,6 +26,7 @@ from covey.prover.kzg.srs_file import save_srs
 
 Result = TypeVar("Result")
 
+DEADLINE_SECONDS = 3600  # Nobody waits for it: a phase ends when all have acted.
 _POLL_SECONDS = 0.3
 _MODEL_CODE = '''"""The demo's model."""
 

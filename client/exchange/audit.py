@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from covey.client.audit import Audit, Finding
+from covey.client.audit import CONTRACT, Audit, Finding
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError, ChainUnreachable, RpcRefused
 from covey.client.chain.logs import read_events
@@ -22,8 +22,6 @@ from covey.prover.layers.base import InvalidNetwork
 from covey.prover.proof.batch_opening import check_batch
 from covey.prover.proof.statement import InvalidProof, Statement
 from covey.prover.proof.verifier import verify
-
-CONTRACT = "the contract"
 
 Faults = Iterator[tuple[str, str]]  # who, and what
 

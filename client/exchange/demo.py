@@ -12,7 +12,7 @@ from rich.table import Table
 
 from covey.client.data.examples import Examples
 from covey.client.demo.digits import Deal, deal_digits
-from covey.client.demo.federation import LocalFederation
+from covey.client.demo.federation import DEADLINE_SECONDS, LocalFederation
 from covey.client.demo.options import DemoOptions
 from covey.client.demo.processes import MemberFailed
 from covey.client.demo.progress import Activity
@@ -37,7 +37,6 @@ PARTIES, ROUNDS, SPLIT = 6, 3, "dirichlet:0.3"
 _CNN_BATCH = 64
 _CNN_LEARNING_RATE = 0.02  # At the perceptron's rate, LeNet does not learn from a small share.
 _SETUP_POWER = 16
-_DEADLINE_SECONDS = 3600  # Nobody waits for it: a phase ends when all have acted.
 
 
 def run_demo(options: DemoOptions, console: Console) -> dict[str, Any]:
@@ -64,7 +63,7 @@ def run_demo(options: DemoOptions, console: Console) -> dict[str, Any]:
 
 def _settings(parties: int, rounds: int, network: str) -> dict[str, Any]:
     coalitions = max(default_limits(parties).coalitions, min(2, parties // 2))
-    deadlines = dict.fromkeys(("challenge", "prove", "reveal", "exchange"), _DEADLINE_SECONDS)
+    deadlines = dict.fromkeys(("challenge", "prove", "reveal", "exchange"), DEADLINE_SECONDS)
     return {
         "exchange": {"rounds": rounds, "deadlines": deadlines, "graph": {"coalitions": coalitions}},
         "training": {} if network == "mlp" else {"learning_rate": _CNN_LEARNING_RATE},

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from covey.client.audit import Audit, Finding
+from covey.client.audit import CONTRACT, Audit, Finding
 from covey.client.chain.connection import Chain
 from covey.client.chain.manifest import ForeignCode
 from covey.client.relay.contract import RelayContract
@@ -13,15 +13,13 @@ from covey.coalition.voting.ballot import Scale
 from covey.coalition.voting.rule import InvalidRule
 from covey.coalition.voting.verdict import accepts, has_quorum
 
-_CONTRACT = "the contract"
-
 
 def audit(chain: Chain, address: str) -> Audit:
     contract, result = RelayContract(chain, address), Audit()
     try:
         contract.check_code()
     except ForeignCode as error:
-        result.findings.append(Finding(None, _CONTRACT, str(error)))
+        result.findings.append(Finding(None, CONTRACT, str(error)))
     try:
         terms = contract.terms()
     except (WrongTerms, InvalidRule) as error:
@@ -33,11 +31,11 @@ def audit(chain: Chain, address: str) -> Audit:
     result.findings += _check_order(record)
     for turn in record.turns:
         causes = _check_turn(contract, terms, turn)
-        result.findings += (Finding(turn.number, _CONTRACT, cause) for cause in causes)
+        result.findings += (Finding(turn.number, CONTRACT, cause) for cause in causes)
     decided = [proposal for _, proposal in record.decided()]
     if status.model != [terms.initial_model, *(p.model for p in decided if p.accepted)][-1]:
         cause = "its model is not the last one accepted"
-        result.findings.append(Finding(status.step.round, _CONTRACT, cause))
+        result.findings.append(Finding(status.step.round, CONTRACT, cause))
     result.checked = {
         "rounds": len(record.turns),
         "tickets": sum(len(turn.tickets) for turn in record.turns),
@@ -52,7 +50,7 @@ def _check_order(record: Record) -> Iterator[Finding]:
     for turn in record.turns:
         place = place if place < len(turn.members) else 0
         if turn.members[place : place + 1] != (turn.partner,):
-            yield Finding(turn.number, _CONTRACT, f"it was not the turn of {turn.partner}")
+            yield Finding(turn.number, CONTRACT, f"it was not the turn of {turn.partner}")
         place += 1
 
 

@@ -11,7 +11,7 @@ from rich.text import Text
 from covey.client.data.examples import DataError, RawData
 from covey.client.data.writers import write_npz
 from covey.client.demo.digits import Deal, deal_digits
-from covey.client.demo.federation import LocalFederation
+from covey.client.demo.federation import DEADLINE_SECONDS, LocalFederation
 from covey.client.demo.options import DemoOptions
 from covey.client.demo.progress import Activity
 from covey.client.relay import draw
@@ -28,7 +28,6 @@ from covey.client.training.weights import dump_weights
 PARTIES, TURNS_EACH = 6, 3
 _POOL = 100  # It only gives the class names and the scaling.
 _SMALLEST_SHARE = 100
-_DEADLINE_SECONDS = 3600  # Nobody waits for it: a phase ends when all have acted.
 _TRAINING_STEP = '''
 
 def training_step(model, optimiser, x, y):
@@ -104,7 +103,7 @@ def _settings(deal: Deal, turns_each: int, network: str) -> dict[str, Any]:
             "lot_size": min(max(250, share // 4), 1000),
             "held_out": max(0.2, 50 / share),
             "pause": 0,
-            "deadlines": dict.fromkeys(("open", "draw", "seal", "reveal"), _DEADLINE_SECONDS),
+            "deadlines": dict.fromkeys(("open", "draw", "seal", "reveal"), DEADLINE_SECONDS),
         },
     }
 

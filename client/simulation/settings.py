@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 from covey.client.data.examples import DataError
 from covey.client.data.splits import parse_split
 from covey.client.exchange.settings import ExchangeSettings
+from covey.client.protocols import ProtocolName
 from covey.client.relay.settings import RelaySettings
 from covey.client.settings import Section, explain
 from covey.client.training.settings import TrainingSettings
@@ -42,7 +43,7 @@ class Simulation(Section):
     features: tuple[str, ...] | None = None
     examples: int | None = Field(default=None, ge=2)
     curve_examples: int = Field(default=1000, ge=1)
-    protocol: Literal["exchange", "relay"] = "exchange"
+    protocol: ProtocolName = "exchange"
     model: str = "mlp"
     parties: int = Field(default=30, ge=2, le=100_000)
     rounds: int = Field(default=5, ge=1, le=10_000)
