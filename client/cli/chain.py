@@ -8,13 +8,13 @@ import click
 from covey.client.chain.errors import ChainError
 from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.local.engines import ENGINES
+from covey.client.cli.options import EXISTING_FILE
 from covey.client.config import THIS_HOST
 from covey.client.keys import key_address, parse_address
 from covey.client.peers.endpoint import host_and_port
 from covey.client.project import CONFIG_NAME, Project
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command(context_settings={"show_default": True})
@@ -23,8 +23,10 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--listen", default="127.0.0.1:8545", metavar="HOST:PORT")
 @click.option("--state", type=_FOLDER, help="Where the chain is kept.  [default: PROJECT/chain]")
 @click.option("--fund", multiple=True, metavar="ADDRESS", help="Give this account ether too.")
-@click.option("--tls-certificate", type=_FILE, help="Serve HTTPS with this PEM certificate.")
-@click.option("--tls-key", type=_FILE, help="The certificate's key, if its file lacks it.")
+@click.option(
+    "--tls-certificate", type=EXISTING_FILE, help="Serve HTTPS with this PEM certificate."
+)
+@click.option("--tls-key", type=EXISTING_FILE, help="The certificate's key, if its file lacks it.")
 @click.option("--trusted-network", is_flag=True, help="Allow plain HTTP beyond this machine.")
 def command(
     folder: Path,

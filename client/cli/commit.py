@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from covey.client.cli import standalone as shared
+from covey.client.cli.options import FILE, json_option
 from covey.client.standalone.inspection import USUAL_BATCH_SIZE
 from covey.client.standalone.model import Model
 from covey.client.standalone.proving import commit
@@ -16,10 +17,10 @@ from covey.prover.kzg.srs_file import load_srs
 @shared.model_argument
 @shared.data_argument
 @shared.srs_option
-@click.option("--output", "-o", required=True, type=shared.NEW_FILE, help="The opening to write.")
+@click.option("--output", "-o", required=True, type=FILE, help="The opening to write.")
 @click.option("--batch-size", type=click.IntRange(1), help="The usual size of later batches.")
 @shared.label_option
-@shared.json_option
+@json_option
 def command(
     model_file: Path,
     data: Path,

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from covey.client.cli import standalone as shared
+from covey.client.cli.options import json_option
 from covey.client.standalone.inspection import inspect
 from covey.client.standalone.model import Model
 
@@ -16,7 +17,7 @@ from covey.client.standalone.model import Model
 @click.command("inspect")
 @shared.model_argument
 @click.option("--batch-size", type=click.IntRange(1), help="The batch to estimate for [256].")
-@shared.json_option
+@json_option
 def command(model_file: Path, batch_size: int | None, as_json: bool) -> None:
     """Show the ONNX MODEL's layers, the set-up that it needs, and its gas."""
     found = inspect(Model.from_onnx(model_file), batch_size)

@@ -10,17 +10,14 @@ from eth_account.signers.local import LocalAccount
 from py_ecc.secp256k1.secp256k1 import N as CURVE_ORDER
 
 from covey.client import keys
-
-_EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+from covey.client.cli.options import EXISTING_FILE, FILE
 
 passphrase_option = click.option(
     "--passphrase-file",
-    type=_EXISTING_FILE,
+    type=EXISTING_FILE,
     help=f"Read the key's passphrase from here. [default: ${keys.PASSPHRASE_VARIABLE}, else ask]",
 )
-_file_argument = click.argument(
-    "file", type=click.Path(dir_okay=False, path_type=Path), default="key.json"
-)
+_file_argument = click.argument("file", type=FILE, default="key.json")
 
 
 @click.group()
@@ -39,7 +36,7 @@ def new(file: Path, passphrase_file: Path | None) -> None:
 
 @command.command("import")
 @_file_argument
-@click.option("--keystore", type=_EXISTING_FILE, help="Copy this keystore, under its passphrase.")
+@click.option("--keystore", type=EXISTING_FILE, help="Copy this keystore, under its passphrase.")
 @passphrase_option
 def import_key(file: Path, keystore: Path | None, passphrase_file: Path | None) -> None:
     """Encrypt an existing key into FILE and print its address.

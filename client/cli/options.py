@@ -1,4 +1,4 @@
-"""Options that the commands of a project share."""
+"""Options and kinds of path that several commands share."""
 
 import functools
 from collections.abc import Callable
@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from covey.client.project import Project
-
 PATH = click.Path(path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
@@ -24,6 +24,9 @@ def project_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--url", envvar="COVEY_URL", help="The JSON-RPC URL, in place of `chain.url`.")
     @functools.wraps(command)
     def with_project(folder: Path, key: Path | None, url: str | None, **options: Any) -> None:
+        # Late, so that the commands without a project do not wait for its settings to load.
+        from covey.client.project import Project
+
         project = Project.load(folder).overridden({"key": key, "chain.url": url})
         command(project=project, **options)
 

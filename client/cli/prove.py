@@ -11,6 +11,7 @@ import click
 from numba.core import event
 
 from covey.client.cli import standalone as shared
+from covey.client.cli.options import EXISTING_FILE, FILE, json_option
 from covey.client.standalone.model import Model
 from covey.client.standalone.opening import Opening
 from covey.client.standalone.proof import is_proof_file
@@ -22,10 +23,10 @@ from covey.prover.kzg.srs_file import load_srs
 @shared.model_argument
 @shared.data_argument
 @shared.srs_option
-@click.option("--output", "-o", required=True, type=shared.NEW_FILE, help="The proof to write.")
-@click.option("--opening", "opening_file", type=shared.FILE, help="The file from `covey commit`.")
+@click.option("--output", "-o", required=True, type=FILE, help="The proof to write.")
+@click.option("--opening", "opening_file", type=EXISTING_FILE, help="The file from `covey commit`.")
 @shared.label_option
-@shared.json_option
+@json_option
 def command(
     model_file: Path,
     data: Path,

@@ -6,17 +6,14 @@ import click
 
 from covey.client.chain.connection import Chain
 from covey.client.cli.observer import federation_options
+from covey.client.cli.options import FILE
 from covey.client.report.federation import write_report
 
 
 @click.command()
 @federation_options
 @click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    default="report.html",
-    show_default=True,
-    help="The page to write.",
+    "--out", type=FILE, default="report.html", show_default=True, help="The page to write."
 )
 def command(chain: Chain, address: str, out: Path) -> None:
     """Write one self-contained page about the federation at ADDRESS. Needs no key."""

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 from rich.console import Console
 
+from covey.client.cli.options import EXISTING_FILE, FILE, json_option
 from covey.prover.kzg.ceremony import Ceremony
 from covey.prover.kzg.checked import remember_receipt
 from covey.prover.kzg.ptau import DEFAULT_POWER, read_ptau
@@ -15,18 +16,11 @@ from covey.prover.kzg.trust import describe_trust
 
 _POWER = click.IntRange(1, MAX_POWER)
 
-_file_argument = click.argument(
-    "file", type=click.Path(exists=True, dir_okay=False, path_type=Path)
-)
+_file_argument = click.argument("file", type=EXISTING_FILE)
 _output_option = click.option(
-    "--output",
-    "-o",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The set-up file to write.",
+    "--output", "-o", required=True, type=FILE, help="The set-up file to write."
 )
 _force_option = click.option("--force", is_flag=True, help="Replace the output if it exists.")
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
 @click.group("setup")
@@ -38,7 +32,7 @@ def command() -> None:
 @click.option("--power", type=_POWER, required=True, help="Make 2^POWER powers.")
 @_output_option
 @_force_option
-@_json_option
+@json_option
 def new(power: int, output: Path, force: bool, as_json: bool) -> None:
     """Start a ceremony, with your own contribution in it.
 
@@ -54,7 +48,7 @@ def new(power: int, output: Path, force: bool, as_json: bool) -> None:
 @_file_argument
 @_output_option
 @_force_option
-@_json_option
+@json_option
 def contribute(file: Path, output: Path, force: bool, as_json: bool) -> None:
     """Check FILE, and mix a secret of your own into it.
 
@@ -71,7 +65,7 @@ def contribute(file: Path, output: Path, force: bool, as_json: bool) -> None:
 @click.option(
     "--receipt", "receipts", multiple=True, help="Fail unless this contribution is in the file."
 )
-@_json_option
+@json_option
 def verify(file: Path, receipts: tuple[str, ...], as_json: bool) -> None:
     """Check every power and every contribution in FILE."""
     with Console(stderr=True).status("Checking"):
@@ -93,7 +87,7 @@ def verify(file: Path, receipts: tuple[str, ...], as_json: bool) -> None:
 )
 @_output_option
 @_force_option
-@_json_option
+@json_option
 def import_ptau(file: Path, power: int | None, output: Path, force: bool, as_json: bool) -> None:
     """Take the powers from FILE, a snarkjs .ptau file, and check them."""
     _protect(output, force)

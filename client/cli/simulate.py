@@ -1,83 +1,17 @@
-"""`covey simulate`, and the options that it shares with `covey sweep`."""
+"""`covey simulate`: one federation's learning, without a chain."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 from rich.console import Console
-from rich.progress import Progress
 from rich.table import Table
 
-from covey.client.cli.options import PATH, json_option
-from covey.client.simulation.settings import ATTACKS, BASELINES, Simulation
-
-_SETTINGS = {
-    "data": ("PATH", "A data file or folder, or the sample digits or breast-cancer."),
-    "label": ("COLUMN", "A table's label column."),
-    "protocol": ("NAME", "exchange or relay."),
-    "model": ("NAME", "mlp, lenet, resnet or tclearn."),
-    "parties": ("N", "How many parties."),
-    "rounds": ("N", "How many rounds; in a relay, turns for each member."),
-    "epochs": ("N", "Epochs of local training in a round.  [default: 2]"),
-    "split": ("KIND", "iid, dirichlet:ALPHA, classes:COUNT or unequal:SIGMA."),
-    "share": ("FRACTION", "The part of a model that one peer may take.  [default: 0.5]"),
-    "coalitions": ("N", "How many coalitions.  [default: one for ten parties]"),
-    "attack": ("KIND:COUNT", f"{', '.join(ATTACKS['exchange'])}; in a relay, also lie."),
-    "baselines": ("LIST", f"Any of {', '.join(BASELINES)}, or none.  [default: alone,fedavg]"),
-    "seed": ("N", "The same seed gives the same result."),
-}
-
-
-def simulation_options(command: Callable[..., None]) -> Callable[..., None]:
-    options = [
-        click.option(f"--{name}", metavar=metavar, help=text + _default(name))
-        for name, (metavar, text) in _SETTINGS.items()
-    ]
-    options += [
-        click.option(
-            "--set",
-            "others",
-            metavar="NAME=VALUE",
-            multiple=True,
-            help="Any other setting, such as merge.rule=mean or training.learning_rate=0.01.",
-        ),
-        click.option("--workers", type=click.IntRange(1), help="[default: one for each core]"),
-        click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster."),
-        json_option,
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
-
-
-def _default(name: str) -> str:
-    field = Simulation.model_fields.get(name)
-    return f"  [default: {field.default}]" if field and isinstance(field.default, int | str) else ""
-
-
-def assignments(pairs: Sequence[str]) -> dict[str, str]:
-    if odd := [pair for pair in pairs if "=" not in pair]:
-        raise click.UsageError(f"{odd[0]!r} is not of the form NAME=VALUE")
-    return dict(pair.split("=", 1) for pair in pairs)
-
-
-def chosen_settings(options: dict[str, str | None], others: Sequence[str]) -> dict[str, str]:
-    given = {name: value for name, value in options.items() if value is not None}
-    if "data" in given and Path(given["data"]).exists():
-        # A Ray worker has another working folder.
-        given["data"] = str(Path(given["data"]).resolve())
-    return given | assignments(others)
-
-
-@contextmanager
-def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
-    # Redrawn on each step and not by a thread, since the workers are forked inside this block.
-    with Progress(console=Console(stderr=True), transient=True, auto_refresh=False) as progress:
-        task = progress.add_task(title, total=total)
-        yield lambda steps: progress.update(task, advance=steps, refresh=True)
+from covey.client.cli.options import PATH
+from covey.client.cli.simulation import chosen_settings, progress_bar, simulation_options
+from covey.client.simulation.settings import Simulation
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""`covey sweep`."""
+"""`covey sweep`: a simulation for each combination of settings."""
 
 import json
 from collections.abc import Sequence
@@ -10,7 +10,12 @@ from rich.console import Console
 from rich.table import Table
 
 from covey.client.cli.options import PATH
-from covey.client.cli.simulate import assignments, chosen_settings, progress_bar, simulation_options
+from covey.client.cli.simulation import (
+    assignments,
+    chosen_settings,
+    progress_bar,
+    simulation_options,
+)
 
 
 @click.command()

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from covey.client.cli import standalone as shared
+from covey.client.cli.options import EXISTING_FILE, json_option
 from covey.client.standalone.proof import Proof
 from covey.client.standalone.verifying import Verified, verify
 from covey.prover.errors import CoveyError
@@ -15,7 +16,7 @@ from covey.prover.kzg.srs_file import load_srs
 
 
 @click.command("verify")
-@click.argument("proof_file", metavar="PROOF", type=shared.FILE)
+@click.argument("proof_file", metavar="PROOF", type=EXISTING_FILE)
 @shared.data_argument
 @shared.srs_option
 @click.option("--commitment", help="Accept only a proof of the model with this commitment.")
@@ -28,10 +29,10 @@ from covey.prover.kzg.srs_file import load_srs
     help="The throw-away chain.",
 )
 @click.option("--url", help="A JSON-RPC URL, in place of a throw-away chain; or COVEY_URL.")
-@click.option("--key", type=shared.FILE, help="The keystore that pays, with --url.")
+@click.option("--key", type=EXISTING_FILE, help="The keystore that pays, with --url.")
 @click.option("--verifier", help="The address of a deployed verifier, with --url.")
 @shared.label_option
-@shared.json_option
+@json_option
 def command(
     proof_file: Path,
     data: Path,
