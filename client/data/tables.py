@@ -83,7 +83,7 @@ def _places(sheet: Sheet, names: Sequence[str]) -> list[int]:
             f"{sheet.path} has no column {listed(absent)}; its columns are {listed(sheet.header)}"
         )
     if repeated := [name for name in names if len(found[column_key(name)]) > 1]:
-        raise DataError(f"{sheet.path} has more than one column named {repeated[0]!r}")
+        raise DataError(f"{sheet.path} has more than one column named {listed(repeated[:1])}")
     return [found[column_key(name)][0] for name in names]
 
 
@@ -127,4 +127,4 @@ def _labels(sheet: Sheet, place: int) -> NDArray[np.str_]:
 
 
 def _where(sheet: Sheet, line: int, place: int) -> str:
-    return f"{sheet.path}, row {line}, column {sheet.header[place]!r}"
+    return f"{sheet.path}, row {line}, column {listed([sheet.header[place]])}"

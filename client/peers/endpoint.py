@@ -24,4 +24,4 @@ def host_and_port(endpoint: str) -> tuple[str, int]:
             return parts.hostname.encode("idna").decode(), parts.port
     except ValueError:
         pass
-    raise InvalidEndpoint(f"{endpoint!r} is not of the form HOST:PORT")
+    raise InvalidEndpoint(f"{endpoint[:100]!r} is not of the form HOST:PORT")

@@ -13,6 +13,7 @@ import pytest
 from PIL import Image
 
 from covey.client import api
+from covey.client.config import parse_config
 from covey.client.data.sources import read_data
 from covey.client.manifest import Manifest
 from covey.client.standalone.framing import join, split
@@ -181,3 +182,15 @@ def test_an_onnx_shape_with_millions_of_axes(kind, tmp_path):
     nodes = [node("Expand", "two many", "sizes"), node(kind, "two sizes", "y")]
     path = write(tmp_path / "m.onnx", nodes, [1, 2], two=2, many=[1 << 24])
     assert_refused(api.Model.from_onnx, path, "over 128 numbers")
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"), [("{0},b\n1,2\n3x,4", "not a number"), ("{0},{0}\n1,2", "more than one")]
+)
+def test_a_long_column_name_is_cut_short_in_a_message(through_file, table, cause):
+    assert_refused(through_file("data.csv", read_data), table.format("w" * MANY).encode(), cause)
+
+
+def test_a_long_endpoint_is_cut_short_in_a_message():
+    table = {"version": 1, "party": {"listen": "w" * MANY}}
+    assert_refused(lambda data: parse_config(data, "covey.toml"), table, "HOST:PORT")
