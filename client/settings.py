@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from covey.prover.errors import CoveyError
 
@@ -11,6 +11,7 @@ _ERRORS_SHOWN, _ERRORS_READ = 5, 10_000
 
 _Words = TypeVar("_Words")
 AnyCase = Annotated[_Words, BeforeValidator(lambda word: str(word).strip().lower())]
+Seconds = Annotated[int, Field(ge=1, lt=2**32)]
 
 
 class InvalidConfig(CoveyError):

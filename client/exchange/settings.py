@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from covey.client.settings import AnyCase, Section
+from covey.client.settings import AnyCase, Seconds, Section
 from covey.coalition.score import MILLION, ScoreRule
 
 if TYPE_CHECKING:
@@ -25,7 +25,6 @@ def _address(text: str) -> str:
 
 
 Address = Annotated[str, AfterValidator(_address)]
-Seconds = Annotated[int, Field(ge=1, lt=2**32)]
 
 
 class Deadlines(Section):

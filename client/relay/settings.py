@@ -4,8 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from covey.client.exchange.settings import Seconds
-from covey.client.settings import Section
+from covey.client.settings import Seconds, Section
 from covey.coalition.voting.rule import Combiner, InvalidRule, Method, Rule
 
 FEWEST_TEST_EXAMPLES = 20
