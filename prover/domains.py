@@ -1,4 +1,4 @@
-"""Every domain separator of the project, so that no two hashes can be confused. Add, never reuse."""
+"""Every domain separator, so that no two hashes can be confused. Add, never reuse."""
 
 BLINDING_BASE = b"COVEY-V1-BLINDING-BASE-BN254G1_XMD:SHA-256_SVDW_RO_"
 CEREMONY_RECEIPT = b"covey/1/ceremony/receipt"
