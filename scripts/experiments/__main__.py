@@ -14,7 +14,7 @@ from scripts.experiments.lab import Lab
 @click.option("--data", type=click.Path(exists=True, path_type=Path), required=True, help="MNIST.")
 @click.option("--seeds", default=3)
 @click.option("--epochs", default=20, help="On each lot, in the relay's experiments.")
-@click.option("--model", default="tclearn", help="For wrong-data.")
+@click.option("--model", default="tclearn", help="For the relay's experiments.")
 @click.option("--workers", type=int)
 @click.option("--out", type=Path, default="build/experiments")
 def main(
@@ -26,7 +26,7 @@ def main(
         "attacks": exchange.attacks,
         "choices": exchange.choices,
         "coalition-paper": exchange.coalition_paper,
-        "thesis-table": partial(relay.thesis_table, epochs=epochs),
+        "thesis-table": partial(relay.thesis_table, epochs=epochs, model=model),
         "wrong-data": partial(relay.wrong_data, epochs=epochs, model=model),
         "cost": cost.cost,
     }

@@ -33,11 +33,13 @@ _METHODS: dict[str, dict[str, Any]] = {
 _FRACTIONS = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002)
 
 
-def thesis_table(lab: Lab, epochs: int) -> None:
+def thesis_table(lab: Lab, epochs: int, model: str) -> None:
     """Table 3.4, configuration 4: lots of 1,000 images."""
 
     def row(name: str) -> list[object]:
-        runs = lab.run(**_THESIS | _CNN | _METHODS[name], epochs=epochs, curve_examples=1)
+        runs = lab.run(
+            **_THESIS | _network(model) | _METHODS[name], epochs=epochs, curve_examples=1
+        )
         return [name, percent(runs), round(fmean(one["accepted_examples"] for one in runs))]
 
     print_table(["Method", "Accuracy", "Images accepted"], map(row, _METHODS))
@@ -45,8 +47,9 @@ def thesis_table(lab: Lab, epochs: int) -> None:
 
 def wrong_data(lab: Lab, epochs: int, model: str) -> None:
     """Section 3.4, configuration 2: lots of 250 images, and one member's labels partly shuffled."""
-    network = _CNN if model == "tclearn" else {"model": model, "training.learning_rate": 0.01}
-    settings = _THESIS | network | {"relay.lot_size": 236, "epochs": epochs, "curve_examples": 1}
+    settings = (
+        _THESIS | _network(model) | {"relay.lot_size": 236, "epochs": epochs, "curve_examples": 1}
+    )
     settings |= {"rounds": 8, "attack": "shuffle-labels:1"}
     rates = {}
     for fraction in _FRACTIONS:
@@ -66,6 +69,10 @@ def wrong_data(lab: Lab, epochs: int, model: str) -> None:
         accepted.legend(frameon=False)
         accuracy.semilogx(list(rates), final, marker="o")
         accuracy.set(xlabel="Labels shuffled (%)", ylabel="Final accuracy (%)")
+
+
+def _network(model: str) -> dict[str, Any]:
+    return _CNN if model == "tclearn" else {"model": model, "training.learning_rate": 0.01}
 
 
 def _accepted(runs: list[Summary], whose: str) -> float:
