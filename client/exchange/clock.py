@@ -5,10 +5,9 @@ from collections.abc import Callable
 
 from covey.client.chain.errors import Reverted
 from covey.client.chain.transactions import Sender
-from covey.client.exchange.contract import ExchangeContract
+from covey.client.exchange.contract import TOO_LATE, ExchangeContract
 from covey.client.exchange.records import Phase, Status
 
-_TOO_LATE = ("DeadlinePassed", "WrongPhase", "WrongRound")
 # Steps that anyone may take fall to the organizer, then to one party after another, so that
 # they do not all pay for the same transaction.
 _SECONDS_TO_ADVANCE = 4
@@ -34,7 +33,7 @@ class Clock:
             except OutOfRound as reason:
                 logger.warning("Round %d: %s.", status.round, reason)
             except Reverted as refusal:
-                if refusal.name not in _TOO_LATE:
+                if refusal.name not in TOO_LATE:
                     raise
                 logger.warning("Round %d: too late; the phase is over.", status.round)
             self.outlast(status.round)

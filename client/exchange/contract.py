@@ -31,6 +31,7 @@ from covey.prover import domains
 
 AGGREGATOR, VERIFIER, GAME = "ExchangeAggregator", "Verifier", "Game"
 MAX_CIRCUIT_BYTES = 70_000  # storing more as code would not fit one transaction
+TOO_LATE = ("DeadlinePassed", "WrongPhase", "WrongRound")
 GAME_GAS = 10_000_000  # the largest game takes 8M to load; a last turn and saving come on top
 _GAME_GAS_STEP = 1_000_000
 _SCORING_GAS = 8_000_000
@@ -281,4 +282,4 @@ def _unless_overtaken() -> Iterator[None]:
 
 
 def _is_overtaken(error: ChainError) -> bool:
-    return isinstance(error, Reverted) and error.name in ("WrongRound", "WrongPhase")
+    return isinstance(error, Reverted) and error.name in TOO_LATE

@@ -30,7 +30,8 @@ abstract contract Coalitions is Federation, Phases {
     mapping(uint32 round => uint32[MAX_MEMBERS]) private _complementedScores;
     /// @dev Two bytes a member: its coalition in the latest game, or 0xffff.
     bytes private _partition;
-    address[] private _progress;
+    /// @dev By round, so that a game that was given up is never resumed.
+    mapping(uint32 round => address[]) private _progress;
 
     event GraphSet(address[] members, Graph graph);
     event GamePaused(uint32 indexed round);
@@ -62,14 +63,15 @@ abstract contract Coalitions is Federation, Phases {
         setup.seed = keccak256(abi.encode(block.chainid, address(this), round));
         setup.scores = _packedScores(round);
         if (!graph.freshStart) setup.previous = _partition;
-        (bool stable, bytes memory progress) = GAME.play(setup, _progress.read(), gasBudget);
-        delete _progress;
+        (bool stable, bytes memory progress) = GAME.play(setup, _progress[round].read(), gasBudget);
+        delete _progress[round];
         if (stable) {
             _partition = progress;
             emit Partitioned(round, setup.previous, progress);
             _start(Phase.Exchange);
         } else {
-            _progress.write(progress);
+            _progress[round].write(progress);
+            _renewDeadline();
             emit GamePaused(round);
         }
     }

@@ -5,7 +5,7 @@ import {Durations, Settings, SettingsCheck} from "./Settings.sol";
 
 /// @title The clock of an exchange federation: rounds, phases and deadlines
 /// @notice A phase ends when all who are awaited have acted, or by `advance` after its deadline.
-/// Score and Partition have none: they compute on public data, so anyone can finish them.
+/// Score has none, since anyone can finish it. Partition's starts anew with each step of the game.
 abstract contract Phases {
     enum Phase {
         Open,
@@ -107,6 +107,10 @@ abstract contract Phases {
         emit PhaseStarted(_clock.round, phase, deadline);
     }
 
+    function _renewDeadline() internal {
+        _clock.deadline = uint40(block.timestamp + _duration(_clock.phase));
+    }
+
     function _endPlayersPhase() private {
         Phase phase = _clock.phase;
         if (phase == Phase.Exchange || (phase == Phase.Score && _clock.closing)) {
@@ -158,7 +162,7 @@ abstract contract Phases {
         if (phase == Phase.Challenge) return durations.challenge;
         if (phase == Phase.Prove) return durations.prove;
         if (phase == Phase.Reveal) return durations.reveal;
-        if (phase == Phase.Exchange) return durations.exchange;
+        if (phase == Phase.Partition || phase == Phase.Exchange) return durations.exchange;
         return 0;
     }
 }

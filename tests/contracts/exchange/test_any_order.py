@@ -42,7 +42,7 @@ class Model:
 
     @property
     def timed(self):
-        untimed = (Phase.SCORE, Phase.PARTITION, Phase.FINISHED, Phase.HALTED)
+        untimed = (Phase.SCORE, Phase.FINISHED, Phase.HALTED)
         return self.phase not in untimed and (self.round, self.phase) != (1, Phase.OPEN)
 
     def allows(self, name, caller, subject):
@@ -67,7 +67,7 @@ class Model:
                 and in_time
             )
         if name == "partition":
-            return self.phase == Phase.PARTITION
+            return self.phase == Phase.PARTITION and not self.overdue
         phase, stage = PARTY_STEPS[name]
         if name == "score":
             return self.phase == phase and self.stages.get(subject, 0) >= stage
@@ -89,6 +89,8 @@ class Model:
         elif name == "advance" and self.phase in ORGANIZER_STEPS.values():
             self.missed += 1
             self.end_round(Phase.HALTED if self.missed == 3 else Phase.OPEN)
+        elif name == "advance" and self.phase == Phase.PARTITION:
+            self.end_round(Phase.OPEN)
         else:
             self.end_phase()
 

@@ -42,12 +42,13 @@ def test_each_step_has_one_phase_one_round_and_its_own_callers(federation):
 def test_a_phase_is_advanced_only_past_its_deadline(federation, chain):
     assert federation.refusal("advance", 1, Phase.OPEN) == "NoDeadline"
     durations = dict(zip(TIMED, astuple(TERMS.durations), strict=True))
+    durations[Phase.PARTITION] = durations[Phase.EXCHANGE]
     for _ in range(Phase.FINISHED):
         federation.finish_phase()
         number, phase = federation.position
         assert federation.refusal("advance", number + 1, phase) == "WrongRound"
         assert federation.refusal("advance", number, Phase.HALTED) == "WrongPhase"
-        if phase in TIMED:
+        if phase in durations:
             assert federation.status.deadline == chain[-1].timestamp + durations[phase]
             assert federation.refusal("advance", number, phase) == "DeadlineNotReached"
         else:

@@ -135,6 +135,22 @@ def test_the_game_resumes_and_each_round_starts_from_the_last_partition(federati
     assert federation.client.round(1).members == federation.parties
 
 
+def test_a_game_that_stalls_voids_its_round_and_is_not_resumed(federation, chain):
+    federation.run_to(Phase.PARTITION)
+    first_deadline = federation.status.deadline
+    chain.sleep(30)
+    federation.send("partition", 1, 0, by=federation.outsider)
+    assert federation.status.deadline >= first_deadline + 30
+    federation.time_out()
+    assert federation.position == (2, Phase.OPEN)
+
+    federation.send("remove", federation.parties[-1].address)
+    federation.send("setGraph", federation.graph())
+    federation.run_to(Phase.EXCHANGE, 2)
+    record = federation.client.round(2)
+    assert record.coalitions == partition_in_python(federation, record)
+
+
 def test_a_fresh_start_ignores_the_last_partition(federation):
     federation.send("setGraph", federation.graph(fresh_start=True))
     federation.run_to(Phase.EXCHANGE, 2)
