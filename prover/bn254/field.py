@@ -50,8 +50,7 @@ def to_element(value: int, modulus: int = R) -> Element:
 ZERO = words(0)
 FR_ONE = to_element(1)
 FQ_ONE = to_element(1, P)
-# A product with the first brings plain words into Montgomery form, and with the second out of it.
-FR_ENTER = to_element(1 << 256)
+# A product with this takes an element out of Montgomery form.
 LEAVE = words(1)
 
 

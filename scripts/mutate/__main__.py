@@ -77,6 +77,9 @@ class Trial:
 
     def _write(self, file: Path, source: str) -> None:
         file.write_text(source)
+        # Brownie misses a change to a file that declares no contract.
+        if file.suffix == ".sol" and "\ncontract " not in source and "\nabstract " not in source:
+            shutil.rmtree(self.project / "build", ignore_errors=True)
         # Python would take an edit of the same size within one second for no edit.
         for compiled in file.parent.glob(f"__pycache__/{file.stem}.*.pyc"):
             compiled.unlink()

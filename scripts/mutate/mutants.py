@@ -11,7 +11,7 @@ _STATEMENTS = re.compile(
     r"^ +(_?require\w*\([^;]*|if \([^;{]*\) revert [^;]*|GAME\.validate[^;]*|VERIFIER\.[^;]*);",
     re.MULTILINE,
 )
-_MODIFIERS = re.compile(r"(?<!modifier) (onlyOrganizer|betweenRounds|during\([^)]*\))")
+_MODIFIERS = re.compile(r"(?<!modifier) (onlyOrganizer|onlyAwaited|betweenRounds|during\([^)]*\))")
 
 
 @dataclass(frozen=True)
