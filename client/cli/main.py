@@ -5,6 +5,7 @@ import errno
 import gc
 import importlib
 import logging
+import os
 import signal
 from typing import Any
 
@@ -59,6 +60,8 @@ class LazyGroup(click.Group):
         # and again and once more at exit, would be a quarter of a `covey prove` process.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
+        # After each product, OpenBLAS's idle threads would spin on the cores that the prover needs.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
         # A service manager's SIGTERM unwinds the same `with` blocks as Ctrl-C.
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:

@@ -8,7 +8,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 import click
-from numba.core import event
 
 from covey.client.cli import standalone as shared
 from covey.client.cli.options import EXISTING_FILE, FILE, json_option
@@ -17,6 +16,7 @@ from covey.client.standalone.opening import Opening
 from covey.client.standalone.proof import is_proof_file
 from covey.client.standalone.proving import Fidelity, commit_quantised, fidelity, prove, quantised
 from covey.prover.kzg.srs_file import load_srs
+from covey.prover.proof.warm_up import warm_up
 
 
 @click.command("prove")
@@ -43,6 +43,7 @@ def command(
     _protect(output)
     model = Model.from_onnx(model_file)
     x, srs = model.input_format.read(data, label), load_srs(srs_file)
+    warm_up(srs)  # so that compiling and loading kernels stay out of the time
     seconds: list[float] = []
     if opening_file is None:
         integers = quantised(model, x)
@@ -82,10 +83,8 @@ def _protect(output: Path) -> None:
 
 @contextmanager
 def _timed(seconds: list[float]) -> Iterator[None]:
-    """Leaves out the time in which Numba compiles kernels or loads them from its cache."""
     start = time.perf_counter()
-    with event.install_timer("numba:compiler_lock", lambda spent: seconds.append(-spent)):
-        yield
+    yield
     seconds.append(time.perf_counter() - start)
 
 

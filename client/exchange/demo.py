@@ -22,7 +22,6 @@ from covey.client.exchange.plan import Plan
 from covey.client.exchange.records import Phase, RoundRecord
 from covey.client.exchange.rehearsal import rehearse
 from covey.client.exchange.settings import USUAL_BATCH
-from covey.client.importers.torch_module import trace_module
 from covey.client.model_code import initial_model
 from covey.client.report.federation import write_report
 from covey.client.settings import InvalidConfig
@@ -31,7 +30,6 @@ from covey.client.training.train import train
 from covey.client.training.weights import load_weights
 from covey.coalition.game.rules import default_limits
 from covey.coalition.score import MILLION
-from covey.prover.network.quantise import quantise
 
 PARTIES, ROUNDS, SPLIT = 6, 3, "dirichlet:0.3"
 _CNN_BATCH = 64
@@ -117,11 +115,8 @@ class Demo:
 
     def _compile_kernels(self) -> None:
         """Once, here: otherwise every party would compile them at the same time."""
-        schema = self._local.manifest.data
-        traced = trace_module(self._initial, schema.encoding(), schema.shape)
         rehearse(
             self._plan.load_setup(self._local.project),
-            quantise(traced.read(self._initial), self._held_out.x[:2]),
             lambda part: self._activity.begin(f"Compiling {part} (on the first run only)"),
         )
 

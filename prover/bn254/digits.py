@@ -1,14 +1,18 @@
 """Scalars cut into signed digits, so that a window of c bits needs only 2^(c-1) buckets."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.bn254.field import LEAVE, R, Vector, fr_mul, kernel, load, store
+from covey.prover.bn254.field import LEAVE, R, Vector, fr_mul, kernel, load
 from covey.prover.bn254.points import for_kernels
+from covey.prover.bn254.threads import in_parallel
 
 Digits = NDArray[np.int16]
 PlainScalars = NDArray[np.uint64]
 
+_SCALARS_PER_THREAD = 1 << 13
 MAX_WINDOW_BITS = 15
 
 
@@ -19,9 +23,9 @@ def window_count(window_bits: int, scalar_bits: int = R.bit_length()) -> int:
 
 def to_plain(scalars: Vector) -> PlainScalars:
     """Out of Montgomery form, and word by word: shape (4, n)."""
-    plain = np.empty_like(scalars, order="C")
-    _leave(for_kernels(scalars), plain)
-    return np.ascontiguousarray(plain.T)
+    scalars, plain = for_kernels(scalars), np.empty((4, len(scalars)), np.uint64)
+    in_parallel(partial(_leave, scalars, plain), len(scalars), _SCALARS_PER_THREAD)
+    return plain
 
 
 def bit_length(plain: PlainScalars) -> int:
@@ -37,9 +41,10 @@ def signed_digits(plain: PlainScalars, window_bits: int, start: int, stop: int) 
 
 
 @kernel
-def _leave(scalars: Vector, plain: Vector) -> None:
-    for index in range(len(scalars)):
-        store(plain, index, fr_mul(LEAVE, load(scalars, index)))
+def _leave(scalars: Vector, plain: PlainScalars, start: int, stop: int) -> None:
+    for index in range(start, stop):
+        for place, word in enumerate(fr_mul(LEAVE, load(scalars, index))):
+            plain[place, index] = word
 
 
 @kernel

@@ -35,7 +35,7 @@ def one_thread() -> Iterator[None]:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(CORES, "covey-kernel", _join_pool)
+    return ThreadPoolExecutor(CORES - 1, "covey-kernel", _join_pool)
 
 
 # A forked child inherits the pool without its threads.
@@ -48,11 +48,23 @@ def available_cores() -> int:
 
 
 def map_parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`job(item)` for each item, in order."""
+    """`job(item)` for each item, in order. The caller works too, so short jobs wait for nobody."""
     items = list(items)
     if len(items) <= 1 or available_cores() == 1:
         return [job(item) for item in items]
-    return list(_pool().map(job, items))
+    waiting, results = iter(enumerate(items)), dict[int, Result]()
+
+    def work() -> None:
+        for index, item in waiting:
+            results[index] = job(item)
+
+    others = [_pool().submit(work) for _ in range(min(CORES, len(items)) - 1)]
+    with one_thread():
+        work()
+    for other in others:
+        if not other.cancel():
+            other.result()
+    return [results[index] for index in range(len(items))]
 
 
 def in_parallel(job: Callable[[int, int], Result], count: int, grain: int = 1) -> list[Result]:

@@ -11,6 +11,7 @@ from functools import cache, partial, reduce
 import numpy as np
 
 from covey.prover.bn254.field import Vector, to_ints, to_vector
+from covey.prover.bn254.threads import map_parallel
 from covey.prover.circuit.circuit import LINEAR_DEGREE, ROW, ROW_BITS, Circuit
 from covey.prover.circuit.layout import round_up
 from covey.prover.proof import vectors
@@ -21,8 +22,10 @@ from covey.prover.proof.sumcheck import ProductSum, send_round
 from covey.prover.proof.table import ScalarTable
 from covey.prover.proof.transcript import ProofWriter
 
+_SMALL_BLOCK = 1 << 18
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class _Block:
     """The cells from `address` on weigh `outer(high, low)`, where `low` is whole rows."""
 
@@ -54,7 +57,7 @@ def prove_cells(
 
     blocks = list(_blocks(circuit, challenges))
     lows = np.concatenate([block.low for block in blocks])
-    lows = run_rounds(lows, np.concatenate([block.combined(memory) for block in blocks]), ROW_BITS)
+    lows = run_rounds(lows, np.concatenate(_combined(blocks, memory)), ROW_BITS)
 
     rows = max(piece.end for piece in memory.pieces) // ROW
     weights, cells, start = vectors.zeros(rows), vectors.zeros(rows), 0
@@ -67,6 +70,13 @@ def prove_cells(
         folded = vectors.weigh_rows(piece.codes.reshape(-1, ROW), piece.values, within_row)
         cells[piece.address // ROW : piece.end // ROW] = folded
     return to_ints(run_rounds(weights, cells, circuit.layout.address_bits - ROW_BITS)[0])[0]
+
+
+def _combined(blocks: list[_Block], memory: Memory) -> list[Vector]:
+    """Large blocks are each split over the cores, and small ones shared out."""
+    small = [block for block in blocks if len(block.high) * len(block.low) <= _SMALL_BLOCK]
+    done = dict(zip(small, map_parallel(lambda block: block.combined(memory), small), strict=True))
+    return [done[block] if block in done else block.combined(memory) for block in blocks]
 
 
 def _blocks(circuit: Circuit, challenges: Challenges) -> Iterator[_Block]:

@@ -145,18 +145,20 @@ def count_weights(circuit: Circuit, table_sum: TableSum, challenges: Challenges)
 
 def pad_weights(circuit: Circuit, challenges: Challenges) -> list[int]:
     """How much of each pad is in the verifier's last claim, which comes from padded numbers."""
-    weights = [1]  # the products' total
-    for challenge in (*challenges.product_point, challenges.masking):
-        weights = _after_round(weights, challenge, PRODUCT_DEGREE)
+    point = [*challenges.product_point, challenges.masking]
+    weights = _after_rounds([1], point, PRODUCT_DEGREE)  # from the products' total on
     weights = [weight * challenges.claim_weight % R for weight in weights]
     weights[0] -= 1  # the same total is in the claim on the linear terms
     weights += [challenges.of_factor(at) * challenges.masking for at in range(len(circuit.factors))]
-    for challenge in challenges.cell_point:
-        weights = _after_round(weights, challenge, LINEAR_DEGREE)
+    weights = _after_rounds(weights, challenges.cell_point, LINEAR_DEGREE)
     return [0] * SPARE_PADS_BEFORE + weights + [0] * SPARE_PADS_AFTER
 
 
-def _after_round(weights: list[int], challenge: int, degree: int) -> list[int]:
+def _after_rounds(weights: list[int], point: list[int], degree: int) -> list[int]:
     """A round sends every coefficient but the linear one, which takes up the claim and its pads."""
-    higher = [(pow(challenge, power, R) - challenge) % R for power in range(2, degree + 1)]
-    return [weight * challenge % R for weight in weights] + [(1 - 2 * challenge) % R, *higher]
+    added, later = list[int](), 1  # `later` is the product of the later rounds' challenges
+    for challenge in reversed(point):
+        higher = [challenge**power - challenge for power in range(2, degree + 1)]
+        added[:0] = [later * weight % R for weight in (1 - 2 * challenge, *higher)]
+        later = later * challenge % R
+    return [weight * later % R for weight in weights] + added

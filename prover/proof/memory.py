@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from covey.prover.bn254.curve import Point
 from covey.prover.bn254.field import Vector
 from covey.prover.bn254.msm import combine
@@ -11,6 +13,10 @@ from covey.prover.circuit.builder import Bytes
 from covey.prover.circuit.circuit import Columns
 from covey.prover.kzg.commit import BYTES, Buckets, blind, bucket_sums, commit_bytes, commit_coded
 from covey.prover.kzg.srs import Srs
+
+# glibc hands freed blocks back to the system, and fetching them again took a tenth of a proof.
+# Once a block this large has been freed, it keeps those that are smaller. No page is touched.
+np.empty(30 << 20, np.uint8)
 
 
 @dataclass(frozen=True, eq=False)

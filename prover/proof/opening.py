@@ -10,13 +10,23 @@ That is checked at a random z. Coefficients past the end of L have no weight.
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from covey.prover.bn254.curve import GENERATOR, Point, negate
-from covey.prover.bn254.field import R, Vector, random_scalar, to_vector
+from covey.prover.bn254.field import (
+    Element,
+    R,
+    Vector,
+    fr_add,
+    fr_mul,
+    kernel,
+    load,
+    random_scalar,
+    store,
+    to_element,
+    to_vector,
+)
 from covey.prover.bn254.msm import combine
 from covey.prover.bn254.pairing import G2_GENERATOR, pairing_check
-from covey.prover.bn254.threads import map_parallel
+from covey.prover.bn254.threads import in_parallel, map_parallel
 from covey.prover.kzg.commit import BLINDING_BASE, blind, commit
 from covey.prover.kzg.srs import Srs
 from covey.prover.proof import vectors
@@ -96,8 +106,19 @@ def _cross_terms(columns: Vector, pads: Vector, weights: OpeningWeights) -> Vect
 
 def _add_both_sides(cross: Vector, centred: Vector, scale: int) -> None:
     middle = len(centred) // 2
-    for side in centred[middle + 1 :], centred.take(np.arange(middle)[::-1], axis=0):
-        vectors.add_scaled(cross, side, scale)
+    factor = to_element(scale)
+
+    def add(start: int, stop: int) -> None:
+        _add_mirrored(cross[start:stop], centred, middle + 1 + start, factor)
+
+    in_parallel(add, middle, vectors.GRAIN)
+
+
+@kernel
+def _add_mirrored(total: Vector, centred: Vector, first: int, factor: Element) -> None:
+    for at in range(len(total)):
+        both = fr_add(load(centred, first + at), load(centred, len(centred) - 1 - first - at))
+        store(total, at, fr_add(load(total, at), fr_mul(both, factor)))
 
 
 def verify_opening(
