@@ -12,13 +12,14 @@ from covey.client.manifest import Manifest
 from covey.client.model_code import build_model, organizer_pool
 from covey.client.project import Deployment, Project
 from covey.client.protocols import commands_of
-from covey.client.state import StateFolder, write_private
+from covey.client.state import StateFolder
 from covey.client.training.weights import (
     InvalidWeights,
     dump_weights,
     load_weights,
     weights_hash,
 )
+from covey.prover.files import write_private
 
 logger = logging.getLogger(__name__)
 

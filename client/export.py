@@ -14,9 +14,9 @@ from torch import nn
 
 from covey.client.data.schema import Schema
 from covey.client.standalone.model import SCHEMA_KEY
-from covey.client.state import write_private
 from covey.client.training.weights import FORMAT_VERSION, dump_weights, load_tensors
 from covey.prover.errors import CoveyError
+from covey.prover.files import write_private
 
 
 class ExportFailed(CoveyError):

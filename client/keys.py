@@ -12,8 +12,8 @@ from eth_account.signers.local import LocalAccount
 from eth_typing import ChecksumAddress
 from eth_utils.address import is_checksum_formatted_address, is_hex_address, to_checksum_address
 
-from covey.client.state import write_private
 from covey.prover.errors import CoveyError
+from covey.prover.files import write_private
 
 PASSPHRASE_VARIABLE = "COVEY_PASSPHRASE"  # noqa: S105
 _KEYSTORE_VERSION = 3

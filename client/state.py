@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import os
-import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -12,11 +10,11 @@ from typing import Any, Self
 import filelock
 
 from covey.prover.errors import CoveyError
+from covey.prover.files import UNFINISHED, make_folder, sync_folder, write_private
 
 FORMAT_VERSION = 1
 _MARKER = "covey-state.json"
 _LOCK = ".lock"
-_UNFINISHED = ".unfinished-"
 # Other programs read weights, the chain's ledger only grows, and every version reads the marker.
 _WITHOUT_CHECKSUM = (".safetensors", ".jsonl", _MARKER)
 
@@ -27,36 +25,6 @@ class StateError(CoveyError):
 
 class StateInUse(StateError):
     """Another process holds the state folder."""
-
-
-def write_private(path: Path, content: bytes, *, replace: bool = True) -> None:
-    """Write a file for its owner alone. After a crash it is either whole or as it was before."""
-    _make_folder(path.parent)
-    descriptor, unfinished = tempfile.mkstemp(prefix=_UNFINISHED, dir=path.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
-        (os.replace if replace else os.link)(unfinished, path)
-    finally:
-        Path(unfinished).unlink(missing_ok=True)
-    _sync_folder(path.parent)
-
-
-def _make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        _make_folder(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
-        _sync_folder(folder.parent)
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _checksum_line(content: bytes) -> bytes:
@@ -70,7 +38,7 @@ class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = Path(path)
         self._making: dict[str, threading.Lock] = {}
-        _make_folder(self.path)
+        make_folder(self.path)
         self._check_format()
         self._lock = filelock.FileLock(self.path / _LOCK, mode=0o600, thread_local=False)
         try:
@@ -78,7 +46,7 @@ class StateFolder:
         except filelock.Timeout:
             raise StateInUse(f"another process is using the state folder {self.path}") from None
         self.path.chmod(0o700)
-        for leftover in self.path.rglob(f"{_UNFINISHED}*"):
+        for leftover in self.path.rglob(f"{UNFINISHED}*"):
             leftover.unlink()
         self.once(_MARKER, lambda: json.dumps({"version": FORMAT_VERSION}).encode())
 
@@ -134,7 +102,7 @@ class StateFolder:
         path = self._locate(name)
         if path.exists():
             path.unlink()
-            _sync_folder(path.parent)
+            sync_folder(path.parent)
 
     def _locate(self, name: str) -> Path:
         if Path(name).is_absolute() or ".." in Path(name).parts:

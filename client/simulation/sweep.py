@@ -16,7 +16,7 @@ from covey.client.simulation.results import FORMAT_VERSION
 from covey.client.simulation.run import simulate, stage_for
 from covey.client.simulation.settings import InvalidSimulation, Simulation
 from covey.client.simulation.workers import INLINE, Workers
-from covey.client.state import write_private
+from covey.prover.files import write_private
 
 MAX_RUNS = 100_000
 

@@ -11,6 +11,7 @@ from covey.client.standalone.model import Model
 from covey.client.standalone.public_model import PublicModel
 from covey.prover.bn254.curve import SCALAR_BYTES
 from covey.prover.circuit.weights import neuron_bytes, parameters_from_bytes
+from covey.prover.files import write_private
 from covey.prover.kzg.srs import Srs
 from covey.prover.network.float_model import FloatModel
 from covey.prover.network.model import IntegerModel
@@ -44,8 +45,6 @@ class Opening:
 
     def save(self, path: Path | str) -> None:
         """For its owner alone, and never over another file: a lost opening cannot be remade."""
-        from covey.client.state import write_private
-
         parameters = self.secrets.model.parameters
         fields = [
             self.public.encode(),

@@ -5,7 +5,6 @@ Nothing leaves this module unchecked. docs/setup.md has the layout.
 
 import hashlib
 import os
-import secrets
 import struct
 from io import BufferedReader
 from pathlib import Path
@@ -15,6 +14,7 @@ from covey.prover import domains
 from covey.prover.bn254.curve import POINT_BYTES, InvalidPoint, decode_point, encode_point
 from covey.prover.bn254.g2 import G2_BYTES
 from covey.prover.bn254.points import empty_points
+from covey.prover.files import write_public
 from covey.prover.kzg.ceremony import CONTRIBUTION_BYTES, MAX_CONTRIBUTIONS, Ceremony, Contribution
 from covey.prover.kzg.checked import remember_checked, was_checked
 from covey.prover.kzg.ptau import PTAU_MAGIC, read_points
@@ -69,20 +69,7 @@ def save_srs(srs: Srs, path: Path | str) -> None:
 
 
 def save_ceremony(ceremony: Ceremony, path: Path | str) -> None:
-    """After a crash the file is either whole or as it was."""
-    path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".unfinished-{secrets.token_hex(8)}")
-    try:
-        with unfinished.open("xb") as file:
-            file.writelines(_parts(ceremony))
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        unfinished.unlink(missing_ok=True)
+    write_public(Path(path), _parts(ceremony))
 
 
 def _parts(ceremony: Ceremony) -> list[bytes | memoryview]:

@@ -1,3 +1,4 @@
+import errno
 import os
 import stat
 import subprocess
@@ -7,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from covey.client.state import StateError, StateFolder, StateInUse
+from covey.prover.files import write_public
 
 HOLDER = """
 import sys
@@ -41,15 +43,22 @@ def test_everything_is_private_to_its_owner(tmp_path):
 
 def test_a_failed_write_leaves_the_old_content(tmp_path, monkeypatch):
     def full_disk(_):
-        raise OSError("disk full")
+        raise OSError(errno.ENOSPC, "disk full")
 
     with StateFolder(tmp_path) as state:
         state.write("models/current", b"old")
         monkeypatch.setattr(os, "fsync", full_disk)
-        with pytest.raises(OSError, match="disk full"):
+        with pytest.raises(OSError, match=r"disk full.*models/current"):
             state.write("models/current", b"new")
         assert state.read("models/current") == b"old"
         assert len(list((tmp_path / "models").iterdir())) == 1
+
+
+def test_a_public_file_follows_the_umask(tmp_path):
+    (tmp_path / "usual").touch()
+    write_public(tmp_path / "public", [b"a", memoryview(b"b")])
+    assert (tmp_path / "public").read_bytes() == b"ab"
+    assert (tmp_path / "public").stat().st_mode == (tmp_path / "usual").stat().st_mode
 
 
 def test_racing_threads_get_one_secret(tmp_path):
