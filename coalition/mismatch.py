@@ -25,7 +25,7 @@ def mismatched_neurons(publishes: Bits, first: Bits, second: Bits, min_bits: int
     return numbers
 
 
-def transfer_budget(mismatched: int, neurons: int, share: float | Fraction) -> int:
+def transfer_budget(mismatched: int, neurons: int, share: float) -> int:
     """How many neurons one receiver takes from one sender in one round."""
     # In millionths, as on chain: in floats, 0.07 of 100 neurons would round up to 8.
     return min(mismatched, math.ceil(Fraction(round(share * MILLION) * neurons, MILLION)))

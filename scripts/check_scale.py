@@ -22,7 +22,7 @@ from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.contract import MAX_CIRCUIT_BYTES, ExchangeContract
 from covey.client.exchange.terms import Durations, Terms
-from covey.coalition.game.encoding import MAX_EDGES, MAX_PARTIES
+from covey.coalition.game.bounds import MAX_EDGES, MAX_PARTIES
 from covey.coalition.game.rules import Limits, random_graph
 from covey.prover.limits import MAX_TRANSACTION_GAS
 from scripts.build_artifacts import TEST_ONLY, compile_contract

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from covey.client.settings import AnyCase, Seconds, Section
+from covey.coalition.game.bounds import MAX_COALITIONS, MAX_PARTIES
 from covey.coalition.score import MILLION, ScoreRule
 
 if TYPE_CHECKING:
@@ -41,9 +42,9 @@ class Deadlines(Section):
 class GraphSettings(Section):
     """Members are named by address. What is left out follows from their number."""
 
-    coalitions: int | None = Field(default=None, ge=1, le=256)
-    cap: int | None = Field(default=None, ge=1, le=1024)
-    locality_limit: int = Field(default=0, ge=0, le=1024)
+    coalitions: int | None = Field(default=None, ge=1, le=MAX_COALITIONS)
+    cap: int | None = Field(default=None, ge=1, le=MAX_PARTIES)
+    locality_limit: int = Field(default=0, ge=0, le=MAX_PARTIES)
     start: AnyCase[Literal["fresh", "previous"]] = "fresh"
     localities: dict[str, tuple[Address, ...]] = Field(default_factory=dict)
     edges: tuple[tuple[Address, Address], ...] | None = None

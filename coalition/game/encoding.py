@@ -5,11 +5,8 @@ from collections.abc import Mapping
 import networkx as nx
 import numpy as np
 
+from covey.coalition.game.bounds import MAX_EDGES, MAX_PARTIES
 from covey.coalition.game.rules import InvalidGame, numbered_localities, sorted_edges
-
-MAX_PARTIES = 1024
-MAX_EDGES = 5000
-MAX_COALITIONS = 256
 
 NO_COALITION = 0xFFFF
 SITS_OUT = 0xFFFFFFFF
@@ -39,10 +36,6 @@ def decode_graph(localities: bytes, edges: bytes) -> nx.Graph:
 
 def encode_scores(scores: Mapping[int, int], parties: int) -> bytes:
     return b"".join(scores.get(party, SITS_OUT).to_bytes(4) for party in range(parties))
-
-
-def encode_partition(partition: Mapping[int, int], parties: int) -> bytes:
-    return b"".join(partition.get(party, NO_COALITION).to_bytes(2) for party in range(parties))
 
 
 def decode_partition(data: bytes) -> dict[int, int]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from covey.coalition.merge.offers import Offer, Rows
 from covey.prover.network.float_model import FloatModel
 
+_COSINE_SLACK = 0.05
 _LENGTH_RATIO = 3.0
 _USUAL_DISTANCES = 1.5
 _TINY = np.float32(1e-20)
@@ -60,7 +61,7 @@ class Screen:
             namesake = cosines[np.arange(len(rows)), indices]
             ratios = lengths / self._lengths[layer][indices]
             distances = ratios * (ratios - 2 * namesake) + 1
-        in_place = (namesake > 0) & (namesake >= cosines.max(axis=1) - 0.05)
+        in_place = (namesake > 0) & (namesake >= cosines.max(axis=1) - _COSINE_SLACK)
         return in_place, (ratios < _LENGTH_RATIO) & (ratios > 1 / _LENGTH_RATIO), distances
 
 

@@ -8,6 +8,7 @@ from itertools import combinations
 
 import networkx as nx
 
+from covey.coalition.game.encoding import NO_COALITION
 from covey.coalition.game.rules import Limits, random_graph
 from covey.coalition.game.solve import form_coalitions
 
@@ -22,6 +23,10 @@ class Game:
 
     def solve(self):
         return form_coalitions(self.graph, self.scores, self.limits, self.seed, self.previous)
+
+
+def encode_partition(partition, parties):
+    return b"".join(partition.get(party, NO_COALITION).to_bytes(2) for party in range(parties))
 
 
 def random_game(number, most=24):

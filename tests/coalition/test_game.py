@@ -7,11 +7,10 @@ from covey.coalition.game.encoding import (
     decode_partition,
     encode_edges,
     encode_localities,
-    encode_partition,
 )
 from covey.coalition.game.rules import InvalidGame, Limits, default_limits, random_graph
 from covey.coalition.game.solve import form_coalitions, turn_order
-from tests.coalition.games import Game, improvements, is_allowed, random_game
+from tests.coalition.games import Game, encode_partition, improvements, is_allowed, random_game
 
 SEED = bytes(range(32))
 

@@ -11,10 +11,10 @@ from covey.client.chain.connection import Chain
 from covey.client.chain.errors import Reverted
 from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.transactions import Sender
-from covey.coalition.game import encoding
+from covey.coalition.game import bounds, encoding
 from covey.coalition.game.rules import Limits, default_limits, random_graph
 from covey.prover.limits import MAX_TRANSACTION_GAS
-from tests.coalition.games import Game, random_game
+from tests.coalition.games import Game, encode_partition, random_game
 
 BUDGET = 10_000_000
 
@@ -36,7 +36,7 @@ def setup_of(game):
         "localities": encoding.encode_localities(game.graph),
         "edges": encoding.encode_edges(game.graph),
         "scores": encoding.encode_scores(game.scores, parties),
-        "previous": encoding.encode_partition(game.previous, parties),
+        "previous": encode_partition(game.previous, parties),
     }
 
 
@@ -99,9 +99,9 @@ def test_a_hub_that_every_coalition_tempts_and_refuses_fits_a_transaction(contra
         ({"cap": 0}, "MalformedGame"),
         ({"edges": b"\0"}, "MalformedGame"),
         ({"cap": 1}, "TooManyParties"),
-        ({"coalitions": encoding.MAX_COALITIONS + 1}, "GameTooLarge"),
-        ({"localities": bytes(2 * encoding.MAX_PARTIES + 2)}, "GameTooLarge"),
-        ({"edges": bytes(4 * encoding.MAX_EDGES + 4)}, "GameTooLarge"),
+        ({"coalitions": bounds.MAX_COALITIONS + 1}, "GameTooLarge"),
+        ({"localities": bytes(2 * bounds.MAX_PARTIES + 2)}, "GameTooLarge"),
+        ({"edges": bytes(4 * bounds.MAX_EDGES + 4)}, "GameTooLarge"),
         ({"edges": bytes.fromhex("00010001")}, "InvalidEdge"),
         ({"edges": bytes.fromhex("00000003")}, "InvalidEdge"),
         ({"edges": bytes.fromhex("0000000100000001")}, "InvalidEdge"),

@@ -1,5 +1,4 @@
 from collections import Counter
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -17,7 +16,7 @@ def test_a_neuron_without_bits_is_always_mismatched(min_bits, expected):
 
 @pytest.mark.parametrize(
     ("mismatched", "neurons", "share", "budget"),
-    [(106, 106, 0.5, 53), (20, 106, 0.5, 20), (5, 5, Fraction(1, 2), 3), (100, 100, 0.07, 7)],
+    [(106, 106, 0.5, 53), (20, 106, 0.5, 20), (5, 5, 0.5, 3), (100, 100, 0.07, 7)],
 )
 def test_budget(mismatched, neurons, share, budget):
     assert transfer_budget(mismatched, neurons, share) == budget
