@@ -7,21 +7,18 @@ import click
 
 from covey.client.chain.errors import ChainError
 from covey.client.chain.local.chain import LocalChain
-from covey.client.chain.local.engines import ENGINES
-from covey.client.cli.options import EXISTING_FILE
+from covey.client.cli.options import ENGINE, EXISTING_FILE, FOLDER
 from covey.client.config import THIS_HOST
 from covey.client.keys import key_address, parse_address
 from covey.client.peers.endpoint import host_and_port
 from covey.client.project import CONFIG_NAME, Project
 
-_FOLDER = click.Path(file_okay=False, path_type=Path)
-
 
 @click.command(context_settings={"show_default": True})
-@click.option("--project", "-C", "folder", type=_FOLDER, default=".", help="The project's folder.")
-@click.option("--engine", type=click.Choice(list(ENGINES)), default="anvil")
+@click.option("--project", "-C", "folder", type=FOLDER, default=".", help="The project's folder.")
+@click.option("--engine", type=ENGINE, default="anvil")
 @click.option("--listen", default="127.0.0.1:8545", metavar="HOST:PORT")
-@click.option("--state", type=_FOLDER, help="Where the chain is kept.  [default: PROJECT/chain]")
+@click.option("--state", type=FOLDER, help="Where the chain is kept.  [default: PROJECT/chain]")
 @click.option("--fund", multiple=True, metavar="ADDRESS", help="Give this account ether too.")
 @click.option(
     "--tls-certificate", type=EXISTING_FILE, help="Serve HTTPS with this PEM certificate."

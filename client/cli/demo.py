@@ -10,7 +10,7 @@ from typing import Any
 import click
 from rich.console import Console
 
-from covey.client.cli.options import PATH, json_option
+from covey.client.cli.options import ENGINE, PATH, json_option
 from covey.client.demo.options import DemoOptions
 from covey.client.protocols import PROTOCOLS
 
@@ -18,7 +18,7 @@ from covey.client.protocols import PROTOCOLS
 @click.command(context_settings={"show_default": True})
 @click.option("--parties", type=click.IntRange(2, 100), help="One process each.  [default: 6]")
 @click.option("--rounds", type=click.IntRange(1, 60), help="Relay: turns each.  [default: 3]")
-@click.option("--chain", "engine", type=click.Choice(["anvil", "ganache"]), default="anvil")
+@click.option("--chain", "engine", type=ENGINE, default="anvil")
 @click.option("--protocol", type=click.Choice(PROTOCOLS), default="exchange")
 @click.option("--model", type=click.Choice(["mlp", "lenet", "resnet"]), help="[mlp; relay: lenet]")
 @click.option("--data", type=PATH, help="A folder of IDX files, in place of 5,000 MNIST digits.")

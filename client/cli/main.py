@@ -13,27 +13,27 @@ import click
 
 from covey.prover.errors import CoveyError
 
-# name: (module in this package that defines `command`, summary for `covey --help`)
+# Each name is a module of this package that defines `command`. The summaries are for `--help`.
 COMMANDS = {
-    "demo": ("demo", "Run a whole federation on this machine."),
-    "deploy": ("deploy", "Deploy a project's federation."),
-    "export": ("export", "Write a party's model as safetensors and ONNX."),
-    "init": ("init", "Write a new project."),
-    "organizer": ("organizer", "Run the organizer."),
-    "party": ("party", "Run a party."),
-    "status": ("status", "Show the phase, its deadline and who is awaited."),
-    "simulate": ("simulate", "Simulate a federation, without chain, network or proofs."),
-    "sweep": ("sweep", "Simulate many settings and seeds."),
-    "audit": ("audit", "Verify every proof, score and partition again."),
-    "report": ("report", "Write one HTML page about a federation."),
-    "chain": ("chain", "Run a local chain that is safe to share."),
-    "key": ("key", "Make or import an account's key."),
-    "members": ("members", "Admit, remove and list members."),
-    "commit": ("commit", "Commit to a model once, to prove later batches."),
-    "prove": ("prove", "Prove how a model classifies a batch."),
-    "verify": ("verify", "Check a proof of a batch."),
-    "inspect": ("inspect", "Show a model's layers, set-up and gas."),
-    "setup": ("setup", "Make, extend, check or import a set-up (the powers of tau)."),
+    "demo": "Run a whole federation on this machine.",
+    "deploy": "Deploy a project's federation.",
+    "export": "Write a party's model as safetensors and ONNX.",
+    "init": "Write a new project.",
+    "organizer": "Run the organizer.",
+    "party": "Run a party.",
+    "status": "Show the phase, its deadline and who is awaited.",
+    "simulate": "Simulate a federation, without chain, network or proofs.",
+    "sweep": "Simulate many settings and seeds.",
+    "audit": "Verify every proof, score and partition again.",
+    "report": "Write one HTML page about a federation.",
+    "chain": "Run a local chain that is safe to share.",
+    "key": "Make or import an account's key.",
+    "members": "Admit, remove and list members.",
+    "commit": "Commit to a model once, to prove later batches.",
+    "prove": "Prove how a model classifies a batch.",
+    "verify": "Check a proof of a batch.",
+    "inspect": "Show a model's layers, set-up and gas.",
+    "setup": "Make, extend, check or import a set-up (the powers of tau).",
 }
 
 INTERRUPTED = 128 + signal.SIGINT
@@ -47,21 +47,16 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:  # noqa: ARG002
         if cmd_name not in COMMANDS:
             return None
-        module = importlib.import_module(f"{__package__}.{COMMANDS[cmd_name][0]}")
+        module = importlib.import_module(f"{__package__}.{cmd_name}")
         command: click.Command = module.command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, COMMANDS[name][1]) for name in self.list_commands(ctx)])
+            formatter.write_dl([(name, COMMANDS[name]) for name in self.list_commands(ctx)])
 
     def invoke(self, ctx: click.Context) -> Any:
-        # Imports make a great many objects that live to the end. Searching them for cycles, again
-        # and again and once more at exit, would be a quarter of a `covey prove` process.
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        atexit.register(gc.freeze)
-        # After each product, OpenBLAS's idle threads would spin on the cores that the prover needs.
-        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
+        _tune_process()
         # A service manager's SIGTERM unwinds the same `with` blocks as Ctrl-C.
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
@@ -78,6 +73,15 @@ class LazyGroup(click.Group):
             ctx.exit(INTERRUPTED)
         finally:
             signal.signal(signal.SIGTERM, previous)
+
+
+def _tune_process() -> None:
+    # Imports make a great many objects that live to the end. Searching them for cycles, again
+    # and again and once more at exit, would be a quarter of a `covey prove` process.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    # After each product, OpenBLAS's idle threads would spin on the cores that the prover needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,4 +1,4 @@
-"""Options and kinds of path that several commands share."""
+"""Options and kinds of value that several commands share."""
 
 import functools
 from collections.abc import Callable
@@ -10,6 +10,9 @@ import click
 PATH = click.Path(path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+# Named here, since `ENGINES` would import web3 into commands that have no use for it.
+ENGINE = click.Choice(["anvil", "ganache"])
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 

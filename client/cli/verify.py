@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from covey.client.cli import standalone as shared
-from covey.client.cli.options import EXISTING_FILE, json_option
+from covey.client.cli.options import ENGINE, EXISTING_FILE, json_option
 from covey.client.standalone.proof import Proof
 from covey.client.standalone.verifying import Verified, verify
 from covey.prover.errors import CoveyError
@@ -21,13 +21,7 @@ from covey.prover.kzg.srs_file import load_srs
 @shared.srs_option
 @click.option("--commitment", help="Accept only a proof of the model with this commitment.")
 @click.option("--on-chain", is_flag=True, help="Also send the proof to the verifier contract.")
-@click.option(
-    "--chain",
-    "engine",
-    type=click.Choice(["anvil", "ganache"]),
-    default="anvil",
-    help="The throw-away chain.",
-)
+@click.option("--chain", "engine", type=ENGINE, default="anvil", help="The throw-away chain.")
 @click.option("--url", help="A JSON-RPC URL, in place of a throw-away chain; or COVEY_URL.")
 @click.option("--key", type=EXISTING_FILE, help="The keystore that pays, with --url.")
 @click.option("--verifier", help="The address of a deployed verifier, with --url.")

@@ -6,7 +6,9 @@ import psutil
 import pytest
 from click.testing import CliRunner
 
+from covey.client.chain.local.engines import ENGINES
 from covey.client.cli.main import COMMANDS, INTERRUPTED, main
+from covey.client.cli.options import ENGINE
 
 COVEY = ["-m", "covey.client.cli"]
 
@@ -23,6 +25,10 @@ def test_help_lists_every_command_and_imports_nothing_heavy():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_loads(name):
     assert CliRunner().invoke(main, [name, "--help"]).exit_code == 0
+
+
+def test_the_commands_offer_every_engine():
+    assert list(ENGINE.choices) == list(ENGINES)
 
 
 def test_a_refusal_is_one_line(tmp_path):
