@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, ValidationError, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from covey.client.exchange.settings import ExchangeSettings
 from covey.client.peers.endpoint import host_and_port
 from covey.client.protocols import ProtocolName
 from covey.client.relay.settings import RelaySettings
-from covey.client.settings import AnyCase, InvalidConfig, Section, check_version, explain
+from covey.client.settings import AnyCase, InvalidConfig, Section, parse_versioned
 from covey.client.training.privacy_settings import PrivacySettings
 from covey.client.training.settings import TrainingSettings
 from covey.coalition.merge.settings import MergeSettings
@@ -117,8 +117,4 @@ def load_config(path: Path) -> Config:
 
 
 def parse_config(table: dict[str, Any], origin: str) -> Config:
-    check_version(table, origin)
-    try:
-        return Config.model_validate(table)
-    except ValidationError as error:
-        raise InvalidConfig(explain(error, origin)) from None
+    return parse_versioned(Config, table, origin)

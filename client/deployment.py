@@ -9,8 +9,9 @@ from torch import nn
 from covey.client.chain.transactions import Sender
 from covey.client.data.schema import fit_schema
 from covey.client.manifest import Manifest
-from covey.client.model_code import build_model, organizer_pool
+from covey.client.model_code import build_model
 from covey.client.project import Deployment, Project
+from covey.client.project_data import organizer_pool
 from covey.client.protocols import commands_of
 from covey.client.state import StateFolder
 from covey.client.training.weights import (

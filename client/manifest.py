@@ -2,12 +2,11 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from covey.client.data.schema import Schema
-from covey.client.json_text import parse_json
 from covey.client.protocols import ProtocolName
-from covey.client.settings import InvalidConfig, Section, check_version, explain
+from covey.client.settings import Section, parse_json_file
 
 ORIGIN = "the federation's manifest"
 
@@ -29,12 +28,4 @@ class Manifest(Section):
 
     @classmethod
     def decode(cls, encoded: bytes) -> Self:
-        try:
-            table = parse_json(encoded)
-        except ValueError as error:
-            raise InvalidConfig(f"{ORIGIN} is not JSON: {error}") from None
-        check_version(table, ORIGIN)
-        try:
-            return cls.model_validate(table)
-        except ValidationError as error:
-            raise InvalidConfig(explain(error, ORIGIN)) from None
+        return parse_json_file(cls, encoded, ORIGIN)

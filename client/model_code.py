@@ -7,9 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from covey.client.data.examples import Examples, RawData
 from covey.client.data.schema import Schema
-from covey.client.data.sources import read_data
 from covey.client.manifest import Manifest
 from covey.client.project import Project
 from covey.client.settings import InvalidConfig
@@ -24,7 +22,7 @@ def build_model(project: Project, schema: Schema) -> "nn.Module":
     from torch import nn
 
     path = project.path(project.config.model.code)
-    build = getattr(_imported(path), "build_model", None)
+    build = getattr(import_file(path), "build_model", None)
     module = build(schema.shape, len(schema.classes)) if callable(build) else None
     if not isinstance(module, nn.Module):
         raise InvalidConfig(f"{path} needs build_model(shape, classes), giving a torch.nn.Module")
@@ -45,48 +43,11 @@ def initial_model(project: Project, manifest: Manifest) -> "nn.Module":
 
 
 def training_step(project: Project) -> "TrainingStep | None":
-    return getattr(_imported(project.path(project.config.model.code)), "training_step", None)
-
-
-def party_examples(project: Project, schema: Schema) -> Examples:
-    party = project.config.party
-    if party.data is None:
-        raise InvalidConfig("party.data is not set: name this party's training data")
-    return schema.apply(_read(project, party.data, party.labels, schema))
-
-
-def organizer_pool(project: Project, schema: Schema | None = None) -> RawData:
-    """Given the federation's schema, no column is read but its features and the label."""
-    organizer = project.config.organizer
-    if organizer.pool is None:
-        raise InvalidConfig("organizer.pool is not set: name the labelled test data")
-    if organizer.publishable != organizer.pool:
-        raise InvalidConfig(
-            f"organizer.publishable does not name {organizer.pool}. What is drawn from the pool "
-            "goes on chain, public for good; name it there only if it may be published"
-        )
-    return _read(project, organizer.pool, organizer.labels, schema)
-
-
-def _read(project: Project, source: Path, labels: Path | None, schema: Schema | None) -> RawData:
-    path, settings = project.path(source), project.config.data
-    if path.suffix == ".py":
-        dataset = getattr(_imported(path), "dataset", None)
-        if not callable(dataset):
-            raise InvalidConfig(f"{path} needs dataset(), giving a torch Dataset")
-        return read_data(dataset())
-    return read_data(
-        path,
-        label=settings.label,
-        labels=project.path(labels) if labels else None,
-        features=schema.features if schema else None,
-        ignore=() if schema else settings.ignore,
-        shape=schema.shape if schema else None,
-    )
+    return getattr(import_file(project.path(project.config.model.code)), "training_step", None)
 
 
 @cache
-def _imported(path: Path) -> ModuleType:
+def import_file(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(f"covey_project_{path.stem}", path)
     if not path.is_file() or spec is None or spec.loader is None:
         raise InvalidConfig(f"there is no Python file at {path}")

@@ -4,11 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import ValidationError
-
 from covey.client.config import Config, load_config, parse_config
-from covey.client.json_text import parse_json
-from covey.client.settings import InvalidConfig, Section, check_version, explain
+from covey.client.settings import InvalidConfig, Section, parse_json_file
 
 if TYPE_CHECKING:
     from covey.client.chain.connection import Chain
@@ -56,18 +53,12 @@ class Project:
     def deployment(self) -> Deployment:
         path = self.deployment_file
         try:
-            table = parse_json(path.read_bytes())
-            check_version(table, str(path))
-            return Deployment.model_validate(table)
+            return parse_json_file(Deployment, path.read_bytes(), str(path))
         except FileNotFoundError:
             raise InvalidConfig(
                 f"there is no {path}: the organizer makes it with `covey deploy`, "
                 "and sends it to each party"
             ) from None
-        except ValidationError as error:
-            raise InvalidConfig(explain(error, str(path))) from None
-        except ValueError as error:
-            raise InvalidConfig(f"{path} is not JSON: {error}") from None
 
     def chain(self) -> "Chain":
         from covey.client.chain.connection import Chain

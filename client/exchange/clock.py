@@ -7,6 +7,7 @@ from covey.client.chain.errors import Reverted
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.contract import TOO_LATE, ExchangeContract
 from covey.client.exchange.records import Phase, Status
+from covey.client.overtaken import is_overtaken
 
 # Steps that anyone may take fall to the organizer, then to one party after another, so that
 # they do not all pay for the same transaction.
@@ -33,7 +34,7 @@ class Clock:
             except OutOfRound as reason:
                 logger.warning("Round %d: %s.", status.round, reason)
             except Reverted as refusal:
-                if refusal.name not in TOO_LATE:
+                if not is_overtaken(refusal, TOO_LATE):
                     raise
                 logger.warning("Round %d: too late; the phase is over.", status.round)
             self.outlast(status.round)

@@ -1,7 +1,5 @@
 """The exchange aggregator, typed. Every action may be repeated after a crash, to no effect."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import networkx as nx
@@ -12,7 +10,7 @@ from web3.types import EventData, TxReceipt
 
 from covey.client.chain.aggregator import Aggregator
 from covey.client.chain.artifacts import Artifact
-from covey.client.chain.errors import ChainError, ChainUnreachable, Reverted
+from covey.client.chain.errors import ChainError, ChainUnreachable
 from covey.client.chain.logs import read_events
 from covey.client.chain.manifest import (
     CHUNK_BYTES,
@@ -25,6 +23,7 @@ from covey.client.chain.manifest import (
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.records import Phase, Roster, RoundRecord, Status
 from covey.client.exchange.terms import Terms
+from covey.client.overtaken import is_overtaken, unless_overtaken
 from covey.coalition.game.encoding import encode_edges, encode_localities
 from covey.coalition.game.rules import Limits, check_feasible
 from covey.prover import domains
@@ -184,10 +183,10 @@ class ExchangeContract(Aggregator):
 
     def settle(self, sender: Sender, number: int, game_gas: int = GAME_GAS) -> None:
         """Score every party and play the game to its end. Others may do the same meanwhile."""
-        with _unless_overtaken():
+        with unless_overtaken(TOO_LATE):
             while self._is_in(number, Phase.SCORE):
                 self._score_rest(sender, self.round(number))
-        with _unless_overtaken():
+        with unless_overtaken(TOO_LATE):
             while self._is_in(number, Phase.PARTITION):
                 self._play_on(sender, number, game_gas)
 
@@ -198,7 +197,7 @@ class ExchangeContract(Aggregator):
     def advance(self, sender: Sender, status: Status) -> None:
         """End an overdue phase, unless someone else just has."""
         call = self._functions.advance(status.round, int(status.phase))
-        with _unless_overtaken():
+        with unless_overtaken(TOO_LATE):
             sender.send(f"round-{status.round}/advance/{status.phase.name}", call)
 
     def _act(
@@ -236,7 +235,7 @@ class ExchangeContract(Aggregator):
             sender.send(f"round-{number}/partition/{len(pauses)}", call)
         except ChainError as error:
             # Nodes have many words for running out of gas.
-            if budget == 0 or isinstance(error, ChainUnreachable) or _is_overtaken(error):
+            if budget == 0 or isinstance(error, ChainUnreachable) or is_overtaken(error, TOO_LATE):
                 raise
             self._play_on(sender, number, max(0, budget - _GAME_GAS_STEP))
 
@@ -270,16 +269,3 @@ def _parties_per_scoring(batch_size: int, outputs_size: int) -> int:
     """As many as fit a transaction's gas and size. Up to 256 classes are counted in the base."""
     gas = 160_000 + 120 * batch_size + 40 * outputs_size
     return max(1, min(_SCORING_GAS // gas, (CHUNK_BYTES - batch_size) // (outputs_size + 128)))
-
-
-@contextmanager
-def _unless_overtaken() -> Iterator[None]:
-    try:
-        yield
-    except Reverted as refusal:
-        if not _is_overtaken(refusal):
-            raise
-
-
-def _is_overtaken(error: ChainError) -> bool:
-    return isinstance(error, Reverted) and error.name in TOO_LATE

@@ -6,7 +6,6 @@ from collections import defaultdict
 from statistics import fmean
 from typing import Any
 
-from hexbytes import HexBytes
 from rich.console import Console
 from rich.table import Table
 
@@ -23,6 +22,7 @@ from covey.client.exchange.records import Phase, RoundRecord
 from covey.client.exchange.rehearsal import rehearse
 from covey.client.exchange.settings import USUAL_BATCH
 from covey.client.model_code import initial_model
+from covey.client.report.costs import gas_used
 from covey.client.report.federation import write_report
 from covey.client.settings import InvalidConfig
 from covey.client.training.evaluate import accuracy
@@ -134,7 +134,8 @@ class Demo:
         record = self._contract.round(number)
         if not record.completed:
             raise MemberFailed(f"round {number} was void; see {self._local.project.folder}/logs")
-        gas = {party: self._gas(sent) for party, sent in record.proof_transactions.items()}
+        proofs = record.proof_transactions.items()
+        gas = {party: gas_used(self._local.chain, [sent]) for party, sent in proofs}
         accuracies = [self._accuracy(party, number) for party in range(len(self._shares))]
         self._activity.show(self._table(record, gas, accuracies))
         coalitions = defaultdict(list)
@@ -167,9 +168,6 @@ class Demo:
                 f"{accuracies[party]:.1%}",
             )
         return table
-
-    def _gas(self, transaction: bytes) -> int:
-        return self._local.chain.web3.eth.get_transaction_receipt(HexBytes(transaction))["gasUsed"]
 
     def _accuracy(self, party: int, number: int) -> float:
         module = copy.deepcopy(self._initial)

@@ -1,10 +1,10 @@
 """The organizer of the exchange protocol. It sends a batch's inputs and labels, and no more."""
 
 import logging
-import secrets
 from dataclasses import dataclass
 
 from covey.client.chain.membership import Membership, hold_between_rounds
+from covey.client.exchange.batches import Batches
 from covey.client.exchange.clock import Clock, OutOfRound
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.graph import members_graph
@@ -12,29 +12,15 @@ from covey.client.exchange.plan import Plan
 from covey.client.exchange.pool import Pool
 from covey.client.exchange.records import Phase, Status
 from covey.client.member import Member
-from covey.client.model_code import organizer_pool
+from covey.client.project_data import organizer_pool
 from covey.client.settings import InvalidConfig
 from covey.prover.kzg.srs import Srs
 from covey.prover.proof.batch_opening import open_batch
 from covey.prover.proof.commitments import commit_batch
 
 FEWEST_PARTIES = 2
-_SALT_BYTES = 32
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, repr=False)
-class SealedBatch:
-    batch_salt: bytes
-    label_salt: bytes
-    labels: bytes
-    inputs: bytes
-
-    @classmethod
-    def decode(cls, stored: bytes, size: int) -> "SealedBatch":
-        salts, rest = stored[: 2 * _SALT_BYTES], stored[2 * _SALT_BYTES :]
-        return cls(salts[:_SALT_BYTES], salts[_SALT_BYTES:], rest[:size], rest[size:])
 
 
 def run_organizer(member: Member) -> Status:
@@ -46,7 +32,8 @@ def run_organizer(member: Member) -> Status:
     pool = Pool(schema.apply(organizer_pool(member.project, schema)), plan.architecture.input)
     clock = Clock(contract, member.sender)
     srs = plan.load_setup(member.project)
-    organizer = Organizer(member, contract, membership, clock, plan, srs, pool)
+    batches = Batches(member.state, plan.terms.batch_size)
+    organizer = Organizer(member, contract, membership, clock, plan, srs, pool, batches)
     organizer.take_stock()
     return clock.play_rounds(organizer.play_round)
 
@@ -60,14 +47,15 @@ class Organizer:
     plan: Plan
     srs: Srs
     pool: Pool
+    batches: Batches
 
     def take_stock(self) -> None:
         """Strike out what earlier rounds published, by the disk or else by the chain."""
         status, size = self.contract.status(), self.plan.terms.batch_size
         for number in range(1, status.round):
-            if (sealed := self._sealed(number)) is None:
+            if (sealed := self.batches.get(number)) is None:
                 self.pool.spend(self.plan.batch(self.contract.batch(number)))
-            elif self.member.state.read(f"rounds/{number}/sent") is not None:
+            elif self.batches.was_sent(number):
                 self.pool.spend(self.plan.batch(sealed.inputs))
         logger.info(
             "The pool has %d unused inputs, which last %d rounds of %d; %d rounds are left to "
@@ -81,9 +69,9 @@ class Organizer:
     def play_round(self, number: int) -> None:
         contract, sender = self.contract, self.member.sender
         status = self.clock.reach(number, Phase.OPEN)
-        if status.phase == Phase.OPEN:
+        if status.phase == Phase.OPEN and self.batches.get(number) is None:
             self._draw(number)
-        if (sealed := self._sealed(number)) is None:
+        if (sealed := self.batches.get(number)) is None:
             self.clock.outlast(number)
             self.pool.spend(self.plan.batch(contract.batch(number)))
             raise OutOfRound("the state folder lacks this round's batch")
@@ -92,13 +80,12 @@ class Organizer:
 
         if status.phase == Phase.OPEN:
             batch_seal = contract.batch_seal(number, commitment, sealed.batch_salt)
-            self._open(
-                number, batch_seal, contract.label_seal(number, sealed.labels, sealed.label_salt)
-            )
+            label_seal = contract.label_seal(number, sealed.labels, sealed.label_salt)
+            self._open(number, batch_seal, label_seal)
 
         status = self.clock.reach(number, Phase.CHALLENGE)
         # From here on the batch counts as public: even a refused transaction shows it.
-        self.member.state.write(f"rounds/{number}/sent", b"")
+        self.batches.mark_sent(number)
         self.pool.spend(batch)
         if status.phase == Phase.CHALLENGE:
             opening = open_batch(self.srs, self.plan.circuit, batch, commitment)
@@ -114,21 +101,12 @@ class Organizer:
 
     def _draw(self, number: int) -> None:
         size = self.plan.terms.batch_size
-
-        def draw() -> bytes:
-            if len(self.pool) < size:
-                raise InvalidConfig(
-                    f"organizer.pool has {len(self.pool)} unused inputs, and a round needs {size}: "
-                    "add to it and start again"
-                )
-            inputs, labels = self.pool.draw(size)
-            return secrets.token_bytes(2 * _SALT_BYTES) + labels.tobytes() + inputs.tobytes()
-
-        self.member.state.once(f"rounds/{number}/batch", draw)
-
-    def _sealed(self, number: int) -> SealedBatch | None:
-        stored = self.member.state.read(f"rounds/{number}/batch")
-        return None if stored is None else SealedBatch.decode(stored, self.plan.terms.batch_size)
+        if len(self.pool) < size:
+            raise InvalidConfig(
+                f"organizer.pool has {len(self.pool)} unused inputs, and a round needs {size}: "
+                "add to it and start again"
+            )
+        self.batches.keep(number, *self.pool.draw(size))
 
     def _open(self, number: int, batch_seal: bytes, label_seal: bytes) -> None:
         contract, sender = self.contract, self.member.sender

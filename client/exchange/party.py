@@ -14,7 +14,8 @@ from covey.client.exchange.plan import Plan
 from covey.client.exchange.records import Phase, RoundRecord, Stage, Status
 from covey.client.exchange.swap import Mate, Swap, SwapRound
 from covey.client.member import Member, NotJoined
-from covey.client.model_code import initial_model, party_examples, training_step
+from covey.client.model_code import initial_model, training_step
+from covey.client.project_data import party_examples
 from covey.client.settings import InvalidConfig
 from covey.client.training.learner import Learner, Received
 from covey.coalition.score import MILLION

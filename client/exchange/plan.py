@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, field_validator
 
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.terms import Terms
 from covey.client.manifest import ORIGIN, Manifest
 from covey.client.project import Project
-from covey.client.settings import InvalidConfig, Section, explain
+from covey.client.settings import InvalidConfig, Section, parse_section
 from covey.prover.bn254.g2 import G2_BYTES
 from covey.prover.circuit.builder import Bytes
 from covey.prover.circuit.circuit import Circuit
@@ -65,10 +65,7 @@ class Plan:
     def read(cls, contract: ExchangeContract) -> Self:
         """Refuses a contract whose circuit or settings say other things than its manifest."""
         manifest, terms = Manifest.decode(contract.manifest()), contract.terms()
-        try:
-            proof = ProofTerms.model_validate(manifest.terms)
-        except ValidationError as error:
-            raise InvalidConfig(explain(error, ORIGIN)) from None
+        proof = parse_section(ProofTerms, manifest.terms, ORIGIN)
         _check_agreement(manifest, proof, terms)
         circuit, stored = proof.circuit(), contract.circuit()
         tau_g2 = stored[:G2_BYTES]

@@ -51,7 +51,6 @@ class Status:
     phase: Phase
     deadline: int | None
     time: int
-    block: int
     completed: int
     missed: int
     closing: bool
@@ -86,7 +85,6 @@ class Status:
             phase=Phase(clock.phase),
             deadline=clock.deadline or None,
             time=status.time,
-            block=status.blockNumber,
             completed=clock.completed,
             missed=clock.missed,
             closing=clock.closing,

@@ -1,4 +1,4 @@
-"""Step 7 of a round: serve neurons to the coalition, and fetch neurons from it.
+"""A round's exchange phase: serve neurons to the coalition, and fetch neurons from it.
 
 Each end puts its secret on disk before its message leaves. A sender thus answers one request for
 each receiver and round, however often either restarts, and a receiver can always ask it again.
@@ -10,7 +10,6 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
-from fractions import Fraction
 from functools import partial
 
 from covey.client.peers.client import request
@@ -54,7 +53,7 @@ class SwapRound:
     opening: ModelOpening = field(repr=False)
     mates: Mapping[str, Mate]
     rule: SignatureRule
-    share: float | Fraction
+    share: float
     mismatch_bits: int
     minimum_score: int
 

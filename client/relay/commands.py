@@ -9,8 +9,9 @@ from covey.client.chain.transactions import Sender
 from covey.client.data.examples import Examples
 from covey.client.manifest import Manifest
 from covey.client.member import Member
-from covey.client.model_code import build_model, initial_model, party_examples, training_step
+from covey.client.model_code import build_model, initial_model, training_step
 from covey.client.project import Project
+from covey.client.project_data import party_examples
 from covey.client.protocols import FinalModel, Progress
 from covey.client.relay.contract import Phase, RelayContract
 from covey.client.relay.disclosure import disclosure

@@ -1,7 +1,6 @@
 """The relay aggregator, typed. Every action may be repeated after a crash, to no effect."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -11,7 +10,6 @@ from eth_utils.crypto import keccak
 
 from covey.client.chain.aggregator import Aggregator
 from covey.client.chain.artifacts import Artifact
-from covey.client.chain.errors import Reverted
 from covey.client.chain.manifest import (
     check_creation,
     manifest_arguments,
@@ -23,6 +21,7 @@ from covey.client.relay.terms import Terms
 from covey.prover import domains
 
 AGGREGATOR = "RelayAggregator"
+TOO_LATE = ("WrongStep", "DeadlinePassed", "NotAwaited", "RoundInProgress")
 _PAGE = 200
 
 
@@ -174,13 +173,3 @@ class RelayContract(Aggregator):
     def _hash(self, types: list[str], values: list[Any]) -> bytes:
         place = [self.chain.chain_id, self.address]
         return keccak(encode(["uint256", "address", *types], place + values))
-
-
-@contextmanager
-def unless_overtaken() -> Iterator[None]:
-    """Ignore a refusal that only says that the chain has moved on since it was last read."""
-    try:
-        yield
-    except Reverted as refusal:
-        if refusal.name not in ("WrongStep", "DeadlinePassed", "NotAwaited", "RoundInProgress"):
-            raise

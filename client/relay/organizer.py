@@ -9,7 +9,8 @@ import time
 
 from covey.client.chain.membership import Membership, hold_between_rounds
 from covey.client.chain.transactions import Sender
-from covey.client.relay.contract import Phase, RelayContract, Status, unless_overtaken
+from covey.client.overtaken import unless_overtaken
+from covey.client.relay.contract import TOO_LATE, Phase, RelayContract, Status
 from covey.client.state import StateFolder
 
 logger = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ class RelayOrganizer:
 
     def run(self) -> None:
         while (status := self._contract.status()).step.phase is not Phase.FINISHED:
-            with unless_overtaken():
+            with unless_overtaken(TOO_LATE):
                 if status.step.phase is Phase.OPEN:
                     self._open_round(status)
                 elif status.overdue():

@@ -5,30 +5,24 @@ picks up where it stopped. What a transaction binds it to is on disk before the 
 """
 
 import logging
-import secrets
-from typing import NamedTuple
 
 from covey.client.chain.errors import Reverted
 from covey.client.chain.transactions import Sender
-from covey.client.relay.contract import Phase, RelayContract, Status, unless_overtaken
+from covey.client.overtaken import unless_overtaken
+from covey.client.relay.contract import TOO_LATE, Phase, RelayContract, Status
 from covey.client.relay.draw import public_key
 from covey.client.relay.learner import RelayLearner
+from covey.client.relay.notes import Candidate, Notes, SaltedVote
 from covey.client.relay.store import ModelStore
 from covey.client.state import StateFolder
 from covey.client.training.loss import TrainingError
 from covey.coalition.voting.ballot import UNIT
 from covey.coalition.voting.rule import Rule
-from covey.prover.bn254.field import random_scalar
 
 # The organizer ends an overdue phase at once. Members wait, so that they do not all pay for it.
 _GRACE_SECONDS = 5
 
 logger = logging.getLogger(__name__)
-
-
-class _Candidate(NamedTuple):
-    model: bytes
-    lots: list[int]
 
 
 class RelayParty:
@@ -42,7 +36,7 @@ class RelayParty:
         learner: RelayLearner,
     ) -> None:
         self._contract, self._rule, self._sender = contract, rule, sender
-        self._state, self._store, self._learner = state, store, learner
+        self._notes, self._store, self._learner = Notes(state), store, learner
         self._decisions_seen = 0
 
     def run(self) -> None:
@@ -56,7 +50,7 @@ class RelayParty:
         self._register_draw_key()
         while (status := self._contract.status()).step.phase is not Phase.FINISHED:
             self._mark_lots(status)
-            with unless_overtaken():
+            with unless_overtaken(TOO_LATE):
                 if status.overdue(_GRACE_SECONDS):
                     self._advance(status)
                     continue
@@ -69,17 +63,17 @@ class RelayParty:
 
     def _propose(self, status: Status) -> None:
         number, attempt, _ = status.step
-        candidate = self._candidate(number, attempt) or self._train(status)
+        candidate = self._notes.candidate(number, attempt) or self._train(status)
         if candidate is None:
             self._contract.pass_turn(self._sender, status.step)
         else:
             self._contract.propose(self._sender, status.step, candidate.model)
             logger.info("Round %d, try %d: proposed %s.", number, attempt, candidate.model.hex())
 
-    def _train(self, status: Status) -> _Candidate | None:
+    def _train(self, status: Status) -> Candidate | None:
         """Train the accepted model on an unused lot, or train on with the one just refused."""
         number, attempt, _ = status.step
-        start = self._candidate(number, attempt - 1) or _Candidate(status.model, [])
+        start = self._notes.candidate(number, attempt - 1) or Candidate(status.model, [])
         lot = self._learner.lots.next_unused()
         if lot is None or (weights := self._fetch(start.model, status)) is None:
             return None
@@ -91,35 +85,35 @@ class RelayParty:
             return None
         if trained is None:
             return None
-        candidate = _Candidate(self._store.put(trained), [*start.lots, lot])
-        self._state.write_json(_turn_file(number, attempt), [candidate.model.hex(), candidate.lots])
+        candidate = Candidate(self._store.put(trained), [*start.lots, lot])
+        self._notes.keep_candidate(number, attempt, candidate)
         return candidate
 
     def _post_ticket(self, status: Status) -> None:
         key, salt = self._contract.draw_key(self._sender.address)
-        secret = self._draw_secret()
+        secret = self._notes.draw_secret()
         if salt is None or key != public_key(secret):
             logger.warning("This state folder lacks the draw key on chain, so no ticket is posted.")
         else:
             self._contract.post_ticket(self._sender, status.step, secret, salt)
 
     def _seal_vote(self, status: Status) -> None:
-        if self._state.read(_vote_file(status)) is None:
-            proposed = self._fetch(status.proposal, status)
-            current = proposed and self._fetch(status.model, status)
-            if not proposed or not current:
-                logger.warning("Round %d: no member gave the models in time.", status.step.round)
-                return
-            vote = self._learner.vote(self._rule, current, proposed)
-            self._state.write_json(_vote_file(status), [vote, secrets.token_hex(32)])
-        vote, salt = self._state.read_json(_vote_file(status))
-        self._contract.seal_vote(self._sender, status, vote, bytes.fromhex(salt))
+        if salted := self._notes.vote(status.step, status.proposal) or self._judge(status):
+            self._contract.seal_vote(self._sender, status, *salted)
+
+    def _judge(self, status: Status) -> SaltedVote | None:
+        proposed = self._fetch(status.proposal, status)
+        current = proposed and self._fetch(status.model, status)
+        if not proposed or not current:
+            logger.warning("Round %d: no member gave the models in time.", status.step.round)
+            return None
+        vote = self._learner.vote(self._rule, current, proposed)
+        return self._notes.keep_vote(status.step, status.proposal, vote)
 
     def _reveal_vote(self, status: Status) -> None:
-        if (stored := self._state.read_json(_vote_file(status))) is not None:
-            vote, salt = stored
-            self._contract.reveal_vote(self._sender, status.step, vote, bytes.fromhex(salt))
-            logger.info("Round %d, try %d: voted %.3g.", *status.step[:2], vote / UNIT)
+        if salted := self._notes.vote(status.step, status.proposal):
+            self._contract.reveal_vote(self._sender, status.step, *salted)
+            logger.info("Round %d, try %d: voted %.3g.", *status.step[:2], salted.vote / UNIT)
 
     def _collect(self, status: Status) -> None:
         if self._fetch(status.model, status) is not None:
@@ -139,12 +133,12 @@ class RelayParty:
         if self._fetch(status.model, status) is None:
             return
         number, attempt, _ = status.step
-        own = [self._candidate(number, each) for each in (attempt - 1, attempt)]
+        own = [self._notes.candidate(number, each) for each in (attempt - 1, attempt)]
         self._store.keep_only([status.model, status.proposal, *(c.model for c in own if c)])
 
     def _mark_lots(self, status: Status) -> None:
         for decision in self._contract.history(self._decisions_seen, status.decisions):
-            own = self._candidate(decision.round, decision.attempt)
+            own = self._notes.candidate(decision.round, decision.attempt)
             self._learner.lots.record(own.lots if own else [], accepted=decision.accepted)
             self._decisions_seen += 1
             if own:
@@ -158,22 +152,7 @@ class RelayParty:
 
         return self._store.fetch(model, status.partner, expired)
 
-    def _candidate(self, number: int, attempt: int) -> _Candidate | None:
-        stored = self._state.read_json(_turn_file(number, attempt))
-        return None if stored is None else _Candidate(bytes.fromhex(stored[0]), stored[1])
-
     def _register_draw_key(self) -> None:
         self._sender.finish()
         if self._contract.draw_key(self._sender.address)[0] is None:
-            self._contract.register_draw_key(self._sender, self._draw_secret())
-
-    def _draw_secret(self) -> int:
-        return int.from_bytes(self._state.once("draw-key", lambda: random_scalar().to_bytes(32)))
-
-
-def _turn_file(number: int, attempt: int) -> str:
-    return f"turns/{number}-{attempt}.json"
-
-
-def _vote_file(status: Status) -> str:
-    return f"votes/{status.step.round}-{status.step.attempt}-{status.proposal.hex()}.json"
+            self._contract.register_draw_key(self._sender, self._notes.draw_secret())

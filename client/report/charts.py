@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from covey.client.report.page import Element, element
 
@@ -35,13 +36,13 @@ def line_chart(
 ) -> Element:
     """`background` lines are faint and unnamed. None leaves a gap."""
     known = [value for line in (*series.values(), *background) for value in line if _known(value)]
-    frame = _Frame.around(len(x_labels), [value or 0.0 for value in known])
+    frame = _Frame.around(len(x_labels), known)
     show = (lambda value: f"{100 * value:.4g}%") if percent else short_number
     marks = [_line(frame, line, _BACKGROUND, 1) for line in background]
     for index, (name, line) in enumerate(series.items()):
         marks.append(_line(frame, line, colour(index), 2.5))
         for step, value in enumerate(line):
-            if value is not None and _known(value):
+            if _known(value):
                 tip = element("title", f"{name}, {x_labels[step]}: {show(value)}")
                 x, y = frame.x(step), frame.y(value)
                 marks.append(element("circle", tip, cx=x, cy=y, r=3.5, fill=colour(index)))
@@ -97,14 +98,14 @@ class _Frame:
         return _BOTTOM - share * (_BOTTOM - _TOP)
 
 
-def _known(value: float | None) -> bool:
+def _known(value: float | None) -> TypeGuard[float]:
     return value is not None and math.isfinite(value)
 
 
 def _line(frame: _Frame, values: Values, stroke: str, width: float) -> Element:
     path, pen = [], "M"
     for step, value in enumerate(values):
-        if value is not None and _known(value):
+        if _known(value):
             path.append(f"{pen}{frame.x(step):.1f} {frame.y(value):.1f}")
         pen = "L" if _known(value) else "M"
     return element("path", d="".join(path), fill="none", stroke=stroke, stroke_width=width)

@@ -51,10 +51,9 @@ class PrivateTraining:
         self._settings = settings
         self._planned_epochs = settings.epochs or planned_epochs
         self._state = state
-        # For each noise multiplier and sampling rate, the steps made.
-        self._steps: dict[tuple[float, float], int] = {}
         stored = state.read_json(ACCOUNT) if state else None
         try:
+            # For each noise multiplier and sampling rate, the steps made.
             self._steps = {(noise, rate): steps for noise, rate, steps in stored or []}
         except (TypeError, ValueError) as error:
             raise StateError(f"the privacy account {ACCOUNT} is damaged: {error}") from error

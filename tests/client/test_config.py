@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from covey.client.config import Config, load_config
 from covey.client.data.schema import fit_schema
 from covey.client.manifest import Manifest
-from covey.client.model_code import organizer_pool, party_examples
 from covey.client.project import Project
+from covey.client.project_data import organizer_pool, party_examples
 from covey.client.scaffold import template, write_project
 from covey.client.settings import InvalidConfig
 from scripts.toolchain.environment import ROOT

@@ -1,0 +1,53 @@
+"""What a relay member keeps on disk, besides models: its proposals, its votes and its draw key."""
+
+import secrets
+from typing import NamedTuple
+
+from covey.client.relay.contract import Step
+from covey.client.state import StateFolder
+from covey.prover.bn254.field import random_scalar
+
+
+class Candidate(NamedTuple):
+    """A model of this member's, by its hash, and the lots that went into it during the turn."""
+
+    model: bytes
+    lots: list[int]
+
+
+class SaltedVote(NamedTuple):
+    vote: int
+    salt: bytes
+
+
+class Notes:
+    def __init__(self, state: StateFolder) -> None:
+        self._state = state
+
+    def candidate(self, number: int, attempt: int) -> Candidate | None:
+        stored = self._state.read_json(_turn_file(number, attempt))
+        return None if stored is None else Candidate(bytes.fromhex(stored[0]), stored[1])
+
+    def keep_candidate(self, number: int, attempt: int, candidate: Candidate) -> None:
+        self._state.write_json(_turn_file(number, attempt), [candidate.model.hex(), candidate.lots])
+
+    def vote(self, step: Step, proposal: bytes) -> SaltedVote | None:
+        stored = self._state.read_json(_vote_file(step, proposal))
+        return None if stored is None else SaltedVote(stored[0], bytes.fromhex(stored[1]))
+
+    def keep_vote(self, step: Step, proposal: bytes, vote: int) -> SaltedVote:
+        salt = secrets.token_bytes(32)
+        self._state.write_json(_vote_file(step, proposal), [vote, salt.hex()])
+        return SaltedVote(vote, salt)
+
+    def draw_secret(self) -> int:
+        """Made on first use."""
+        return int.from_bytes(self._state.once("draw-key", lambda: random_scalar().to_bytes(32)))
+
+
+def _turn_file(number: int, attempt: int) -> str:
+    return f"turns/{number}-{attempt}.json"
+
+
+def _vote_file(step: Step, proposal: bytes) -> str:
+    return f"votes/{step.round}-{step.attempt}-{proposal.hex()}.json"
