@@ -20,7 +20,7 @@ from covey.prover.files import write_private
 
 
 class ExportFailed(CoveyError):
-    """A module that torch cannot write as ONNX."""
+    """A module that torch cannot write as ONNX, or a folder that holds a model already."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,15 @@ class ModelCard:
 
 
 def export_model(module: nn.Module, card: ModelCard, folder: Path) -> list[Path]:
-    """Write model.safetensors and model.onnx, for their owner alone."""
+    """Write model.safetensors and model.onnx, for their owner alone, and over no other file."""
+    weights_file, onnx_file = folder / "model.safetensors", folder / "model.onnx"
+    for path in weights_file, onnx_file:
+        if path.exists():
+            raise ExportFailed(f"{path} exists, and is never overwritten; choose another folder")
     tensors = load_tensors(dump_weights(module))
     files = {
-        folder / "model.safetensors": safetensors.torch.save(tensors, card.metadata()),
-        folder / "model.onnx": _onnx(module, card),
+        weights_file: safetensors.torch.save(tensors, card.metadata()),
+        onnx_file: _onnx(module, card),
     }
     for path, content in files.items():
         write_private(path, content)

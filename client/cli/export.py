@@ -19,10 +19,6 @@ from covey.client.protocols import commands_of
 @json_option
 def command(project: Project, out: Path, as_json: bool) -> None:
     """Write this party's latest scored model as safetensors and ONNX. The party may be running."""
-    if existing := next(out.glob("model.*"), None):
-        raise click.ClickException(
-            f"{existing} exists, and is never overwritten; give another --out"
-        )
     account = key_address(project.key_file)
     chain, address = project.federation()
     manifest = Manifest.decode(read_manifest(chain, address))
