@@ -51,6 +51,8 @@ class RelayLearner:
     def train(self, weights: bytes, lot: int, seed: int | None = None) -> bytes | None:
         """Algorithm 1. None once the privacy budget is spent."""
         load_weights(self._module, weights)
+        # Not by the bytes given: another tool may have saved the initial weights.
+        is_initial = dump_weights(self._module) == self._initial
         if self._privacy is None:
             own = self._examples.take(self.lots.rows(lot))
             train(self._module, own, self._training, self._step, seed)
@@ -59,7 +61,7 @@ class RelayLearner:
             share = 1 / len(self.lots.marks)
             if not self._privacy.train(self._module, self._examples, self._training, share):
                 return None
-        if weights != self._initial:
+        if not is_initial:
             self._pull_back(weights)
         return dump_weights(self._module)
 

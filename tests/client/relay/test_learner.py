@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from torch import nn
 
@@ -63,6 +64,12 @@ def test_fresh_tests_change_from_vote_to_vote(fresh):
     votes = {member.vote(Rule.named("loss-ratio"), INITIAL, better) for _ in range(3)}
     assert len(votes) == (3 if fresh else 1)
     assert min(votes) > 0
+
+
+def test_the_first_step_is_whole_whichever_tool_saved_the_initial_weights():
+    foreign = safetensors.torch.save(network().state_dict())
+    assert foreign != INITIAL
+    assert learner().train(foreign, 0, seed=0) == learner().train(INITIAL, 0, seed=0)
 
 
 def test_a_proposal_goes_part_of_the_way():
