@@ -27,6 +27,11 @@ def command(
     agreed: bool,
 ) -> None:
     """Run a party until the federation ends. After a crash, run the same command again."""
+    if data and project.config.party.labels:
+        raise click.UsageError(
+            "party.labels holds the labels of party.data, and would be paired with --data: "
+            "set both in covey.toml, or remove party.labels"
+        )
     overrides = {"party.data": data, "party.listen": listen, "party.endpoint": endpoint}
     with open_member(project.overridden(overrides), passphrase_file) as member:
         commands_of(member.manifest.protocol).run_party(member, agreed)

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from covey.client.settings import Seconds, Section
+from covey.client.settings import AnyCase, Seconds, Section
 from covey.coalition.voting.rule import Combiner, InvalidRule, Method, Rule
 
 FEWEST_TEST_EXAMPLES = 20
@@ -25,8 +25,8 @@ class RelaySettings(Section):
     # Fixed on chain by the organizer.
     rounds: int = Field(default=200, ge=1, le=100_000)
     tries: int = Field(default=2, ge=1, le=255)
-    test: Method = Method.T_TEST
-    combiner: Combiner = Combiner.SUM
+    test: AnyCase[Method] = Method.T_TEST
+    combiner: AnyCase[Combiner] = Combiner.SUM
     threshold: float | None = None
     calibrated: bool | None = None
     liars: int | None = None

@@ -2,15 +2,15 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from covey.client.settings import AnyCase, Section
 
 
-class TrainingSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
+class TrainingSettings(Section):
     epochs: int = Field(default=2, ge=1, le=10_000)
     batch_size: int = Field(default=64, ge=2)
-    optimiser: Literal["sgd", "adam", "adadelta"] = "sgd"
+    optimiser: AnyCase[Literal["sgd", "adam", "adadelta"]] = "sgd"
     learning_rate: float = Field(default=0.05, gt=0)
     momentum: float = Field(default=0.9, ge=0, lt=1)
     weight_decay: float = Field(default=0.0, ge=0)

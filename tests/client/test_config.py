@@ -3,8 +3,10 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from pydantic import BaseModel
 
+from covey.client.cli.main import main
 from covey.client.config import Config, load_config
 from covey.client.data.schema import fit_schema
 from covey.client.manifest import Manifest
@@ -65,6 +67,8 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
 def test_letter_case_and_quoted_numbers_do_not_matter(tmp_path):
     config = load(tmp_path, "version = '1'\nprotocol = 'Relay'\n[exchange]\nrounds = '4'")
     assert (config.protocol, config.exchange.rounds) == ("relay", 4)
+    config = load(tmp_path, "version = 1\ntraining.optimiser = 'Adam'\nrelay.combiner = 'Fisher'")
+    assert (config.training.optimiser, config.relay.rule.combiner) == ("adam", "fisher")
 
 
 def test_the_templates_commented_keys_are_valid():
@@ -126,6 +130,12 @@ def test_a_python_file_can_give_a_torch_dataset(project):
     schema = fit_schema(table(50, 0)).model_copy(update={"classes": ("0", "1")})
     examples = party_examples(project.overridden({"party.data": "own.py"}), schema)
     assert examples.y.tolist() == [0, 1] * 3
+
+
+def test_other_data_does_not_get_the_configured_labels(tmp_path):
+    write_project(tmp_path, {"party": {"data": "images", "labels": "labels"}}, "")
+    result = CliRunner().invoke(main, ["party", "-C", str(tmp_path), "--data", "other-images"])
+    assert "party.labels holds the labels of party.data" in result.output
 
 
 def test_a_path_on_the_command_line_is_relative_to_the_working_folder(project):
