@@ -15,7 +15,7 @@ from covey.client.cli.options import json_option
 @federation_options
 @json_option
 def command(chain: Chain, address: str, as_json: bool) -> None:
-    """Verify every proof, score and partition of the federation at ADDRESS. Needs no key.
+    """Verify again what the contracts of the federation at ADDRESS decided. Needs no key.
 
     Exits with 1 if anything is wrong, naming the round and the cause.
     """

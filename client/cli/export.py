@@ -18,7 +18,10 @@ from covey.client.protocols import commands_of
 @click.option("--out", "-o", type=PATH, default="export", show_default=True, help="A folder.")
 @json_option
 def command(project: Project, out: Path, as_json: bool) -> None:
-    """Write this party's latest scored model as safetensors and ONNX. The party may be running."""
+    """Write this party's latest scored model, or a relay's accepted one, as safetensors and ONNX.
+
+    The party may be running.
+    """
     account = key_address(project.key_file)
     chain, address = project.federation()
     manifest = Manifest.decode(read_manifest(chain, address))

@@ -32,6 +32,8 @@ class RelaySettings(Section):
     liars: int | None = None
     committee: int = Rule.committee
     deadlines: Deadlines = Deadlines()
+
+    # The organizer's own.
     pause: float = Field(default=5, ge=0)
 
     # Each member's own.
