@@ -1,5 +1,6 @@
 """Account keys at rest, as the encrypted keystores (Web3 Secret Storage 3) that wallets read."""
 
+import codecs
 import json
 import os
 import sys
@@ -11,12 +12,17 @@ from eth_account import Account
 from eth_account.signers.local import LocalAccount
 from eth_typing import ChecksumAddress
 from eth_utils.address import is_checksum_formatted_address, is_hex_address, to_checksum_address
+from pydantic import ValidationError
 
+from covey.client.json_text import parse_json
+from covey.client.keystore import Keystore
+from covey.client.settings import explain
 from covey.prover.errors import CoveyError
 from covey.prover.files import write_private
 
 PASSPHRASE_VARIABLE = "COVEY_PASSPHRASE"  # noqa: S105
 _KEYSTORE_VERSION = 3
+_MAX_KEYSTORE_BYTES = 1 << 16
 
 
 class InvalidKey(CoveyError):
@@ -72,19 +78,23 @@ def load_key(path: Path, passphrase_file: Path | None = None) -> LocalAccount:
 def open_key(path: Path, passphrase: str) -> LocalAccount:
     keystore = _read_keystore(path)
     try:
-        account: LocalAccount = Account.from_key(Account.decrypt(keystore, passphrase))
-    except (ValueError, KeyError, TypeError) as error:
+        key = Account.decrypt(keystore.model_dump(), passphrase)
+        account: LocalAccount = Account.from_key(key)
+    except ValueError as error:
         cause = "wrong passphrase" if "MAC mismatch" in str(error) else "the keystore is damaged"
         raise InvalidKey(f"cannot open {path}: {cause}") from None
+    # The MAC leaves out the IV, and a damaged IV gives another key.
+    if keystore.address and keystore.address.lower()[-40:] != account.address.lower()[-40:]:
+        raise InvalidKey(f"{path} is damaged: its key is not that of the address it names")
     return account
 
 
 def key_address(path: Path) -> ChecksumAddress:
     """The address that a keystore names, which takes no passphrase."""
-    keystore = _read_keystore(path)
-    if "address" not in keystore:
+    address = _read_keystore(path).address
+    if not address:
         raise InvalidKey(f"{path} names no address; `covey key import` makes a copy that does")
-    return parse_address(str(keystore["address"]))
+    return parse_address(address)
 
 
 def refuse_to_overwrite(path: Path) -> None:
@@ -92,23 +102,34 @@ def refuse_to_overwrite(path: Path) -> None:
         raise InvalidKey(f"{path} exists, and a key is never overwritten")
 
 
-def _write_keystore(path: Path, keystore: object) -> None:
+def _write_keystore(path: Path, keystore: dict[str, Any]) -> None:
     refuse_to_overwrite(path)
+    # eth-keyfile drops the IV's leading zeros, and other wallets need all 16 bytes.
+    parameters = keystore["crypto"]["cipherparams"]
+    parameters["iv"] = parameters["iv"].zfill(32)
     write_private(path, json.dumps(keystore, indent=2).encode(), replace=False)
 
 
-def _read_keystore(path: Path) -> dict[str, Any]:
+def _read_keystore(path: Path) -> Keystore:
     try:
-        keystore = json.loads(path.read_bytes())
+        with path.open("rb") as file:
+            text = file.read(_MAX_KEYSTORE_BYTES + 1)
     except FileNotFoundError:
         raise InvalidKey(f"there is no key at {path}; make one with `covey key new`") from None
+    if len(text) > _MAX_KEYSTORE_BYTES:
+        raise InvalidKey(f"{path} is not a keystore: it has over {_MAX_KEYSTORE_BYTES:,} bytes")
+    try:
+        table = parse_json(text.removeprefix(codecs.BOM_UTF8))
     except ValueError:
-        keystore = None
-    if not isinstance(keystore, dict) or "version" not in keystore:
-        raise InvalidKey(f"{path} is not an encrypted keystore; see `covey key import`")
-    if keystore["version"] != _KEYSTORE_VERSION:
+        table = None
+    if not isinstance(table, dict) or "version" not in table:
+        raise InvalidKey(f"{path} is not an encrypted keystore in UTF-8; see `covey key import`")
+    if table["version"] != _KEYSTORE_VERSION:
         raise InvalidKey(
-            f"{path} is a keystore of version {keystore['version']}; "
+            f"{path} is a keystore of version {table['version']!r:.20}; "
             f"Covey reads version {_KEYSTORE_VERSION}"
         )
-    return keystore
+    try:
+        return Keystore.model_validate(table)
+    except ValidationError as error:
+        raise InvalidKey(explain(error, f"{path} is damaged or unsupported")) from None

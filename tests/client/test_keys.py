@@ -80,3 +80,17 @@ def test_addresses_are_read_in_either_case_but_a_bad_checksum_is_refused():
         keys.parse_address("0x" + ACCOUNT.address[2:].swapcase())
     with pytest.raises(keys.InvalidKey, match="got 64 characters"):
         keys.parse_address(ACCOUNT.key.hex())
+
+
+def test_another_wallets_spelling_opens(tmp_path):
+    keystore = Account.encrypt(ACCOUNT.key, "correct horse", kdf="scrypt", iterations=2)
+    keystore |= {"Crypto": keystore.pop("crypto"), "address": ACCOUNT.address, "x-ethers": {}}
+    (tmp_path / "key.json").write_text(json.dumps(keystore), "utf-8-sig")
+    assert keys.load_key(tmp_path / "key.json") == ACCOUNT
+
+
+def test_an_iv_keeps_its_leading_zeros(tmp_path, monkeypatch):
+    monkeypatch.setattr("Crypto.Random.get_random_bytes", (1).to_bytes)
+    account = keys.throwaway_key(tmp_path / "key.json", "correct horse")
+    assert f'"iv": "{1:032x}"' in (tmp_path / "key.json").read_text()
+    assert keys.load_key(tmp_path / "key.json") == account
