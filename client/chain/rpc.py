@@ -105,7 +105,9 @@ class Rpc(JSONBaseProvider):
         if not isinstance(response, dict) or not ("result" in response or response.get("error")):
             raise ChainError(f"{self.host} did not answer in JSON-RPC (HTTP {reply.status_code})")
         # Geth reports its own timeout with HTTP 200. For logs, a smaller range is the remedy.
-        if method != "eth_getLogs" and _GETH_TIMEOUT in str(response.get("error")):
+        refusal = response.get("error")
+        timed_out = isinstance(refusal, dict) and refusal.get("message") == _GETH_TIMEOUT
+        if timed_out and method != "eth_getLogs":
             raise self._unreachable(_GETH_TIMEOUT)
         return response
 

@@ -1,4 +1,4 @@
-"""What a persistent chain keeps: the inputs of each block, on disk before the block exists.
+"""What a persistent chain keeps: each block's inputs and hash, on disk before anyone sees it.
 
 An engine's own storage does not survive a kill: anvil saves on a timer. But the same inputs give
 the same blocks, hashes and logs included, so replaying this file restores the chain.
@@ -15,8 +15,8 @@ _NAME = "blocks.jsonl"
 
 
 @dataclass(frozen=True)
-class BlockInputs:
-    parent: str
+class KeptBlock:
+    hash: str
     timestamp: int
     transaction: str | None
 
@@ -27,19 +27,19 @@ class Ledger:
         if not self._path.exists():
             state.write(_NAME, b"")
 
-    def read(self) -> Iterator[BlockInputs]:
-        """Every whole line. A line that a crash cut short was never mined, and is cut off."""
+    def read(self) -> Iterator[KeptBlock]:
+        """Every whole line. A line that a crash cut short was never shown, and is cut off."""
         with self._path.open("r+b") as file:
             for number, line in enumerate(file, 1):
                 if not line.endswith(b"\n"):
                     file.truncate(file.tell() - len(line))
                     return
                 try:
-                    yield BlockInputs(**json.loads(line))
+                    yield KeptBlock(**json.loads(line))
                 except (ValueError, TypeError) as error:
                     raise StateError(f"line {number} of {self._path} is damaged") from error
 
-    def append(self, block: BlockInputs) -> None:
+    def append(self, block: KeptBlock) -> None:
         with self._path.open("ab") as file:
             file.write(json.dumps(asdict(block)).encode() + b"\n")
             file.flush()

@@ -6,16 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import rlp  # type: ignore[import-untyped]
-from eth_account import Account
-from hexbytes import HexBytes
-
 from covey.client.chain.errors import ChainError, ChainUnreachable, RpcRefused
-from covey.client.chain.local.ledger import BlockInputs, Ledger
+from covey.client.chain.local.ledger import KeptBlock, Ledger
+from covey.client.chain.local.screening import SEND, sender_and_nonce
 from covey.client.chain.rpc import Rpc
-
-_SEND = "eth_sendRawTransaction"
-_FIRST_RLP_LIST_BYTE = 0xC0
 
 
 class Miner:
@@ -45,56 +39,65 @@ class Miner:
 
     def ask(self, method: str, params: Sequence[Any]) -> Any:
         with self._turn():
-            if method != _SEND:
-                return self._engine.relay(method, params)
-            self._check_nonce(params)
-            digest = self._engine.relay(_SEND, params)
-            self._mine(params[0])
-            return digest
+            return self._send(params) if method == SEND else self._engine.relay(method, params)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """Once the engine and the ledger may disagree, only a restart may go on."""
         with self._lock:
-            if self.failure is None:
-                try:
-                    yield
-                    return
-                except (ChainUnreachable, OSError) as error:
-                    self.failure = ChainUnreachable(f"the local chain has stopped: {error}")
-            raise self.failure
+            if self.failure is not None:
+                raise self.failure
+            yield
 
-    def _check_nonce(self, params: Sequence[Any]) -> None:
-        """Leaves nothing queued in the engine, and stops Ganache from running nonce 0 twice."""
-        try:
-            raw = bytes(HexBytes(params[0]))
-            sender = Account.recover_transaction(raw)
-            legacy = raw[0] >= _FIRST_RLP_LIST_BYTE
-            nonce = int.from_bytes(rlp.decode(raw)[0] if legacy else rlp.decode(raw[1:])[1])
-        except Exception as error:  # The decoders share no narrower base class.
-            raise RpcRefused(_SEND, {"message": "not a signed transaction"}) from error
+    def _send(self, params: Sequence[Any]) -> Any:
+        # Any other nonce would wait in the engine, and Ganache would run nonce 0 twice.
+        sender, nonce = sender_and_nonce(params)
         expected = int(self._engine.ask("eth_getTransactionCount", sender, "latest"), 16)
         if nonce != expected:
             side = "low" if nonce < expected else "high"
-            raise RpcRefused(_SEND, {"message": f"nonce too {side}: the next is {expected}"})
+            raise RpcRefused(SEND, {"message": f"nonce too {side}: the next is {expected}"})
+        try:
+            digest = self._engine.relay(SEND, params)
+        except ChainUnreachable as error:
+            raise self._stop(error) from error
+        self._mine(params[0], digest)
+        # Both engines accept some transactions that they then drop.
+        if not self.latest["transactions"]:
+            cause = "the transaction cannot be mined; check its chain ID, gas and fees"
+            raise RpcRefused(SEND, {"message": cause})
+        return digest
 
-    def _mine(self, transaction: str | None) -> None:
+    def _mine(self, transaction: str | None, digest: str | None = None) -> None:
+        """Keeps the block once it is made, so that what kills the engine is never replayed."""
         timestamp = max(int(self._now()), int(self.latest["timestamp"], 16))
-        if self._ledger is not None:
-            self._ledger.append(BlockInputs(self.latest["hash"], timestamp, transaction))
-        self._engine.ask("evm_mine", timestamp)
-        self.latest = self._read_latest()
+        try:
+            self._engine.ask("evm_mine", timestamp)
+            block = self._read_latest()
+            if block["transactions"] not in ([], [digest]):
+                raise ChainError("the engine mined a transaction out of turn")
+            if self._ledger is not None:
+                mined = transaction if block["transactions"] else None
+                self._ledger.append(KeptBlock(block["hash"], timestamp, mined))
+        except (ChainError, OSError) as error:
+            raise self._stop(error) from error
+        self.latest = block
+
+    def _stop(self, cause: Exception) -> ChainError:
+        """Once the engine and the ledger may disagree, only a restart may go on."""
+        self.failure = ChainUnreachable(f"the local chain has stopped: {cause}")
+        return self.failure
 
     def _replay(self, ledger: Ledger) -> None:
+        block = None
         for block in ledger.read():
             if block.transaction is not None:
-                if self._read_latest()["hash"] != block.parent:
-                    raise ChainError(
-                        "the chain's history gives other blocks than it did before; "
-                        "run it with the engine version that made it"
-                    )
-                self._engine.ask(_SEND, block.transaction)
+                self._engine.ask(SEND, block.transaction)
             self._engine.ask("evm_mine", block.timestamp)
+        # The last hash covers all the others.
+        if block is not None and self._read_latest()["hash"] != block.hash:
+            raise ChainError(
+                "the chain's history gives other blocks than it did before; "
+                "run it with the engine version that made it"
+            )
 
     def _read_latest(self) -> dict[str, Any]:
         return dict(self._engine.ask("eth_getBlockByNumber", "latest", False))
