@@ -1,6 +1,9 @@
 """Folders of images: one sub-folder per class, or images alone where there are no labels."""
 
 import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +11,14 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from covey.client.data.examples import DataError, RawData, check_size
+from covey.client.data.names import listed
+
+MAX_PIXELS = 1 << 26  # of one image
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 _BESIDE_IMAGES = {"", ".txt", ".md", ".csv", ".json", ".xml", ".db", ".ini"}
+_SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
 
 def read_images(folder: Path, shape: tuple[int, ...] | None = None) -> RawData:
@@ -20,8 +27,11 @@ def read_images(folder: Path, shape: tuple[int, ...] | None = None) -> RawData:
     classes = [path.relative_to(folder).parts[:-1][:1] for path in paths]
     if any(classes) and not all(classes):
         raise DataError(f"{paths[classes.index(())]} is in no class's folder")
+    names = sorted({name for found in classes for name in found})
+    if len(names) > 1 and {name.lower() for name in names} <= _SPLITS:
+        raise DataError(f"{folder} holds {listed(names)}, which are no classes; name one of them")
     if shape is None or len(shape) != 3 or shape[0] not in (1, 3):
-        shape = _common_shape(paths)
+        shape = _common_shape(paths, folder)
     check_size(len(paths) * math.prod(shape), folder)
     values = np.empty((len(paths), *shape), np.uint8)
     for place, path in enumerate(paths):
@@ -34,7 +44,7 @@ def _image_files(folder: Path) -> list[Path]:
     files = [
         path
         for path in sorted([*folder.glob("*"), *folder.glob("*/**/*")])
-        if path.is_file()
+        if (path.is_file() or not path.exists())  # A broken link is an image that is missing.
         and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
     ]
     images = [path for path in files if path.suffix.lower() in _SUFFIXES]
@@ -46,13 +56,14 @@ def _image_files(folder: Path) -> list[Path]:
     return images
 
 
-def _common_shape(paths: list[Path]) -> tuple[int, int, int]:
+def _common_shape(paths: list[Path], folder: Path) -> tuple[int, int, int]:
     sizes: dict[tuple[int, int], Path] = {}
     colour = False
     for path in paths:
-        image = _open(path)
-        sizes.setdefault(image.size, path)
-        colour |= Image.getmodebase(image.mode) != "L"
+        with _opened(path) as image:
+            check_size(len(paths) * math.prod(image.size), folder)
+            sizes.setdefault(_upright(image).size, path)
+            colour |= Image.getmodebase(image.mode) != "L"
         if len(sizes) > 1:
             described = [f"{each} is {w} by {h}" for (w, h), each in sizes.items()]
             raise DataError(f"{' but '.join(described)}; resize the images to one size")
@@ -60,19 +71,42 @@ def _common_shape(paths: list[Path]) -> tuple[int, int, int]:
     return 3 if colour else 1, height, width
 
 
-def _open(path: Path) -> Image.Image:
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    """The image with only its header read."""
     try:
-        with Image.open(path, formats=_FORMATS) as image:
-            upright = ImageOps.exif_transpose(image)
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise DataError(f"{path} cannot be read as an image: {error}") from error
-    if upright.mode.startswith(("I", "F")):
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
+            _check(image, path)
+            yield image
+    except Image.DecompressionBombError:
+        raise DataError(f"{path} has over {MAX_PIXELS:,} pixels") from None
+    except DataError:
+        raise
+    except Exception as error:  # Pillow's readers share no narrower base class.
+        raise DataError(f"{path} cannot be read as an image: {error!r:.200}") from error
+
+
+def _check(image: Image.Image, path: Path) -> None:
+    if math.prod(image.size) > MAX_PIXELS:
+        raise DataError(f"{path} has over {MAX_PIXELS:,} pixels")
+    if image.mode.startswith(("I", "F")):
         # Pillow would clip such pixels to 255, turning most of a scan white.
         raise DataError(f"{path} has more than 8 bits a channel; save such images as .npz")
-    return upright
+    # A camera's JPEG may carry previews as further frames.
+    if getattr(image, "is_animated", False) and image.format != "MPO":
+        raise DataError(f"{path} holds several images; save each in a file of its own")
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    ImageOps.exif_transpose(image, in_place=True)
+    return image
 
 
 def _pixels(path: Path, shape: tuple[int, ...]) -> NDArray[np.uint8]:
     channels, height, width = shape
-    image = _open(path).convert("L" if channels == 1 else "RGB").resize((width, height))
-    return np.asarray(image).reshape(height, width, channels).transpose(2, 0, 1)
+    with _opened(path) as image:
+        # What lies under a transparent pixel is arbitrary: a drawing would be read as all black.
+        if image.has_transparency_data and any(image.convert("RGBA").histogram()[768:-1]):
+            raise DataError(f"{path} has transparent pixels; give it a background")
+        fitted = _upright(image).convert("L" if channels == 1 else "RGB").resize((width, height))
+        return np.asarray(fitted).reshape(height, width, channels).transpose(2, 0, 1)
