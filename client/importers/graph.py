@@ -23,9 +23,12 @@ from covey.prover.layers.base import Shape
 from covey.prover.layers.linear import Linear
 from covey.prover.layers.max_pool import MaxPool
 from covey.prover.layers.window import Window
-from covey.prover.network.architecture import MAX_ACTIVATIONS, MAX_WEIGHTS
+from covey.prover.network.architecture import MAX_ACTIVATIONS, MAX_LAYERS, MAX_WEIGHTS
 from covey.prover.network.encoding import as_planes
 from covey.prover.network.functions import Floats, Pointwise
+
+MAX_OPERATIONS = 8 * MAX_LAYERS
+MAX_HANDLED = 1 << 27  # values that all operations read and make, for one input
 
 _LARGEST = float(np.finfo(np.float32).max)
 _GRID = np.concatenate([np.linspace(-8, 8, 129), [-100.0, -20.0, 20.0, 100.0]])
@@ -71,10 +74,17 @@ class Graph:
         self.place = "the input"
         self.constants: dict[str, Floats] = {}
         self.operations: list[Operation] = []
+        self._handled = 0
         self.input = self._result(self._append(Marker.INPUT, []), sample_shape)
 
     def refuse(self, reason: str = "") -> UnsupportedOperation:
         return UnsupportedOperation(self.place, reason)
+
+    def handle(self, values: int) -> None:
+        """Each value costs an index or a comparison, and a small file holds many operations."""
+        self._handled += values
+        if self._handled > MAX_HANDLED:
+            raise self.refuse(f"the model's operations come to over {MAX_HANDLED:,} values")
 
     def constant(self, numbers: ArrayLike) -> Constant:
         name = f"constant {len(self.constants)}"
@@ -85,6 +95,7 @@ class Graph:
         """`shape` starts with the batch."""
         if not shape or shape[0] != self.batch or prod(shape[1:]) != x.cells.size:
             raise self.refuse("it mixes the inputs of a batch")
+        self.handle(x.cells.size)
         return Value(x.operation, x.cells.reshape(shape[1:]))
 
     def transpose(self, x: Value, axes: Sequence[int]) -> Value:
@@ -136,6 +147,7 @@ class Graph:
             raise self.refuse("its windows must be undilated and all divide by the same count")
         x, window = self._window(x, sliding, absorb_padding=True)
         if window == Window((1, 1)):
+            self.handle(x.cells.size)
             return x
         return self._slide(AveragePool(sources=(0,), window=window), x)
 
@@ -262,12 +274,16 @@ class Graph:
         return self._result(operation, _like(layer.output_shape(operation.reads), x))
 
     def _append(self, action: Action, sources: list[Value]) -> Operation:
+        if len(self.operations) > MAX_OPERATIONS:
+            raise self.refuse(f"the model has over {MAX_OPERATIONS:,} operations")
+        self.handle(sum(x.cells.size for x in sources))
         self.operations.append(Operation(action, tuple(x.operation for x in sources), self.place))
         return self.operations[-1]
 
     def _result(self, operation: Operation, shape: Sequence[int]) -> Value:
         if not 1 <= prod(shape) <= MAX_ACTIVATIONS:
             raise self.refuse(f"it has {prod(shape)} values, not 1 to {MAX_ACTIVATIONS}")
+        self.handle(prod(shape))
         return Value(operation, np.arange(prod(shape)).reshape(shape))
 
 

@@ -27,6 +27,8 @@ from covey.prover.network.encoding import weighs_each_feature, with_shared_range
 from covey.prover.network.float_model import FloatModel
 from covey.prover.network.functions import Pointwise
 
+_LEAST_STEP = 1 << 10  # The smallest step takes as long to fold as this many values.
+
 
 @dataclass(frozen=True, eq=False)
 class Network:
@@ -83,6 +85,7 @@ class _Lowering:
         self.shared: set[Operation] = set()
 
     def add(self, operation: Operation, shared: bool) -> None:
+        self.graph.place = operation.place
         for source in operation.sources:
             self._lay_out(self.results[source].node, operation)
         result = self._lower(operation)
@@ -158,6 +161,7 @@ class _Lowering:
         source, folding = self.results[operation.sources[0]], operation.folding
         if folding is None:
             raise InvalidModel(f"{operation.place} has no weights")
+        self._count_steps(source, folding.shape[1])
         if layer.window is None:
             folding.before = list(source.pending)
         elif source.pending:
@@ -178,6 +182,7 @@ class _Lowering:
         result = self.results[operation]
         if not result.pending:
             return result
+        self._count_steps(result)
         self.input_is_laid_out |= result.node == 0
         by_channel = self._by_channel(list(result.pending), result.node)
         if not by_channel:
@@ -196,6 +201,11 @@ class _Lowering:
             replace(result, owner=None) if operation in self.shared else result
         )
         return self.results[operation]
+
+    def _count_steps(self, source: _Result, inputs: int = 0) -> None:
+        """Every layer that takes a scaling in goes through all its steps anew."""
+        each = max(inputs, prod(self.shapes[source.node]), _LEAST_STEP)
+        self.graph.handle(len(source.pending) * each)
 
     def _by_channel(self, steps: list[Scaling], node: int) -> list[Scaling]:
         """The steps with one entry for each channel; none if one varies within a channel."""

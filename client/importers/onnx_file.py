@@ -16,6 +16,7 @@ from covey.client.importers.operations import InvalidModel
 Array = NDArray[Any]
 
 MAX_BYTES = 1 << 31  # protobuf's own limit
+MAX_NODES = 1 << 16
 
 # TensorProto.DataType: the NumPy type, and the field that holds the numbers unless they are raw.
 DATA_TYPES = {
@@ -109,6 +110,8 @@ def read_onnx(path: Path) -> OnnxFile:
         model = None
     if model is None or not model.graph.node:
         raise InvalidModel(f"{path} is not an ONNX model, or is cut short")
+    if len(model.graph.node) > MAX_NODES:
+        raise InvalidModel(f"{path} has over {MAX_NODES:,} nodes")
     graph, folder = model.graph, _Folder(path)
     initializers = {found.name: _array(found, folder) for found in graph.initializer}
     inputs = [found for found in graph.input if found.name not in initializers]

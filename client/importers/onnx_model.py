@@ -16,6 +16,7 @@ from covey.prover.network.float_model import FloatModel
 
 _KNOWN = {*OPERATORS, *RESHAPES, *ON_CONSTANTS, *ON_SHAPES}
 _REARRANGING = {*RESHAPES, "Transpose"}
+_MOST_AXES = 32
 # All the constants that a graph makes, and each use of one as weights, in numbers.
 _SPARE_NUMBERS, _NUMBERS_PER_BYTE = 1 << 25, 4
 
@@ -39,6 +40,8 @@ def import_onnx(file: OnnxFile) -> FloatModel:
     for node in file.nodes:
         if node.kind not in _KNOWN:
             raise UnsupportedOperation(node.place)
+    if len(file.shape) > _MOST_AXES:
+        raise InvalidModel(f"the input has {len(file.shape):,} axes; the limit is {_MOST_AXES}")
     if len(file.shape) < 2 or min(file.shape[1:]) < 1:
         shape = ", ".join(str(size or "?") for size in file.shape)
         raise InvalidModel(f"the input has shape [{shape}]; it needs a batch, then fixed sizes")
@@ -51,7 +54,7 @@ def import_onnx(file: OnnxFile) -> FloatModel:
         if missing := [name for name in node.inputs if name not in known]:
             raise graph.refuse(f"it reads {missing[0]!r}, which is no node's first output")
         call = Call(graph, node, [known[name] for name in node.inputs])
-        if not call.is_constant:
+        if not call.is_constant or node.kind == "Gather":  # It may copy far more than it gives.
             allowance.spend(*call.inputs)
         try:
             result = known[node.outputs[0]] = _evaluate(call)

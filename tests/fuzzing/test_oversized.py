@@ -15,6 +15,7 @@ from PIL import Image
 from covey.client import api
 from covey.client.config import parse_config
 from covey.client.data.sources import read_data
+from covey.client.importers import graph
 from covey.client.manifest import Manifest
 from covey.client.standalone.framing import join, split
 from covey.client.standalone.public_model import PublicModel
@@ -157,13 +158,56 @@ def test_onnx_constants_that_multiply(growth, tmp_path):
         lambda output: node("Cast", "big", output, to=11),
         lambda output: node("CastLike", "big wide", output),
         lambda output: node("MatMul", "x big", output),
+        lambda output: node("Gather", "big corner", output, axis=1),
     ],
-    ids=["Neg", "Cast", "CastLike", "MatMul"],
+    ids=["Neg", "Cast", "CastLike", "MatMul", "Gather"],
 )
 def test_onnx_constants_that_add_up(repeated, tmp_path):
     nodes = [node("ConstantOfShape", "wide", "big"), *(repeated(f"c{n}") for n in range(1000))]
-    path = write(tmp_path / "m.onnx", nodes, [1, 2], wide=[2, 1 << 19])
+    path = write(tmp_path / "m.onnx", nodes, [1, 2], wide=[2, 1 << 19], corner=0)
     assert_refused(api.Model.from_onnx, path, "constants come to over")
+
+
+@pytest.mark.parametrize(
+    "repeated",
+    [
+        lambda output: node("Mul", "x two", output),
+        lambda output: node("Add", "x x", output),
+        lambda output: node("Flatten", "turned", output),
+        lambda output: node("MaxPool", "x", output, kernel_shape=[1, 1]),
+        lambda output: node("AveragePool", "x", output, kernel_shape=[1, 1]),
+        lambda output: node("Pad", "small edges", output),
+    ],
+    ids=["Mul", "Add", "Flatten", "MaxPool", "AveragePool", "Pad"],
+)
+def test_onnx_activations_that_add_up(repeated, tmp_path, monkeypatch):
+    monkeypatch.setattr(graph, "MAX_HANDLED", 1 << 22)
+    nodes = [
+        node("Transpose", "x", "turned", perm=[0, 1, 3, 2]),
+        node("GlobalMaxPool", "x", "small"),
+        *(repeated(f"a{n}") for n in range(1000)),
+    ]
+    constants = {"two": np.float32(2), "edges": [0, 0, 256, 256] * 2}
+    path = write(tmp_path / "m.onnx", nodes, [1, 1, 512, 512], **constants)
+    assert_refused(api.Model.from_onnx, path, "operations come to over 4,194,304")
+
+
+@pytest.mark.parametrize(("kind", "weights"), [("MatMul", " w"), ("Relu", "")])
+def test_onnx_scaling_that_many_layers_read(kind, weights, tmp_path):
+    nodes = [node("Neg", f"s{n}" if n else "x", f"s{n + 1}") for n in range(600)]
+    nodes += [node(kind, f"s{600 - n}{weights}", f"m{n}") for n in range(400)]
+    nodes.append(node("Sum", " ".join(f"m{n}" for n in range(400)), "y"))
+    path = write(tmp_path / "m.onnx", nodes, [1, 2], w=np.eye(2, dtype=np.float32))
+    assert_refused(api.Model.from_onnx, path, "operations come to over 134,217,728")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "axes", "cause"),
+    [(1, 70, "70 axes"), (4097, 2, "over 4,096 operations"), (65_537, 2, "over 65,536 nodes")],
+)
+def test_onnx_graphs_of_a_great_many_parts(nodes, axes, cause, tmp_path):
+    path = write(tmp_path / "m.onnx", [node("Relu", "x", "y")] * nodes, [1] * axes)
+    assert_refused(api.Model.from_onnx, path, cause)
 
 
 def test_onnx_tensors_that_claim_the_same_bytes(tmp_path):
