@@ -1,6 +1,5 @@
 """Dealing one data set out to simulated parties, evenly or as unevenly as real sites differ."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from covey.client.data.examples import DataError, Indices
 
 _FEWEST_EXAMPLES = 8
+_LARGEST_PARAMETER = 10**9  # Far above it, the draws overflow.
 
 Shares = NDArray[np.float64]
 Rule = Callable[[int, int, float, np.random.Generator], Shares]
@@ -45,9 +45,13 @@ def parse_split(split: str) -> tuple[Rule | None, float]:
         raise DataError(
             f"unknown split {split!r}; use iid, dirichlet:ALPHA, classes:COUNT or unequal:SIGMA"
         ) from None
-    if not 0 < parameter < math.inf or (kind == "classes" and not parameter.is_integer()):
+    if not 0 < parameter <= _LARGEST_PARAMETER or (
+        kind == "classes" and not parameter.is_integer()
+    ):
         kind_of_number = "whole number" if kind == "classes" else "number"
-        raise DataError(f"the split {split!r} needs a positive {kind_of_number}")
+        raise DataError(
+            f"the split {split!r} needs a positive {kind_of_number} up to {_LARGEST_PARAMETER:,}"
+        )
     return rule, parameter
 
 

@@ -35,10 +35,19 @@ class InvalidSimulation(CoveyError):
     """Settings that describe no simulation."""
 
 
+def full_name(name: str) -> str:
+    short = name.replace("-", "_")
+    return _SHORT_NAMES.get(short, short)
+
+
+def _listed(text: str) -> list[str]:
+    return list(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
+
+
 class Simulation(Section):
     """The four tables are those of covey.toml. A relay's round is one turn for each member."""
 
-    data: str = "digits"
+    data: str = Field(default="digits", min_length=1)
     label: str | None = None
     features: tuple[str, ...] | None = None
     examples: int | None = Field(default=None, ge=2)
@@ -64,10 +73,9 @@ class Simulation(Section):
         """From names such as `epochs` or `relay.threshold`; values may be text."""
         tables: dict[str, Any] = {}
         for name, value in values.items():
-            short = name.replace("-", "_")
-            if short.endswith(".rounds"):
+            if name.endswith(".rounds"):
                 raise InvalidSimulation(f"{name}: a simulation takes this from `rounds`")
-            *path, key = _SHORT_NAMES.get(short, short).split(".")
+            *path, key = full_name(name).split(".")
             table = tables
             for part in path:
                 table = table.setdefault(part, {})
@@ -87,13 +95,18 @@ class Simulation(Section):
     def attackers(self) -> int:
         return int(self.attack.partition(":")[2]) if self.attack else 0
 
-    @field_validator("baselines", "features", mode="before")
+    @field_validator("features", mode="before")
     @classmethod
-    def _from_list(cls, value: Any) -> Any:
+    def _features(cls, value: Any) -> Any:
+        return _listed(value) if isinstance(value, str) else value
+
+    @field_validator("baselines", mode="before")
+    @classmethod
+    def _baselines(cls, value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        names = [name.strip() for name in value.split(",") if name.strip() not in ("", "none")]
-        return tuple(dict.fromkeys("centralised" if n == "centralized" else n for n in names))
+        names = _listed(value.lower().replace("centralized", "centralised"))
+        return [name for name in names if name != "none"]
 
     @field_validator("attack", mode="before")
     @classmethod

@@ -5,16 +5,18 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import version
 from itertools import product
 from math import prod
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from covey.client.data.idx import is_idx
 from covey.client.data.writers import write_rows
 from covey.client.simulation.results import FORMAT_VERSION
 from covey.client.simulation.run import simulate, stage_for
-from covey.client.simulation.settings import InvalidSimulation, Simulation
+from covey.client.simulation.settings import InvalidSimulation, Simulation, full_name
 from covey.client.simulation.workers import INLINE, Workers
 from covey.prover.files import write_private
 
@@ -32,14 +34,14 @@ class Run:
     def stored(self) -> Summary | None:
         try:
             summary: Summary = json.loads(self.path.read_bytes())
-            version = summary["format_version"]
+            found = summary["format_version"]
         except FileNotFoundError:
             return None
         except (ValueError, KeyError, TypeError) as error:
             raise InvalidSimulation(f"{self.path} is damaged; delete it to run it again") from error
-        if version != FORMAT_VERSION:
+        if found != FORMAT_VERSION:
             raise InvalidSimulation(
-                f"{self.path} has format version {version}; this Covey reads {FORMAT_VERSION}"
+                f"{self.path} has format version {found}; this Covey reads {FORMAT_VERSION}"
             )
         return summary
 
@@ -50,10 +52,18 @@ def plan_sweep(
     """Every combination, all checked before any runs. A run's file is named for what decides it."""
     if (count := prod(map(len, axes.values()))) > MAX_RUNS:
         raise InvalidSimulation(f"the sweep has {count:,} runs; the limit is {MAX_RUNS:,}")
+    if len(set(map(full_name, axes))) < len(axes):
+        raise InvalidSimulation("the sweep varies one setting under two names")
+    if repeated := [name for name, values in axes.items() if len(set(values)) < len(values)]:
+        raise InvalidSimulation(f"the sweep gives {repeated[0]} the same value twice")
+    # A varied setting replaces a fixed one, whichever name each goes by.
+    fixed = {full_name(name): value for name, value in fixed.items()}
     runs, stamps = [], dict[str, str]()
     for values in product(*axes.values()):
         varied = dict(zip(axes, values, strict=True))
-        settings = Simulation.from_names({**fixed, **varied})
+        settings = Simulation.from_names(
+            fixed | {full_name(name): value for name, value in varied.items()}
+        )
         if settings.data not in stamps:
             stamps[settings.data] = _stamp(Path(settings.data))
         name = hashlib.sha256((settings.model_dump_json() + stamps[settings.data]).encode())
@@ -104,6 +114,11 @@ def _summary(settings: Simulation) -> Summary:
 
 
 def _stamp(data: Path) -> str:
-    """Changes when the data does, so that results from older data are not taken up."""
-    files = sorted(path for path in [data, *data.rglob("*")] if path.is_file())
-    return repr([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files])
+    """Changes when the data or Covey does, so that older results are not taken up.
+
+    An image's label is its folder, and an IDX file's labels lie beside it.
+    """
+    paths = filter(is_idx, data.parent.iterdir()) if is_idx(data) else [data, *data.rglob("*")]
+    files = {str(path.relative_to(data.parent)): path.stat() for path in paths if path.is_file()}
+    stamps = sorted((name, found.st_size, found.st_mtime_ns) for name, found in files.items())
+    return repr([version("covey"), stamps])

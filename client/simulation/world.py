@@ -177,11 +177,12 @@ def _read(
 ) -> tuple[RawData, RawData | None]:
     """The data, and its test set where it has one of its own."""
     path = Path(data)
-    if data in SAMPLES and not path.exists():
-        return SAMPLES[data](), None
+    is_sample = data in SAMPLES and not path.exists()
+    raw = SAMPLES[data]() if is_sample else read_data(path, label=label, features=features)
+    if (is_sample or raw.features is None) and (label, features) != (None, None):
+        raise DataError(f"`label` and `features` name columns of a CSV file, and {data} is none")
     training, test = idx_images(path) if path.is_dir() else (None, None)
-    own_test = read_data(test) if training and test else None
-    return read_data(path, label=label, features=features), own_test
+    return raw, read_data(test) if training and test else None
 
 
 def _rng(seed: int, purpose: str, *numbers: int) -> np.random.Generator:

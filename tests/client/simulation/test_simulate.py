@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from covey.client.cli.main import main
+from covey.client.data.examples import DataError
 from covey.client.simulation.attacks import permute, rescale
 from covey.client.simulation.run import simulate, stage_for
 from covey.client.simulation.settings import InvalidSimulation, Simulation
@@ -91,6 +92,17 @@ def test_the_command_prints_json_and_writes_its_files(tmp_path):
     assert f"{100 * accuracy['covey']:.1f}%" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.parametrize("setting", ["label", "features"])
+def test_a_choice_of_columns_is_never_ignored(setting):
+    with pytest.raises(DataError, match="breast-cancer is none"):
+        stage(data="breast-cancer", **{setting: "mean radius"})()
+
+
+def test_a_column_may_be_named_like_a_baseline():
+    settings = Simulation.from_names(dict.fromkeys(["features", "baselines"], "none, centralized"))
+    assert (settings.features, settings.baselines) == (("none", "centralized"), ("centralised",))
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -99,6 +111,8 @@ def test_the_command_prints_json_and_writes_its_files(tmp_path):
         ({"share": "2"}, "exchange.share"),
         ({"baselines": "fedprox"}, "baselines"),
         ({"split": "dirichlet"}, "unknown split"),
+        ({"split": "dirichlet:1e308"}, "up to 1,000,000,000"),
+        ({"data": ""}, "data"),
         ({"merge.rules": "mean"}, "merge.rules: there is no such key"),
     ],
 )

@@ -56,6 +56,26 @@ def test_results_of_other_data_or_another_version_are_not_taken_up(tmp_path, dat
     assert plan(tmp_path, data)[0].stored() is None
 
 
+def test_changed_labels_are_other_data(tmp_path):
+    images, idx = tmp_path / "images", tmp_path / "train-images-idx3-ubyte"
+    (images / "cat").mkdir(parents=True)
+    for path in (images / "cat" / "1.png", idx):
+        path.touch()
+    before = [plan(tmp_path, data)[0].path for data in (images, idx)]
+    (images / "cat").rename(images / "dog")
+    (tmp_path / "train-labels-idx1-ubyte").touch()
+    assert not {plan(tmp_path, data)[0].path for data in (images, idx)} & set(before)
+
+
+def test_a_varied_setting_varies_under_either_name(tmp_path):
+    runs = plan_sweep(tmp_path, {"epochs": 9, "training.epochs": 9}, {"epochs": ["1", "2"]})
+    assert [run.settings.training.epochs for run in runs] == [1, 2]
+    with pytest.raises(InvalidSimulation, match="two names"):
+        plan_sweep(tmp_path, {}, {"epochs": ["1", "2"], "training.epochs": ["3"]})
+    with pytest.raises(InvalidSimulation, match="seed the same value twice"):
+        plan_sweep(tmp_path, {}, {"seed": ["1", "1"]})
+
+
 def test_a_two_node_ray_cluster_gives_the_local_results(tmp_path, data, monkeypatch):
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps Ray on loopback
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
