@@ -127,6 +127,7 @@ def test_an_exported_model_carries_its_card_and_proves_raw_tables(tmp_path):
     table = breast_cancer().take(np.arange(20, 60))
     schema = fit_schema(table)
     module, other = (build_network("mlp", schema.shape, 2, seed) for seed in (0, 1))
+    (tmp_path / "model.onnx").unlink()
     weights, model = export_model(module, ModelCard(schema, 0.75, {"round": 4}), tmp_path)
 
     with safetensors.safe_open(weights, "pt") as file:
