@@ -7,7 +7,7 @@ from numba import types
 from numba.typed import Dict
 
 from covey.coalition.game.rules import Integers, Limits
-from covey.prover.bn254.jit import kernel, subroutine
+from covey.prover.bn254.jit import managed_kernel, managed_subroutine
 
 NOWHERE = -1
 
@@ -54,13 +54,13 @@ def _empty_board(limits: Limits, locality: Integers) -> Board:
     )
 
 
-@kernel
+@managed_kernel
 def _no_crowds() -> dict[int, int]:
     crowds: dict[int, int] = Dict.empty(types.int64, types.int64)
     return crowds
 
 
-@kernel
+@managed_kernel
 def _carry_over(board: Board, players: Integers, previous: Integers) -> bool:
     """Those who can keep their coalition, then the rest in rotation. False if one fits nowhere."""
     coalitions = len(board.size)
@@ -80,12 +80,12 @@ def _carry_over(board: Board, players: Integers, previous: Integers) -> bool:
     return True
 
 
-@subroutine
+@managed_subroutine
 def admits(board: Board, coalition: int, party: int) -> bool:
     return board.size[coalition] < board.cap and not is_crowded(board, coalition, party)
 
 
-@subroutine
+@managed_subroutine
 def is_crowded(board: Board, coalition: int, party: int) -> bool:
     """Whether `coalition` holds as many parties of `party`'s locality as it may."""
     if board.locality_limit == 0:
@@ -94,7 +94,7 @@ def is_crowded(board: Board, coalition: int, party: int) -> bool:
     return key in board.crowds and board.crowds[key] >= board.locality_limit
 
 
-@subroutine
+@managed_subroutine
 def join(board: Board, party: int, coalition: int) -> None:
     board.coalition[party] = coalition
     board.seat[party] = board.size[coalition]
@@ -105,7 +105,7 @@ def join(board: Board, party: int, coalition: int) -> None:
         board.crowds[key] = board.crowds[key] + 1 if key in board.crowds else 1
 
 
-@subroutine
+@managed_subroutine
 def leave(board: Board, party: int) -> None:
     """Take `party` out of its coalition, whose last member takes the free seat."""
     coalition = board.coalition[party]

@@ -10,7 +10,7 @@ import numpy as np
 
 from covey.coalition.game.board import NOWHERE, Board, admits, is_crowded, join, leave
 from covey.coalition.game.rules import Integers
-from covey.prover.bn254.jit import kernel, subroutine
+from covey.prover.bn254.jit import managed_kernel, managed_subroutine
 
 UNKNOWN = 0
 ANYWHERE = -1
@@ -51,7 +51,7 @@ def _group(keys: Integers, count: int) -> Lists:
     return Lists(np.searchsorted(keys[order], np.arange(count + 1)), order)
 
 
-@kernel
+@managed_kernel
 def settle(board: Board, ties: Ties, players: Integers) -> None:
     """Give `players` turns in rotation until each has had one without a change."""
     turn = quiet = 0
@@ -70,7 +70,7 @@ def settle(board: Board, ties: Ties, players: Integers) -> None:
         turn = (turn + 1) % len(players)
 
 
-@subroutine
+@managed_subroutine
 def _best_step(board: Board, ties: Ties, party: int) -> tuple[int, int]:
     """The best coalition that `party` can enter, and whom it swaps with if it cannot just move."""
     home = board.coalition[party]
@@ -91,7 +91,7 @@ def _best_step(board: Board, ties: Ties, party: int) -> tuple[int, int]:
     return NOWHERE, NOWHERE
 
 
-@subroutine
+@managed_subroutine
 def _next_level(board: Board, ties: Ties, party: int, ceiling: int) -> int:
     """The highest pull below `ceiling`, counting zero whether or not a coalition has it."""
     level = 0 if ceiling > 0 else -HIGHEST
@@ -102,7 +102,7 @@ def _next_level(board: Board, ties: Ties, party: int, ceiling: int) -> int:
     return level
 
 
-@subroutine
+@managed_subroutine
 def _enter(board: Board, ties: Ties, party: int, level: int) -> tuple[int, int]:
     """The first coalition with a pull of `level` that `party` can move or swap into."""
     first, last = ties.neighbours.starts[party], ties.neighbours.starts[party + 1]
@@ -123,7 +123,7 @@ def _enter(board: Board, ties: Ties, party: int, level: int) -> tuple[int, int]:
     return NOWHERE, NOWHERE
 
 
-@subroutine
+@managed_subroutine
 def _find_partner(board: Board, ties: Ties, party: int, target: int) -> int:
     """The first member of `target` who can swap with `party`, going round the seats.
 
@@ -154,7 +154,7 @@ def _find_partner(board: Board, ties: Ties, party: int, target: int) -> int:
     return NOWHERE
 
 
-@subroutine
+@managed_subroutine
 def _reach(board: Board, ties: Ties, party: int) -> int:
     """A party that is drawn to its coalition accepts another only for friends who outweigh that."""
     home = board.coalition[party]
@@ -173,7 +173,7 @@ def _reach(board: Board, ties: Ties, party: int) -> int:
     return int(friendly | 1 << (home & 63))
 
 
-@subroutine
+@managed_subroutine
 def _can_swap(board: Board, ties: Ties, party: int, other: int) -> bool:
     """Whether `party` gains, `other` does not lose, and the limits hold. Their edge stays cut."""
     home, target = board.coalition[party], board.coalition[other]
@@ -193,7 +193,7 @@ def _can_swap(board: Board, ties: Ties, party: int, other: int) -> bool:
     return not is_crowded(board, target, party) and not is_crowded(board, home, other)
 
 
-@subroutine
+@managed_subroutine
 def _step(board: Board, ties: Ties, party: int, target: int, partner: int) -> None:
     home = board.coalition[party]
     leave(board, party)
@@ -205,7 +205,7 @@ def _step(board: Board, ties: Ties, party: int, target: int, partner: int) -> No
     join(board, party, target)
 
 
-@subroutine
+@managed_subroutine
 def _forget_around(ties: Ties, party: int) -> None:
     ties.reach[party] = UNKNOWN
     for edge in range(ties.neighbours.starts[party], ties.neighbours.starts[party + 1]):

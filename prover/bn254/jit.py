@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 
@@ -40,20 +41,35 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Announcer())
 
 
+class _BareCache(FunctionCache):  # type: ignore[misc]
+    """Numba's own cache first imports all of its compiler, and SciPy, and builds its runtime."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
-    """Compile `function` on first use. It releases the GIL and does not check bounds."""
-    return _compiled(function)
+    """Compile `function` on first use. It releases the GIL, checks no bounds and makes no array."""
+    return _compiled(function, _BareCache, _nrt=False)
 
 
 def subroutine(function: Function) -> Function:
     """A kernel that only other kernels may call: it has no Python entry, so it compiles faster."""
-    return _compiled(function, no_cpython_wrapper=True)
+    return _compiled(function, _BareCache, _nrt=False, no_cpython_wrapper=True)
 
 
-def _compiled(function: Function, **options: bool) -> Function:
-    dispatcher: Any = numba.njit(
-        cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
-    )(function)
+def managed_kernel(function: Function) -> Function:
+    """A kernel that may make arrays and use dictionaries. It takes longer to load."""
+    return _compiled(function, FunctionCache)
+
+
+def managed_subroutine(function: Function) -> Function:
+    return _compiled(function, FunctionCache, no_cpython_wrapper=True)
+
+
+def _compiled(function: Function, cache_type: Any, **options: bool) -> Function:
+    compiler = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    dispatcher: Any = compiler(function)
     namespaces: dict[str, dict[str, Any]] = {}
     _collect(function.__globals__, namespaces)
     constants = {
@@ -62,6 +78,7 @@ def _compiled(function: Function, **options: bool) -> Function:
         if isinstance(value := function.__globals__.get(name), int | tuple)
     }
     digests = sorted(_digest(path) for path in namespaces)
+    dispatcher._cache = cache_type(function)
     dispatcher._cache._cache_file._source_stamp = (digests, repr(constants))
     return cast(Function, dispatcher)
 

@@ -8,20 +8,21 @@ def inner():
     return {}
 """
 CALLER = """
+import sys
 from callee import inner
 from covey.prover.bn254.jit import kernel
 @kernel
 def outer():
     return inner()
-print(outer(), sum(outer.stats.cache_hits.values()))
+print(outer(), sum(outer.stats.cache_hits.values()), "numba.np.linalg" in sys.modules)
 """
 
 
-def test_a_cached_kernel_notices_an_edit_in_another_file(tmp_path):
+def test_a_cached_kernel_loads_without_the_compiler_until_its_callee_is_edited(tmp_path):
     def run(value):
         (tmp_path / "callee.py").write_text(CALLEE.format(value))
         command = [sys.executable, "-B", tmp_path / "caller.py"]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
 
     (tmp_path / "caller.py").write_text(CALLER)
-    assert [run(1), run(1), run(2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
+    assert [run(1), run(1), run(2)] == [["1", "0", "True"], ["1", "1", "False"], ["2", "0", "True"]]
