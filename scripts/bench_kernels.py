@@ -17,9 +17,9 @@ from covey.prover.bn254.addition import BATCH, PRODUCTS_PER_ADDITION, Batch, add
 from covey.prover.bn254.curve import GENERATOR
 from covey.prover.bn254.digits import window_count
 from covey.prover.bn254.field import R, Vector, fr_mul, kernel, load, random_vector, store
-from covey.prover.bn254.lanes import gather, keep, multiply
 from covey.prover.bn254.msm import addition_count, best_window
 from covey.prover.bn254.pairing import G2_GENERATOR, pairing_check
+from covey.prover.bn254.point_lanes import gather, keep, multiply
 from covey.prover.bn254.points import Points
 from covey.prover.bn254.scaling import WINDOW_BITS, scale_each
 from covey.prover.bn254.threads import CORES, one_thread
@@ -88,7 +88,7 @@ def _workloads(srs: Srs) -> list[tuple[str, Callable[[], object], int | None]]:
         ("bucket_sums", lambda: bucket_sums(srs, codes), int(np.count_nonzero(codes)) - 255),
         (
             "commit_coded",
-            lambda: commit_coded(buckets, scalars[:256]),
+            lambda: commit_coded([(buckets, scalars[:256])], 1),
             addition_count(256, bits, best_window(256, bits)),
         ),
         (

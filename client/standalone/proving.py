@@ -9,6 +9,7 @@ from covey.client.standalone.model import Model
 from covey.client.standalone.opening import Opening
 from covey.client.standalone.proof import Proof
 from covey.client.standalone.public_model import PublicModel, fitting_circuit, setup_digest
+from covey.prover.bn254.threads import side_by_side
 from covey.prover.circuit.cost import choose_column_power
 from covey.prover.kzg.srs import Srs
 from covey.prover.network.calibrate import quantise_calibrated, saturated_inputs
@@ -53,8 +54,11 @@ def prove(opening: Opening, x: ArrayLike, srs: Srs) -> Proof:
     public = opening.public
     public.check_setup(srs)
     inputs = public.input_format.check(x)
-    circuit, batch = public.circuit(len(inputs)), public.architecture.input.encode(inputs)
-    statement, messages = prover.prove(srs, circuit, opening.secrets, batch, public.context(inputs))
+    circuit = public.circuit(len(inputs))
+    batch, context = side_by_side(
+        lambda: public.architecture.input.encode(inputs), lambda: public.context(inputs)
+    )
+    statement, messages = prover.prove(srs, circuit, opening.secrets, batch, context)
     return Proof(public, statement.outputs, messages)
 
 

@@ -11,21 +11,19 @@ from numpy.typing import NDArray
 from covey.prover.bn254.field import FQ_ONE, ZERO, fq_mul
 from covey.prover.bn254.inversion import fq_invert
 from covey.prover.bn254.jit import subroutine
-from covey.prover.bn254.lanes import (
+from covey.prover.bn254.lanes import broadcast, select, zeros
+from covey.prover.bn254.limbs import LANES, LIMBS
+from covey.prover.bn254.point_lanes import (
     add,
-    broadcast,
     gather,
     keep,
     multiply,
     recall,
     reduce,
     scatter,
-    select,
     square,
     subtract,
-    zeros,
 )
-from covey.prover.bn254.limbs import LANES, LIMBS
 from covey.prover.bn254.points import Points, empty_points, load_point, store_point
 
 Rows = NDArray[np.int32]

@@ -1,4 +1,4 @@
-"""LLVM code for eight elements of Fq side by side, as five vectors of 52-bit limbs.
+"""LLVM code for eight field elements side by side, as five vectors of 52-bit limbs.
 
 Montgomery form is the same as in memory (times 2^256). Only the product depends on the processor:
 AVX-512 IFMA multiplies all lanes at once, and elsewhere they take turns in the scalar product.
@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 
-from covey.prover.bn254.field import P
 from covey.prover.bn254.intrinsics import WORD, join_words, split_words
 from covey.prover.bn254.montgomery import emit_product
 
@@ -29,9 +29,6 @@ def splat(value: int) -> ir.Constant:
 
 def constant(value: int) -> Vectors:
     return [splat(value >> LIMB_BITS * index & _LIMB_MASK) for index in range(LIMBS)]
-
-
-_MODULUS = constant(P)
 
 
 def from_words(builder: ir.IRBuilder, words: Vectors) -> Vectors:
@@ -59,18 +56,41 @@ def _regroup(
     return result
 
 
-def transpose(builder: ir.IRBuilder, rows: Vectors) -> Vectors:
-    """An 8 x 8 matrix of words: eight points become one vector for each of their eight words."""
-    result, indices = list(rows), ir.VectorType(ir.IntType(32), LANES)
-    for step in (1, 2, 4):
+def load_rows(builder: ir.IRBuilder, addresses: Vectors) -> Vectors:
+    """One row of 4 or 8 words for each lane becomes one vector for each of those words."""
+    rows = [builder.load(address, align=8) for address in addresses]
+    if rows[0].type.count < LANES:
+        pairs = zip(rows[:4], rows[4:], strict=True)
+        rows = [_shuffled(builder, low, high, range(LANES)) for low, high in pairs]
+    return _transposed(builder, rows)
+
+
+def store_rows(builder: ir.IRBuilder, addresses: Vectors, words: Vectors) -> None:
+    """The reverse of `load_rows`."""
+    rows, width = _transposed(builder, words), len(words)
+    for lane, address in enumerate(addresses):
+        row, first = rows[lane % width], lane // width * width
+        builder.store(_shuffled(builder, row, row, range(first, first + width)), address, align=8)
+
+
+def _transposed(builder: ir.IRBuilder, rows: Vectors) -> Vectors:
+    """The vectors are square matrices side by side, and each is transposed."""
+    result = list(rows)
+    for step in (1 << bit for bit in range(len(rows).bit_length() - 1)):
         low = [lane - step + LANES if lane & step else lane for lane in range(LANES)]
         high = [lane + step for lane in low]
-        for row in range(LANES):
+        for row in range(len(rows)):
             if not row & step:
                 pair = result[row], result[row + step]
-                result[row] = builder.shuffle_vector(*pair, ir.Constant(indices, low))
-                result[row + step] = builder.shuffle_vector(*pair, ir.Constant(indices, high))
+                result[row] = _shuffled(builder, *pair, low)
+                result[row + step] = _shuffled(builder, *pair, high)
     return result
+
+
+def _shuffled(
+    builder: ir.IRBuilder, low: ir.Value, high: ir.Value, lanes: Sequence[int]
+) -> ir.Value:
+    return builder.shuffle_vector(low, high, ir.VectorType(ir.IntType(32), len(lanes))(list(lanes)))
 
 
 def _masked(builder: ir.IRBuilder, limbs: Vectors) -> Vectors:
@@ -91,22 +111,30 @@ def _first_non_negative(builder: ir.IRBuilder, first: Vectors, second: Vectors) 
     return _masked(builder, _carried(builder, chosen))
 
 
-def reduced(builder: ir.IRBuilder, value: Vectors) -> Vectors:
-    """From below 2P to below P."""
-    return _first_non_negative(builder, list(map(builder.sub, value, _MODULUS)), value)
+def reduced(builder: ir.IRBuilder, modulus: int, value: Vectors) -> Vectors:
+    """From below twice the modulus to below it."""
+    return _first_non_negative(builder, list(map(builder.sub, value, constant(modulus))), value)
 
 
-def total(builder: ir.IRBuilder, left: Vectors, right: Vectors) -> Vectors:
-    return reduced(builder, list(map(builder.add, left, right)))
+def total(builder: ir.IRBuilder, modulus: int, left: Vectors, right: Vectors) -> Vectors:
+    return reduced(builder, modulus, list(map(builder.add, left, right)))
 
 
-def difference(builder: ir.IRBuilder, left: Vectors, right: Vectors) -> Vectors:
+def difference(builder: ir.IRBuilder, modulus: int, left: Vectors, right: Vectors) -> Vectors:
     plain = list(map(builder.sub, left, right))
-    return _first_non_negative(builder, plain, list(map(builder.add, plain, _MODULUS)))
+    return _first_non_negative(builder, plain, list(map(builder.add, plain, constant(modulus))))
 
 
-def product_with_ifma(builder: ir.IRBuilder, left: Vectors, right: Vectors) -> Vectors:
-    """Operands and result are below 2P, since (2P)^2 / 2^256 + P < 2P."""
+def product(builder: ir.IRBuilder, modulus: int, left: Vectors, right: Vectors) -> Vectors:
+    """Operands and result are below 2m, for the modulus m, since (2m)^2 / 2^256 + m < 2m."""
+    _triple, _processor, features = cpu_target.target_context.codegen().magic_tuple()
+    emit = _product_with_ifma if "+avx512ifma" in features else _product_by_lane
+    return emit(builder, modulus, left, right)
+
+
+def _product_with_ifma(
+    builder: ir.IRBuilder, modulus: int, left: Vectors, right: Vectors
+) -> Vectors:
     # Five rounds divide by 2^260, so the operands gain four bits first: two each, for a square.
     if left is right:
         columns = _square(builder, _regroup(builder, left, LIMB_BITS, LIMB_BITS, LIMBS, 2))
@@ -114,10 +142,10 @@ def product_with_ifma(builder: ir.IRBuilder, left: Vectors, right: Vectors) -> V
         columns = [splat(0)] * (2 * LIMBS)
         for index, limb in enumerate(_regroup(builder, right, LIMB_BITS, LIMB_BITS, LIMBS, 4)):
             _add_row(builder, columns, index, limb, left)
-    inverse = splat(-pow(P, -1, 2**LIMB_BITS) & _LIMB_MASK)
+    inverse = splat(-pow(modulus, -1, 2**LIMB_BITS) & _LIMB_MASK)
     for index in range(LIMBS):
         factor = _multiply_add(builder, "l", splat(0), columns[index], inverse)
-        _add_row(builder, columns, index, factor, _MODULUS)
+        _add_row(builder, columns, index, factor, constant(modulus))
         carry = builder.lshr(columns[index], splat(LIMB_BITS))
         columns[index + 1] = builder.add(columns[index + 1], carry)
     return _masked(builder, _carried(builder, columns[LIMBS:]))
@@ -147,7 +175,7 @@ def _multiply_add(builder: ir.IRBuilder, half: str, *operands: ir.Value) -> ir.V
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
 
 
-def product_by_lane(builder: ir.IRBuilder, left: Vectors, right: Vectors) -> Vectors:
+def _product_by_lane(builder: ir.IRBuilder, modulus: int, left: Vectors, right: Vectors) -> Vectors:
     """The same product on any processor."""
     slots = [cgutils.alloca_once(builder, VECTOR) for _ in range(8)]
     for slot, words in zip(
@@ -160,7 +188,7 @@ def product_by_lane(builder: ir.IRBuilder, left: Vectors, right: Vectors) -> Vec
             join_words(builder, cgutils.pack_array(builder, [builder.load(cell) for cell in half]))
             for half in (cells[:4], cells[4:])
         )
-        result = split_words(builder, emit_product(builder, P, left_words, right_words))
+        result = split_words(builder, emit_product(builder, modulus, left_words, right_words))
         for cell, word in zip(cells[:4], cgutils.unpack_tuple(builder, result), strict=True):
             builder.store(word, cell)
     return from_words(builder, [builder.load(slot) for slot in slots[:4]])

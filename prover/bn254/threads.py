@@ -2,11 +2,12 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from numba.core.config import NUMBA_NUM_THREADS
 
@@ -19,23 +20,23 @@ CORES: int = NUMBA_NUM_THREADS
 _thread = threading.local()
 
 
-def _join_pool() -> None:
-    _thread.alone = True
-
-
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """Keep all work that this thread starts on this thread."""
-    before, _thread.alone = getattr(_thread, "alone", False), True
+def _using(cores: int) -> Iterator[None]:
+    before, _thread.cores = available_cores(), cores
     try:
         yield
     finally:
-        _thread.alone = before
+        _thread.cores = before
+
+
+def one_thread() -> AbstractContextManager[None]:
+    """Keep all work that this thread starts on this thread."""
+    return _using(1)
 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(CORES - 1, "covey-kernel", _join_pool)
+    return ThreadPoolExecutor(CORES - 1, "covey-kernel")
 
 
 # A forked child inherits the pool without its threads.
@@ -43,33 +44,46 @@ os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def available_cores() -> int:
-    """How many ways work can be split from here. A job that waited for the pool would block it."""
-    return 1 if getattr(_thread, "alone", False) else CORES
+    """How many ways work can be split from here. Jobs that run side by side share the cores."""
+    return getattr(_thread, "cores", CORES)
 
 
 def map_parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`job(item)` for each item, in order. The caller works too, so short jobs wait for nobody."""
-    items = list(items)
-    if len(items) <= 1 or available_cores() == 1:
+    """`job(item)` for each item, in order. The caller works too, so it never waits for a thread."""
+    items, cores = list(items), available_cores()
+    threads = min(cores, len(items))
+    if threads <= 1:
         return [job(item) for item in items]
     waiting, results = iter(enumerate(items)), dict[int, Result]()
 
     def work() -> None:
-        for index, item in waiting:
-            results[index] = job(item)
+        try:
+            with _using(cores // threads):
+                for index, item in waiting:
+                    results[index] = job(item)
+        finally:
+            deque(waiting, 0)  # after a failure, nobody starts another item
 
-    others = [_pool().submit(work) for _ in range(min(CORES, len(items)) - 1)]
-    with one_thread():
+    others = [_pool().submit(work) for _ in range(threads - 1)]
+    try:
         work()
-    for other in others:
-        if not other.cancel():
-            other.result()
+    finally:
+        for other in others:
+            if not other.cancel():
+                other.result()
     return [results[index] for index in range(len(items))]
+
+
+def side_by_side(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
+    one, other = map_parallel(lambda job: job(), (first, second))
+    return cast(Item, one), cast(Result, other)
 
 
 def in_parallel(job: Callable[[int, int], Result], count: int, grain: int = 1) -> list[Result]:
     """`job(start, stop)` over slices of range(count), in order: one a core, or one per `grain`."""
-    slices = max(1, min(available_cores(), -(-count // grain)))
+    slices = min(available_cores(), -(-count // grain))
+    if slices <= 1:
+        return [job(0, count)]
     return map_parallel(
         lambda index: job(count * index // slices, count * (index + 1) // slices), range(slices)
     )

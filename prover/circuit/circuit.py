@@ -4,8 +4,9 @@ Every relation is checked at one random point, so each of its indices has become
 weights and each view a `Reading`: one weighted sum over the committed cells.
 """
 
-from dataclasses import dataclass, replace
-from enum import Enum, auto
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from typing import NamedTuple
 
 from covey.prover.circuit.builder import Private, TableLookup
 from covey.prover.circuit.relations import PublicVector, Scalar, Section, Tensor, bits_for
@@ -20,18 +21,17 @@ LINEAR_DEGREE = 2
 SPARE_PADS_BEFORE, SPARE_PADS_AFTER, SPARE_CELLS = 1, 3, 2  # what hides the opening
 
 
-class Source(Enum):
+class Source(IntEnum):
     """Where the weights of an index come from."""
 
-    ONES = auto()
+    ONES = 0
     DOUBLING = auto()
     ZERO_CHECK = auto()  # powers of the challenge rho
     PRODUCTS = auto()  # eq at the product sumcheck's point
     CELLS = auto()  # eq at the cell sumcheck's point
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(NamedTuple):
     """The weights of an index's `size` values, made from the source's bits from `start` on."""
 
     source: Source
@@ -46,8 +46,7 @@ class Run:
 UNIT = Run(Source.ONES, 0, 1)
 
 
-@dataclass(frozen=True)
-class Axis:
+class Axis(NamedTuple):
     """Gives place `stride * t + k + offset` of `cells` the weight `outer[t] * inner[k]`."""
 
     outer: Run
@@ -65,7 +64,7 @@ class Axis:
     def over_live_places(self) -> "Axis":
         """The same axis on a tensor of ones, which is what a view's constant amounts to."""
         places = self.outer.size if self.is_direct else self.cells.size
-        return replace(self, cells=Run(Source.ONES, 0, places))
+        return self._replace(cells=Run(Source.ONES, 0, places))
 
 
 @dataclass(frozen=True)

@@ -24,13 +24,11 @@ def compile_circuit(
     architecture: Architecture, batch_size: int, column_power: int, signature_rule: SignatureRule
 ) -> Circuit:
     """The circuit for batches of `batch_size`, in columns of 2^column_power cells."""
-    if not 1 <= batch_size <= MAX_BATCH_SIZE:
-        raise InvalidNetwork(f"a batch has 1 to {MAX_BATCH_SIZE} inputs, not {batch_size}")
     if not MIN_COLUMN_POWER <= column_power <= MAX_COLUMN_POWER:
         raise InvalidNetwork(
             f"a column has 2^{MIN_COLUMN_POWER} to 2^{MAX_COLUMN_POWER} cells, not 2^{column_power}"
         )
-    builder = constrain_network(architecture, batch_size, signature_rule)
+    builder = _relations(architecture, batch_size, signature_rule)
     layout, lookups = _lay_out(builder, architecture, batch_size, column_power)
 
     lowering, table_sums = Lowering(layout.addresses), []
@@ -57,6 +55,19 @@ def compile_circuit(
         privates=tuple(builder.privates),
         lookups=tuple(lookups),
     )
+
+
+def cell_count(architecture: Architecture, batch_size: int, signature_rule: SignatureRule) -> int:
+    """How many cells a proof commits to, in the shortest columns."""
+    builder = _relations(architecture, batch_size, signature_rule)
+    layout, _ = _lay_out(builder, architecture, batch_size, MIN_COLUMN_POWER)
+    return layout.column_count << MIN_COLUMN_POWER
+
+
+def _relations(architecture: Architecture, batch_size: int, rule: SignatureRule) -> Builder:
+    if not 1 <= batch_size <= MAX_BATCH_SIZE:
+        raise InvalidNetwork(f"a batch has 1 to {MAX_BATCH_SIZE} inputs, not {batch_size}")
+    return constrain_network(architecture, batch_size, rule)
 
 
 def _lay_out(

@@ -1,7 +1,12 @@
 """What a circuit costs to verify on chain, and the column length that suits it."""
 
 from covey.prover.circuit.circuit import Axis, Circuit
-from covey.prover.circuit.compile import MAX_COLUMN_POWER, MIN_COLUMN_POWER, compile_circuit
+from covey.prover.circuit.compile import (
+    MAX_COLUMN_POWER,
+    MIN_COLUMN_POWER,
+    cell_count,
+    compile_circuit,
+)
 from covey.prover.circuit.relations import bits_for
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.architecture import Architecture
@@ -56,8 +61,7 @@ def choose_column_power(
     A small circuit gets at most 16 columns. Past 2^16 cells a column, length and number both grow
     with the square root of the circuit. A smaller set-up gives shorter columns.
     """
-    finest = compile_circuit(architecture, batch_size, MIN_COLUMN_POWER, signature_rule)
-    bits = bits_for(finest.layout.column_count) + MIN_COLUMN_POWER
+    bits = bits_for(cell_count(architecture, batch_size, signature_rule))
     power = min(bits - 4, max(16, (bits + 1) // 2 + 5))
     power = min(max(power, MIN_COLUMN_POWER), MAX_COLUMN_POWER)
     if srs_size is None:

@@ -9,9 +9,9 @@ term names it by its place in that array.
 
 import hashlib
 import struct
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, chain
+from typing import NamedTuple
 
 from covey.prover import domains
 from covey.prover.bn254.field import R
@@ -36,8 +36,7 @@ _ONE = 0  # the first word of the first pair
 _MAX_VALUES = 1 << 16
 
 
-@dataclass(frozen=True)
-class _Block:
+class _Block(NamedTuple):
     """The 2^bits cells whose addresses start with `prefix`."""
 
     prefix: int
@@ -202,4 +201,4 @@ def _axis(axis: Axis) -> bytes:
 
 
 def _first_pair(run: Run) -> int:
-    return list(Source).index(run.source) * _PAIRS_PER_SOURCE + run.start
+    return run.source * _PAIRS_PER_SOURCE + run.start

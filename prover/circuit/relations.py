@@ -6,8 +6,9 @@ shape a view reads zero, so padding reaches nothing.
 """
 
 from dataclasses import dataclass, replace
-from enum import Enum, auto
+from enum import IntEnum, auto
 from math import prod
+from typing import NamedTuple
 
 BYTE_VALUES = 256
 
@@ -17,8 +18,7 @@ def bits_for(size: int) -> int:
     return (size - 1).bit_length()
 
 
-@dataclass(frozen=True)
-class Index:
+class Index(NamedTuple):
     """Runs over range(size). Where it is summed over, value t weighs 2^t if `doubling`, else 1."""
 
     name: str
@@ -39,7 +39,7 @@ class Slide:
 Position = Index | Slide | int
 
 
-class Section(Enum):
+class Section(IntEnum):
     """The groups of committed columns, in the order of their addresses."""
 
     WEIGHTS = auto()
@@ -48,8 +48,7 @@ class Section(Enum):
     BATCH = auto()
 
 
-@dataclass(frozen=True)
-class Tensor:
+class Tensor(NamedTuple):
     """A block of committed cells. Every axis but the first is padded to a power of two."""
 
     name: str

@@ -3,6 +3,8 @@
 A column of bytes, and any function of it, is committed through 256 buckets in one addition a cell.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,7 +12,8 @@ from covey.prover.bn254.buckets import BucketTables
 from covey.prover.bn254.curve import Point
 from covey.prover.bn254.field import Vector, to_vector
 from covey.prover.bn254.msm import combine, combine_arrays
-from covey.prover.bn254.points import Points
+from covey.prover.bn254.points import Points, to_array
+from covey.prover.bn254.threads import in_parallel
 from covey.prover.kzg.srs import Srs
 
 # hash_to_curve(b"", domains.BLINDING_BASE), as a test checks: nobody knows its logarithm.
@@ -22,8 +25,12 @@ BLINDING_BASE: Point = (
 # 256 points, of which the first is infinity.
 Buckets = Points
 
+EVERY_CODE = np.arange(256, dtype=np.uint8)
 # Every byte, as a scalar.
-BYTES = to_vector(range(256))
+BYTES = to_vector(EVERY_CODE)
+
+_BLINDING_POINTS = to_array([BLINDING_BASE])
+_GRAIN = 1 << 14
 
 
 def commit(srs: Srs, coefficients: Vector, offset: int = 0) -> Point:
@@ -32,21 +39,26 @@ def commit(srs: Srs, coefficients: Vector, offset: int = 0) -> Point:
 
 
 def bucket_sums(srs: Srs, codes: NDArray[np.uint8], offset: int = 0) -> Buckets:
-    """For each code but 0, the sum of tau^(offset + i) where codes[i] is that code. One thread."""
+    """For each code but 0, the sum of tau^(offset + i) where codes[i] is that code."""
     if codes.dtype != np.uint8 or codes.ndim != 1:
         raise ValueError(f"codes must be one row of bytes, not {codes.dtype}{list(codes.shape)}")
-    digits = codes.astype(np.int16).reshape(1, len(codes))
-    return BucketTables(1, 255).sums(srs.span(offset, len(codes)), digits)
+    powers = srs.span(offset, len(codes))
+    shares = in_parallel(
+        lambda start, stop: _sums(powers[start:stop], codes[start:stop]), len(codes), _GRAIN
+    )
+    if len(shares) == 1:
+        return shares[0]
+    return _sums(np.concatenate(shares), np.tile(EVERY_CODE, len(shares)))
 
 
-def commit_bytes(buckets: Buckets) -> Point:
-    """The commitment to the codes themselves."""
-    return combine_arrays(buckets, BYTES)
+def _sums(points: Points, codes: NDArray[np.uint8]) -> Buckets:
+    return BucketTables(1, 255).sums(points, codes.astype(np.int16)[None])
 
 
-def commit_coded(buckets: Buckets, values: Vector) -> Point:
-    """The commitment to the column that holds values[code] for each code, and zero for code 0."""
-    return combine_arrays(buckets, values)
+def commit_coded(parts: Sequence[tuple[Buckets, Vector]], blinder: int) -> Point:
+    """The commitment to a column whose parts hold values[code] for each code, and zero for 0."""
+    buckets, values = zip(*parts, (_BLINDING_POINTS, to_vector([blinder])), strict=True)
+    return combine_arrays(np.concatenate(buckets), np.concatenate(values))
 
 
 def blind(point: Point, blinder: int) -> Point:

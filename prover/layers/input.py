@@ -43,8 +43,11 @@ class Input:
         if not np.isfinite(samples).all():
             raise InvalidNetwork("the inputs hold NaN or infinity")
         features = samples.reshape(-1, prod(self.shape))
-        levels = np.rint((features - np.array(self.offsets)) / np.array(self.steps))
-        codes: Bytes = np.clip(levels + self.zero_point, 0, 255).astype(np.uint8)
+        levels = features - np.array(self.offsets)
+        levels /= self.steps
+        np.rint(levels, out=levels)
+        levels += self.zero_point
+        codes: Bytes = np.clip(levels, 0, 255, out=levels).astype(np.uint8)
         return codes.reshape(-1, *self.shape)
 
     def decode(self, batch: Bytes) -> NDArray[np.float32]:

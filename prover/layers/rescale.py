@@ -9,7 +9,7 @@ from covey.prover.layers.base import Cell
 
 SHIFT = 16
 MULTIPLIER_LIMIT = 1 << 24
-_UNIT = 1 << SHIFT
+UNIT = 1 << SHIFT
 _LARGEST_EXCESS = (1 << 16) - 1
 # The most that a layer's sums, times their multipliers, may come to: the excess then fits.
 LARGEST_SCALED = (_LARGEST_EXCESS - 256) << SHIFT
@@ -19,7 +19,7 @@ _SEPARATOR = 1 << 96
 
 def widen(scaled: Integers, zero_point: int) -> Integers:
     """Add the rounding and the zero point, so that the output is what lies above the shift."""
-    return scaled + (zero_point * _UNIT + _UNIT // 2)
+    return scaled + (zero_point * UNIT + UNIT // 2)
 
 
 def saturate(wide: Integers) -> Bytes:
@@ -39,20 +39,20 @@ def constrain(
         255 * (wide - remainder - 2^16 * (output - excess))
             = 2^17 * excess * output * (1 + separator * (output - 255))
     """
-    remainder = builder.private("remainder", cell, _remainder, _UNIT - 1)
+    remainder = builder.private("remainder", cell, _remainder, UNIT - 1)
     excess = builder.private("excess", cell, _excess, _LARGEST_EXCESS)
-    rest = _UNIT * (excess - output) - remainder + (zero_point * _UNIT + _UNIT // 2)
+    rest = UNIT * (excess - output) - remainder + (zero_point * UNIT + UNIT // 2)
     overflow = shifted_product(
         (excess[cell], Scalar(0)),
         (output[cell], Scalar(0)),
         (output[cell], Scalar(pow(_SEPARATOR, -1, R) - 255)),
     )
-    coefficient = -2 * _UNIT * _SEPARATOR * pow(255, -1, R)
+    coefficient = -2 * UNIT * _SEPARATOR * pow(255, -1, R)
     builder.require("rescale", cell, *scaled, total(rest[cell]), overflow.times(coefficient))
 
 
 def _remainder(trace: LayerTrace) -> Integers:
-    return trace.wide & (_UNIT - 1)
+    return trace.wide & (UNIT - 1)
 
 
 def _excess(trace: LayerTrace) -> Integers:

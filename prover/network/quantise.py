@@ -13,14 +13,13 @@ from covey.prover.layers.base import InvalidNetwork, Parameters
 from covey.prover.layers.linear import BIAS_OFFSET, WEIGHT_OFFSET, Linear
 from covey.prover.layers.lookup import Lookup
 from covey.prover.layers.max_pool import MaxPool
-from covey.prover.layers.rescale import LARGEST_SCALED, MULTIPLIER_LIMIT, SHIFT
+from covey.prover.layers.rescale import LARGEST_SCALED, MULTIPLIER_LIMIT, UNIT
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.dequantise import source_scale
 from covey.prover.network.float_model import FloatModel
 from covey.prover.network.functions import Floats, Pointwise
 from covey.prover.network.model import IntegerModel, Multipliers
 
-_UNIT = 1 << SHIFT
 _SIZES_PER_OCTAVE = 4
 
 
@@ -98,13 +97,13 @@ def _rescaled(
 ) -> tuple[tuple[int, ...], float]:
     """The multipliers that bring sums in these units to about `step`, and the step they give."""
     budget = min(LARGEST_SCALED // largest_sum, MULTIPLIER_LIMIT - 1)
-    per_unit = min(_UNIT / step, budget / sum(units))
+    per_unit = min(UNIT / step, budget / sum(units))
     multipliers = [floor(unit * per_unit) for unit in units]
     if fixed:
         return tuple(multipliers), step
     largest = units.index(max(units))
     multipliers[largest] = max(multipliers[largest], 1)
-    return tuple(multipliers), units[largest] * _UNIT / multipliers[largest]
+    return tuple(multipliers), units[largest] * UNIT / multipliers[largest]
 
 
 class _Rows:
@@ -130,9 +129,9 @@ class _Rows:
     def rescaled(self, step: float, fixed: bool) -> tuple[Parameters, int, float]:
         """The multiplier is chosen first and the weights' unit from it, so rescaling is exact."""
         while True:
-            wanted = coarse(self.finest_unit) * _UNIT / step if self.finest_unit else 1
+            wanted = coarse(self.finest_unit) * UNIT / step if self.finest_unit else 1
             multiplier = ceil(wanted)
-            parameters = self.rounded(multiplier * step / _UNIT)
+            parameters = self.rounded(multiplier * step / UNIT)
             excess = _largest_sums(parameters) * float(multiplier) / (LARGEST_SCALED - 1)
             if excess.max() <= 1:
                 return parameters, multiplier, step

@@ -24,7 +24,7 @@ from covey.prover.proof.transcript import decode_points, keccak
 
 def open_batch(srs: Srs, circuit: Circuit, batch: Bytes, commitment: bytes) -> bytes:
     _, combined, root = _challenge(circuit, batch, commitment)
-    return encode_point(commit(srs, vectors.divide(combined, root)[0]))
+    return encode_point(commit(srs, vectors.quotient(combined, root)))
 
 
 def check_batch(
@@ -35,7 +35,7 @@ def check_batch(
     if len(commitment) != len(weights) * POINT_BYTES or len(opening) != POINT_BYTES:
         raise InvalidProof("the batch's commitment or its opening has the wrong length")
     *columns, quotient = decode_points(commitment + opening)
-    _, value = vectors.divide(combined, root)
+    value = vectors.value_at(combined, root)
     left = combine([*columns, GENERATOR, quotient], [*to_ints(weights), -value, root])
     if not pairing_check([(left, G2_GENERATOR), (negate(quotient), tau_g2)]):
         raise InvalidProof("the commitment does not open to the published inputs")

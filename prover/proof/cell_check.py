@@ -7,22 +7,24 @@ run on one short pair of tables for each reading, and the rest on one scalar for
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial, reduce
+from itertools import product
 
 import numpy as np
 
 from covey.prover.bn254.field import Vector, to_ints, to_vector
 from covey.prover.bn254.threads import map_parallel
-from covey.prover.circuit.circuit import LINEAR_DEGREE, ROW, ROW_BITS, Circuit
+from covey.prover.circuit.circuit import LINEAR_DEGREE, ROW, ROW_BITS, Axis, Circuit
 from covey.prover.circuit.layout import round_up
 from covey.prover.proof import vectors
 from covey.prover.proof.claims import Challenges, count_weights, eq_pairs, reading_claims
 from covey.prover.proof.factors import axis_vector
 from covey.prover.proof.memory import Memory
 from covey.prover.proof.sumcheck import ProductSum, send_round
-from covey.prover.proof.table import ScalarTable
+from covey.prover.proof.table import Table
 from covey.prover.proof.transcript import ProofWriter
 
-_SMALL_BLOCK = 1 << 18
+_SMALL_BLOCK = 1 << 16
+_ONE = to_vector([1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +50,12 @@ def prove_cells(
     """Send the rounds, record the point, and return the weights' value there."""
 
     def run_rounds(weights: Vector, cells: Vector, rounds: int) -> Vector:
-        product_sum = ProductSum([ScalarTable(weights), ScalarTable(cells)], [0, 1], [0, 0])
+        product_sum = ProductSum([Table(weights), Table(cells)], [0, 1], [0, 0])
         for _ in range(rounds):
             challenge = send_round(transcript, product_sum.polynomial()[: LINEAR_DEGREE + 1], pads)
             challenges.cell_point.append(challenge)
             product_sum.bind(challenge)
-        return product_sum.entries(0)
+        return product_sum.values(0)
 
     blocks = list(_blocks(circuit, challenges))
     lows = np.concatenate([block.low for block in blocks])
@@ -80,21 +82,39 @@ def _combined(blocks: list[_Block], memory: Memory) -> list[Vector]:
 
 
 def _blocks(circuit: Circuit, challenges: Challenges) -> Iterator[_Block]:
-    one = to_vector([1])
     vector_of = cache(partial(axis_vector, challenges=challenges))
     for weight, reading in reading_claims(circuit, challenges):
         first, *rest = reading.axes
-        axes = [vector_of(first)]
-        axes += [vectors.resized(vector_of(axis), 1 << axis.cells.bits) for axis in rest]
-        # The axes that lie wholly above a row go into `high`.
-        above = sum(axis.cells.start >= ROW_BITS for axis in reading.axes)
-        high, low = reduce(vectors.outer, axes[:above], one), reduce(vectors.outer, axes[above:])
-        for address, part_weight in reading.parts:
+        padded = [vectors.resized(vector_of(axis), 1 << axis.cells.bits) for axis in rest]
+        if first.is_direct and first.cells.start < ROW_BITS:
+            outer_products = _cut_at_rows(first, padded, challenges)
+        else:
+            # The axes that lie wholly above a row go into `high`.
+            above = sum(axis.cells.start >= ROW_BITS for axis in reading.axes)
+            axes = [vector_of(first), *padded]
+            outer_products = [(0, _outer(axes[:above]), _outer(axes[above:]))]
+        for (offset, high, low), (address, by) in product(outer_products, reading.parts):
             before = address % ROW
             rows = vectors.zeros(round_up(before + len(low), ROW))
             rows[before : before + len(low)] = low
-            yield _Block(address - before, vectors.scaled(high, weight * part_weight), rows)
+            yield _Block(address + offset - before, vectors.scaled(high, weight * by), rows)
     for table_sum in circuit.table_sums:
-        yield _Block(
-            table_sum.counts, one, to_vector(count_weights(circuit, table_sum, challenges))
-        )
+        weights = to_vector(count_weights(circuit, table_sum, challenges))
+        yield _Block(table_sum.counts, _ONE, weights)
+
+
+def _cut_at_rows(
+    first: Axis, padded: list[Vector], challenges: Challenges
+) -> list[tuple[int, Vector, Vector]]:
+    """Offset, `high` and `low` of the whole rows and of the last, for an axis that spans rows."""
+    pairs, bits = challenges.pairs(first.outer), ROW_BITS - first.cells.start
+    whole, left = divmod(first.outer.size, 1 << bits)
+    high = vectors.tensor_product(pairs[bits:], whole + bool(left))
+    within = vectors.tensor_product(pairs[:bits], min(first.outer.size, 1 << bits))
+    low = _outer([within, *padded])
+    both = (0, high[:whole], low), (whole * ROW, high[whole:], low[: left << first.cells.start])
+    return [found for found in both if len(found[1])]
+
+
+def _outer(axes: list[Vector]) -> Vector:
+    return reduce(vectors.outer, axes) if axes else _ONE

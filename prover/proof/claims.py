@@ -30,6 +30,13 @@ def product(factors: Sequence[int]) -> int:
     return result
 
 
+def evaluate(polynomial: Sequence[int], point: int) -> int:
+    result = 0
+    for coefficient in reversed(polynomial):
+        result = (result * point + coefficient) % R
+    return result
+
+
 def expand(pairs: Sequence[Pair], size: int) -> list[int]:
     """Entry t < size is the product of `pairs[i][bit i of t]`."""
     entries = [1]

@@ -10,7 +10,7 @@ from covey.prover.kzg.commit import BYTES
 from covey.prover.proof import vectors
 from covey.prover.proof.claims import Challenges, spread
 from covey.prover.proof.memory import Memory
-from covey.prover.proof.table import CodedTable, ScalarTable, Table
+from covey.prover.proof.table import Table
 
 
 def padded_shape(reading: Reading) -> tuple[int, ...]:
@@ -35,7 +35,7 @@ def pointwise_table(memory: Memory, reading: Reading) -> Table:
         live = np.zeros(shape, np.uint8)
         live[tuple(slice(axis.cells.size) for axis in reading.axes)] = 1
         parts.append((live.ravel(), vectors.scaled(BYTES, reading.constant)))
-    return CodedTable(parts).settled()
+    return Table.coded(parts)
 
 
 def contracted_table(memory: Memory, reading: Reading, challenges: Challenges) -> Table:
@@ -46,7 +46,7 @@ def contracted_table(memory: Memory, reading: Reading, challenges: Challenges) -
     """
     *shape, width = padded_shape(reading)
     weights = axis_vector(reading.axes[-1], challenges)
-    table = np.tile(to_vector([reading.constant * vectors.sum_of(weights)]), (prod(shape), 1))
+    table = np.tile(to_vector([reading.constant * vectors.value_at(weights, 1)]), (prod(shape), 1))
     for address, weight in reading.parts:
         codes, values = memory.read(address, prod(shape) * width)
         vectors.add_scaled(
@@ -61,7 +61,7 @@ def contracted_table(memory: Memory, reading: Reading, challenges: Challenges) -
             spare = (1 << (kept.shape[1] - 1).bit_length()) - kept.shape[1]
             kept = np.pad(kept, ((0, 0), (0, spare), (0, 0), (0, 0))) if spare else kept
         table, inner = kept.reshape(-1, 4), inner * kept.shape[1]
-    return ScalarTable(np.ascontiguousarray(table))
+    return Table(np.ascontiguousarray(table))
 
 
 def _reduce_axis(blocks: Vector, axis: Axis, challenges: Challenges) -> Vector:

@@ -4,16 +4,16 @@ from itertools import accumulate
 
 from covey.prover.bn254.field import (
     FR_ONE,
-    ZERO,
     R,
     Vector,
-    fr_add,
-    fr_mul,
     kernel,
     load,
     store,
     to_vector,
 )
+from covey.prover.bn254.lanes import broadcast
+from covey.prover.bn254.limbs import LANES
+from covey.prover.bn254.scalar_lanes import load_lanes, plus, store_lanes, times
 from covey.prover.proof.vectors import zeros
 
 
@@ -42,12 +42,12 @@ def numerator(counts: list[int], keys: list[int]) -> Vector:
 def _add_fractions(residues: Vector, keys: Vector, above: Vector, below: Vector) -> None:
     store(below, 0, FR_ONE)
     for row in range(len(keys)):
-        residue, key = load(residues, row), load(keys, row)
-        lower_above, lower_below = ZERO, ZERO
-        for power in range(row + 1):
-            old_above, old_below = load(above, power), load(below, power)
-            shifted = fr_add(lower_above, fr_mul(old_above, key))
-            store(above, power, fr_add(shifted, fr_mul(old_below, residue)))
-            store(below, power, fr_add(lower_below, fr_mul(old_below, key)))
-            lower_above, lower_below = old_above, old_below
-        store(below, row + 1, lower_below)
+        residue, key = broadcast(load(residues, row)), broadcast(load(keys, row))
+        # From the top down, so that each coefficient's lower neighbour is still the old one.
+        for power in range((row + 1) // LANES * LANES, -1, -LANES):
+            old_above, old_below = load_lanes(above, power, 1), load_lanes(below, power, 1)
+            shifted = plus(load_lanes(above, power - 1, 1), times(old_above, key))
+            store_lanes(above, power, 1, plus(shifted, times(old_below, residue)))
+            store_lanes(
+                below, power, 1, plus(load_lanes(below, power - 1, 1), times(old_below, key))
+            )

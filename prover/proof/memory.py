@@ -7,11 +7,10 @@ import numpy as np
 
 from covey.prover.bn254.curve import Point
 from covey.prover.bn254.field import Vector
-from covey.prover.bn254.msm import combine
 from covey.prover.bn254.threads import map_parallel
 from covey.prover.circuit.builder import Bytes
 from covey.prover.circuit.circuit import Columns
-from covey.prover.kzg.commit import BYTES, Buckets, blind, bucket_sums, commit_bytes, commit_coded
+from covey.prover.kzg.commit import BYTES, Buckets, bucket_sums, commit_coded
 from covey.prover.kzg.srs import Srs
 
 # glibc hands freed blocks back to the system, and fetching them again took a tenth of a proof.
@@ -46,14 +45,11 @@ class Segment:
     offset: int
     codes: Bytes
 
-    def commit(self, srs: Srs) -> Point:
-        piece = self.piece
-        if self.start not in piece.buckets:
-            piece.buckets[self.start] = bucket_sums(srs, self.codes, self.offset)
-        buckets = piece.buckets[self.start]
-        return (
-            commit_bytes(buckets) if piece.values is BYTES else commit_coded(buckets, piece.values)
-        )
+    def buckets(self, srs: Srs) -> Buckets:
+        known = self.piece.buckets
+        if self.start not in known:
+            known[self.start] = bucket_sums(srs, self.codes, self.offset)
+        return known[self.start]
 
 
 @dataclass
@@ -80,7 +76,7 @@ class Memory:
     def commit(self, srs: Srs, columns: Columns, blinders: list[int]) -> list[Point]:
         def commit_column(job: tuple[int, int]) -> Point:
             column, blinder = job
-            points = [segment.commit(srs) for segment in self.segments(column)]
-            return blind(combine(points, [1] * len(points)), blinder)
+            parts = [(found.buckets(srs), found.piece.values) for found in self.segments(column)]
+            return commit_coded(parts, blinder)
 
         return map_parallel(commit_column, zip(columns.numbers, blinders, strict=True))

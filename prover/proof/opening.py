@@ -9,31 +9,32 @@ That is checked at a random z. Coefficients past the end of L have no weight.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from covey.prover.bn254.curve import GENERATOR, Point, negate
 from covey.prover.bn254.field import (
     Element,
     R,
     Vector,
-    fr_add,
-    fr_mul,
     kernel,
-    load,
     random_scalar,
-    store,
     to_element,
     to_vector,
 )
+from covey.prover.bn254.lanes import broadcast
+from covey.prover.bn254.limbs import LANES
 from covey.prover.bn254.msm import combine
 from covey.prover.bn254.pairing import G2_GENERATOR, pairing_check
-from covey.prover.bn254.threads import in_parallel, map_parallel
+from covey.prover.bn254.scalar_lanes import load_lanes, plus, store_lanes, times
+from covey.prover.bn254.threads import in_parallel, map_parallel, one_thread
 from covey.prover.kzg.commit import BLINDING_BASE, blind, commit
 from covey.prover.kzg.srs import Srs
 from covey.prover.proof import vectors
-from covey.prover.proof.claims import product
+from covey.prover.proof.claims import evaluate, product
 from covey.prover.proof.statement import InvalidProof
-from covey.prover.proof.sumcheck import evaluate
 from covey.prover.proof.transcript import ProofReader, ProofWriter
+
+_MOST_SHARES = 4
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,14 @@ class Committed:
         return blind(commit(srs, self.coefficients), self.blinder)
 
 
+class _Laurent(NamedTuple):
+    """`scale` times a polynomial in X and 1/X, whose constant term is entry `constant`."""
+
+    coefficients: Vector
+    constant: int
+    scale: int
+
+
 def prove_opening(
     transcript: ProofWriter, srs: Srs, columns: Committed, pads: Committed, weights: OpeningWeights
 ) -> None:
@@ -69,56 +78,59 @@ def prove_opening(
 
     polynomials = columns, pads, cross
     jobs = [(found.coefficients, root) for found in polynomials for root in roots]
-    quotients, values = zip(*map_parallel(lambda job: vectors.divide(*job), jobs), strict=True)
+    values = map_parallel(lambda job: vectors.value_at(*job), jobs)
     transcript.send_scalars(values[:-1])  # the identity gives the last
     gamma = transcript.challenge()
 
-    def quotient(side: int) -> Vector:
-        total = vectors.zeros(max(map(len, quotients)))
-        for power, found in enumerate(quotients[side::2]):
-            vectors.add_scaled(total, found, pow(gamma, power, R))
-        return total
+    def add_all(total: Vector, start: int) -> None:
+        for power, found in enumerate(polynomials):
+            vectors.add_scaled(total, found.coefficients[start:][: len(total)], gamma**power)
 
+    combined = vectors.summed(add_all, max(len(found.coefficients) for found in polynomials))
     transcript.send_scalars([evaluate([found.blinder for found in polynomials], gamma)])
-    transcript.send_points([commit(srs, found) for found in map_parallel(quotient, range(2))])
+    transcript.send_points(
+        map_parallel(lambda root: commit(srs, vectors.quotient(combined, root)), roots)
+    )
 
 
 def _cross_terms(columns: Vector, pads: Vector, weights: OpeningWeights) -> Vector:
     """S: its coefficient d - 1 is that of X^d plus that of X^-d in the two products."""
-    length = len(columns)
-    # L(1/X) is a product of binomials. Entry length + d holds the coefficient of X^d.
-    current, following = vectors.zeros(2 * length), vectors.zeros(2 * length)
-    current[length:] = columns
-    for bit, share in enumerate(weights.point):
-        step, low = 1 << bit, length - (2 << bit) + 1
-        vectors.blend(current[low:-step], current[low + step :], share, following[low:-step])
-        following[-step:] = vectors.scaled(current[-step:], 1 - share)
-        current, following = following, current
-    cross = vectors.zeros(max(length, len(pads)) - 1)
-    _add_both_sides(cross, current[1:], weights.scale)
-
     with_pads = vectors.zeros(2 * len(pads) - 1)
     for place, weight in enumerate(to_vector(reversed(weights.pads))):
         vectors.add_outer(with_pads[place:], weight[None], pads)
-    _add_both_sides(cross, with_pads, 1)
-    return cross
+    products = [*_times_weights(columns, weights), _Laurent(with_pads, len(pads) - 1, 1)]
+
+    def add_both_sides(total: Vector, start: int) -> None:
+        for found, constant, scale in products:
+            up, down = constant + 1 + start, constant - 1 - start
+            _add_mirrored(total[: len(found)], found, up, down, to_element(scale))
+
+    return vectors.summed(add_both_sides, max(len(columns), len(pads)) - 1)
 
 
-def _add_both_sides(cross: Vector, centred: Vector, scale: int) -> None:
-    middle = len(centred) // 2
-    factor = to_element(scale)
+def _times_weights(columns: Vector, weights: OpeningWeights) -> list[_Laurent]:
+    """F(X) L(1/X), as a sum with one term for each share of F. L(1/X) is a product of binomials."""
+    length = len(columns)
 
-    def add(start: int, stop: int) -> None:
-        _add_mirrored(cross[start:stop], centred, middle + 1 + start, factor)
+    def multiply(start: int, stop: int) -> _Laurent:
+        found = vectors.zeros(length + stop - start)
+        found[length:] = columns[start:stop]
+        for bit, share in enumerate(weights.point):
+            reached = found[length - (2 << bit) + 1 :]
+            with one_thread():  # in place, so in order
+                vectors.blend(reached, reached[1 << bit :], share, reached)
+        return _Laurent(found, length - start, weights.scale)
 
-    in_parallel(add, middle, vectors.GRAIN)
+    # Each term is longer than F, so many would cost memory and save little.
+    return in_parallel(multiply, length, max(length // _MOST_SHARES, vectors.GRAIN // 8))
 
 
 @kernel
-def _add_mirrored(total: Vector, centred: Vector, first: int, factor: Element) -> None:
-    for at in range(len(total)):
-        both = fr_add(load(centred, first + at), load(centred, len(centred) - 1 - first - at))
-        store(total, at, fr_add(load(total, at), fr_mul(both, factor)))
+def _add_mirrored(total: Vector, found: Vector, up: int, down: int, scale: Element) -> None:
+    factor = broadcast(scale)
+    for at in range(0, len(total), LANES):
+        both = plus(load_lanes(found, up + at, 1), load_lanes(found, down - at, -1))
+        store_lanes(total, at, 1, plus(load_lanes(total, at, 1), times(both, factor)))
 
 
 def verify_opening(

@@ -58,7 +58,7 @@ class _Term:
 
     def _settle(self) -> None:
         if not self._variables:
-            values = [to_ints(self._sum.entries(at)[0])[0] for at in range(len(self._factors))]
+            values = [to_ints(self._sum.values(at)[0])[0] for at in range(len(self._factors))]
             self.values = dict(zip(self._factors, values, strict=True))
             self._weight = self._weight * self._sum.bound_weight % R
 

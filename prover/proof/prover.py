@@ -1,7 +1,6 @@
 """Proves how a committed model classifies a batch. The steps are those of docs/proof-system.md."""
 
-from covey.prover.bn254.field import R, random_scalar, random_vector, to_ints
-from covey.prover.bn254.threads import in_parallel
+from covey.prover.bn254.field import R, Vector, random_scalar, random_vector, to_ints
 from covey.prover.circuit.builder import Bytes
 from covey.prover.circuit.circuit import SPARE_PADS_BEFORE, Circuit
 from covey.prover.circuit.encoding import encode_circuit
@@ -98,13 +97,12 @@ def _combine_columns(
         for number, share in shares.items()
         for segment in memory.segments(number)
     ]
-    total = vectors.zeros(1 << power)
 
-    def add_rows(start: int, stop: int) -> None:
+    def add_columns(total: Vector, start: int) -> None:
         for segment, values in segments:
-            low, high = max(start, segment.offset), max(stop, segment.offset)
+            low, high = max(start, segment.offset), max(start + len(total), segment.offset)
             codes = segment.codes[low - segment.offset : high - segment.offset]
-            vectors.add_coded(total[low:], codes, values)
+            vectors.add_coded(total[low - start :], codes, values)
 
-    in_parallel(add_rows, len(total), vectors.GRAIN)
+    total = vectors.summed(add_columns, 1 << power)
     return Committed(total, sum(shares[number] * found for number, found in blinders.items()) % R)

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from covey.prover.bn254.field import (
     FR_ONE,
     ZERO,
@@ -12,8 +10,6 @@ from covey.prover.bn254.field import (
     Vector,
     fr_add,
     fr_mul,
-    fr_sub,
-    is_zero,
     kernel,
     load,
     store,
@@ -22,24 +18,18 @@ from covey.prover.bn254.field import (
     to_vector,
 )
 from covey.prover.bn254.jit import subroutine
+from covey.prover.bn254.lanes import Lanes, broadcast
+from covey.prover.bn254.limbs import LANES
+from covey.prover.bn254.scalar_lanes import minus, plus, store_lanes, times
 from covey.prover.bn254.threads import in_parallel
-from covey.prover.proof.claims import product
-from covey.prover.proof.table import Table
+from covey.prover.proof.claims import evaluate, product
+from covey.prover.proof.table import Table, entries
 from covey.prover.proof.transcript import ProofWriter
-from covey.prover.proof.vectors import GRAIN, zeros
+from covey.prover.proof.vectors import GRAIN, empty
 
 Polynomial = list[int]  # coefficients, the constant first
 
 _HALF = pow(2, -1, R)
-_PAIRS_AT_ONCE = 1 << 12  # a coded table's slices stay in the cache
-_POWERS = 64
-
-
-def evaluate(polynomial: Sequence[int], point: int) -> int:
-    result = 0
-    for coefficient in reversed(polynomial):
-        result = (result * point + coefficient) % R
-    return result
 
 
 def multiply(polynomial: Polynomial, constant: int, slope: int) -> Polynomial:
@@ -67,12 +57,14 @@ class ProductSum:
         self._unweighted: Polynomial = []
         self._claim: int | None = None
 
-    def entries(self, table: int) -> Vector:
-        return self._tables[table].read(0, self._tables[table].pairs)
+    def values(self, table: int) -> Vector:
+        """A table's entries, once they are few."""
+        return self._tables[table].values
 
     def polynomial(self) -> Polynomial:
         """The sum over every variable but the next one."""
-        shares = in_parallel(self._sums, self._tables[0].pairs, GRAIN // 8)
+        groups = -(-self._tables[0].size // (2 * LANES))
+        shares = in_parallel(self._sums, groups, GRAIN // (4 * LANES))
         at_zero, at_one, at_minus_one, leading = map(sum, zip(*shares, strict=True))
         if self._claim is not None:
             at_one = (self._claim - at_zero) * self._inverse_ratio
@@ -91,71 +83,58 @@ class ProductSum:
 
     def _sums(self, start: int, stop: int) -> list[int]:
         """The sums at 0, 1 and -1, and of the leading coefficient, as far as they are needed."""
-        ratio = self._ratio**2 % R
-        element, sums = to_element(ratio), zeros(4)
-        for first in reversed(range(start, stop, _PAIRS_AT_ONCE)):
-            entries = [
-                table.read(first, min(first + _PAIRS_AT_ONCE, stop)) for table in self._tables
-            ]
-            a, b, *rest = (entries[slot] for slot in self._slots)
-            _sum_pairs(
-                a, b, rest[0] if rest else b[:0], self._shifts, element, self._claim is None, sums
-            )
-        weight = pow(ratio, start, R)
-        return [weight * found % R for found in to_ints(sums)]
+        ratio, sums = self._ratio**2 % R, empty(4 * LANES)
+        a, b, c = (self._tables[self._slots[place]] for place in (0, 1, -1))
+        wanted = len(self._slots) == 3, self._claim is None
+        _sum_pairs((a, b, c), self._shifts, to_element(ratio), start, stop, wanted, sums)
+        weight = pow(ratio, LANES * start, R)
+        return [weight * found % R for found in to_ints(sums[::LANES])]
 
 
 @kernel
 def _sum_pairs(
-    a: Vector, b: Vector, c: Vector, shifts: Vector, ratio: Element, with_one: bool, sums: Vector
+    tables: tuple[Table, Table, Table],
+    shifts: Vector,
+    ratio: Element,
+    start: int,
+    stop: int,
+    wanted: tuple[bool, bool],
+    sums: Vector,
 ) -> None:
-    """Horner's rule in the ratio, by blocks: `sums` holds the later pairs'. An empty c is none."""
-    pairs, cubic, constant = len(a) // 2, len(c) > 0, load(shifts, 3)
-    weighted = not is_zero(fr_sub(ratio, FR_ONE))
-    powers = np.empty((_POWERS + 1, 4), np.uint64)
-    store(powers, 0, FR_ONE)
-    for at in range(min(_POWERS, pairs)):
-        store(powers, at + 1, fr_mul(load(powers, at), ratio))
-    for first in range((pairs - 1) // _POWERS * _POWERS, -1, -_POWERS):
-        count = min(_POWERS, pairs - first)
-        at_zero, at_one, at_minus_one, leading = ZERO, ZERO, ZERO, ZERO
-        for place in range(count):
-            low = 2 * (first + place)
-            a0, a1, b0, b1 = load(a, low), load(a, low + 1), load(b, low), load(b, low + 1)
-            c0, c1 = (load(c, low), load(c, low + 1)) if cubic else (ZERO, ZERO)
-            if _all_zero(a0, a1, b0) and _all_zero(b1, c0, c1):
-                continue
-            da, db, dc = fr_sub(a1, a0), fr_sub(b1, b0), fr_sub(c1, c0)
-            a0, b0 = fr_add(a0, load(shifts, 0)), fr_add(b0, load(shifts, 1))
-            c0, weight = fr_add(c0, load(shifts, 2)), load(powers, place)
-            how = cubic, weighted, weight
-            at_zero = _plus_product(at_zero, a0, b0, c0, constant, how)
-            leading = _plus_product(leading, da, db, dc, ZERO, how)
-            if with_one:
-                a1, b1, c1 = fr_add(a0, da), fr_add(b0, db), fr_add(c0, dc)
-                at_one = _plus_product(at_one, a1, b1, c1, constant, how)
-            if cubic:
-                a1, b1, c1 = fr_sub(a0, da), fr_sub(b0, db), fr_sub(c0, dc)
-                at_minus_one = _plus_product(at_minus_one, a1, b1, c1, constant, how)
-        for at, found in enumerate((at_zero, at_one, at_minus_one, leading)):
-            store(sums, at, fr_add(fr_mul(load(sums, at), load(powers, count)), found))
+    """Horner's rule in the ratio, over groups of eight pairs. Sum i goes to entry 8 i."""
+    (cubic, with_one), stride = wanted, FR_ONE
+    for _ in range(LANES):
+        stride = fr_mul(stride, ratio)
+    factor, constant = broadcast(stride), broadcast(load(shifts, 3))
+    at_zero = at_one = at_minus_one = leading = broadcast(ZERO)
+    for group in range(stop - 1, start - 1, -1):
+        a0, da = _lines(tables[0], group, load(shifts, 0))
+        b0, db = _lines(tables[1], group, load(shifts, 1))
+        c0, dc = _lines(tables[2], group, load(shifts, 2)) if cubic else (b0, db)
+        at_zero = minus(_step(at_zero, factor, a0, b0, c0, cubic), constant)
+        leading = _step(leading, factor, da, db, dc, cubic)
+        if with_one:
+            a1, b1, c1 = plus(a0, da), plus(b0, db), plus(c0, dc)
+            at_one = minus(_step(at_one, factor, a1, b1, c1, cubic), constant)
+        if cubic:
+            a1, b1, c1 = minus(a0, da), minus(b0, db), minus(c0, dc)
+            at_minus_one = minus(_step(at_minus_one, factor, a1, b1, c1, cubic), constant)
+    for at, found in enumerate((at_zero, at_one, at_minus_one, leading)):
+        store_lanes(sums, at * LANES, 1, found)
+        total = ZERO
+        for lane in range(LANES - 1, -1, -1):
+            total = fr_add(fr_mul(total, ratio), load(sums, at * LANES + lane))
+        store(sums, at * LANES, total)
 
 
 @subroutine
-def _all_zero(a: Element, b: Element, c: Element) -> bool:
-    return is_zero(a) & is_zero(b) & is_zero(c)
+def _lines(table: Table, group: int, shift: Element) -> tuple[Lanes, Lanes]:
+    """A group's pairs, shifted: their values at 0, and their slopes."""
+    first = entries(table, 2 * LANES * group, 2)
+    return plus(first, broadcast(shift)), minus(entries(table, 2 * LANES * group + 1, 2), first)
 
 
 @subroutine
-def _plus_product(
-    total: Element,
-    a: Element,
-    b: Element,
-    c: Element,
-    less: Element,
-    how: tuple[bool, bool, Element],
-) -> Element:
-    cubic, weighted, weight = how
-    value = fr_mul(a, b)
-    value = fr_sub(fr_mul(value, c) if cubic else value, less)
-    return fr_add(total, fr_mul(value, weight) if weighted and not is_zero(value) else value)
+def _step(total: Lanes, factor: Lanes, a: Lanes, b: Lanes, c: Lanes, cubic: bool) -> Lanes:
+    value = times(a, b)
+    return plus(times(total, factor), times(value, c) if cubic else value)

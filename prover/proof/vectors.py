@@ -3,7 +3,7 @@
 A coded vector is bytes with a table of 256 values. The byte 0 always stands for zero.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,10 @@ from covey.prover.bn254.field import (
     FR_ONE,
     ZERO,
     Element,
+    R,
     Vector,
     fr_add,
     fr_mul,
-    fr_sub,
     is_zero,
     kernel,
     load,
@@ -24,15 +24,38 @@ from covey.prover.bn254.field import (
     to_ints,
     to_vector,
 )
+from covey.prover.bn254.lanes import all_zero, broadcast
+from covey.prover.bn254.limbs import LANES
+from covey.prover.bn254.scalar_lanes import load_lanes, look_up, minus, plus, store_lanes, times
 from covey.prover.bn254.threads import in_parallel
 from covey.prover.circuit.builder import Bytes
-from covey.prover.proof.claims import Pair
+from covey.prover.proof.claims import Pair, evaluate
 
-GRAIN = 1 << 13  # products: less work than this is not worth another thread
+GRAIN = 1 << 14  # products: less work than this is not worth another thread
+_TERMS_AT_ONCE = 32  # rows of a coded matrix that stay in the cache together
+
+
+def empty(length: int) -> Vector:
+    return np.empty((length, 4), np.uint64)
 
 
 def zeros(length: int) -> Vector:
-    return np.zeros((length, 4), np.uint64)
+    """Not np.zeros: a fresh page that is read first faults twice, and stops the other cores."""
+    vector = empty(length)
+    vector.fill(0)
+    return vector
+
+
+def summed(add: Callable[[Vector, int], None], length: int) -> Vector:
+    """Zeros, to each slice of which `add(slice, its start)` has added, on all cores."""
+    total = empty(length)
+
+    def job(start: int, stop: int) -> None:
+        total[start:stop] = 0
+        add(total[start:stop], start)
+
+    in_parallel(job, length, GRAIN)
+    return total
 
 
 def resized(vector: Vector, length: int) -> Vector:
@@ -44,7 +67,7 @@ def resized(vector: Vector, length: int) -> Vector:
 
 def tensor_product(pairs: Sequence[Pair], size: int) -> Vector:
     """Entry t < size is the product of `pairs[i][bit i of t]`."""
-    result = np.empty((size, 4), np.uint64)
+    result = empty(size)
     _tensor_product(to_vector(entry for pair in pairs for entry in pair), result)
     return result
 
@@ -63,23 +86,25 @@ def add_scaled(total: Vector, vector: Vector, factor: int) -> None:
     add_outer(total, to_vector([factor]), vector)
 
 
-def sum_of(vector: Vector) -> int:
-    return divide(vector, 1)[1]
+def value_at(coefficients: Vector, point: int) -> int:
+    lanes = zeros(LANES)
+    _horner(coefficients, to_element(pow(point, LANES, R)), lanes)
+    return evaluate(to_ints(lanes), point)
 
 
-def divide(coefficients: Vector, root: int) -> tuple[Vector, int]:
-    """The quotient by `X - root`, and the remainder: the polynomial's value at the root."""
+def quotient(coefficients: Vector, root: int) -> Vector:
+    """The polynomial divided by `X - root`, without the remainder."""
     result = np.empty_like(coefficients)
     _divide(coefficients, to_element(root), result)
-    return result[1:], to_ints(result[0])[0]
+    return result[1:]
 
 
-def blend(left: Vector, right: Vector, share: int, result: Vector) -> None:
-    """Set `result` to `left + share * (right - left)`."""
+def blend(left: Vector, right: Vector, share: int, result: Vector, step: int = 1) -> None:
+    """Set `result` to `left + share * (right - left)`, from every `step`th entry of the two."""
     element = to_element(share)
 
     def job(start: int, stop: int) -> None:
-        _blend(left[start:stop], right[start:stop], element, result[start:stop])
+        _blend(left[start * step :], right[start * step :], step, element, result[start:stop])
 
     in_parallel(job, len(result), GRAIN)
 
@@ -93,24 +118,25 @@ def contract(table: Vector, weights: Vector) -> Vector:
 
 def weigh_rows(codes: Bytes, values: Vector, weights: Vector) -> Vector:
     """For each row of a coded matrix, its inner product with the weights."""
-    result = np.empty((len(codes), 4), np.uint64)
+    result, width = zeros(len(codes)), codes.shape[1]
 
     def job(start: int, stop: int) -> None:
-        _weigh_rows(codes[start:stop], values, weights, result[start:stop])
+        _add_weighted(result[start:stop], codes[start:stop].ravel(), width, values, weights, 1)
 
-    in_parallel(job, len(codes), 1 + 4 * GRAIN // codes.shape[1])
+    in_parallel(job, len(codes), LANES + GRAIN // width)
     return result
 
 
 def combine_rows(codes: Bytes, values: Vector, weights: Vector) -> Vector:
     """The sum of a coded matrix's rows, each times its weight."""
+    width = codes.shape[1]
 
     def job(start: int, stop: int) -> Vector:
-        result = zeros(codes.shape[1])
-        _combine_rows(codes[start:stop], values, weights[start:stop], result)
+        result = zeros(width)
+        _add_weighted(result, codes[start:stop].ravel(), 1, values, weights[start:stop], width)
         return result
 
-    total, *others = in_parallel(job, len(codes), 1 + 4 * GRAIN // codes.shape[1])
+    total, *others = in_parallel(job, len(codes), 1 + GRAIN // width)
     for other in others:
         add_scaled(total, other, 1)
     return total
@@ -124,12 +150,17 @@ def count_codes(codes: Bytes) -> list[int]:
 
 @kernel
 def add_outer(total: Vector, high: Vector, low: Vector) -> None:
-    for row in range(len(high)):
-        factor = load(high, row)
-        if not is_zero(factor):
-            for column in range(len(low)):
-                at = row * len(low) + column
-                store(total, at, fr_add(load(total, at), fr_mul(factor, load(low, column))))
+    """Add `high[i] * low[j]` to entry `i * len(low) + j`."""
+    # The lanes run along `low`, unless it would leave most of them empty.
+    factors, along, apart, step = high, low, len(low), 1
+    if len(low) < min(len(high), LANES):
+        factors, along, apart, step = low, high, 1, len(low)
+    for place in range(len(factors)):
+        if not is_zero(load(factors, place)):
+            factor = broadcast(load(factors, place))
+            for at in range(0, len(along), LANES):
+                first, share = place * apart + at * step, times(factor, load_lanes(along, at, 1))
+                store_lanes(total, first, step, plus(load_lanes(total, first, step), share))
 
 
 @kernel
@@ -159,10 +190,20 @@ def _divide(coefficients: Vector, root: Element, result: Vector) -> None:
 
 
 @kernel
-def _blend(left: Vector, right: Vector, share: Element, result: Vector) -> None:
-    for at in range(len(result)):
-        start = load(left, at)
-        store(result, at, fr_add(start, fr_mul(share, fr_sub(load(right, at), start))))
+def _horner(coefficients: Vector, ratio: Element, result: Vector) -> None:
+    """Entry i is the value at `ratio` of every eighth coefficient, from number i on."""
+    total, factor = broadcast(ZERO), broadcast(ratio)
+    for at in range(len(coefficients) // LANES * LANES, -1, -LANES):
+        total = plus(times(total, factor), load_lanes(coefficients, at, 1))
+    store_lanes(result, 0, 1, total)
+
+
+@kernel
+def _blend(left: Vector, right: Vector, step: int, share: Element, result: Vector) -> None:
+    factor = broadcast(share)
+    for at in range(0, len(result), LANES):
+        start, end = load_lanes(left, at * step, step), load_lanes(right, at * step, step)
+        store_lanes(result, at, 1, plus(start, times(factor, minus(end, start))))
 
 
 @kernel
@@ -173,24 +214,18 @@ def _contract(table: Vector, weights: Vector, result: Vector) -> None:
 
 
 @kernel
-def _weigh_rows(codes: Bytes, values: Vector, weights: Vector, result: Vector) -> None:
-    for row in range(len(codes)):
-        total = ZERO
-        for at in range(len(weights)):
-            if codes[row, at]:
-                total = fr_add(total, fr_mul(load(values, codes[row, at]), load(weights, at)))
-        store(result, row, total)
-
-
-@kernel
-def _combine_rows(codes: Bytes, values: Vector, weights: Vector, total: Vector) -> None:
-    for row in range(len(codes)):
-        weight = load(weights, row)
-        if not is_zero(weight):
-            for at in range(codes.shape[1]):
-                if codes[row, at]:
-                    share = fr_mul(load(values, codes[row, at]), weight)
-                    store(total, at, fr_add(load(total, at), share))
+def _add_weighted(
+    total: Vector, codes: Bytes, apart: int, values: Vector, weights: Vector, step: int
+) -> None:
+    """Add `weights[i] * values[codes[j * apart + i * step]]` to entry j, for all i."""
+    for first in range(0, len(weights), _TERMS_AT_ONCE):
+        for at in range(0, len(total), LANES):
+            found = load_lanes(total, at, 1)
+            for term in range(first, min(first + _TERMS_AT_ONCE, len(weights))):
+                cells = look_up(values, codes, at * apart + term * step, apart)
+                if not all_zero(cells):
+                    found = plus(found, times(cells, broadcast(load(weights, term))))
+            store_lanes(total, at, 1, found)
 
 
 @kernel

@@ -21,6 +21,7 @@ from covey.prover.layers.rescale import MULTIPLIER_LIMIT
 from covey.prover.proof.claims import (
     Challenges,
     count_weights,
+    evaluate,
     pad_weights,
     product,
     reading_claims,
@@ -28,7 +29,6 @@ from covey.prover.proof.claims import (
 from covey.prover.proof.commitments import split_model
 from covey.prover.proof.opening import OpeningWeights, verify_opening
 from covey.prover.proof.statement import InvalidProof, Statement
-from covey.prover.proof.sumcheck import evaluate
 from covey.prover.proof.transcript import ProofReader, decode_points
 
 

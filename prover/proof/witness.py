@@ -11,13 +11,14 @@ from covey.prover.circuit.circuit import ROW, SPARE_CELLS, Circuit
 from covey.prover.circuit.layout import round_up
 from covey.prover.circuit.lookups import LookupTensors, table_keys
 from covey.prover.circuit.weights import block
+from covey.prover.kzg.commit import EVERY_CODE
 from covey.prover.network.inference import Trace
 from covey.prover.proof.commitments import ModelOpening, batch_piece
 from covey.prover.proof.fractions import fractions_at, numerator
 from covey.prover.proof.memory import Memory, Piece
 from covey.prover.proof.vectors import count_codes, resized
 
-_EVERY_CODE = np.arange(ROW, dtype=np.uint8)
+_CELLS_WORTH_THREADS = 1 << 20
 
 
 def assign(circuit: Circuit, opening: ModelOpening, batch: Bytes, trace: Trace) -> Memory:
@@ -31,7 +32,11 @@ def assign(circuit: Circuit, opening: ModelOpening, batch: Bytes, trace: Trace) 
             target = block(cells, circuit.layout.addresses[limb], limb)
             np.right_shift(values, 8 * place, out=target, casting="unsafe")
 
-    map_parallel(write, circuit.privates)
+    if len(cells) < _CELLS_WORTH_THREADS:
+        for private in circuit.privates:
+            write(private)
+    else:
+        map_parallel(write, circuit.privates)
     ranged = Piece(0, cells, buckets=dict(opening.cells.buckets))
     return Memory(circuit.column_power, [ranged, batch_piece(circuit, batch)])
 
@@ -45,7 +50,7 @@ def count_pieces(circuit: Circuit, memory: Memory) -> list[Piece]:
     def piece(lookup: TableLookup) -> Piece:
         counts = count_codes(_looked_up(circuit, memory, lookup).codes)
         address = circuit.layout.addresses[LookupTensors.of(lookup).counts]
-        return Piece(address, _EVERY_CODE, numerator(counts, table_keys(lookup.table)))
+        return Piece(address, EVERY_CODE, numerator(counts, table_keys(lookup.table)))
 
     return [piece(lookup) for lookup in circuit.lookups]
 
@@ -53,7 +58,7 @@ def count_pieces(circuit: Circuit, memory: Memory) -> list[Piece]:
 def spare_piece(circuit: Circuit) -> Piece:
     """Random cells that no relation reads. They hide the two values that the opening reveals."""
     codes = np.zeros(ROW, np.uint8)
-    codes[:SPARE_CELLS] = _EVERY_CODE[1 : 1 + SPARE_CELLS]
+    codes[:SPARE_CELLS] = EVERY_CODE[1 : 1 + SPARE_CELLS]
     values = resized(random_vector(1 + SPARE_CELLS), ROW)
     values[0] = 0
     return Piece(circuit.layout.spare, codes, values)

@@ -85,11 +85,11 @@ _GADGETS: Table = {
             "no separator",
             {
                 "(output[cell], Scalar(pow(_SEPARATOR, -1, R) - 255)),": "",
-                "_UNIT * _SEPARATOR *": "_UNIT *",
+                "UNIT * _SEPARATOR *": "UNIT *",
             },
             "excess_beside",
         ),
-        ("a wider remainder", {"_remainder, _UNIT - 1": "_remainder, _UNIT"}, "whole_unit_left"),
+        ("a wider remainder", {"_remainder, UNIT - 1": "_remainder, UNIT"}, "whole_unit_left"),
     ],
     "prover/layers/max_pool.py": [
         ("any gaps", _unrequired('"gaps"'), "wrapped_gap"),

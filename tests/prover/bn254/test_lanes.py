@@ -4,9 +4,11 @@ import sys
 from itertools import product
 
 import numpy as np
+import pytest
 
-from covey.prover.bn254.field import P, kernel, to_vector
-from covey.prover.bn254.lanes import add, gather, multiply, reduce, scatter, square, subtract
+from covey.prover.bn254.field import P, R, kernel, to_ints, to_vector
+from covey.prover.bn254.point_lanes import add, gather, multiply, reduce, scatter, square, subtract
+from covey.prover.bn254.scalar_lanes import load_lanes, look_up, minus, plus, store_lanes, times
 from tests.prover.bn254.operands import awkward_values
 
 
@@ -18,6 +20,21 @@ def operate(operands, rows, linear, products, chained):
         scatter(linear, rows, start, (add(a, b), subtract(a, b)))
         scatter(products, rows, start, (reduce(ab), reduce(aa)))
         scatter(chained, rows, start, (reduce(multiply(ab, aa)), reduce(square(ab))))
+
+
+@kernel
+def operate_on_scalars(pairs, results):
+    for at in range(0, len(pairs) // 2, 8):
+        a, b = load_lanes(pairs, 2 * at, 2), load_lanes(pairs, 2 * at + 1, 2)
+        for place, found in enumerate((plus(a, b), minus(a, b), times(a, b))):
+            store_lanes(results, 3 * at + place, 3, found)
+
+
+@kernel
+def move(values, codes, start, step, loaded, looked_up, stored):
+    store_lanes(loaded, 0, 1, load_lanes(values, start, step))
+    store_lanes(looked_up, 0, 1, look_up(values, codes, start, step))
+    store_lanes(stored, start, step, load_lanes(values, 1, 1))
 
 
 def as_rows(pairs):
@@ -34,8 +51,30 @@ def test_lanes_match_integers():
     assert np.array_equal(chained, as_rows((a**3 * b, (a * b) ** 2) for a, b in pairs))
 
 
+def test_scalar_lanes_match_integers():
+    pairs = list(product(awkward_values(R), repeat=2))[:-3]
+    results = np.empty((3 * len(pairs), 4), np.uint64)
+    operate_on_scalars(to_vector(value for pair in pairs for value in pair), results)
+    expected = (found for a, b in pairs for found in (a + b, a - b, a * b))
+    assert np.array_equal(results, to_vector(expected))
+
+
+@pytest.mark.parametrize(("start", "step"), [(0, 1), (5, 1), (-3, 1), (4, -1), (1, 3), (40, 1)])
+def test_places_outside_an_array_read_as_zero_and_are_not_written(start, step):
+    values, codes = to_vector(range(0, 100, 10)), np.arange(9, -1, -1, dtype=np.uint8)
+    loaded, looked_up = np.empty((2, 8, 4), np.uint64)
+    guarded = to_vector([7] * 30)
+    move(values, codes, start, step, loaded, looked_up, guarded[10:20])
+    places = [start + lane * step for lane in range(8)]
+    assert to_ints(loaded) == [10 * at if 0 <= at < 10 else 0 for at in places]
+    assert to_ints(looked_up) == [10 * (9 - at) if 0 <= at < 10 else 0 for at in places]
+    written = {10 + at: 10 * (lane + 1) for lane, at in enumerate(places) if 0 <= at < 10}
+    assert to_ints(guarded) == [written.get(at, 7) for at in range(30)]
+
+
 def test_lanes_match_integers_on_a_processor_without_extensions(request):
-    check = "from tests.prover.bn254.test_lanes import *; test_lanes_match_integers()"
+    check = "from tests.prover.bn254.test_lanes import *"
+    check += "; test_lanes_match_integers(); test_scalar_lanes_match_integers()"
     plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     subprocess.run(
         [sys.executable, "-c", check], env=plain, cwd=request.config.rootpath, check=True

@@ -11,10 +11,10 @@ from covey.prover.bn254.msm import combine
 from covey.prover.bn254.points import to_points
 from covey.prover.kzg.commit import (
     BLINDING_BASE,
+    BYTES,
     blind,
     bucket_sums,
     commit,
-    commit_bytes,
     commit_coded,
 )
 from covey.prover.kzg.srs import SetupTooSmall, Srs
@@ -48,7 +48,7 @@ def test_commitments_are_right_where_powers_collide(small_tau):
     assert commit(srs, to_vector(coefficients)) == committed(coefficients, small_tau, 0)
     codes = rng.choices([0, 1, 2, 255], k=srs.size)
     buckets = bucket_sums(srs, np.array(codes, np.uint8))
-    assert commit_bytes(buckets) == committed(codes, small_tau, 0)
+    assert commit_coded([(buckets, BYTES)], 0) == committed(codes, small_tau, 0)
 
 
 @pytest.mark.parametrize("alphabet", [range(256), [0], [255], [0, 1], [0] * 50 + [128]])
@@ -57,9 +57,15 @@ def test_buckets_commit_bytes_and_any_function_of_them(srs, tau, alphabet, count
     rng = random.Random(count)
     codes, values = rng.choices(alphabet, k=count), [rng.randrange(R) for _ in range(256)]
     buckets = bucket_sums(srs, np.array(codes, np.uint8), offset=9)
-    assert commit_bytes(buckets) == committed(codes, tau, 9)
+    assert commit_coded([(buckets, BYTES)], 0) == committed(codes, tau, 9)
     coded = [values[code] if code else 0 for code in codes]
-    assert commit_coded(buckets, to_vector(values)) == committed(coded, tau, 9)
+    assert commit_coded([(buckets, to_vector(values))], 7) == blind(committed(coded, tau, 9), 7)
+
+
+def test_a_long_column_in_parts_is_the_sum_of_all_its_cells(srs_of_size, tau):
+    srs, codes = srs_of_size(2**15), np.random.default_rng(0).integers(0, 256, 2**15, np.uint8)
+    parts = [(bucket_sums(srs, codes[:5]), BYTES), (bucket_sums(srs, codes[5:], offset=5), BYTES)]
+    assert commit_coded(parts, 0) == committed(codes.tolist(), tau, 0)
 
 
 def test_the_blinding_base_is_hashed_to_the_curve():

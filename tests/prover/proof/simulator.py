@@ -12,10 +12,9 @@ from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.circuit.relations import Section
 from covey.prover.kzg.commit import BLINDING_BASE
 from covey.prover.proof import verifier
-from covey.prover.proof.claims import eq_pairs, expand
+from covey.prover.proof.claims import eq_pairs, evaluate, expand
 from covey.prover.proof.commitments import ModelCommitment
 from covey.prover.proof.statement import Statement
-from covey.prover.proof.sumcheck import evaluate
 from tests.prover.proof.verifiers import Proved
 
 POINT, SCALAR = 64, 32

@@ -14,8 +14,8 @@ from covey.prover.circuit.circuit import SPARE_CELLS
 from covey.prover.circuit.compile import compile_circuit
 from covey.prover.network.outputs import SignatureRule
 from covey.prover.proof import prover, witness
+from covey.prover.proof.claims import evaluate
 from covey.prover.proof.commitments import commit_model
-from covey.prover.proof.sumcheck import evaluate
 from covey.prover.proof.transcript import decode_points
 from tests.prover.networks import every_layer, perceptron, random_batch, random_model
 from tests.prover.proof.challenges import pinned, some_challenges
