@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from covey.client.chain.errors import Reverted
 from covey.client.chain.transactions import Sender
-from covey.client.exchange.contract import TOO_LATE, ExchangeContract
+from covey.client.exchange.contract import TOO_LATE, ExchangeContract, GameStuck
 from covey.client.exchange.records import Phase, Status
 from covey.client.overtaken import is_overtaken
 
@@ -78,7 +78,12 @@ class Clock:
         elif status.phase in (Phase.SCORE, Phase.PARTITION) and (
             status.time >= self._phase_seen + turn * _SECONDS_TO_SETTLE
         ):
-            self._contract.settle(self._sender, status.round)
+            try:
+                self._contract.settle(self._sender, status.round)
+            except GameStuck as reason:
+                logger.warning("Round %d: %s. Its deadline will void it.", status.round, reason)
+                self._phase = status.round, Phase.PARTITION
+                self._phase_seen = status.time + _SECONDS_TO_SETTLE
 
     def _turn(self, status: Status) -> int:
         order = [self._contract.organizer, *status.members, self._sender.address]

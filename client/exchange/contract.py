@@ -37,6 +37,10 @@ _SCORING_GAS = 8_000_000
 _SELECTOR_BYTES, _WORD = 4, 32
 
 
+class GameStuck(ChainError):
+    """Most likely, one party's turn costs more gas than this chain gives a transaction."""
+
+
 class ExchangeContract(Aggregator):
     protocol, artifact = "exchange", AGGREGATOR
 
@@ -235,8 +239,10 @@ class ExchangeContract(Aggregator):
             sender.send(f"round-{number}/partition/{len(pauses)}", call)
         except ChainError as error:
             # Nodes have many words for running out of gas.
-            if budget == 0 or isinstance(error, ChainUnreachable) or is_overtaken(error, TOO_LATE):
+            if isinstance(error, ChainUnreachable) or is_overtaken(error, TOO_LATE):
                 raise
+            if budget == 0:
+                raise GameStuck(f"not even one turn of the game goes through: {error}") from error
             self._play_on(sender, number, max(0, budget - _GAME_GAS_STEP))
 
     def _events_during(self, number: int, source: Any, **indexed: Any) -> list[EventData]:

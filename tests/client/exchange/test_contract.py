@@ -1,6 +1,6 @@
 """The typed face of the aggregator, on a chain as members see it. The verifier is a stand-in."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import networkx as nx
 import pytest
@@ -14,6 +14,7 @@ from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.manifest import ForeignCode
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
+from covey.client.exchange.clock import Clock
 from covey.client.exchange.contract import MAX_CIRCUIT_BYTES, ExchangeContract
 from covey.client.exchange.records import Phase
 from covey.client.state import StateFolder
@@ -153,31 +154,40 @@ def test_secrets_stay_home_until_their_phase(contract, organizer, monkeypatch):
         contract.reveal_labels(organizer, 1, LABELS, SALT)
 
 
-def test_a_game_that_overruns_a_transaction_goes_on_with_less(
-    contract, organizer, parties, monkeypatch
-):
+@pytest.fixture
+def revealed(contract, organizer, parties):
     for party in parties:
         contract.commit(party, 1, b"model")
     contract.publish_batch(organizer, 1, LONG, b"batch", SALT)
     for party in parties:
         contract.prove(party, 1, b"model", b"batch", LABELS, b"proof")
     contract.reveal_labels(organizer, 1, LABELS, SALT)
-    send = organizer.send
+    return contract
 
-    def fit_only(most):
-        def send_if_it_fits(key, function):
-            if function.fn_name == "partition" and function.args[1] > most:
-                raise RpcRefused("eth_estimateGas", {"message": "out of gas"})
-            return send(key, function)
 
-        monkeypatch.setattr(organizer, "send", send_if_it_fits)
+def fit_only(monkeypatch, sender, most, on_refusal=lambda: None):
+    send = sender.send
 
-    fit_only(-1)
-    with pytest.raises(RpcRefused):
-        contract.settle(organizer, 1)
-    fit_only(0)
-    contract.settle(organizer, 1)
-    assert contract.status().phase == Phase.EXCHANGE
+    def send_if_it_fits(key, function):
+        if function.fn_name == "partition" and function.args[1] > most:
+            on_refusal()
+            raise RpcRefused("eth_estimateGas", {"message": "out of gas"})
+        return send(key, function)
+
+    monkeypatch.setattr(sender, "send", send_if_it_fits)
+
+
+def test_a_game_that_overruns_a_transaction_goes_on_with_less(revealed, organizer, monkeypatch):
+    fit_only(monkeypatch, organizer, 0)
+    revealed.settle(organizer, 1)
+    assert revealed.status().phase == Phase.EXCHANGE
+
+
+def test_a_game_that_cannot_go_on_is_waited_out(revealed, organizer, local, monkeypatch, caplog):
+    fit_only(monkeypatch, organizer, -1, lambda: local.skip_time(max(astuple(TERMS.durations))))
+    Clock(revealed, organizer).outlast(1)
+    assert revealed.round(1).voided_in == Phase.PARTITION
+    assert "out of gas. Its deadline will void it" in caplog.text
 
 
 def test_a_round_is_read_back_as_it_was_played(contract, organizer, parties, local, monkeypatch):
