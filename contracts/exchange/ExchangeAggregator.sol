@@ -36,7 +36,6 @@ contract ExchangeAggregator is TestBatches {
     /// @param stages One `Stage` byte for each of `members`, in the current round.
     struct Status {
         Clock clock;
-        uint256 blockNumber;
         uint256 time;
         bool graphOutdated;
         uint32 publishedBatchBytes;
@@ -178,7 +177,6 @@ contract ExchangeAggregator is TestBatches {
     /// @notice All that a process needs to decide its next step, read at one block.
     function status() external view returns (Status memory current) {
         current.clock = _clock;
-        current.blockNumber = block.number;
         current.time = block.timestamp;
         current.graphOutdated = _graphBlock == 0;
         current.publishedBatchBytes = _publishedBatchBytes;

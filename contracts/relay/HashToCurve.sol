@@ -14,8 +14,14 @@ library HashToCurve {
     /// @param domain At most 255 bytes.
     function hash(bytes32 message, bytes memory domain) internal view returns (uint256[2] memory) {
         (uint256 first, uint256 second) = _hashToField(message, domain);
-        bytes memory sum = _run(address(6), abi.encode(map(first), map(second)));
-        return abi.decode(sum, (uint256[2]));
+        return add(map(first), map(second));
+    }
+
+    function add(
+        uint256[2] memory a,
+        uint256[2] memory b
+    ) internal view returns (uint256[2] memory) {
+        return abi.decode(_run(address(6), abi.encode(a, b)), (uint256[2]));
     }
 
     /// @notice The Shallue-van de Woestijne map (section 6.6.1) with Z = 1.

@@ -17,6 +17,13 @@ contract RelayProbe {
         return HashToCurve.map(u);
     }
 
+    function add(
+        uint256[2] calldata a,
+        uint256[2] calldata b
+    ) external view returns (uint256[2] memory) {
+        return HashToCurve.add(a, b);
+    }
+
     function accepts(
         Verdict.Bar[] calldata bars,
         int64[][] calldata votes

@@ -9,6 +9,7 @@ from covey.coalition.voting.verdict import Bar, accepts, trim
 from covey.prover import domains
 from covey.prover.bn254.field import P
 from covey.prover.bn254.hash_to_curve import hash_to_curve, map_to_curve
+from tests.contracts.exchange.driver import refusal
 
 RULES = [
     Rule.named(committee=64),
@@ -72,3 +73,8 @@ def test_hashing_to_the_curve_agrees(probe):
         assert found == hash_to_curve(message, domains.RELAY_DRAW)
     for u in (0, 1, P - 1, (P + 1) // 2, (P - 1) // 2, *(rng.randrange(P) for _ in range(8))):
         assert tuple(probe.map(u)) == map_to_curve(u)
+
+
+def test_a_precompile_that_fails_is_named(probe, accounts):
+    assert refusal(probe.add, (1, 2), (1, 2), by=accounts[0]) is None
+    assert refusal(probe.add, (1, 2), (1, 3), by=accounts[0]) == "PrecompileFailed"
