@@ -60,15 +60,6 @@ class Sender:
         call = {"to": function.address, "data": function._encode_transaction_data()}
         return self._transact(f"{function.address}/{key}", call, gas)
 
-    def sent(self, key: str, contract_address: str) -> bool:
-        """Whether `key` has taken effect. One that a crash left under way is finished first."""
-        with self._lock:
-            entry = self._journal.get(f"{to_checksum_address(contract_address)}/{key}")
-            if entry is None:
-                return False
-            receipt = self._settle(entry)
-            return receipt is not None and receipt["status"] == 1
-
     def finish(self) -> None:
         """Wait for whatever a crash left under way."""
         with self._lock:

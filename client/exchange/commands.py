@@ -63,6 +63,7 @@ def progress(chain: Chain, address: str) -> Progress:
             "organizer": contract.organizer,
             "rounds_planned": contract.terms().rounds,
             "rounds_completed": status.completed,
+            "organizer_misses": status.missed,
             "closing": status.closing,
         },
     )

@@ -35,12 +35,6 @@ class _Header(NamedTuple):
     origin: bytes
 
 
-def srs_size(path: Path | str) -> int:
-    """How many powers the file holds, from its header alone."""
-    with naming_file(path), Path(path).open("rb") as file:
-        return _read_header(file).size
-
-
 def load_srs(path: Path | str, size: int | None = None) -> Srs:
     """The file's first `size` powers, or all. The whole file is checked before its first use."""
     srs = load_ceremony(path).srs

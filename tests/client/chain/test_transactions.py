@@ -33,8 +33,6 @@ def test_a_key_takes_effect_once_across_restarts(
     first = sender.send("add", tally.functions.add(1))
     restarted = Sender(chain, account, state)
     assert restarted.deploy("tally", tally_artifact).address == tally.address
-    assert restarted.sent("add", tally.address)
-    assert not restarted.sent("other", tally.address)
     assert restarted.send("add", tally.functions.add(7)) == first
     assert total(chain, tally) == 1
     assert chain.web3.eth.get_transaction_count(account.address) == 2

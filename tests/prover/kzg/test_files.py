@@ -11,7 +11,7 @@ from covey.prover.circuit.cost import choose_column_power
 from covey.prover.kzg.ceremony import Ceremony
 from covey.prover.kzg.ptau import read_ptau
 from covey.prover.kzg.srs import InvalidSetup, SetupTooSmall, Srs
-from covey.prover.kzg.srs_file import load_ceremony, load_srs, save_ceremony, save_srs, srs_size
+from covey.prover.kzg.srs_file import load_ceremony, load_srs, save_ceremony, save_srs
 from covey.prover.network.outputs import NO_SIGNATURE
 from covey.prover.proof.commitments import commit_model
 from covey.prover.proof.prover import prove
@@ -54,7 +54,6 @@ def test_a_ceremony_round_trips(ceremony, file):
     found = load_ceremony(file)
     assert np.array_equal(found.srs.powers, ceremony.srs.powers)
     assert (found.srs.tau_g2, found.receipts) == (ceremony.srs.tau_g2, ceremony.receipts)
-    assert srs_size(file) == 16
 
 
 def test_a_prefix_can_be_loaded_but_not_more_than_there_is(ceremony, file):
