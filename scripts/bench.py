@@ -40,6 +40,13 @@ def ratios(ours: Result, theirs: Result) -> list[str]:
     return [f"{value / vars(ours)[name]:,.1f}x" for name, value in vars(theirs).items()]
 
 
+def seconds(value: float, theirs: dict[str, Result | str]) -> str:
+    """With its share of E, which is ezkl's time on the headline workload."""
+    headline = theirs.get(HEADLINE)
+    share = f" (E/{headline.prove_seconds / value:.0f})" if isinstance(headline, Result) else ""
+    return f"{value:.3g} s{share}"
+
+
 def report(ours: dict[str, CoveyResult], theirs: dict[str, Result | str]) -> None:
     def title(name: str) -> str:
         return f"{WORKLOADS[name].title}, {WORKLOADS[name].batch_size:,}"
@@ -53,19 +60,13 @@ def report(ours: dict[str, CoveyResult], theirs: dict[str, Result | str]) -> Non
             rows.append(["", "ezkl", other])
     show(["Model, inputs", "", *_FIGURES], rows)
 
-    headline = theirs.get(HEADLINE)
-
-    def seconds(value: float) -> str:
-        share = f" (E/{headline.prove_seconds / value:.0f})" if isinstance(headline, Result) else ""
-        return f"{value:.3g} s{share}"
-
     rows = [
         [
             title(name),
-            seconds(result.prove_seconds),
+            seconds(result.prove_seconds, theirs),
             f"{result.one_core_seconds / result.prove_seconds:.2f}x",
-            seconds(result.prove_process_seconds),
-            seconds(result.verify_process_seconds),
+            seconds(result.prove_process_seconds, theirs),
+            seconds(result.verify_process_seconds, theirs),
         ]
         for name, result in ours.items()
     ]
@@ -96,7 +97,8 @@ def bench(workloads: tuple[str, ...], ezkl: bool, ezkl_seconds: int, rest: bool)
                 click.echo(f"{name}, ezkl: {theirs[name]}", err=True)
     report(ours, theirs)
     if rest:
-        show(["Step", "Time"], [[step, f"{time:.3g} s"] for step, time in everyday.timings()])
+        rows = [[step, seconds(time, theirs)] for step, time in everyday.timings()]
+        show(["Step", "Time"], rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Prints each curve kernel's distance from its floor: its field products at the cost of one.
+"""Prints each kernel's distance from its floor: its field products at the cost of one.
 
     python -m scripts.bench_kernels [--power 15]
 
@@ -16,7 +16,16 @@ from rich.table import Table
 from covey.prover.bn254.addition import BATCH, PRODUCTS_PER_ADDITION, Batch, add_pairs, new_batch
 from covey.prover.bn254.curve import GENERATOR
 from covey.prover.bn254.digits import window_count
-from covey.prover.bn254.field import R, Vector, fr_mul, kernel, load, random_vector, store
+from covey.prover.bn254.field import (
+    R,
+    Vector,
+    fr_mul,
+    kernel,
+    load,
+    random_scalar,
+    random_vector,
+    store,
+)
 from covey.prover.bn254.msm import addition_count, best_window
 from covey.prover.bn254.pairing import G2_GENERATOR, pairing_check
 from covey.prover.bn254.point_lanes import gather, keep, multiply
@@ -24,9 +33,12 @@ from covey.prover.bn254.points import Points
 from covey.prover.bn254.scaling import WINDOW_BITS, scale_each
 from covey.prover.bn254.threads import CORES, one_thread
 from covey.prover.kzg.check import check_powers
-from covey.prover.kzg.commit import bucket_sums, commit, commit_coded
+from covey.prover.kzg.commit import BYTES, bucket_sums, commit, commit_coded
 from covey.prover.kzg.srs import Srs
+from covey.prover.proof import table, vectors
+from covey.prover.proof.sumcheck import ProductSum
 
+_PRODUCTS_PER_PAIR = 4 * 3  # four sums, each of three factors and a weight
 _REPEATS = 100
 _LANE_STEPS = 10_000
 
@@ -71,7 +83,7 @@ def _alone(job: Callable[[], object]) -> float:
         return _least(job)
 
 
-def _workloads(srs: Srs) -> list[tuple[str, Callable[[], object], int | None]]:
+def _curve_workloads(srs: Srs) -> list[tuple[str, Callable[[], object], int | None]]:
     """Each with its count of point additions."""
     size, bits = srs.size, R.bit_length()
     scalars, codes = random_vector(size), np.random.default_rng(0).integers(0, 256, size, np.uint8)
@@ -105,6 +117,28 @@ def _workloads(srs: Srs) -> list[tuple[str, Callable[[], object], int | None]]:
     ]
 
 
+def _workloads(srs: Srs) -> list[tuple[str, Callable[[], object], int | None]]:
+    """Each with its count of field products."""
+    size, scalars, ratio = srs.size, random_vector(srs.size), random_scalar()
+    codes = np.random.default_rng(0).integers(0, 256, (size // 256, 256), np.uint8)
+    entries = table.Table(scalars)
+
+    def first_round() -> object:
+        return ProductSum([entries], [0, 0, 0], [1, 2, 3], ratio).polynomial()
+
+    return [
+        *(
+            (name, job, additions and additions * PRODUCTS_PER_ADDITION)
+            for name, job, additions in _curve_workloads(srs)
+        ),
+        ("a sumcheck's first cubic round", first_round, size // 2 * _PRODUCTS_PER_PAIR),
+        ("folding a table", lambda: entries.bind(ratio), size // 2),
+        ("weigh_rows", lambda: vectors.weigh_rows(codes, BYTES, scalars[:256]), size),
+        ("value_at", lambda: vectors.value_at(scalars, ratio), size),
+        ("quotient", lambda: vectors.quotient(scalars, ratio), size),
+    ]
+
+
 @click.command()
 @click.option("--power", type=click.IntRange(11, 20), default=15, help="Use 2^POWER points.")
 def main(power: int) -> None:
@@ -112,7 +146,7 @@ def main(power: int) -> None:
     product = _least(lambda: _products(left, right)) / (_REPEATS * len(left))
     batch = new_batch()
     lane = _least(lambda: _lane_products(srs.powers, batch)) / (3 * 8 * _LANE_STEPS)
-    table = Table(
+    report = Table(
         "kernel",
         "products",
         "floor, ms",
@@ -121,15 +155,14 @@ def main(power: int) -> None:
         f"{CORES} cores, ms",
         title=f"2^{power} points; a product is {product * 1e9:.1f} ns, in lanes {lane * 1e9:.1f}",
     )
-    for name, job, additions in _workloads(srs):
+    for name, job, products in _workloads(srs):
         alone, together = _alone(job), _least(job, time.perf_counter)
         count = floor = distance = ""
-        if additions is not None:
-            products = additions * PRODUCTS_PER_ADDITION
+        if products is not None:
             count, floor = f"{products:,}", f"{products * lane * 1e3:.2f}"
             distance = f"{alone / (products * lane):.1f}x"
-        table.add_row(name, count, floor, f"{alone * 1e3:.2f}", distance, f"{together * 1e3:.2f}")
-    Console().print(table)
+        report.add_row(name, count, floor, f"{alone * 1e3:.2f}", distance, f"{together * 1e3:.2f}")
+    Console().print(report)
 
 
 if __name__ == "__main__":

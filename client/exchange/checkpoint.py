@@ -57,9 +57,6 @@ class Checkpoint:
     def save_merged(self, number: int, taken: int) -> None:
         self._save(number, Step.MERGED, taken)
 
-    def opening(self, plan: Plan, srs: Srs) -> ModelOpening:
-        return _decode_opening(self._state.read(_OPENING) or b"", plan, srs)
-
     def _save(self, number: int, step: Step, taken: int) -> None:
         self._state.write(weights_name(number, step), dump_weights(self._learner.module))
         self._state.write(_CHECKPOINT, _HEADER.pack(number, step, taken) + self._learner.snapshot())
@@ -79,8 +76,9 @@ def _encode_opening(opening: ModelOpening) -> bytes:
     return bytes(safetensors.numpy.save(arrays))
 
 
-def _decode_opening(encoded: bytes, plan: Plan, srs: Srs) -> ModelOpening:
-    arrays, architecture = safetensors.numpy.load(encoded), plan.architecture
+def stored_opening(state: StateFolder, plan: Plan, srs: Srs) -> ModelOpening:
+    """The model that the party committed last."""
+    arrays, architecture = safetensors.numpy.load(state.read(_OPENING) or b""), plan.architecture
     public = ModelCommitment.decode(architecture, plan.column_power, arrays["commitment"].tobytes())
     parameters = {
         node: Parameters(arrays[f"{node}.weights"], arrays[f"{node}.bias"])

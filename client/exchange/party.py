@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.client.chain.membership import Membership
-from covey.client.exchange.checkpoint import Checkpoint, Step
+from covey.client.exchange.checkpoint import Checkpoint, Step, stored_opening
 from covey.client.exchange.clock import Clock, OutOfRound
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.disclosure import disclosure
@@ -116,7 +116,7 @@ class Party:
 
     def _train_and_commit(self, number: int, closing: bool) -> ModelOpening:
         if self.checkpoint.has(number, Step.COMMITTED):
-            return self.checkpoint.opening(self.plan, self.srs)
+            return stored_opening(self.member.state, self.plan, self.srs)
         logger.info("Round %d: %s.", number, "scoring the final model" if closing else "training")
         if not closing:
             self.learner.train()
@@ -127,7 +127,7 @@ class Party:
     def _stored_opening(self, number: int) -> ModelOpening:
         if not self.checkpoint.has(number, Step.COMMITTED):
             raise OutOfRound("the state folder lacks the model that was committed; sitting out")
-        return self.checkpoint.opening(self.plan, self.srs)
+        return stored_opening(self.member.state, self.plan, self.srs)
 
     def _prove(self, record: RoundRecord, opening: ModelOpening) -> None:
         circuit, sender = self.plan.circuit, self.member.sender

@@ -10,7 +10,7 @@ from typing import Any
 from scripts.benchmarks.meter import Cost, measure
 from scripts.benchmarks.result import Result
 
-RUNS = 5
+RUNS = 15
 COVEY = Path(sys.executable).with_name("covey")
 PROVE = "prove", "model.onnx", "batch.npz", "--srs", "covey.srs", "-o", "covey.proof", "--json"
 VERIFY = "verify", "covey.proof", "batch.npz", "--srs", "covey.srs", "--json"

@@ -2,11 +2,9 @@
 
 import json
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 
@@ -14,10 +12,11 @@ from covey.client import api
 from covey.client.chain.local.chain import LocalChain
 from covey.client.data.sources import read_data
 from covey.client.standalone.proving import quantised
+from scripts.benchmarks.coalition import games, transfers
 from scripts.benchmarks.covey_side import PROVE, covey
+from scripts.benchmarks.party_round import round_seconds
+from scripts.benchmarks.timing import Timing, typical_seconds
 from scripts.benchmarks.workloads import HEADLINE, WORKLOADS
-
-Timing = tuple[str, float]
 
 _SETUP_POWERS = 12, 16, 18
 _TABLE_ROWS, _TABLE_COLUMNS = (1_000, 100_000), 30
@@ -28,22 +27,14 @@ def timings() -> Iterator[Timing]:
     for part in _start_up, _setups, _tables, _api, _federations:
         with tempfile.TemporaryDirectory() as scratch:
             yield from part(Path(scratch))
-
-
-def _seconds(job: Callable[[], object]) -> float:
-    """The median of three runs."""
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return median(times)
+    yield from transfers()
+    yield from games()
 
 
 def _start_up(folder: Path) -> Iterator[Timing]:
-    yield "`covey --help`", _seconds(lambda: covey(folder, "--help"))
+    yield "`covey --help`", typical_seconds(lambda: covey(folder, "--help"))
     WORKLOADS[HEADLINE].write(folder)
-    yield "`covey inspect`", _seconds(lambda: covey(folder, "inspect", "model.onnx"))
+    yield "`covey inspect`", typical_seconds(lambda: covey(folder, "inspect", "model.onnx"))
     covey(folder, "setup", "new", "--power", 16, "-o", "covey.srs")
     first = covey(folder, *PROVE, NUMBA_CACHE_DIR=str(folder / "kernels"))
     yield "`covey prove`, the first after installing", first.seconds
@@ -64,7 +55,7 @@ def _setups(folder: Path) -> Iterator[Timing]:
             )
         yield (
             f"`load_srs`, 2^{power}, once checked",
-            _seconds(partial(api.load_srs, folder / second)),
+            typical_seconds(partial(api.load_srs, folder / second)),
         )
 
 
@@ -75,7 +66,7 @@ def _tables(folder: Path) -> Iterator[Timing]:
         values[:, -1] = values[:, -1] > 0
         np.savetxt(folder / "table.csv", values, "%.5g", ",", header=header, comments="")
         reading = partial(read_data, folder / "table.csv", label="label")
-        yield f"Reading a CSV file of {rows:,} by {_TABLE_COLUMNS}", _seconds(reading)
+        yield f"Reading a CSV file of {rows:,} by {_TABLE_COLUMNS}", typical_seconds(reading)
 
 
 def _api(folder: Path) -> Iterator[Timing]:
@@ -94,14 +85,16 @@ def _api(folder: Path) -> Iterator[Timing]:
             "`verify`": partial(api.verify, api.prove(opening, x, srs), x, srs),
         }
         for step, job in steps.items():
-            yield f"{step}, {workload.title} on {len(x)}", _seconds(job)
+            yield f"{step}, {workload.title} on {len(x)}", typical_seconds(job)
 
 
 def _federations(folder: Path) -> Iterator[Timing]:
     for parties in _DEMO_PARTIES:
         demo = covey(folder, "demo", "--parties", parties, "--out", "demo", "--json")
         yield f"`covey demo`, {parties} parties, 3 rounds and the closing one", demo.seconds
-        with LocalChain(folder=folder / "demo" / "run" / "project" / "chain") as local:
+        project = folder / "demo" / "run" / "project"
+        with LocalChain(folder=project / "chain") as local:
+            yield "A party's proof, transfer and checks in it", round_seconds(project, local.url)
             federation = json.loads(demo.output)["contract"], "--url", local.url
             for command in "audit", "report":
                 yield f"`covey {command}` of it", covey(folder, command, *federation).seconds

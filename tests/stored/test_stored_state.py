@@ -13,7 +13,13 @@ from eth_account import Account
 from covey.client.chain.journal import Journal
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.batches import Batches
-from covey.client.exchange.checkpoint import Checkpoint, Step, weights_after, weights_name
+from covey.client.exchange.checkpoint import (
+    Checkpoint,
+    Step,
+    stored_opening,
+    weights_after,
+    weights_name,
+)
 from covey.client.exchange.plan import ProofTerms
 from covey.client.exchange.swap import Mate, Swap, SwapRound
 from covey.client.manifest import Manifest
@@ -109,7 +115,7 @@ def restored_opening(state, manifest, proof, srs):
     assert checkpoint.taken == facts["merged"][state.address]
     assert dump_weights(module) == weights_after(state.path, 2).read_bytes()
     assert state.read("checkpoint").endswith(learner.snapshot())
-    opening = checkpoint.opening(proof, srs)
+    opening = stored_opening(state, proof, srs)
     assert opening.commitment.encode().hex() == facts["commitments"][state.address]
     return opening
 

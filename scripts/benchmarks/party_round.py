@@ -1,0 +1,89 @@
+"""One party's proof, transfer and checks, on the models and the batch that a demo ended with.
+
+Its peers answer from this process, over TLS. What they do while it waits counts as its time.
+"""
+
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+from covey.client.chain.connection import Chain
+from covey.client.exchange.checkpoint import stored_opening
+from covey.client.exchange.contract import ExchangeContract
+from covey.client.exchange.plan import Plan
+from covey.client.exchange.swap import Mate, Swap, SwapRound
+from covey.client.peers.identity import Identity, Peer
+from covey.client.peers.server import PeerServer
+from covey.client.project import Project
+from covey.client.state import StateFolder
+from covey.coalition.score import MILLION
+from covey.prover.proof.commitments import commit_batch, commit_model
+from covey.prover.proof.prover import prove
+from scripts.benchmarks.meter import Unfinished
+from scripts.benchmarks.timing import seconds
+
+_ROUNDS = 5
+
+
+class _Coalition:
+    """The largest of the last game, with the first member as the party that is timed."""
+
+    def __init__(self, project: Project, chain: Chain, stack: ExitStack) -> None:
+        contract = ExchangeContract(chain, project.deployment().contract)
+        self._plan = plan = Plan.read(contract)
+        self._srs = srs = plan.load_setup(project)
+        played, self._closing = (contract.round(plan.terms.rounds + later) for later in (0, 1))
+        self._me = max(played.coalitions, key=lambda party: len(played.partners(party)))
+        self._openings, self._swaps, self._mates = {}, {}, {}
+        peers: dict[str, Peer] = {}
+        for party in self._me, *played.partners(self._me):
+            state = stack.enter_context(StateFolder(project.state_path(party)))
+            identity = Identity.load(state, party)
+            server = stack.enter_context(PeerServer(identity, peers.get))
+            peers[party] = Peer(party, f"127.0.0.1:{server.port}", identity.fingerprint)
+            self._swaps[party] = Swap(server, identity, peers.get, state, srs)
+            self._openings[party] = opening = stored_opening(state, plan, srs)
+            outputs = plan.outputs(self._closing.outputs[party])
+            self._mates[party] = Mate(opening.commitment, outputs, self._closing.scores[party])
+
+    def time_round(self, context: bytes) -> float:
+        me, *peers = self._swaps
+        for peer in peers:
+            self._swaps[peer].offer(self._round(peer, context))
+
+        def play() -> None:
+            plan, srs, opening = self._plan, self._srs, self._openings[me]
+            batch = plan.batch(self._closing.batch)
+            opening = commit_model(srs, opening.model, plan.column_power, opening.blinders)
+            prove(
+                srs, plan.circuit, opening, batch, context, commit_batch(srs, plan.circuit, batch)
+            )
+            self._swaps[me].offer(self._round(me, context))
+            self._fetch(me, peers, context)
+            for peer in peers:
+                self._fetch(peer, [me], context)
+
+        return seconds(play)
+
+    def _fetch(self, receiver: str, senders: list[str], context: bytes) -> None:
+        swap = self._round(receiver, context, [receiver, *senders])
+        if not all(found.rows for found in self._swaps[receiver].fetch(swap, bool).values()):
+            raise Unfinished("a peer of the demo's coalition gave no neurons")
+
+    def _round(self, party: str, context: bytes, among: list[str] | None = None) -> SwapRound:
+        terms = self._plan.terms
+        return SwapRound(
+            context,
+            self._openings[party],
+            {mate: self._mates[mate] for mate in among or self._mates},
+            self._plan.rule,
+            terms.share / MILLION,
+            terms.mismatch_bits,
+            terms.minimum_score,
+        )
+
+
+def round_seconds(project: Path, url: str) -> float:
+    with ExitStack() as stack:
+        coalition = _Coalition(Project.load(project), Chain(url), stack)
+        return median(coalition.time_round(bytes([number] * 32)) for number in range(_ROUNDS))
