@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -84,8 +84,18 @@ def read_dataset(dataset: Any) -> RawData:
         return RawData(np.array(inputs), None, None, origin)
     targets = np.array(labels)
     if targets.dtype.kind in "iu" and hasattr(dataset, "classes"):
-        targets = np.array(dataset.classes)[targets]
+        targets = _named(as_labels(targets, origin).astype(np.int64), dataset.classes, origin)
     return RawData(np.array(inputs), as_labels(targets, origin), None, origin)
+
+
+def _named(numbers: NDArray[np.int64], classes: Sequence[str], origin: str) -> NDArray[np.str_]:
+    """Datasets mark an unlabelled item with -1, which NumPy would read as the last class."""
+    if (unnamed := np.flatnonzero((numbers < 0) | (numbers >= len(classes)))).size:
+        raise DataError(
+            f"{origin}: item {unnamed[0]} has the label {numbers[unnamed[0]]}, "
+            f"but its classes are numbered 0 to {len(classes) - 1}"
+        )
+    return np.array(classes)[numbers]
 
 
 def as_labels(labels: NDArray[Any], origin: object) -> NDArray[np.str_]:

@@ -47,7 +47,7 @@ def _labels_beside(images: Path) -> Path | None:
 
 
 def _read_array(path: Path) -> NDArray[Any]:
-    is_packed = path.suffix == ".gz"
+    is_packed = path.suffix.lower() == ".gz"
     room = path.stat().st_size * (DEFLATE_RATIO if is_packed else 1)
     try:
         with gzip.open(path) if is_packed else path.open("rb") as file:

@@ -113,6 +113,28 @@ def test_refuses_a_broken_idx_file(tmp_path, content, message):
         read_data(tmp_path / "x.idx")
 
 
+def test_reads_a_packed_idx_file_whose_name_is_in_capitals(tmp_path):
+    (tmp_path / "X.IDX.GZ").write_bytes(gzip.compress(idx(IMAGES)))
+    assert (read_data(tmp_path / "X.IDX.GZ").values == IMAGES).all()
+
+
+def with_classes(labels):
+    dataset = TensorDataset(torch.zeros(2, 3), torch.tensor(labels))
+    dataset.classes = ["healthy", "ill"]
+    return dataset
+
+
+@pytest.mark.parametrize("labels", [[1, 0], [[1], [0]], [[0, 1], [1, 0]]])
+def test_a_datasets_classes_name_its_labels(labels):
+    assert read_data(with_classes(labels)).labels.tolist() == ["ill", "healthy"]
+
+
+@pytest.mark.parametrize("label", [-1, 2])
+def test_refuses_a_label_that_is_none_of_the_datasets_classes(label):
+    with pytest.raises(DataError, match=f"item 1 has the label {label}"):
+        read_data(with_classes([0, label]))
+
+
 def test_reads_mnist(shared_data):
     raw = read_data(shared_data / "mnist" / "t10k-images-idx3-ubyte.gz")
     assert raw.values.shape == (10_000, 28, 28)
