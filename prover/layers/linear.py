@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from covey.prover.circuit.builder import Builder, Integers
 from covey.prover.circuit.relations import Index, Position, Section, Tensor, Term, Value, total
 from covey.prover.layers.base import Cell, InvalidNetwork, Operand, Parameters, Shape, SumLayer
-from covey.prover.layers.window import Window
+from covey.prover.layers.window import Number, Window
 
 WEIGHT_OFFSET = 1 << 7  # signed numbers are committed with an offset that makes them bytes
 BIAS_OFFSET = 1 << 23
@@ -25,6 +25,12 @@ def parameter_tensors(layer: int, shape: WeightShape) -> list[Tensor]:
         Tensor(f"{layer}.weights", Section.WEIGHTS, (*shape[1:], shape[0])),
         *(Tensor(f"{layer}.bias.{at}", Section.WEIGHTS, shape[:1]) for at in range(BIAS_LIMBS)),
     ]
+
+
+def largest_sums(parameters: Parameters) -> Integers:
+    """For each neuron, a bound on its sum's size for all inputs."""
+    sizes = np.abs(parameters.weights, dtype=np.int16).sum(axis=(1, 2, 3), dtype=np.int64)
+    return np.asarray(sizes * 255 + np.abs(parameters.bias))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,13 +53,16 @@ class Linear(SumLayer):
     def largest_sum(self, source: Shape, parameters: Parameters | None) -> int:
         if parameters is None:
             return prod(self.weight_shape(source)[1:]) * WEIGHT_OFFSET * 255 + BIAS_OFFSET
-        sizes = np.abs(parameters.weights, dtype=np.int16).sum(axis=(1, 2, 3), dtype=np.int64)
-        return int((sizes * 255 + np.abs(parameters.bias)).max())
+        return int(largest_sums(parameters).max())
+
+    def patches(self, source: NDArray[Number]) -> NDArray[Number]:
+        """What the neurons read, laid out as by `Window.patches`."""
+        return self.window.patches(source) if self.window else source[..., None, None, :]
 
     def sum(self, centred: NDArray[np.int16], parameters: Parameters | None) -> Integers:
         if parameters is None:
             raise InvalidNetwork("a linear layer has no parameters")
-        patches = self.window.patches(centred) if self.window else centred[..., None, None, :]
+        patches = self.patches(centred)
         # Doubles hold these sums exactly, and BLAS multiplies them far faster than integers.
         weights = parameters.weights.reshape(self.neurons, -1).astype(np.float64)
         columns = patches.astype(np.float64, order="C").reshape(weights.shape[1], -1)

@@ -6,7 +6,6 @@ A federation does not: its parties must all arrive at one architecture.
 import numpy as np
 
 from covey.prover.layers.input import Input
-from covey.prover.layers.lookup import Lookup
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.encoding import encoding_for_range, weighs_each_feature
 from covey.prover.network.float_model import FloatModel
@@ -22,13 +21,10 @@ def quantise_calibrated(model: FloatModel, samples: Floats) -> IntegerModel:
     ranges = calibrated_ranges(model, samples)
     architecture = model.architecture
     layers = list(architecture.layers)
-    for feeder, node in table_feeders(architecture).items():
-        if isinstance(layer := layers[node - 1], Lookup):
-            function = Pointwise.of(layer)
-            span = min(ranges[feeder], function.flat_beyond or np.inf)
-            layers[node - 1] = function.table(
-                layer.sources[0], architecture.zero_points[feeder], span
-            )
+    for feeder, (node, table) in table_feeders(architecture).items():
+        function = Pointwise.of(table)
+        span = min(ranges[feeder], function.flat_beyond or np.inf)
+        layers[node - 1] = function.table(table.sources[0], architecture.zero_points[feeder], span)
     fitted = Architecture(_encoding(model, samples), tuple(layers))
     return quantise_within(FloatModel(fitted, model.neurons), ranges)
 
@@ -37,10 +33,10 @@ def saturated_inputs(model: IntegerModel, peaks: Floats) -> int:
     """How many inputs take some layer past its range, given the float model's `peaks`."""
     architecture = model.architecture
     saturated = np.zeros(peaks.shape[1], np.bool_)
-    tables = {node: architecture.nodes[at] for node, at in table_feeders(architecture).items()}
+    feeders = table_feeders(architecture)
     for node in architecture.multiplier_counts:
-        limit, table = (257 - architecture.zero_points[node]) * model.steps[node], tables.get(node)
-        flat = Pointwise.of(table).flat_beyond if isinstance(table, Lookup) else None
+        limit = (257 - architecture.zero_points[node]) * model.steps[node]
+        flat = Pointwise.of(feeders[node][1]).flat_beyond if node in feeders else None
         if flat is None or limit < flat:
             saturated |= peaks[node] > limit
     return int(saturated.sum())

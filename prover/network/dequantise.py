@@ -5,7 +5,7 @@ import numpy as np
 from covey.prover.circuit.builder import Bytes
 from covey.prover.circuit.weights import neuron_bytes, parameters_from_bytes
 from covey.prover.layers.base import InvalidNetwork
-from covey.prover.layers.rescale import SHIFT
+from covey.prover.layers.rescale import UNIT
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.float_model import FloatModel, Neurons
 from covey.prover.network.functions import Floats
@@ -32,7 +32,7 @@ def dequantise_neurons(
     """Floats for some committed rows of the `linear_index`-th linear layer."""
     node, shape = list(architecture.weight_shapes.items())[linear_index]
     parameters = parameters_from_bytes(rows, shape)
-    unit = steps[node] * (multipliers[node][0] / (1 << SHIFT) if node in multipliers else 1)
+    unit = steps[node] * (multipliers[node][0] / UNIT if node in multipliers else 1)
     source_steps, offsets = source_scale(architecture, steps, node)
     with np.errstate(over="ignore", invalid="ignore"):
         weights = parameters.weights.reshape(len(rows), np.prod(shape[1:])) * (unit / source_steps)

@@ -17,6 +17,7 @@ from covey.prover.layers.max_pool import MaxPool
 from covey.prover.layers.window import Window
 from covey.prover.network.architecture import Architecture, Layer
 from covey.prover.network.functions import Floats, Pointwise
+from covey.prover.network.inference import predict
 
 Neurons = NDArray[np.float32]  # [neurons, inputs + 1]: a row's weights, then its bias
 
@@ -48,9 +49,7 @@ class FloatModel:
         return np.concatenate([found[-1][:, 0, 0].T for found in self._activations(x)])
 
     def predict(self, x: Floats) -> Bytes:
-        logits = self.logits(x)
-        classes = logits[:, 0] > 0 if logits.shape[1] == 1 else logits.argmax(axis=1)
-        return np.asarray(classes, np.uint8)
+        return predict(self.logits(x).T)
 
     def peaks(self, x: Floats) -> Floats:
         """The size of each node's largest output, as [nodes, batch]."""
@@ -82,9 +81,7 @@ class FloatModel:
             case MaxPool():
                 return _max_pool(layer.window, source)
             case Linear():
-                patches = (
-                    layer.window.patches(source) if layer.window else source[..., None, None, :]
-                )
+                patches = layer.patches(source)
                 weights, bias = self.by_node[node][:, :-1], self.by_node[node][:, -1:]
                 output = weights @ patches.reshape(weights.shape[1], -1) + bias
                 output = output.reshape(layer.neurons, *patches.shape[3:])

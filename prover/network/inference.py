@@ -1,6 +1,7 @@
 """Exact integer inference: the function that a proof is about."""
 
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,7 +83,7 @@ def centre(architecture: Architecture, node: int) -> tuple[int, int]:
     return height // 2, width // 2
 
 
-def predict(logits: Integers) -> Bytes:
+def predict(logits: NDArray[Any]) -> Bytes:
     """The class of each input, from logits [classes, batch]. A tie goes to the lowest class."""
     classes: NDArray[np.generic] = logits[0] > 0 if len(logits) == 1 else logits.argmax(axis=0)
     return classes.astype(np.uint8)

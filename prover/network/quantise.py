@@ -10,7 +10,7 @@ import numpy as np
 from covey.prover.layers.add import Add
 from covey.prover.layers.average_pool import AveragePool
 from covey.prover.layers.base import InvalidNetwork, Parameters
-from covey.prover.layers.linear import BIAS_OFFSET, WEIGHT_OFFSET, Linear
+from covey.prover.layers.linear import BIAS_OFFSET, WEIGHT_OFFSET, Linear, largest_sums
 from covey.prover.layers.lookup import Lookup
 from covey.prover.layers.max_pool import MaxPool
 from covey.prover.layers.rescale import LARGEST_SCALED, MULTIPLIER_LIMIT, UNIT
@@ -28,15 +28,15 @@ def coarse(size: float) -> float:
     return 2 ** (ceil(log2(size) * _SIZES_PER_OCTAVE) / _SIZES_PER_OCTAVE) if size else 1.0
 
 
-def table_feeders(architecture: Architecture) -> dict[int, int]:
-    """Each rescaled node whose step a table fixes, with that table's node."""
+def table_feeders(architecture: Architecture) -> dict[int, tuple[int, Lookup]]:
+    """Each rescaled node whose step a table fixes, with that table's node and layer."""
     feeders = {}
     for node, layer in architecture.nodes.items():
         if isinstance(layer, Lookup) and not Pointwise.of(layer).scales_freely:
             source = layer.sources[0]
             while source and isinstance(architecture.layers[source - 1], MaxPool):
                 source = architecture.layers[source - 1].sources[0]
-            feeders[source] = node
+            feeders[source] = node, layer
     return feeders
 
 
@@ -58,15 +58,14 @@ def calibrated_ranges(model: FloatModel, calibration: Floats) -> list[float]:
 def quantise_within(model: FloatModel, ranges: list[float]) -> IntegerModel:
     """`ranges` holds, for each node, the size of output at which it may saturate."""
     architecture = model.architecture
-    tables = {node: architecture.nodes[at] for node, at in table_feeders(architecture).items()}
+    feeders = table_feeders(architecture)
     steps: tuple[float, ...] = (max(architecture.input.steps),)
     parameters: dict[int, Parameters] = {}
     multipliers: Multipliers = {}
     for node, layer in architecture.nodes.items():
-        table, source_step = tables.get(node), steps[layer.sources[0]]
-        fixed = table is not None
+        fixed, source_step = node in feeders, steps[layer.sources[0]]
         levels = 255 - architecture.zero_points[node]
-        step = table.input_step if isinstance(table, Lookup) else ranges[node] / max(levels, 1)
+        step = feeders[node][1].input_step if fixed else ranges[node] / max(levels, 1)
         match layer:
             case Lookup():
                 step = source_step / layer.input_step * layer.output_step
@@ -132,7 +131,7 @@ class _Rows:
             wanted = coarse(self.finest_unit) * UNIT / step if self.finest_unit else 1
             multiplier = ceil(wanted)
             parameters = self.rounded(multiplier * step / UNIT)
-            excess = _largest_sums(parameters) * float(multiplier) / (LARGEST_SCALED - 1)
+            excess = largest_sums(parameters) * float(multiplier) / (LARGEST_SCALED - 1)
             if excess.max() <= 1:
                 return parameters, multiplier, step
             if fixed:
@@ -140,17 +139,12 @@ class _Rows:
             step *= coarse(max(float(excess.max()), 1.01))
 
 
-def _largest_sums(parameters: Parameters) -> Floats:
-    sizes = np.abs(parameters.weights).sum(axis=(1, 2, 3), dtype=np.int64)
-    return np.asarray(sizes * 255.0 + np.abs(parameters.bias))
-
-
 def _shrunk(parameters: Parameters, multiplier: int) -> tuple[Parameters, int]:
     """Scale down the neurons that could overflow a step which a table has fixed.
 
     Such a neuron's sums reach hundreds of times the table's range, and only their sign counts.
     """
-    sums = np.maximum(_largest_sums(parameters), 1)
+    sums = np.maximum(largest_sums(parameters), 1)
     multiplier = min(
         multiplier, max(LARGEST_SCALED // int(np.median(sums)), 1), MULTIPLIER_LIMIT - 1
     )
