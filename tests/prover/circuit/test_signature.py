@@ -73,13 +73,13 @@ def test_rejects_sign_that_is_no_bit(verifiers, separator):
     verifiers.stop(cheat, "1.signature sign")
 
 
-def test_rejects_published_bit_past_the_last_probe(verifiers, cheat, srs):
+@pytest.mark.parametrize("in_the_padding", [0, 1])
+def test_rejects_published_bit_past_the_last_probe(verifiers, cheat, srs, in_the_padding):
+    cheat.put("1.signature bit", (0, 3), in_the_padding)
     outputs = bytearray(cheat.outputs.encode())
     outputs[len(cheat.batch)] |= 0b1000
     verifiers.reject(cheat.prove(srs, outputs=bytes(outputs)))
     verifiers.accept(cheat.prove(srs, ["1.signature is published"], outputs=bytes(outputs)))
-    cheat.put("1.signature bit", (0, 3), 1)  # in the padding
-    verifiers.reject(cheat.prove(srs, outputs=bytes(outputs)))
 
 
 def test_rejects_bit_of_a_filter_taken_away_from_its_centre(verifiers):

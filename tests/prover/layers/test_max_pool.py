@@ -73,8 +73,16 @@ def test_rejects_choice_borrowed_by_another_window(verifiers, cheat):
     verifiers.stop(cheat, "1.one chosen")
 
 
-def test_rejects_chosen_tap_in_the_padding(verifiers, cheat, srs):
+def test_rejects_chosen_tap_in_the_padding(verifiers, cheat):
     """Three taps are kept as four, and the fourth has no gap."""
     claim(cheat, 1, 41, chosen=set())
     cheat.put("1.chosen", tap_of(1, 3), 1)
+    verifiers.stop(cheat, "1.one chosen")
+
+
+def test_rejects_product_that_reads_the_padding(verifiers, cheat, srs):
+    """Every relation holds either way, so only the factor's value gives this prover away."""
+    cheat.put("1.chosen", tap_of(1, 3), 1)
+    verifiers.accept(cheat.prove(srs))
+    cheat.reads_padding = True
     verifiers.reject(cheat.prove(srs))

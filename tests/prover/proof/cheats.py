@@ -1,6 +1,7 @@
 """A prover that changes its witness at will, and then follows the protocol faithfully."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -17,8 +18,9 @@ from covey.prover.layers.rescale import saturate
 from covey.prover.network.inference import outputs_of, run, run_layer
 from covey.prover.network.model import IntegerModel
 from covey.prover.network.outputs import NO_SIGNATURE
-from covey.prover.proof import witness
+from covey.prover.proof import product_check, witness
 from covey.prover.proof.commitments import ModelCommitment, ModelOpening, commit_model
+from covey.prover.proof.factors import padded_shape, pointwise_table
 from covey.prover.proof.memory import Memory, Piece
 from covey.prover.proof.prover import prove, prove_memory
 from covey.prover.proof.statement import Statement
@@ -67,6 +69,7 @@ class Cheat:
         self.blinders = [random_scalar() for _ in self._columns(Section.WEIGHTS).numbers]
         self.cells = {}  # by address: any scalar
         self.true_helpers = True  # else each helper is that of a key which is in the table
+        self.reads_padding = False  # whether its pointwise products take in the padding's cells
 
     @classmethod
     def random(cls, architecture, batch_size=3, rule=NO_SIGNATURE, seed=0):
@@ -155,7 +158,11 @@ class Cheat:
         stated = {"circuit": encode_circuit(circuit, srs.tau_g2), **stated}
         statement = replace(self.statement(srs), **stated)
         helpers = _true_helpers if self.true_helpers else witness.helper_pieces
-        with patch.object(witness, "helper_pieces", helpers):
+        table = pointwise_table if self.reads_padding else _table_without_padding
+        with (
+            patch.object(witness, "helper_pieces", helpers),
+            patch.object(product_check, "pointwise_table", table),
+        ):
             proof = prove_memory(srs, circuit, statement, self.memory(), tuple(self.blinders))
         return Proved(circuit, statement, proof)
 
@@ -182,6 +189,18 @@ def _without(circuit, names):
         public_sums=silenced(circuit.public_sums, 0),
         table_sums=tuple(at for at in circuit.table_sums if at.relation not in numbers),
     )
+
+
+def _table_without_padding(memory, reading):
+    """The factor as the verifiers read it. The honest prover takes its padding to be zero."""
+    live = np.zeros(padded_shape(reading), np.uint8)
+    live[tuple(slice(axis.cells.size) for axis in reading.axes)] = 1
+
+    def read(address, cells):
+        codes, values = memory.read(address, cells)
+        return codes * live.ravel(), values
+
+    return pointwise_table(SimpleNamespace(read=read), reading)
 
 
 def _true_helpers(circuit, memory, beta):
