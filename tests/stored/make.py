@@ -1,7 +1,7 @@
 """Makes the files that every later Covey must open: `python -m tests.stored.make FOLDER`.
 
-`tests.stored.make_state` adds the state folders. A new format version gets a new folder, and the
-folder of a released version never changes.
+`tests.stored.make_state` adds the state folders, and `tests.stored.make_chain` a kept chain. A new
+format version gets a new folder, and the folder of a released version never changes.
 """
 
 import sys
