@@ -17,7 +17,7 @@ from pathlib import Path
 
 import click
 
-from scripts.check_namespaces import require
+from scripts.claims import require
 from scripts.toolchain.environment import ROOT
 from scripts.walkthrough import follow_walkthroughs
 

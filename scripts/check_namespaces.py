@@ -31,6 +31,7 @@ from covey.client.exchange.records import Phase
 from covey.client.keys import PASSPHRASE_VARIABLE
 from covey.client.project import Project
 from covey.coalition.score import MILLION
+from scripts.claims import require
 from scripts.namespaces import Host, hosts_named
 from scripts.toolchain.environment import use_npm_tools
 
@@ -90,12 +91,6 @@ class Site:
     def _covey(self, *arguments: str) -> list[str]:
         covey = [sys.executable, "-m", "covey.client.cli", *arguments]
         return self.host.command("env", f"--chdir={self.folder}", *covey)
-
-
-def require(holds: object, claim: str) -> None:
-    if not holds:
-        raise click.ClickException(f"not so: {claim}")
-    click.echo(f"ok: {claim}")
 
 
 def write_table(path: Path, seed: int, rows: int, rare_share: float, separator: str) -> None:
