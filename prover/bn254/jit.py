@@ -79,7 +79,12 @@ def _compiled(function: Function, cache_type: Any, **options: bool) -> Function:
     }
     digests = sorted(_digest(path) for path in namespaces)
     dispatcher._cache = cache_type(function)
-    dispatcher._cache._cache_file._source_stamp = (digests, repr(constants))
+    files = dispatcher._cache._cache_file
+    files._source_stamp = hashlib.sha256(
+        repr((files._version, digests, constants)).encode()
+    ).digest()
+    # Numba writes a new index before the code, so old code must not lie under the name it gives.
+    files._data_name_pattern = f"{files._source_stamp[:8].hex()}-{files._data_name_pattern}"
     return cast(Function, dispatcher)
 
 

@@ -4,8 +4,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from typing import TypeVar, cast
 
@@ -64,13 +64,16 @@ def map_parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> list[R
         finally:
             deque(waiting, 0)  # after a failure, nobody starts another item
 
-    others = [_pool().submit(work) for _ in range(threads - 1)]
+    others: list[Future[None]] = []
+    with suppress(RuntimeError):  # Once the main thread has ended, the pool takes no more work.
+        others.extend(_pool().submit(work) for _ in range(threads - 1))
     try:
         work()
     finally:
-        for other in others:
-            if not other.cancel():
-                other.result()
+        started = [other for other in others if not other.cancel()]
+        failures = [other.exception() for other in started]  # waits for each
+    for failure in filter(None, failures):
+        raise failure
     return [results[index] for index in range(len(items))]
 
 

@@ -67,6 +67,8 @@ def resized(vector: Vector, length: int) -> Vector:
 
 def tensor_product(pairs: Sequence[Pair], size: int) -> Vector:
     """Entry t < size is the product of `pairs[i][bit i of t]`."""
+    if not 0 < size <= 1 << len(pairs):
+        raise ValueError(f"{len(pairs)} pairs make no {size} entries")
     result = empty(size)
     _tensor_product(to_vector(entry for pair in pairs for entry in pair), result)
     return result

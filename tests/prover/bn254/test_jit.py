@@ -26,3 +26,12 @@ def test_a_cached_kernel_loads_without_the_compiler_until_its_callee_is_edited(t
 
     (tmp_path / "caller.py").write_text(CALLER)
     assert [run(1), run(1), run(2)] == [["1", "0", "True"], ["1", "1", "False"], ["2", "0", "True"]]
+
+    # A process that is killed between its index and its code leaves the code as it was.
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.nbc")}
+    run(3)
+    for path in tmp_path.rglob("*.nbc"):
+        path.unlink()
+    for path, code in before.items():
+        path.write_bytes(code)
+    assert run(3)[0] == "3"

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -35,3 +37,28 @@ def test_a_failure_stops_the_items_that_have_not_started():
     with pytest.raises(KeyError):
         map_parallel(job, range(100))
     assert len(started) <= 4
+
+
+def test_a_failure_on_another_thread_reaches_the_caller():
+    both = threading.Barrier(2)
+
+    def job(_):
+        both.wait()
+        if threading.current_thread() is not threading.main_thread():
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        map_parallel(job, range(2))
+
+
+def test_a_thread_that_outlives_the_main_one_still_gets_its_results(monkeypatch):
+    program = """
+import threading
+from covey.prover.bn254.threads import map_parallel
+def late():
+    threading.main_thread().join()
+    print(map_parallel(abs, [-1, -2]))
+threading.Thread(target=late).start()
+"""
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[1, 2]\n"
