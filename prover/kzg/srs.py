@@ -74,11 +74,14 @@ class Srs:
         powers = scale_each(self.powers, powers_of(secret, self.size))
         return Srs(powers, multiply_g2(self.tau_g2, secret))
 
+    def require(self, powers: int) -> None:
+        if powers > self.size:
+            raise SetupTooSmall(self.size, powers)
+
     def span(self, offset: int, count: int) -> Points:
         if offset < 0:
             raise ValueError(f"a negative power of tau: {offset}")
-        if offset + count > self.size:
-            raise SetupTooSmall(self.size, offset + count)
+        self.require(offset + count)
         return self.powers[offset : offset + count]
 
 

@@ -81,7 +81,7 @@ def commit_model(
     srs: Srs, model: IntegerModel, column_power: int, blinders: Sequence[int] | None = None
 ) -> ModelOpening:
     """Commit with fresh blinders, or restore an opening from its stored ones."""
-    require_powers(srs, 1 << column_power)
+    srs.require(1 << column_power)
     columns = Columns(0, weight_columns(model.architecture, column_power))
     if blinders is None:
         blinders = [random_scalar() for _ in columns.numbers]
@@ -95,7 +95,7 @@ def commit_model(
 
 def commit_batch(srs: Srs, circuit: Circuit, batch: Bytes) -> bytes:
     """The batch is public, so its columns have no blinders and anyone can recompute them."""
-    require_powers(srs, 1 << circuit.column_power)
+    srs.require(1 << circuit.column_power)
     columns = circuit.layout.sections[Section.BATCH]
     memory = Memory(circuit.column_power, [batch_piece(circuit, batch)])
     return b"".join(map(encode_point, memory.commit(srs, columns, [0] * columns.count)))
@@ -108,8 +108,3 @@ def batch_piece(circuit: Circuit, batch: Bytes) -> Piece:
     cells = np.zeros(round_up(tensor.cells, ROW), np.uint8)
     block(cells, 0, tensor)[:] = batch_last(circuit.architecture, batch)
     return Piece(circuit.layout.addresses[tensor], cells)
-
-
-def require_powers(srs: Srs, needed: int) -> None:
-    if srs.size < needed:
-        raise InvalidNetwork(f"the set-up has {srs.size} powers, and this needs {needed}")

@@ -11,7 +11,7 @@ from covey.prover.network.inference import outputs_of, run
 from covey.prover.proof import vectors, witness
 from covey.prover.proof.cell_check import prove_cells
 from covey.prover.proof.claims import Challenges, pad_weights
-from covey.prover.proof.commitments import ModelOpening, commit_batch, require_powers, split_model
+from covey.prover.proof.commitments import ModelOpening, commit_batch, split_model
 from covey.prover.proof.memory import Memory
 from covey.prover.proof.opening import Committed, OpeningWeights, prove_opening
 from covey.prover.proof.product_check import prove_products
@@ -31,7 +31,7 @@ def prove(
     model = opening.model
     if (model.architecture, opening.column_power) != (circuit.architecture, circuit.column_power):
         raise InvalidNetwork("the model was committed for another architecture or column length")
-    require_powers(srs, circuit.srs_size)
+    srs.require(circuit.srs_size)
     trace = run(model, batch)
     statement = Statement(
         context=context,
