@@ -98,7 +98,10 @@ def _local_workers(count: int) -> Iterator[Workers]:
         yield INLINE
         return
     others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(count, initializer=_start_worker) as pool:
+    # PyPI's torch cannot train in a fork of a process that has trained.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([f"{__package__}.run"])
+    with ProcessPoolExecutor(count, context, _start_worker) as pool:
         try:
             yield Workers(count, pool.submit)
         except BrokenProcessPool as error:
