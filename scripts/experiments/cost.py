@@ -4,8 +4,8 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 
+from scripts.benchmarks.timing import seconds
 from scripts.experiments.lab import Lab, print_table
 
 # The same 30 parties, 5 rounds and 2 epochs as anyone would write them, with nothing of Covey's.
@@ -40,21 +40,16 @@ def cost(lab: Lab) -> None:
             "simulation, all cores": simulate,
         }
         times = [list(map(_seconds, commands.values())) for _ in range(lab.seeds)]
-        best = (map(min, zip(*runs, strict=True)) for runs in zip(*times, strict=True))
-        rows = [[name, *found] for name, found in zip(commands, best, strict=True)]
+        best = map(min, zip(*times, strict=True))
+        rows = [[name, found] for name, found in zip(commands, best, strict=True)]
         rows.append(
-            ["1,000 parties, one worker", *_seconds([*simulate, "--workers=1", "--parties=1000"])]
+            ["1,000 parties, one worker", _seconds([*simulate, "--workers=1", "--parties=1000"])]
         )
-    print_table(["", "Seconds", "CPU seconds"], rows)
+    print_table(["", "Seconds"], rows)
     largest = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     print(f"\nLargest process: {largest / 2**20:.2f} GiB")
 
 
-def _seconds(arguments: list[str]) -> tuple[float, float]:
-    def clocks() -> tuple[float, float]:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return time.perf_counter(), usage.ru_utime + usage.ru_stime
-
-    wall, cpu = clocks()
-    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
-    return clocks()[0] - wall, clocks()[1] - cpu
+def _seconds(arguments: list[str]) -> float:
+    command = [sys.executable, *arguments]
+    return seconds(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))
