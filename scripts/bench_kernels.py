@@ -38,7 +38,7 @@ from covey.prover.kzg.srs import Srs
 from covey.prover.proof import table, vectors
 from covey.prover.proof.sumcheck import ProductSum
 
-_PRODUCTS_PER_PAIR = 4 * 3  # four sums, each of three factors and a weight
+_PRODUCTS_PER_PAIR = 4 * 2 + 2  # four sums of three factors, the first of them weighted
 _REPEATS = 100
 _LANE_STEPS = 10_000
 

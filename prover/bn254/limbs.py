@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 
-from covey.prover.bn254.intrinsics import WORD, join_words, split_words
+from covey.prover.bn254.intrinsics import WIDE, WORD, join_words, split_words
 from covey.prover.bn254.montgomery import emit_product
 
 LANES = 8
@@ -188,7 +188,9 @@ def _product_by_lane(builder: ir.IRBuilder, modulus: int, left: Vectors, right: 
             join_words(builder, cgutils.pack_array(builder, [builder.load(cell) for cell in half]))
             for half in (cells[:4], cells[4:])
         )
-        result = split_words(builder, emit_product(builder, modulus, left_words, right_words))
-        for cell, word in zip(cells[:4], cgutils.unpack_tuple(builder, result), strict=True):
-            builder.store(word, cell)
+        # The result replaces `left`, so a zero there is done. Bytes and slopes often are zero.
+        with builder.if_then(builder.icmp_unsigned("!=", left_words, WIDE(0))):
+            result = split_words(builder, emit_product(builder, modulus, left_words, right_words))
+            for cell, word in zip(cells[:4], cgutils.unpack_tuple(builder, result), strict=True):
+                builder.store(word, cell)
     return from_words(builder, [builder.load(slot) for slot in slots[:4]])

@@ -18,7 +18,7 @@ from covey.prover.bn254.field import (
     to_vector,
 )
 from covey.prover.bn254.jit import subroutine
-from covey.prover.bn254.lanes import Lanes, broadcast
+from covey.prover.bn254.lanes import Lanes, all_zero, broadcast
 from covey.prover.bn254.limbs import LANES
 from covey.prover.bn254.scalar_lanes import minus, plus, store_lanes, times
 from covey.prover.bn254.threads import in_parallel
@@ -101,26 +101,31 @@ def _sum_pairs(
     wanted: tuple[bool, bool],
     sums: Vector,
 ) -> None:
-    """Horner's rule in the ratio, over groups of eight pairs. Sum i goes to entry 8 i."""
+    """Over groups of eight pairs, each pair weighing `ratio` times the last. Sum i is entry 8 i."""
     (cubic, with_one), stride = wanted, FR_ONE
     for _ in range(LANES):
         stride = fr_mul(stride, ratio)
-    factor, constant = broadcast(stride), broadcast(load(shifts, 3))
     at_zero = at_one = at_minus_one = leading = broadcast(ZERO)
-    for group in range(stop - 1, start - 1, -1):
-        a0, da = _lines(tables[0], group, load(shifts, 0))
-        b0, db = _lines(tables[1], group, load(shifts, 1))
-        c0, dc = _lines(tables[2], group, load(shifts, 2)) if cubic else (b0, db)
-        at_zero = minus(_step(at_zero, factor, a0, b0, c0, cubic), constant)
-        leading = _step(leading, factor, da, db, dc, cubic)
-        if with_one:
-            a1, b1, c1 = plus(a0, da), plus(b0, db), plus(c0, dc)
-            at_one = minus(_step(at_one, factor, a1, b1, c1, cubic), constant)
-        if cubic:
-            a1, b1, c1 = minus(a0, da), minus(b0, db), minus(c0, dc)
-            at_minus_one = minus(_step(at_minus_one, factor, a1, b1, c1, cubic), constant)
+    weight, all_weights = FR_ONE, ZERO
+    for group in range(start, stop):
+        a, da = _lines(tables[0], group)
+        b, db = _lines(tables[1], group)
+        c, dc = _lines(tables[2], group) if cubic else (b, db)
+        if not (_vanishes(a, da) and _vanishes(b, db) and _vanishes(c, dc)):
+            factor, all_weights = broadcast(weight), fr_add(all_weights, weight)
+            a, da = times(_shifted(a, load(shifts, 0)), factor), times(da, factor)
+            b, c = _shifted(b, load(shifts, 1)), _shifted(c, load(shifts, 2))
+            at_zero = _plus_product(at_zero, a, b, c, cubic)
+            leading = _plus_product(leading, da, db, dc, cubic)
+            if with_one:
+                at_one = _plus_product(at_one, plus(a, da), plus(b, db), plus(c, dc), cubic)
+            if cubic:
+                a, b, c = minus(a, da), minus(b, db), minus(c, dc)
+                at_minus_one = _plus_product(at_minus_one, a, b, c, cubic)
+        weight = fr_mul(weight, stride)
+    constant = broadcast(fr_mul(all_weights, load(shifts, 3)))
     for at, found in enumerate((at_zero, at_one, at_minus_one, leading)):
-        store_lanes(sums, at * LANES, 1, found)
+        store_lanes(sums, at * LANES, 1, minus(found, constant) if at < 3 else found)
         total = ZERO
         for lane in range(LANES - 1, -1, -1):
             total = fr_add(fr_mul(total, ratio), load(sums, at * LANES + lane))
@@ -128,13 +133,23 @@ def _sum_pairs(
 
 
 @subroutine
-def _lines(table: Table, group: int, shift: Element) -> tuple[Lanes, Lanes]:
-    """A group's pairs, shifted: their values at 0, and their slopes."""
+def _lines(table: Table, group: int) -> tuple[Lanes, Lanes]:
+    """A group's pairs: their values at 0, and their slopes."""
     first = entries(table, 2 * LANES * group, 2)
-    return plus(first, broadcast(shift)), minus(entries(table, 2 * LANES * group + 1, 2), first)
+    return first, minus(entries(table, 2 * LANES * group + 1, 2), first)
 
 
 @subroutine
-def _step(total: Lanes, factor: Lanes, a: Lanes, b: Lanes, c: Lanes, cubic: bool) -> Lanes:
+def _vanishes(value: Lanes, slope: Lanes) -> bool:
+    return bool(all_zero(value) and all_zero(slope))
+
+
+@subroutine
+def _shifted(value: Lanes, shift: Element) -> Lanes:
+    return plus(value, broadcast(shift))
+
+
+@subroutine
+def _plus_product(total: Lanes, a: Lanes, b: Lanes, c: Lanes, cubic: bool) -> Lanes:
     value = times(a, b)
-    return plus(times(total, factor), times(value, c) if cubic else value)
+    return plus(total, times(value, c) if cubic else value)

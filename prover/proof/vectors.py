@@ -161,7 +161,7 @@ def add_outer(total: Vector, high: Vector, low: Vector) -> None:
         if not is_zero(load(factors, place)):
             factor = broadcast(load(factors, place))
             for at in range(0, len(along), LANES):
-                first, share = place * apart + at * step, times(factor, load_lanes(along, at, 1))
+                first, share = place * apart + at * step, times(load_lanes(along, at, 1), factor)
                 store_lanes(total, first, step, plus(load_lanes(total, first, step), share))
 
 
@@ -205,7 +205,7 @@ def _blend(left: Vector, right: Vector, step: int, share: Element, result: Vecto
     factor = broadcast(share)
     for at in range(0, len(result), LANES):
         start, end = load_lanes(left, at * step, step), load_lanes(right, at * step, step)
-        store_lanes(result, at, 1, plus(start, times(factor, minus(end, start))))
+        store_lanes(result, at, 1, plus(start, times(minus(end, start), factor)))
 
 
 @kernel
