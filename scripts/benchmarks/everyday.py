@@ -14,7 +14,7 @@ from covey.client.data.sources import read_data
 from covey.client.standalone.proving import quantised
 from scripts.benchmarks.coalition import games, transfers
 from scripts.benchmarks.covey_side import PROVE, covey
-from scripts.benchmarks.party_round import round_seconds
+from scripts.benchmarks.party_round import party_round
 from scripts.benchmarks.timing import Timing, typical_seconds
 from scripts.benchmarks.workloads import HEADLINE, WORKLOADS
 
@@ -94,7 +94,7 @@ def _federations(folder: Path) -> Iterator[Timing]:
         yield f"`covey demo`, {parties} parties, 3 rounds and the closing one", demo.seconds
         project = folder / "demo" / "run" / "project"
         with LocalChain(folder=project / "chain") as local:
-            yield "A party's proof, transfer and checks in it", round_seconds(project, local.url)
+            yield party_round(project, local.url)
             federation = json.loads(demo.output)["contract"], "--url", local.url
             for command in "audit", "report":
                 yield f"`covey {command}` of it", covey(folder, command, *federation).seconds

@@ -1,6 +1,7 @@
 """One party's proof, transfer and checks, on the models and the batch that a demo ended with.
 
-Its peers answer from this process, over TLS. What they do while it waits counts as its time.
+Its peers run in this process, over TLS. Their requests and answers count as its time; their own
+proofs and checks do not.
 """
 
 from contextlib import ExitStack
@@ -11,16 +12,20 @@ from covey.client.chain.connection import Chain
 from covey.client.exchange.checkpoint import stored_opening
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan
-from covey.client.exchange.swap import Mate, Swap, SwapRound
+from covey.client.exchange.swap import ROUTE, Mate, Swap, SwapRound
+from covey.client.peers.client import request
 from covey.client.peers.identity import Identity, Peer
 from covey.client.peers.server import PeerServer
 from covey.client.project import Project
 from covey.client.state import StateFolder
+from covey.coalition.mismatch import choose_neurons
 from covey.coalition.score import MILLION
+from covey.coalition.transfer.neurons import answer_size
+from covey.coalition.transfer.oblivious import Choice, make_request
 from covey.prover.proof.commitments import commit_batch, commit_model
 from covey.prover.proof.prover import prove
 from scripts.benchmarks.meter import Unfinished
-from scripts.benchmarks.timing import seconds
+from scripts.benchmarks.timing import Timing, seconds
 
 _ROUNDS = 5
 
@@ -34,17 +39,20 @@ class _Coalition:
         self._srs = srs = plan.load_setup(project)
         played, self._closing = (contract.round(plan.terms.rounds + later) for later in (0, 1))
         self._me = max(played.coalitions, key=lambda party: len(played.partners(party)))
-        self._openings, self._swaps, self._mates = {}, {}, {}
-        peers: dict[str, Peer] = {}
+        self._openings, self._swaps, self._mates, self._identities = {}, {}, {}, {}
+        self._peers = peers = dict[str, Peer]()
         for party in self._me, *played.partners(self._me):
             state = stack.enter_context(StateFolder(project.state_path(party)))
-            identity = Identity.load(state, party)
+            self._identities[party] = identity = Identity.load(state, party)
             server = stack.enter_context(PeerServer(identity, peers.get))
             peers[party] = Peer(party, f"127.0.0.1:{server.port}", identity.fingerprint)
             self._swaps[party] = Swap(server, identity, peers.get, state, srs)
             self._openings[party] = opening = stored_opening(state, plan, srs)
             outputs = plan.outputs(self._closing.outputs[party])
             self._mates[party] = Mate(opening.commitment, outputs, self._closing.scores[party])
+
+    def __len__(self) -> int:
+        return len(self._mates)
 
     def time_round(self, context: bytes) -> float:
         me, *peers = self._swaps
@@ -59,23 +67,27 @@ class _Coalition:
                 srs, plan.circuit, opening, batch, context, commit_batch(srs, plan.circuit, batch)
             )
             self._swaps[me].offer(self._round(me, context))
-            self._fetch(me, peers, context)
+            fetched = self._swaps[me].fetch(self._round(me, context), lambda: False)
+            if not all(found.rows for found in fetched.values()):
+                raise Unfinished("a peer of the demo's coalition gave no neurons")
             for peer in peers:
-                self._fetch(peer, [me], context)
+                self._ask_as(peer, context)
 
         return seconds(play)
 
-    def _fetch(self, receiver: str, senders: list[str], context: bytes) -> None:
-        swap = self._round(receiver, context, [receiver, *senders])
-        if not all(found.rows for found in self._swaps[receiver].fetch(swap, bool).values()):
-            raise Unfinished("a peer of the demo's coalition gave no neurons")
+    def _ask_as(self, peer: str, context: bytes) -> None:
+        swap = self._round(peer, context)
+        terms = swap.terms(self._me, peer)
+        choice = Choice.of(choose_neurons(terms.mismatched, terms.budget))
+        body, size = context + make_request(terms.session, choice), answer_size(swap.cut, terms)
+        request(self._identities[peer], self._peers[self._me], ROUTE, body, size)
 
-    def _round(self, party: str, context: bytes, among: list[str] | None = None) -> SwapRound:
+    def _round(self, party: str, context: bytes) -> SwapRound:
         terms = self._plan.terms
         return SwapRound(
             context,
             self._openings[party],
-            {mate: self._mates[mate] for mate in among or self._mates},
+            self._mates,
             self._plan.rule,
             terms.share / MILLION,
             terms.mismatch_bits,
@@ -83,7 +95,10 @@ class _Coalition:
         )
 
 
-def round_seconds(project: Path, url: str) -> float:
+def party_round(project: Path, url: str) -> Timing:
     with ExitStack() as stack:
         coalition = _Coalition(Project.load(project), Chain(url), stack)
-        return median(coalition.time_round(bytes([number] * 32)) for number in range(_ROUNDS))
+        times = [coalition.time_round(bytes([number] * 32)) for number in range(_ROUNDS)]
+    return f"A party's proof, transfer and checks, in a coalition of {len(coalition)}", median(
+        times
+    )
