@@ -52,15 +52,15 @@ def verify(circuit: Circuit, tau_g2: bytes, statement: Statement, proof: bytes) 
     on_linear_terms = -total - _public_total(circuit, statement.outputs, challenges)
     on_products = left - _products(circuit, factors, challenges)
     claim = evaluate([on_linear_terms, on_products, *factors], challenges.claim_weight)
-    claim -= _constants(circuit, challenges)
+    readings = reading_claims(circuit, challenges)
+    claim -= _constants(readings, challenges)
     rounds = circuit.layout.address_bits
     claim, challenges.cell_point = _sumcheck(transcript, claim, rounds, LINEAR_DEGREE)
 
     columns = _combine_columns(circuit, weights + witness + helpers + batch, challenges)
     row_point = challenges.cell_point[: circuit.column_power]
-    opening = OpeningWeights(
-        _cell_weight(circuit, challenges), row_point, pad_weights(circuit, challenges)
-    )
+    scale = _cell_weight(circuit, readings, challenges)
+    opening = OpeningWeights(scale, row_point, pad_weights(circuit, challenges))
     verify_opening(transcript, tau_g2, columns, pads, opening, claim)
 
 
@@ -126,27 +126,22 @@ def _public_total(circuit: Circuit, outputs: bytes, challenges: Challenges) -> i
     return sum(map(value, circuit.public_sums)) % R
 
 
-def _constants(circuit: Circuit, challenges: Challenges) -> int:
+def _constants(readings: list[tuple[int, Reading]], challenges: Challenges) -> int:
     """The part of the linear claim that the readings' constants make up."""
 
     def live_weight(reading: Reading) -> int:
         return product([challenges.axis_sum(axis.over_live_places()) for axis in reading.axes])
 
-    claims = reading_claims(circuit, challenges)
-    return (
-        sum(
-            weight * found.constant * live_weight(found)
-            for weight, found in claims
-            if found.constant
-        )
-        % R
-    )
+    constant = [(weight, found) for weight, found in readings if found.constant]
+    return sum(weight * found.constant * live_weight(found) for weight, found in constant) % R
 
 
-def _cell_weight(circuit: Circuit, challenges: Challenges) -> int:
+def _cell_weight(
+    circuit: Circuit, readings: list[tuple[int, Reading]], challenges: Challenges
+) -> int:
     """The linear claim's weights, extended to the cell point."""
     total = 0
-    for weight, reading in reading_claims(circuit, challenges):
+    for weight, reading in readings:
         blocks = sum(by * challenges.selector(at, reading.bits) for at, by in reading.parts)
         total += product([weight, blocks, *map(challenges.axis_sum, reading.axes)])
     within_row = challenges.weights(Run(Source.CELLS, 0, ROW))
