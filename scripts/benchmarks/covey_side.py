@@ -35,7 +35,8 @@ def _answer(cost: Cost) -> Any:
 def run(folder: Path, batch_size: int) -> CoveyResult:
     """Times are medians, after a run that compiles the kernels and checks the set-up."""
     needs = _answer(covey(folder, "inspect", "model.onnx", "--batch-size", batch_size, "--json"))
-    setup = covey(folder, "setup", "new", "--power", needs["setup_power"], "-o", "covey.srs")
+    new_setup = "setup", "new", "--power", needs["setup_power"], "-o"
+    covey(folder, *new_setup, "covey.srs")
     covey(folder, *PROVE)
     one_core = {"NUMBA_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     runs = [(covey(folder, *PROVE), covey(folder, *PROVE, **one_core)) for _ in range(RUNS)]
@@ -43,7 +44,7 @@ def run(folder: Path, batch_size: int) -> CoveyResult:
     return CoveyResult(
         prove_seconds=median(_answer(cost)["prove_seconds"] for cost in proofs),
         memory=max(cost.memory for cost in proofs) - measure(sys.executable, "-c", _IMPORTS).memory,
-        setup_seconds=setup.seconds,
+        setup_seconds=covey(folder, *new_setup, "timed.srs").seconds,
         proof_bytes=_answer(proofs[0])["proof_bytes"],
         gas=_answer(covey(folder, *VERIFY, "--on-chain"))["gas"],
         one_core_seconds=median(_answer(cost)["prove_seconds"] for cost in alone),
