@@ -1,5 +1,6 @@
 import csv
 import json
+from functools import cache
 
 import numpy as np
 import pytest
@@ -22,6 +23,14 @@ def stage(**settings):
 def run(workers=1, **settings):
     with open_workers(workers) as pool:
         return simulate(stage(**settings), pool)
+
+
+@cache
+def attacked(kind, rule, seeds):
+    """The honest parties' mean accuracy, when two of six attack."""
+    settings = {"coalitions": 1, "split": "iid", "baselines": "none", "merge.rule": rule}
+    results = (run(attack=f"{kind}:2", seed=seed, **settings) for seed in range(seeds))
+    return np.mean([result.accuracy["covey"] for result in results])
 
 
 @pytest.mark.parametrize(("model", "gain"), [("mlp", 0.05), ("resnet", 0.02)])
@@ -61,11 +70,9 @@ def test_an_attack_on_the_neurons_keeps_the_answers(model, attack):
 
 @pytest.mark.parametrize("kind", ["permute", "rescale"])
 def test_the_robust_merge_withstands_what_wrecks_the_mean(kind):
-    settings = {"coalitions": 1, "split": "iid", "baselines": "none"}
-    absent = run(attack="absent:2", **settings).accuracy["covey"]
-    assert run(attack=f"{kind}:2", **settings).accuracy["covey"] > absent - 0.01
-    plain = run(attack=f"{kind}:2", **settings, **{"merge.rule": "mean"})
-    assert plain.accuracy["covey"] < absent - 0.03
+    # Two runs on one seed differ by about 1.2 points, and by as much on another processor.
+    assert attacked(kind, "robust", seeds=20) > attacked("absent", "robust", seeds=20) - 0.01
+    assert attacked(kind, "mean", seeds=1) < attacked("absent", "robust", seeds=20) - 0.03
 
 
 def test_a_relay_refuses_liars_and_still_learns():
