@@ -12,8 +12,9 @@ from covey.prover.bn254.field import FQ_ONE, ZERO, fq_mul
 from covey.prover.bn254.inversion import fq_invert
 from covey.prover.bn254.jit import subroutine
 from covey.prover.bn254.lanes import broadcast, select, zeros
-from covey.prover.bn254.limbs import LANES, LIMBS
+from covey.prover.bn254.limbs import LANES
 from covey.prover.bn254.point_lanes import (
+    SLOT_ROWS,
     add,
     gather,
     keep,
@@ -51,7 +52,7 @@ def new_batch() -> Batch:
         np.empty(BATCH, np.int32),
         np.empty(BATCH, np.int32),
         np.arange(LANES, dtype=np.int32),
-        empty_points((_X + _KEPT * BATCH // LANES) * LIMBS),
+        empty_points((_X + _KEPT * BATCH // LANES) * SLOT_ROWS),
     )
 
 

@@ -18,8 +18,12 @@ from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
+from numba.core.registry import cpu_target
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# What Numba compiles for: the system, the processor's name and its features.
+PROCESSOR = " ".join(cpu_target.target_context.codegen().magic_tuple())
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -83,8 +87,10 @@ def _compiled(function: Function, cache_type: Any, **options: bool) -> Function:
     files._source_stamp = hashlib.sha256(
         repr((files._version, digests, constants)).encode()
     ).digest()
-    # Numba writes a new index before the code, so old code must not lie under the name it gives.
-    files._data_name_pattern = f"{files._source_stamp[:8].hex()}-{files._data_name_pattern}"
+    # Numba writes a new index before the code, so neither old code nor another processor's may lie
+    # under the name that it gives.
+    prefix = hashlib.sha256(files._source_stamp + PROCESSOR.encode()).hexdigest()[:16]
+    files._data_name_pattern = f"{prefix}-{files._data_name_pattern}"
     return cast(Function, dispatcher)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce as fold
+from itertools import product
 from typing import Any
 
 from llvmlite import ir
@@ -11,11 +12,11 @@ from numba.extending import models, register_model
 
 from covey.prover.bn254 import limbs
 from covey.prover.bn254.intrinsics import ELEMENT, WORD, emitted
-from covey.prover.bn254.limbs import LANES, LIMBS, VECTOR, Vectors
+from covey.prover.bn254.limbs import CELL, CELL_BITS, LANES, LIMBS, VECTOR, Vectors
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    """Numba's name for one LLVM vector of eight words."""
+    """Numba's name for one LLVM vector of eight cells."""
 
 
 @register_model(_VectorType)
@@ -44,11 +45,13 @@ def operation(emitter: Emitter, modulus: int) -> Callable[[Lanes, Lanes], Lanes]
 
 @emitted(IN_LANES(ELEMENT))
 def broadcast(_context: Any, builder: ir.IRBuilder, element: ir.Value) -> ir.Value:
-    words = [limbs.splat(0)] * 4
-    for index, word in enumerate(unpack_tuple(builder, element)):
+    cells = []
+    for word, shift in product(unpack_tuple(builder, element), range(0, WORD.width, CELL_BITS)):
+        cell, vector = builder.trunc(builder.lshr(word, WORD(shift)), CELL), limbs.splat(0)
         for lane in range(LANES):
-            words[index] = builder.insert_element(words[index], word, WORD(lane))
-    return pack_array(builder, limbs.from_words(builder, words))
+            vector = builder.insert_element(vector, cell, WORD(lane))
+        cells.append(vector)
+    return pack_array(builder, limbs.from_cells(builder, cells))
 
 
 @emitted(_MASK(IN_LANES))

@@ -13,19 +13,24 @@ from covey.prover.bn254 import limbs
 from covey.prover.bn254.field import P
 from covey.prover.bn254.intrinsics import POINTS, WORD, emitted
 from covey.prover.bn254.lanes import IN_LANES, operation
-from covey.prover.bn254.limbs import LANES, LIMBS, VECTOR, Vectors
+from covey.prover.bn254.limb_product import product
+from covey.prover.bn254.limbs import CELL, ELEMENT_CELLS, LANES, LIMBS, VECTOR, Vectors
+from covey.prover.bn254.transpose import load_rows, store_rows
 
 _ROWS = types.Array(types.int32, 1, "C")
+_POINT = ir.VectorType(CELL, 2 * ELEMENT_CELLS)
+# The rows of an array of points that hold one value's limbs, in either form.
+SLOT_ROWS = 5
 
 add = operation(limbs.total, P)
 subtract = operation(limbs.difference, P)
-multiply = operation(limbs.product, P)
+multiply = operation(product, P)
 
 
 @emitted(IN_LANES(IN_LANES))
 def square(_context: Any, builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     operand = unpack_tuple(builder, value)
-    return pack_array(builder, limbs.product(builder, P, operand, operand))
+    return pack_array(builder, product(builder, P, operand, operand))
 
 
 @emitted(IN_LANES(IN_LANES))
@@ -35,7 +40,7 @@ def reduce(_context: Any, builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
 
 def _row(context: Any, builder: ir.IRBuilder, points: ir.Value, index: ir.Value) -> ir.Value:
     data = context.make_array(POINTS)(context, builder, points).data
-    return builder.gep(builder.bitcast(data, VECTOR.as_pointer()), [index])
+    return builder.gep(builder.bitcast(data, _POINT.as_pointer()), [index])
 
 
 def _listed_rows(
@@ -52,8 +57,9 @@ def gather(
 ) -> ir.Value:
     """The x and y of points[rows[start : start + 8]]."""
     addresses = _listed_rows(context, builder, points, rows, start)
-    words = limbs.load_rows(builder, addresses)
-    x, y = (pack_array(builder, limbs.from_words(builder, half)) for half in (words[:4], words[4:]))
+    cells = load_rows(builder, addresses)
+    halves = cells[:ELEMENT_CELLS], cells[ELEMENT_CELLS:]
+    x, y = (pack_array(builder, limbs.from_cells(builder, half)) for half in halves)
     return pack_array(builder, [x, y])
 
 
@@ -68,15 +74,16 @@ def scatter(
 ) -> None:
     """The reverse of `gather`."""
     x, y = (
-        limbs.to_words(builder, unpack_tuple(builder, c))
+        limbs.to_cells(builder, unpack_tuple(builder, c))
         for c in unpack_tuple(builder, coordinates)
     )
     addresses = _listed_rows(context, builder, points, rows, start)
-    limbs.store_rows(builder, addresses, [*x, *y])
+    store_rows(builder, addresses, [*x, *y])
 
 
 def _slot(context: Any, builder: ir.IRBuilder, scratch: ir.Value, slot: ir.Value) -> Vectors:
-    first = _row(context, builder, scratch, builder.mul(slot, WORD(LIMBS)))
+    row = _row(context, builder, scratch, builder.mul(slot, WORD(SLOT_ROWS)))
+    first = builder.bitcast(row, VECTOR.as_pointer())
     return [builder.gep(first, [WORD(index)]) for index in range(LIMBS)]
 
 
@@ -84,7 +91,7 @@ def _slot(context: Any, builder: ir.IRBuilder, scratch: ir.Value, slot: ir.Value
 def keep(
     context: Any, builder: ir.IRBuilder, scratch: ir.Value, slot: ir.Value, value: ir.Value
 ) -> None:
-    """Put a value aside as it is. A slot is five rows of `scratch`."""
+    """Put a value aside as it is."""
     addresses = _slot(context, builder, scratch, slot)
     for address, limb in zip(addresses, unpack_tuple(builder, value), strict=True):
         builder.store(limb, address, align=8)

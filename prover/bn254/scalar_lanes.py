@@ -14,15 +14,17 @@ from covey.prover.bn254 import limbs
 from covey.prover.bn254.field import R
 from covey.prover.bn254.intrinsics import WORD, emitted
 from covey.prover.bn254.lanes import IN_LANES, operation
-from covey.prover.bn254.limbs import LANES, Vectors
+from covey.prover.bn254.limb_product import product
+from covey.prover.bn254.limbs import CELL, ELEMENT_CELLS, LANES, Vectors
+from covey.prover.bn254.transpose import load_rows, store_rows
 
 _VECTOR = types.Array(types.uint64, 2, "C")
 _CODES = types.Array(types.uint8, 1, "C", readonly=True)
-_ROW = ir.VectorType(WORD, 4)
+_ROW = ir.VectorType(CELL, ELEMENT_CELLS)
 
 
 def _reduced_product(builder: ir.IRBuilder, modulus: int, left: Vectors, right: Vectors) -> Vectors:
-    return limbs.reduced(builder, modulus, limbs.product(builder, modulus, left, right))
+    return limbs.reduced(builder, modulus, product(builder, modulus, left, right))
 
 
 plus = operation(limbs.total, R)
@@ -67,7 +69,7 @@ def store_lanes(
 ) -> None:
     array = context.make_array(_VECTOR)(context, builder, vector)
     rows = _addresses(builder, array, start, step, alloca_once(builder, _ROW))
-    limbs.store_rows(builder, rows, limbs.to_words(builder, unpack_tuple(builder, value)))
+    store_rows(builder, rows, limbs.to_cells(builder, unpack_tuple(builder, value)))
 
 
 def _addresses(
@@ -87,4 +89,4 @@ def _zero(builder: ir.IRBuilder, kind: ir.Type) -> ir.Value:
 
 
 def _from_rows(builder: ir.IRBuilder, addresses: list[ir.Value]) -> ir.Value:
-    return pack_array(builder, limbs.from_words(builder, limbs.load_rows(builder, addresses)))
+    return pack_array(builder, limbs.from_cells(builder, load_rows(builder, addresses)))

@@ -72,10 +72,18 @@ def test_places_outside_an_array_read_as_zero_and_are_not_written(start, step):
     assert to_ints(guarded) == [written.get(at, 7) for at in range(30)]
 
 
-def test_lanes_match_integers_on_a_processor_without_extensions(request):
-    check = "from tests.prover.bn254.test_lanes import *"
-    check += "; test_lanes_match_integers(); test_scalar_lanes_match_integers()"
-    plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
-    subprocess.run(
-        [sys.executable, "-c", check], env=plain, cwd=request.config.rootpath, check=True
+@pytest.mark.parametrize("preamble", ["", "import tests.prover.bn254.emulated_ifma"])
+def test_both_forms_of_limbs_match_integers_on_any_processor(preamble, request, tmp_path):
+    check = f"""{preamble}
+from tests.prover.bn254.test_lanes import *
+from covey.prover.bn254.limbs import LIMB_BITS
+test_lanes_match_integers(); test_scalar_lanes_match_integers(); print(LIMB_BITS)"""
+    plain = {
+        "NUMBA_CPU_NAME": "generic",
+        "NUMBA_CPU_FEATURES": "",
+        "NUMBA_CACHE_DIR": str(tmp_path),
+    }
+    bits = subprocess.check_output(
+        [sys.executable, "-c", check], env=os.environ | plain, cwd=request.config.rootpath
     )
+    assert int(bits) == (52 if preamble else 29)
