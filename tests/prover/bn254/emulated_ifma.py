@@ -1,4 +1,7 @@
-"""Imported before the kernels, this gives them 52-bit limbs and IFMA in plain arithmetic."""
+"""Imported before the kernels, this gives them 52-bit limbs and IFMA in plain arithmetic.
+
+Numba takes the code for the real processor's, so it needs a NUMBA_CACHE_DIR of its own.
+"""
 
 from importlib import import_module
 
