@@ -19,8 +19,8 @@ from covey.prover.bn254.transpose import load_rows, store_rows
 
 _ROWS = types.Array(types.int32, 1, "C")
 _POINT = ir.VectorType(CELL, 2 * ELEMENT_CELLS)
-# The rows of an array of points that hold one value's limbs, in either form.
-SLOT_ROWS = 5
+# The rows of an array of points that hold one value's limbs.
+SLOT_ROWS: int = -(-LIMBS * LANES // _POINT.count)
 
 add = operation(limbs.total, P)
 subtract = operation(limbs.difference, P)
