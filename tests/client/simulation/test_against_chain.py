@@ -29,7 +29,8 @@ def noisy_table(rows, seed, rare):
 
 def test_a_real_federation_gives_the_same_scores_and_partitions(tmp_path):
     shares = [noisy_table(100, seed, rare) for seed, rare in enumerate((0.2, 0.4, 0.6, 0.8), 1)]
-    pool = noisy_table(128 * (ROUNDS + 1), 0, 0.5)
+    # With equal classes, scores are multiples of 1/128 and often coincide.
+    pool = noisy_table(128 * (ROUNDS + 1), 0, 0.3)
     settings = {"exchange": EXCHANGE, "training": {"epochs": 5}}
     with LocalFederation(tmp_path, "anvil", settings, "mlp", pool, shares, 12) as local:
         local.start()
