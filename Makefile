@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 export SOLCX_BINARY_PATH := $(CURDIR)/scripts/toolchain
 
-.PHONY: setup demo test lint types artifacts slither bench lock
+.PHONY: setup demo test lint types imports links artifacts slither bench lock
 
 setup: .venv/.installed node_modules/.installed
 
@@ -14,18 +14,23 @@ demo: setup
 test: lint
 	$(BIN)/brownie test $(ARGS)
 
-lint: setup types
+lint: types imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	node_modules/.bin/solhint --disc --noPoster --max-warnings 0 'contracts/**/*.sol'
 	$(BIN)/python -m scripts.build_artifacts --check
 
-# mypy does not follow package-dir, so it gets a folder of links that is laid out as the wheel is.
-types: setup
+types: links
+	cd build/types && $(BIN)/mypy --config-file ../../pyproject.toml $(or $(FILES),covey scripts)
+
+imports: links
+	cd build/types && $(BIN)/lint-imports --no-logo ../../pyproject.toml
+
+# mypy and import-linter do not follow package-dir, so they get links, laid out as the wheel is.
+links: setup
 	@mkdir -p build/types/covey
 	@ln -sfn ../../scripts build/types/scripts
 	@for name in client coalition prover; do ln -sfn ../../../$$name build/types/covey/$$name; done
-	cd build/types && $(BIN)/mypy --config-file ../../pyproject.toml $(or $(FILES),covey scripts)
 
 artifacts: setup
 	$(BIN)/python -m scripts.build_artifacts

@@ -4,8 +4,8 @@ import click
 from eth_account import Account
 
 from covey.client.chain.connection import Chain
-from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.transactions import Sender
+from covey.client.devnet.chain import LocalChain
 from covey.client.exchange.contract import GAME_GAS
 from covey.coalition.game import encoding
 from covey.coalition.game.rules import default_limits, random_graph

@@ -1,4 +1,4 @@
-"""Compile the contracts into client/artifacts/, which the wheel ships.
+"""Compile the contracts into client/chain/compiled/, which the wheel ships.
 
 python -m scripts.build_artifacts                  every contract
 python -m scripts.build_artifacts Verifier         one of them
@@ -21,7 +21,7 @@ from solcx.exceptions import SolcError
 
 from scripts.toolchain.environment import ROOT, use_npm_tools
 
-ARTIFACTS = ROOT / "client" / "artifacts"
+ARTIFACTS = ROOT / "client" / "chain" / "compiled"
 CONTRACTS = ROOT / "contracts"
 TEST_ONLY = CONTRACTS / "testing"
 SHARED_BASES = ("Federation", "Membership")  # their ABIs serve for either aggregator
@@ -94,7 +94,7 @@ def choose_sources(names: tuple[str, ...]) -> list[Path]:
     return [shipped.get(name) or Path(name).resolve() for name in names or shipped]
 
 
-@click.command(help="Compile the contracts NAMES, or all of them, into client/artifacts/.")
+@click.command(help="Compile the contracts NAMES, or all of them, into client/chain/compiled/.")
 @click.argument("names", nargs=-1)
 @click.option("--check", is_flag=True, help="Write nothing, and fail if an artifact is stale.")
 @click.option("--dry-run", is_flag=True, help="Only compile. A name may be a .sol file's path.")

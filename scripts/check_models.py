@@ -20,8 +20,8 @@ from covey.client import api
 from covey.client.data.examples import Examples
 from covey.client.data.schema import Schema, fit_schema
 from covey.client.data.sources import read_data
-from covey.client.export import ModelCard, export_model
 from covey.client.importers.torch_module import trace_module
+from covey.client.run.export import ModelCard, export_model
 from covey.client.training.evaluate import accuracy
 from covey.client.training.networks import NETWORKS
 from covey.client.training.settings import TrainingSettings

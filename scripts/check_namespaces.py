@@ -22,14 +22,14 @@ from pathlib import Path
 import click
 import numpy as np
 
+from covey.client.base.keys import PASSPHRASE_VARIABLE
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import RpcRefused
-from covey.client.chain.local.process import tethered
+from covey.client.devnet.process import tethered
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan
-from covey.client.exchange.records import Phase
-from covey.client.keys import PASSPHRASE_VARIABLE
-from covey.client.project import Project
+from covey.client.exchange.records import ExchangePhase
+from covey.client.project.folder import Project
 from covey.coalition.score import MILLION
 from scripts.claims import require
 from scripts.namespaces import Host, hosts_named
@@ -148,7 +148,7 @@ def check_gateway(organizer: Site, party: Site, url: str) -> None:
 
 
 def check_rounds(contract: ExchangeContract, addresses: list[str]) -> None:
-    require(contract.status().phase == Phase.FINISHED, "the federation has finished")
+    require(contract.status().phase == ExchangePhase.FINISHED, "the federation has finished")
     records = [contract.round(number) for number in range(1, ROUNDS + 2)]
     for record in records:
         scores = [round(record.scores.get(party, 0) / MILLION, 3) for party in addresses]

@@ -16,12 +16,12 @@ from rich.table import Table
 
 from covey.client.chain.artifacts import Artifact
 from covey.client.chain.connection import Chain
-from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.logs import read_events
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
+from covey.client.devnet.chain import LocalChain
 from covey.client.exchange.contract import MAX_CIRCUIT_BYTES, ExchangeContract
-from covey.client.exchange.terms import Durations, Terms
+from covey.client.exchange.terms import Durations, ExchangeTerms
 from covey.coalition.game.bounds import MAX_EDGES, MAX_PARTIES
 from covey.coalition.game.rules import Limits, random_graph
 from covey.prover.limits import MAX_TRANSACTION_GAS
@@ -35,7 +35,9 @@ SALT = bytes(32)
 def deploy(organizer: Sender, inputs: int, rng: random.Random) -> ExchangeContract:
     built = compile_contract(TEST_ONLY / "AcceptingVerifier.sol")
     verifier = Artifact("AcceptingVerifier", built["abi"], built["bytecode"])
-    terms = Terms(1, inputs, 32, 256, "balanced", 0, 0, 32, 1, Durations(*[10**6] * 6), bytes(32))
+    terms = ExchangeTerms(
+        1, inputs, 32, 256, "balanced", 0, 0, 32, 1, Durations(*[10**6] * 6), bytes(32)
+    )
     circuit, manifest = rng.randbytes(MAX_CIRCUIT_BYTES), rng.randbytes(200_000)
     return ExchangeContract.deploy(organizer, terms, circuit, manifest, verifier=verifier)
 

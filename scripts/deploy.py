@@ -11,10 +11,10 @@ from brownie import accounts, network, web3
 from eth_account import Account
 from eth_account.signers.local import LocalAccount
 
-from covey.client.deployment import deploy
-from covey.client.keys import load_key
-from covey.client.project import Project
-from covey.client.scaffold import sample_data, template, write_project
+from covey.client.base.keys import load_key
+from covey.client.project.folder import Project
+from covey.client.project.scaffold import sample_data, template, write_project
+from covey.client.run.deployment import deploy
 from covey.prover.errors import CoveyError
 from covey.prover.kzg.srs import Srs
 from covey.prover.kzg.srs_file import save_srs

@@ -14,10 +14,10 @@ from pathlib import Path
 import click
 from eth_utils.address import to_checksum_address
 
-from covey.client.demo.federation import LocalFederation
-from covey.client.demo.processes import MemberProcess
 from covey.client.exchange.contract import ExchangeContract
-from covey.client.scaffold import sample_data
+from covey.client.project.scaffold import sample_data
+from covey.client.run.local import LocalFederation
+from covey.client.run.processes import MemberProcess
 
 ROUNDS = 4
 _LONGEST_LIFE_SECONDS = 2.0

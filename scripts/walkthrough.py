@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from covey.client.chain.local.process import free_port, tethered
+from covey.client.devnet.process import free_port, tethered
 from scripts.toolchain.environment import ROOT
 
 

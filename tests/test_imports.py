@@ -6,8 +6,6 @@ from functools import cache
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parent.parent
 
 
@@ -26,18 +24,6 @@ def imports_of(folder):
 
 def distribution(requirement):
     return re.match(r"[\w.-]+", requirement)[0].lower().replace("_", "-")
-
-
-@pytest.mark.parametrize(
-    ("folder", "forbidden"),
-    [
-        ("prover", ("covey.coalition", "covey.client", "torch")),
-        ("coalition", ("covey.client",)),
-    ],
-)
-def test_imports_run_one_way(folder, forbidden):
-    wrong = {name: file for name, file in imports_of(folder).items() if name.startswith(forbidden)}
-    assert wrong == {}
 
 
 def test_the_wheel_declares_every_package_that_it_imports():

@@ -3,10 +3,10 @@
 from functools import cached_property
 from typing import ClassVar
 
+from covey.client.base.protocol_names import ProtocolName
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError
 from covey.client.chain.manifest import describe, read_manifest
-from covey.client.protocols import ProtocolName
 
 
 class Aggregator:

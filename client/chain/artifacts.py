@@ -7,7 +7,7 @@ from pathlib import Path
 
 from eth_typing import ABI
 
-_FOLDER = Path(__file__).parent.parent / "artifacts"
+_FOLDER = Path(__file__).parent / "compiled"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from covey.client.state import StateFolder
+from covey.client.base.state import StateFolder
 
 
 @dataclass

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from eth_utils.crypto import keccak
 from web3.contract.contract import Contract
 
+from covey.client.base.protocol_names import PROTOCOLS, ProtocolName
 from covey.client.chain.artifacts import Artifact, as_artifact
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError
 from covey.client.chain.logs import read_events
 from covey.client.chain.transactions import Sender
-from covey.client.protocols import PROTOCOLS, ProtocolName
 
 VERSION = 1
 CHUNK_BYTES = 120_000

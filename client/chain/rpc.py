@@ -10,8 +10,8 @@ import requests
 from web3.providers import JSONBaseProvider
 from web3.types import RPCEndpoint, RPCResponse
 
+from covey.client.base.json_text import parse_json
 from covey.client.chain.errors import ChainError, ChainUnreachable, ErrorNames, RpcRefused
-from covey.client.json_text import parse_json
 
 LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 5

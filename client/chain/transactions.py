@@ -13,12 +13,12 @@ from web3.contract.contract import Contract, ContractFunction
 from web3.exceptions import TransactionNotFound
 from web3.types import TxReceipt
 
+from covey.client.base.state import StateFolder
 from covey.client.chain.artifacts import Artifact, as_artifact
 from covey.client.chain.connection import Chain, pauses
 from covey.client.chain.errors import ChainError, Reverted, RpcRefused
 from covey.client.chain.fees import market_fees, raised_fees
 from covey.client.chain.journal import Entry, Journal
-from covey.client.state import StateFolder
 from covey.prover.limits import MAX_TRANSACTION_GAS
 
 # Others' transactions may land first and make ours dearer, as when it becomes a phase's last.

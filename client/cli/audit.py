@@ -5,10 +5,10 @@ from dataclasses import asdict
 
 import click
 
-from covey.client.audit import audit_federation
 from covey.client.chain.connection import Chain
 from covey.client.cli.observer import federation_options
 from covey.client.cli.options import json_option
+from covey.client.run.protocols import audit_federation
 
 
 @click.command()

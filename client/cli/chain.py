@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
+from covey.client.base.keys import key_address, parse_address
 from covey.client.chain.errors import ChainError
-from covey.client.chain.local.chain import LocalChain
 from covey.client.cli.options import ENGINE, EXISTING_FILE, FOLDER
-from covey.client.config import THIS_HOST
-from covey.client.keys import key_address, parse_address
+from covey.client.devnet.chain import LocalChain
 from covey.client.peers.endpoint import host_and_port
-from covey.client.project import CONFIG_NAME, Project
+from covey.client.project.config import THIS_HOST
+from covey.client.project.folder import CONFIG_NAME, Project
 
 
 @click.command(context_settings={"show_default": True})

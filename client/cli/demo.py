@@ -1,6 +1,5 @@
 """`covey demo`: a real federation on this machine."""
 
-import importlib
 import json
 import logging
 import os
@@ -10,9 +9,9 @@ from typing import Any
 import click
 from rich.console import Console
 
+from covey.client.base.protocol_names import PROTOCOLS
 from covey.client.cli.options import ENGINE, PATH, json_option
 from covey.client.demo.options import DemoOptions
-from covey.client.protocols import PROTOCOLS
 
 
 @click.command(context_settings={"show_default": True})
@@ -31,8 +30,11 @@ def command(protocol: str, out: Path, as_json: bool, **options: Any) -> None:
     logging.getLogger("covey").setLevel(logging.WARNING)
     # The parties need the cores, and idle threads of torch would spin on them.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    demo = importlib.import_module(f"covey.client.{protocol}.demo")
-    result = demo.run_demo(DemoOptions(out=out, **options), console)
+    if protocol == "exchange":
+        from covey.client.demo.exchange import run_demo
+    else:
+        from covey.client.demo.relay import run_demo
+    result = run_demo(DemoOptions(out=out, **options), console)
     console.print(f"The results are in {out}.", markup=False, soft_wrap=True)
     if as_json:
         click.echo(json.dumps(result))

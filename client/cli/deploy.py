@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
+from covey.client.base.keys import load_key
 from covey.client.cli.key import passphrase_option
 from covey.client.cli.options import json_option, project_options
-from covey.client.keys import load_key
-from covey.client.project import Project
+from covey.client.project.folder import Project
 
 
 @click.command()
@@ -17,7 +17,7 @@ from covey.client.project import Project
 def command(project: Project, passphrase_file: Path | None, as_json: bool) -> None:
     """Deploy the contracts, with this key as organizer, and print the federation's address."""
     account = load_key(project.key_file, passphrase_file)
-    from covey.client.deployment import deploy
+    from covey.client.run.deployment import deploy
 
     deployment, config = deploy(project, account), project.config
     shared = [project.deployment_file.name, config.model.code, config.model.initial_weights]

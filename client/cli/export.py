@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
+from covey.client.base.keys import key_address
 from covey.client.chain.manifest import read_manifest
 from covey.client.cli.options import PATH, json_option, project_options
-from covey.client.keys import key_address
-from covey.client.manifest import Manifest
-from covey.client.project import Project
-from covey.client.protocols import commands_of
+from covey.client.project.folder import Project
+from covey.client.project.manifest import Manifest
+from covey.client.run.protocols import commands_of
 
 
 @click.command()
@@ -27,7 +27,7 @@ def command(project: Project, out: Path, as_json: bool) -> None:
     manifest = Manifest.decode(read_manifest(chain, address))
     commands = commands_of(manifest.protocol)
     model = commands.final_model(project, chain, address, account, project.state_path(account))
-    from covey.client.export import ModelCard, export_model
+    from covey.client.run.export import ModelCard, export_model
 
     origin = {
         "chain_id": chain.chain_id,

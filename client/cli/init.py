@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
+from covey.client.base.protocol_names import PROTOCOLS
 from covey.client.cli.options import PATH
 from covey.client.data.samples import SAMPLES
-from covey.client.project import CONFIG_NAME
-from covey.client.protocols import PROTOCOLS
-from covey.client.scaffold import sample_data, share_path, template, write_project
+from covey.client.project.folder import CONFIG_NAME
+from covey.client.project.scaffold import sample_data, share_path, template, write_project
 
 
 @click.command()

@@ -9,7 +9,7 @@ from eth_account import Account
 from eth_account.signers.local import LocalAccount
 from py_ecc.secp256k1.secp256k1 import N as CURVE_ORDER
 
-from covey.client import keys
+from covey.client.base import keys
 from covey.client.cli.options import EXISTING_FILE, FILE
 
 passphrase_option = click.option(

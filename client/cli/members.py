@@ -8,13 +8,13 @@ from pathlib import Path
 
 import click
 
+from covey.client.base.keys import load_key, parse_address
 from covey.client.chain.errors import ChainError
 from covey.client.chain.membership import Membership, hold_between_rounds
 from covey.client.chain.transactions import Sender
 from covey.client.cli.key import passphrase_option
 from covey.client.cli.options import json_option, project_options
-from covey.client.keys import load_key, parse_address
-from covey.client.project import Project
+from covey.client.project.folder import Project
 
 logger = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
+from covey.client.base.keys import parse_address
 from covey.client.chain.connection import Chain
 from covey.client.cli.options import PATH
-from covey.client.keys import parse_address
-from covey.client.project import CONFIG_NAME, Project
+from covey.client.project.folder import CONFIG_NAME, Project
 
 
 def federation_options(command: Callable[..., None]) -> Callable[..., None]:

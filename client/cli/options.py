@@ -28,7 +28,7 @@ def project_options(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def with_project(folder: Path, key: Path | None, url: str | None, **options: Any) -> None:
         # Late, so that the commands without a project do not wait for its settings to load.
-        from covey.client.project import Project
+        from covey.client.project.folder import Project
 
         project = Project.load(folder).overridden({"key": key, "chain.url": url})
         command(project=project, **options)

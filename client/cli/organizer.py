@@ -6,9 +6,9 @@ import click
 
 from covey.client.cli.key import passphrase_option
 from covey.client.cli.options import project_options
-from covey.client.member import open_member
-from covey.client.project import Project
-from covey.client.protocols import commands_of
+from covey.client.federation.member import open_member
+from covey.client.project.folder import Project
+from covey.client.run.protocols import commands_of
 
 
 @click.command()

@@ -7,7 +7,7 @@ import click
 from covey.client.chain.connection import Chain
 from covey.client.cli.observer import federation_options
 from covey.client.cli.options import FILE
-from covey.client.report.federation import write_report
+from covey.client.run.report import write_report
 
 
 @click.command()

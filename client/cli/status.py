@@ -8,8 +8,9 @@ import click
 
 from covey.client.chain.manifest import describe
 from covey.client.cli.options import json_option, project_options
-from covey.client.project import Project
-from covey.client.protocols import Progress, commands_of
+from covey.client.federation.commands import Progress
+from covey.client.project.folder import Project
+from covey.client.run.protocols import commands_of
 
 
 @click.command()

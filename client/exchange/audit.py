@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from covey.client.audit import CONTRACT, Audit, Finding
+from covey.client.base.settings import InvalidConfig
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError, ChainUnreachable, RpcRefused
 from covey.client.chain.logs import read_events
 from covey.client.chain.manifest import ForeignCode
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan
-from covey.client.exchange.records import Phase, Roster, RoundRecord
-from covey.client.settings import InvalidConfig
+from covey.client.exchange.records import ExchangePhase, Roster, RoundRecord
+from covey.client.federation.audit import CONTRACT, Audit, Finding
 from covey.coalition.game.rules import InvalidGame
 from covey.coalition.game.solve import form_coalitions
 from covey.coalition.score import score_predictions
@@ -62,7 +62,7 @@ class _Replay:
             yield from self._check_proof(record, party)
         if record.labels is not None or record.scores:
             yield from self._check_scores(record, record.labels or b"")
-        if Phase.EXCHANGE in record.phase_blocks:
+        if ExchangePhase.EXCHANGE in record.phase_blocks:
             yield from self._check_partition(record, record.roster)
             self._last_game = record
 
@@ -116,7 +116,7 @@ class _Replay:
         if len(labels) != terms.batch_size or labels.max() >= terms.classes:
             yield CONTRACT, "it accepted labels that do not fit the batch or the classes"
             return
-        scoring_ended = record.completed or Phase.PARTITION in record.phase_blocks
+        scoring_ended = record.completed or ExchangePhase.PARTITION in record.phase_blocks
         for party in {**record.scores, **(record.outputs if scoring_ended else {})}:
             self.checked["scores"] += 1
             predictions = np.frombuffer(record.outputs.get(party, b""), np.uint8)[: len(labels)]
@@ -152,7 +152,10 @@ class _Replay:
         if (last := self._last_game) is None:
             return {}
         chain, event = self._contract.chain, self._contract.contract.events.MemberRemoved
-        blocks = last.phase_blocks[Phase.EXCHANGE], record.phase_blocks[Phase.COMMIT]
+        blocks = (
+            last.phase_blocks[ExchangePhase.EXCHANGE],
+            record.phase_blocks[ExchangePhase.COMMIT],
+        )
         removed = {removal["args"]["member"] for removal in read_events(chain, event, *blocks)}
         # One in a block at either end may belong to another round; the game's own start tells.
         removed -= record.previous.keys()

@@ -3,8 +3,8 @@
 import secrets
 from dataclasses import dataclass
 
-from covey.client.state import StateFolder
-from covey.prover.circuit.builder import Bytes
+from covey.client.base.state import StateFolder
+from covey.prover.constraints.builder import Bytes
 
 _SALT_BYTES = 32
 

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Callable
 
 from covey.client.chain.errors import Reverted
+from covey.client.chain.overtaken import is_overtaken
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.contract import TOO_LATE, ExchangeContract, GameStuck
-from covey.client.exchange.records import Phase, Status
-from covey.client.overtaken import is_overtaken
+from covey.client.exchange.records import ExchangePhase, ExchangeStatus
 
 # Steps that anyone may take fall to the organizer, then to one party after another, so that
 # they do not all pay for the same transaction.
@@ -24,9 +24,9 @@ class OutOfRound(Exception):
 class Clock:
     def __init__(self, contract: ExchangeContract, sender: Sender) -> None:
         self._contract, self._sender = contract, sender
-        self._phase, self._phase_seen = (0, Phase.OPEN), 0
+        self._phase, self._phase_seen = (0, ExchangePhase.OPEN), 0
 
-    def play_rounds(self, play: Callable[[int], None]) -> Status:
+    def play_rounds(self, play: Callable[[int], None]) -> ExchangeStatus:
         """Call `play` for the current round and each later one, until the federation ends."""
         while not (status := self._contract.status()).over:
             try:
@@ -40,14 +40,14 @@ class Clock:
             self.outlast(status.round)
         return status
 
-    def reach(self, number: int, phase: Phase) -> Status:
+    def reach(self, number: int, phase: ExchangePhase) -> ExchangeStatus:
         """The status once round `number` is in `phase` or a later one."""
         status = self._wait(lambda now: (now.round, now.phase) >= (number, phase))
         if status.round > number or status.over:
             raise OutOfRound(f"the round ended before this process reached {phase.name.lower()}")
         return status
 
-    def ends_within(self, seconds: int, number: int, phase: Phase) -> bool:
+    def ends_within(self, seconds: int, number: int, phase: ExchangePhase) -> bool:
         status = self._contract.status()
         if (status.round, status.phase) != (number, phase):
             return True
@@ -56,8 +56,8 @@ class Clock:
     def outlast(self, number: int) -> None:
         self._wait(lambda now: now.round > number or now.over)
 
-    def _wait(self, reached: Callable[[Status], bool]) -> Status:
-        def check() -> Status | None:
+    def _wait(self, reached: Callable[[ExchangeStatus], bool]) -> ExchangeStatus:
+        def check() -> ExchangeStatus | None:
             status = self._contract.status()
             if reached(status):
                 return status
@@ -68,23 +68,23 @@ class Clock:
             pass
         return status
 
-    def _keep_moving(self, status: Status) -> None:
+    def _keep_moving(self, status: ExchangeStatus) -> None:
         if self._phase != (status.round, status.phase):
             self._phase, self._phase_seen = (status.round, status.phase), status.time
         turn = self._turn(status)
         if status.deadline and status.time > status.deadline + turn * _SECONDS_TO_ADVANCE:
             logger.info("Round %d: %s is overdue.", status.round, status.phase.name.lower())
             self._contract.advance(self._sender, status)
-        elif status.phase in (Phase.SCORE, Phase.PARTITION) and (
+        elif status.phase in (ExchangePhase.SCORE, ExchangePhase.PARTITION) and (
             status.time >= self._phase_seen + turn * _SECONDS_TO_SETTLE
         ):
             try:
                 self._contract.settle(self._sender, status.round)
             except GameStuck as reason:
                 logger.warning("Round %d: %s. Its deadline will void it.", status.round, reason)
-                self._phase = status.round, Phase.PARTITION
+                self._phase = status.round, ExchangePhase.PARTITION
                 self._phase_seen = status.time + _SECONDS_TO_SETTLE
 
-    def _turn(self, status: Status) -> int:
+    def _turn(self, status: ExchangeStatus) -> int:
         order = [self._contract.organizer, *status.members, self._sender.address]
         return order.index(self._sender.address)

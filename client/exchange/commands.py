@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 from covey.client.chain.connection import Chain
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.contract import ExchangeContract
-from covey.client.exchange.records import ORGANIZER_PHASES, Phase, Status
-from covey.client.manifest import Manifest
-from covey.client.member import Member
-from covey.client.model_code import build_model
-from covey.client.project import Project
-from covey.client.protocols import FinalModel, Progress
+from covey.client.exchange.records import ORGANIZER_PHASES, ExchangePhase, ExchangeStatus
+from covey.client.federation.audit import Audit
+from covey.client.federation.commands import FinalModel, Progress
+from covey.client.federation.member import Member
+from covey.client.project.folder import Project
+from covey.client.project.manifest import Manifest
+from covey.client.project.model_code import build_model
+from covey.client.report.page import Element
 from covey.coalition.score import MILLION
 from covey.prover.errors import CoveyError
 
@@ -69,16 +71,28 @@ def progress(chain: Chain, address: str) -> Progress:
     )
 
 
+def audit(chain: Chain, address: str) -> Audit:
+    from covey.client.exchange.audit import audit
+
+    return audit(chain, address)
+
+
+def report_sections(chain: Chain, address: str) -> list[Element]:
+    from covey.client.exchange.report import sections
+
+    return sections(chain, address)
+
+
 def final_model(
     project: Project, chain: Chain, address: str, account: str, state: Path
 ) -> FinalModel:
     """The latest model of this party that the contract has scored."""
-    from covey.client.exchange.checkpoint import Step, weights_name
+    from covey.client.exchange.checkpoint import SavePoint, weights_name
     from covey.client.training.weights import load_weights
 
     contract = ExchangeContract(chain, address)
     for number in range(contract.status().round, 0, -1):
-        weights = state / weights_name(number, Step.COMMITTED)
+        weights = state / weights_name(number, SavePoint.COMMITTED)
         if weights.exists() and (score := contract.round(number).scores.get(account)) is not None:
             module = build_model(project, Manifest.decode(contract.manifest()).data)
             load_weights(module, weights.read_bytes())
@@ -86,8 +100,8 @@ def final_model(
     raise Unfinished(f"{state} holds no model of {account} that the contract has scored")
 
 
-def _report_end(status: Status) -> None:
-    if status.phase == Phase.HALTED:
+def _report_end(status: ExchangeStatus) -> None:
+    if status.phase == ExchangePhase.HALTED:
         raise Unfinished(
             "the federation halted, since its organizer missed three rounds in a row; "
             "`covey export` still gives each party its last scored model"

@@ -20,10 +20,10 @@ from covey.client.chain.manifest import (
     manifest_arguments,
     publish_manifest,
 )
+from covey.client.chain.overtaken import is_overtaken, unless_overtaken
 from covey.client.chain.transactions import Sender
-from covey.client.exchange.records import Phase, Roster, RoundRecord, Status
-from covey.client.exchange.terms import Terms
-from covey.client.overtaken import is_overtaken, unless_overtaken
+from covey.client.exchange.records import ExchangePhase, ExchangeStatus, Roster, RoundRecord
+from covey.client.exchange.terms import ExchangeTerms
 from covey.coalition.game.encoding import encode_edges, encode_localities
 from covey.coalition.game.rules import Limits, check_feasible
 from covey.prover import domains
@@ -48,7 +48,7 @@ class ExchangeContract(Aggregator):
     def deploy(
         cls,
         sender: Sender,
-        terms: Terms,
+        terms: ExchangeTerms,
         circuit: bytes,
         manifest: bytes,
         *,
@@ -79,14 +79,14 @@ class ExchangeContract(Aggregator):
         check_stateless_code(self.chain, self.chain.call(self._functions.verifier()), VERIFIER)
         check_stateless_code(self.chain, self.chain.call(self._functions.game()), GAME)
 
-    def terms(self) -> Terms:
-        return Terms.from_settings(self.chain.call(self._functions.settings()))
+    def terms(self) -> ExchangeTerms:
+        return ExchangeTerms.from_settings(self.chain.call(self._functions.settings()))
 
     def circuit(self) -> bytes:
         return bytes(self.chain.call(self._functions.circuit()))
 
-    def status(self) -> Status:
-        return Status.from_contract(self.chain.call(self._functions.status()))
+    def status(self) -> ExchangeStatus:
+        return ExchangeStatus.from_contract(self.chain.call(self._functions.status()))
 
     def round(self, number: int) -> RoundRecord:
         events = [
@@ -162,7 +162,7 @@ class ExchangeContract(Aggregator):
         opening: bytes = b"",
     ) -> TxReceipt:
         """Publish what is left of the inputs, then reveal their commitment and its opening."""
-        status = self._require_reached(number, Phase.CHALLENGE)
+        status = self._require_reached(number, ExchangePhase.CHALLENGE)
         published = status.published_batch_bytes if status.round == number else len(batch)
         for offset, chunk in chunks(batch, published):
             call = self._functions.publishBatch(number, offset, chunk)
@@ -182,23 +182,23 @@ class ExchangeContract(Aggregator):
         return self._act(sender, "prove", number, model, batch_commitment, outputs, proof, gas=gas)
 
     def reveal_labels(self, sender: Sender, number: int, labels: bytes, salt: bytes) -> TxReceipt:
-        self._require_reached(number, Phase.REVEAL)
+        self._require_reached(number, ExchangePhase.REVEAL)
         return self._act(sender, "revealLabels", number, labels, salt)
 
     def settle(self, sender: Sender, number: int, game_gas: int = GAME_GAS) -> None:
         """Score every party and play the game to its end. Others may do the same meanwhile."""
         with unless_overtaken(TOO_LATE):
-            while self._is_in(number, Phase.SCORE):
+            while self._is_in(number, ExchangePhase.SCORE):
                 self._score_rest(sender, self.round(number))
         with unless_overtaken(TOO_LATE):
-            while self._is_in(number, Phase.PARTITION):
+            while self._is_in(number, ExchangePhase.PARTITION):
                 self._play_on(sender, number, game_gas)
 
     def report_merged(self, sender: Sender, number: int, neurons: int) -> TxReceipt:
         """`neurons` counts bad ones too, or a sender would learn whether one of them was chosen."""
         return self._act(sender, "reportMerged", number, neurons)
 
-    def advance(self, sender: Sender, status: Status) -> None:
+    def advance(self, sender: Sender, status: ExchangeStatus) -> None:
         """End an overdue phase, unless someone else just has."""
         call = self._functions.advance(status.round, int(status.phase))
         with unless_overtaken(TOO_LATE):
@@ -209,14 +209,14 @@ class ExchangeContract(Aggregator):
     ) -> TxReceipt:
         return sender.send(f"round-{number}/{name}", self._functions[name](number, *arguments), gas)
 
-    def _require_reached(self, number: int, phase: Phase) -> Status:
+    def _require_reached(self, number: int, phase: ExchangePhase) -> ExchangeStatus:
         """A refused call shows its secret to the node all the same, so none is tried early."""
         status = self.status()
         if (status.round, status.phase) < (number, phase):
             raise ChainError(f"round {number} has not reached its {phase.name.lower()} phase")
         return status
 
-    def _is_in(self, number: int, phase: Phase) -> bool:
+    def _is_in(self, number: int, phase: ExchangePhase) -> bool:
         status = self.status()
         return (status.round, status.phase) == (number, phase)
 

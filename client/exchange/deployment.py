@@ -5,17 +5,17 @@ import math
 
 from torch import nn
 
+from covey.client.base.settings import InvalidConfig
 from covey.client.chain.transactions import Sender
 from covey.client.data.examples import Examples
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import ProofTerms
 from covey.client.exchange.pool import Pool, batch_size_for
-from covey.client.exchange.settings import ExchangeSettings
-from covey.client.exchange.terms import Durations, Terms
+from covey.client.exchange.terms import Durations, ExchangeTerms
 from covey.client.importers.torch_module import trace_module
-from covey.client.manifest import Manifest
-from covey.client.project import Project
-from covey.client.settings import InvalidConfig
+from covey.client.project.exchange_settings import ExchangeSettings
+from covey.client.project.folder import Project
+from covey.client.project.manifest import Manifest
 from covey.coalition.score import MILLION
 from covey.prover.circuit.cost import choose_column_power, estimate_gas
 from covey.prover.circuit.encoding import encode_circuit
@@ -60,9 +60,9 @@ def deploy(
     ).address
 
 
-def _terms(settings: ExchangeSettings, proof: ProofTerms, manifest: Manifest) -> Terms:
+def _terms(settings: ExchangeSettings, proof: ProofTerms, manifest: Manifest) -> ExchangeTerms:
     classes = proof.architecture.classes
-    return Terms(
+    return ExchangeTerms(
         rounds=settings.rounds,
         batch_size=proof.batch_size,
         input_size=math.prod(proof.architecture.input.shape),

@@ -1,7 +1,7 @@
 """What a party gives away, in the numbers of the federation that it is about to join."""
 
 from covey.client.exchange.plan import Plan
-from covey.client.project import Project
+from covey.client.project.folder import Project
 from covey.coalition.mismatch import transfer_budget
 from covey.coalition.score import MILLION
 from covey.prover.kzg.srs_file import load_ceremony

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import networkx as nx
 
-from covey.client.exchange.settings import GraphSettings
+from covey.client.project.exchange_settings import GraphSettings
 from covey.coalition.game.rules import Limits, random_graph
 
 MEAN_DEGREE = 8

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass
 
+from covey.client.base.settings import InvalidConfig
 from covey.client.chain.membership import Membership, hold_between_rounds
 from covey.client.exchange.batches import Batches
 from covey.client.exchange.clock import Clock, OutOfRound
@@ -10,10 +11,9 @@ from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.graph import members_graph
 from covey.client.exchange.plan import Plan
 from covey.client.exchange.pool import Pool
-from covey.client.exchange.records import Phase, Status
-from covey.client.member import Member
-from covey.client.project_data import organizer_pool
-from covey.client.settings import InvalidConfig
+from covey.client.exchange.records import ExchangePhase, ExchangeStatus
+from covey.client.federation.member import Member
+from covey.client.project.data import organizer_pool
 from covey.prover.kzg.srs import Srs
 from covey.prover.proof.batch_opening import open_batch
 from covey.prover.proof.commitments import commit_batch
@@ -23,7 +23,7 @@ FEWEST_PARTIES = 2
 logger = logging.getLogger(__name__)
 
 
-def run_organizer(member: Member) -> Status:
+def run_organizer(member: Member) -> ExchangeStatus:
     contract = ExchangeContract(member.chain, member.contract_address)
     membership = Membership(member.chain, contract.address)
     membership.require_organizer(member.address)
@@ -68,8 +68,8 @@ class Organizer:
 
     def play_round(self, number: int) -> None:
         contract, sender = self.contract, self.member.sender
-        status = self.clock.reach(number, Phase.OPEN)
-        if status.phase == Phase.OPEN and self.batches.get(number) is None:
+        status = self.clock.reach(number, ExchangePhase.OPEN)
+        if status.phase == ExchangePhase.OPEN and self.batches.get(number) is None:
             self._draw(number)
         if (sealed := self.batches.get(number)) is None:
             self.clock.outlast(number)
@@ -78,23 +78,23 @@ class Organizer:
         batch = self.plan.batch(sealed.inputs)
         commitment = commit_batch(self.srs, self.plan.circuit, batch)
 
-        if status.phase == Phase.OPEN:
+        if status.phase == ExchangePhase.OPEN:
             batch_seal = contract.batch_seal(number, commitment, sealed.batch_salt)
             label_seal = contract.label_seal(number, sealed.labels, sealed.label_salt)
             self._open(number, batch_seal, label_seal)
 
-        status = self.clock.reach(number, Phase.CHALLENGE)
+        status = self.clock.reach(number, ExchangePhase.CHALLENGE)
         # From here on the batch counts as public: even a refused transaction shows it.
         self.batches.mark_sent(number)
         self.pool.spend(batch)
-        if status.phase == Phase.CHALLENGE:
+        if status.phase == ExchangePhase.CHALLENGE:
             opening = open_batch(self.srs, self.plan.circuit, batch, commitment)
             contract.publish_batch(
                 sender, number, sealed.inputs, commitment, sealed.batch_salt, opening
             )
             logger.info("Round %d: published %d test inputs.", number, len(batch))
 
-        if self.clock.reach(number, Phase.REVEAL).phase == Phase.REVEAL:
+        if self.clock.reach(number, ExchangePhase.REVEAL).phase == ExchangePhase.REVEAL:
             contract.reveal_labels(sender, number, sealed.labels, sealed.label_salt)
             logger.info("Round %d: revealed the labels.", number)
         contract.settle(sender, number)
@@ -116,7 +116,7 @@ class Organizer:
         with hold_between_rounds(self.member.state.path):
             sender.finish()
             status = contract.status()
-            if (status.round, status.phase) != (number, Phase.OPEN):
+            if (status.round, status.phase) != (number, ExchangePhase.OPEN):
                 return
             if status.graph_outdated:
                 settings = self.member.project.config.exchange.graph

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from covey.client.base.settings import InvalidConfig
 from covey.client.chain.membership import Membership
-from covey.client.exchange.checkpoint import Checkpoint, Step, stored_opening
+from covey.client.exchange.checkpoint import Checkpoint, SavePoint, stored_opening
 from covey.client.exchange.clock import Clock, OutOfRound
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.disclosure import disclosure
 from covey.client.exchange.plan import Plan
-from covey.client.exchange.records import Phase, RoundRecord, Stage, Status
+from covey.client.exchange.records import ExchangePhase, ExchangeStatus, RoundRecord, Stage
 from covey.client.exchange.swap import Mate, Swap, SwapRound
-from covey.client.member import Member, NotJoined
-from covey.client.model_code import initial_model, training_step
-from covey.client.project_data import party_examples
-from covey.client.settings import InvalidConfig
+from covey.client.federation.member import Member, NotJoined
+from covey.client.project.data import party_examples
+from covey.client.project.model_code import initial_model, training_step
 from covey.client.training.learner import Learner, Received
 from covey.coalition.score import MILLION
 from covey.prover.circuit.cost import estimate_gas
@@ -33,7 +33,7 @@ from covey.prover.proof.prover import prove
 logger = logging.getLogger(__name__)
 
 
-def run_party(member: Member, agreed: bool) -> Status:
+def run_party(member: Member, agreed: bool) -> ExchangeStatus:
     """Nothing is sent before code, circuit, set-up, model and data have passed their checks."""
     contract = ExchangeContract(member.chain, member.contract_address)
     contract.check_code()
@@ -84,29 +84,29 @@ class Party:
         contract, sender = self.contract, self.member.sender
         self.swap.withdraw()
 
-        status = self.clock.reach(number, Phase.COMMIT)
-        if self._is_due(status, Phase.COMMIT, Stage.ABSENT):
+        status = self.clock.reach(number, ExchangePhase.COMMIT)
+        if self._is_due(status, ExchangePhase.COMMIT, Stage.ABSENT):
             opening = self._train_and_commit(number, status.closing)
             contract.commit(sender, number, opening.commitment.encode())
         else:
             opening = self._stored_opening(number)
 
-        status = self.clock.reach(number, Phase.PROVE)
-        if self._is_due(status, Phase.PROVE, Stage.COMMITTED):
+        status = self.clock.reach(number, ExchangePhase.PROVE)
+        if self._is_due(status, ExchangePhase.PROVE, Stage.COMMITTED):
             self._prove(contract.round(number), opening)
         if status.closing:
             return
 
-        self.clock.reach(number, Phase.EXCHANGE)
+        self.clock.reach(number, ExchangePhase.EXCHANGE)
         record = contract.round(number)
         coalition = self._coalition(record, opening)
         self.swap.offer(coalition)
-        if not self.checkpoint.has(number, Step.MERGED):
+        if not self.checkpoint.has(number, SavePoint.MERGED):
             self._fetch_and_merge(record, coalition)
         if sender.address not in record.merged:
             contract.report_merged(sender, number, self.checkpoint.taken)
 
-    def _is_due(self, status: Status, phase: Phase, stage_before: Stage) -> bool:
+    def _is_due(self, status: ExchangeStatus, phase: ExchangePhase, stage_before: Stage) -> bool:
         stage = status.stages.get(self.member.address)
         if stage is None:
             raise NotJoined("the organizer has removed this party from the federation")
@@ -115,7 +115,7 @@ class Party:
         return stage == stage_before
 
     def _train_and_commit(self, number: int, closing: bool) -> ModelOpening:
-        if self.checkpoint.has(number, Step.COMMITTED):
+        if self.checkpoint.has(number, SavePoint.COMMITTED):
             return stored_opening(self.member.state, self.plan, self.srs)
         logger.info("Round %d: %s.", number, "scoring the final model" if closing else "training")
         if not closing:
@@ -125,7 +125,7 @@ class Party:
         return opening
 
     def _stored_opening(self, number: int) -> ModelOpening:
-        if not self.checkpoint.has(number, Step.COMMITTED):
+        if not self.checkpoint.has(number, SavePoint.COMMITTED):
             raise OutOfRound("the state folder lacks the model that was committed; sitting out")
         return stored_opening(self.member.state, self.plan, self.srs)
 
@@ -178,13 +178,13 @@ class Party:
         # A silent peer is given up in time to merge the rest and report it.
         margin = self.plan.terms.durations.exchange // 10
         fetched = self.swap.fetch(
-            coalition, lambda: self.clock.ends_within(margin, number, Phase.EXCHANGE)
+            coalition, lambda: self.clock.ends_within(margin, number, ExchangePhase.EXCHANGE)
         )
         offers = {
             peer: Received(
                 mates[peer].outputs.predictions,
                 mates[peer].commitment.multipliers,
-                mates[peer].commitment.steps,
+                mates[peer].commitment.scales,
                 result.rows,
             )
             for peer, result in fetched.items()

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, field_serializer, field_validator
 
+from covey.client.base.settings import InvalidConfig, StrictModel, parse_section
 from covey.client.exchange.contract import ExchangeContract
-from covey.client.exchange.terms import Terms
-from covey.client.manifest import ORIGIN, Manifest
-from covey.client.project import Project
-from covey.client.settings import InvalidConfig, Section, parse_section
+from covey.client.exchange.terms import ExchangeTerms
+from covey.client.project.folder import Project
+from covey.client.project.manifest import ORIGIN, Manifest
 from covey.prover.bn254.g2 import G2_BYTES
-from covey.prover.circuit.builder import Bytes
 from covey.prover.circuit.circuit import Circuit
 from covey.prover.circuit.compile import compile_circuit
 from covey.prover.circuit.encoding import encode_circuit
+from covey.prover.constraints.builder import Bytes
 from covey.prover.kzg.srs import Srs
 from covey.prover.kzg.srs_file import load_srs
 from covey.prover.layers.base import InvalidNetwork
@@ -25,7 +25,7 @@ from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import Outputs, SignatureRule
 
 
-class ProofTerms(Section):
+class ProofTerms(StrictModel):
     """The exchange protocol's part of the manifest."""
 
     architecture: Architecture
@@ -47,6 +47,10 @@ class ProofTerms(Section):
             raise ValueError("it has other keys or types than Covey writes")
         return architecture
 
+    @field_serializer("architecture")
+    def _write(self, architecture: Architecture) -> object:
+        return json.loads(architecture.to_json())
+
     def circuit(self) -> Circuit:
         return compile_circuit(self.architecture, self.batch_size, self.column_power, self.rule)
 
@@ -54,7 +58,7 @@ class ProofTerms(Section):
 @dataclass(frozen=True)
 class Plan:
     manifest: Manifest
-    terms: Terms
+    terms: ExchangeTerms
     architecture: Architecture
     rule: SignatureRule
     column_power: int
@@ -92,7 +96,7 @@ class Plan:
         return Outputs.decode(self.architecture, self.terms.batch_size, self.rule, encoded)
 
 
-def _check_agreement(manifest: Manifest, proof: ProofTerms, terms: Terms) -> None:
+def _check_agreement(manifest: Manifest, proof: ProofTerms, terms: ExchangeTerms) -> None:
     architecture = proof.architecture
     pairs = {
         "batch size": (terms.batch_size, proof.batch_size),

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.client.base.settings import InvalidConfig
 from covey.client.data.examples import Examples, Indices
-from covey.client.exchange.settings import SMALLEST_BATCH, USUAL_BATCH, ExchangeSettings
-from covey.client.settings import InvalidConfig
-from covey.prover.circuit.builder import Bytes
+from covey.client.project.exchange_settings import SMALLEST_BATCH, USUAL_BATCH, ExchangeSettings
+from covey.prover.constraints.builder import Bytes
 from covey.prover.layers.input import Input
 
 

@@ -12,7 +12,7 @@ from covey.coalition.game.encoding import decode_graph, decode_partition
 from covey.coalition.game.rules import Limits
 
 
-class Phase(IntEnum):
+class ExchangePhase(IntEnum):
     OPEN = 0
     COMMIT = 1
     CHALLENGE = 2
@@ -35,20 +35,20 @@ class Stage(IntEnum):
     MERGED = 4
 
 
-ORGANIZER_PHASES = (Phase.OPEN, Phase.CHALLENGE, Phase.REVEAL)
+ORGANIZER_PHASES = (ExchangePhase.OPEN, ExchangePhase.CHALLENGE, ExchangePhase.REVEAL)
 _AWAITED_STAGE = {
-    Phase.COMMIT: Stage.ABSENT,
-    Phase.PROVE: Stage.COMMITTED,
-    Phase.EXCHANGE: Stage.SCORED,
+    ExchangePhase.COMMIT: Stage.ABSENT,
+    ExchangePhase.PROVE: Stage.COMMITTED,
+    ExchangePhase.EXCHANGE: Stage.SCORED,
 }
 
 
 @dataclass(frozen=True)
-class Status:
+class ExchangeStatus:
     """The contract at one block. During OPEN, `round` is the one about to be opened."""
 
     round: int
-    phase: Phase
+    phase: ExchangePhase
     deadline: int | None
     time: int
     completed: int
@@ -65,7 +65,7 @@ class Status:
 
     @property
     def over(self) -> bool:
-        return self.phase in (Phase.FINISHED, Phase.HALTED)
+        return self.phase in (ExchangePhase.FINISHED, ExchangePhase.HALTED)
 
     @property
     def overdue(self) -> bool:
@@ -78,11 +78,11 @@ class Status:
         return [party for party, stage in self.stages.items() if stage == due]
 
     @classmethod
-    def from_contract(cls, status: Any) -> "Status":
+    def from_contract(cls, status: Any) -> "ExchangeStatus":
         clock = status.clock
         return cls(
             round=clock.round,
-            phase=Phase(clock.phase),
+            phase=ExchangePhase(clock.phase),
             deadline=clock.deadline or None,
             time=status.time,
             completed=clock.completed,
@@ -143,10 +143,10 @@ class RoundRecord:
     coalitions: dict[str, int] = field(default_factory=dict)
     merged: dict[str, int] = field(default_factory=dict)
     completed: bool = False
-    voided_in: Phase | None = None
-    phase_blocks: dict[Phase, int] = field(default_factory=dict)
+    voided_in: ExchangePhase | None = None
+    phase_blocks: dict[ExchangePhase, int] = field(default_factory=dict)
     end_block: int | None = None
-    transactions: dict[Phase, list[bytes]] = field(default_factory=dict)
+    transactions: dict[ExchangePhase, list[bytes]] = field(default_factory=dict)
 
     @property
     def members(self) -> list[str]:
@@ -166,7 +166,7 @@ class RoundRecord:
                 self.transactions.setdefault(phase, []).append(transaction)
             last_transaction = transaction
             if event["event"] == "PhaseStarted":
-                phase = Phase(arguments["phase"])
+                phase = ExchangePhase(arguments["phase"])
                 self.phase_blocks[phase] = event["blockNumber"]
             elif event["event"] == "BatchPublished":
                 chunks.append(arguments["chunk"])
@@ -207,4 +207,4 @@ class RoundRecord:
             case "RoundCompleted":
                 self.completed, self.end_block = True, block
             case "RoundVoided":
-                self.voided_in, self.end_block = Phase(arguments["phase"]), block
+                self.voided_in, self.end_block = ExchangePhase(arguments["phase"]), block

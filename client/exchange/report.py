@@ -9,14 +9,14 @@ import numpy as np
 from covey.client.chain.connection import Chain
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan
-from covey.client.exchange.records import Phase, RoundRecord, Status
+from covey.client.exchange.records import ExchangePhase, ExchangeStatus, RoundRecord
 from covey.client.report.costs import cost_section, gas_used
 from covey.client.report.page import Element, section, table, tiles
 from covey.client.report.rounds import RoundSummary, party_name, round_sections
 from covey.coalition.recall import recall_per_class
 from covey.coalition.score import MILLION
 
-_PHASES = [phase for phase in Phase if phase < Phase.FINISHED]
+_PHASES = [phase for phase in ExchangePhase if phase < ExchangePhase.FINISHED]
 
 
 def sections(chain: Chain, address: str) -> list[Element]:
@@ -65,7 +65,7 @@ def _summary(plan: Plan, numbers: Mapping[str, int], record: RoundRecord) -> Rou
 
 
 def _overview(
-    status: Status, records: Sequence[RoundRecord], rounds: Sequence[RoundSummary]
+    status: ExchangeStatus, records: Sequence[RoundRecord], rounds: Sequence[RoundSummary]
 ) -> Element:
     means = [one.mean_accuracy for one in rounds if one.accuracy]
     return tiles(
@@ -89,14 +89,14 @@ def _costs(chain: Chain, records: Sequence[RoundRecord]) -> Element:
     return cost_section([*map(_title, records)], gas, seconds)
 
 
-def _seconds(chain: Chain, record: RoundRecord) -> dict[Phase, int]:
+def _seconds(chain: Chain, record: RoundRecord) -> dict[ExchangePhase, int]:
     """For each phase that has ended."""
     blocks = [*record.phase_blocks.values(), *([record.end_block] if record.end_block else [])]
     times = [chain.web3.eth.get_block(block)["timestamp"] for block in blocks]
     lengths = (end - start for start, end in pairwise(times))
     seconds = dict(zip(record.phase_blocks, lengths, strict=False))
     if record.number == 1:
-        seconds.pop(Phase.OPEN, None)  # that is the time which members took to join
+        seconds.pop(ExchangePhase.OPEN, None)  # that is the time which members took to join
     return seconds
 
 

@@ -12,17 +12,17 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from functools import partial
 
+from covey.client.base.state import StateFolder
 from covey.client.peers.client import request
 from covey.client.peers.errors import PeerError, PeerRefused, PeerUnavailable
 from covey.client.peers.identity import Identity, Peer
-from covey.client.peers.server import Limits, PeerServer
-from covey.client.state import StateFolder
+from covey.client.peers.server import PeerServer, ServerLimits
 from covey.coalition.mismatch import choose_neurons, mismatched_neurons, transfer_budget
 from covey.coalition.transfer import neurons, oblivious
-from covey.coalition.transfer.neurons import Offer, Terms
+from covey.coalition.transfer.neurons import NeuronCommitments, TransferTerms
 from covey.coalition.transfer.oblivious import Choice, InvalidTransfer
 from covey.coalition.transfer.pieces import Cut, cut_neurons
-from covey.prover.circuit.builder import Bytes
+from covey.prover.constraints.builder import Bytes
 from covey.prover.kzg.srs import Srs
 from covey.prover.network.outputs import Outputs, SignatureRule
 from covey.prover.proof.commitments import ModelCommitment, ModelOpening
@@ -61,7 +61,7 @@ class SwapRound:
     def cut(self) -> Cut:
         return cut_neurons(self.opening.model.architecture, self.opening.column_power)
 
-    def terms(self, sender: str, receiver: str) -> Terms:
+    def terms(self, sender: str, receiver: str) -> TransferTerms:
         architecture = self.opening.model.architecture
         mismatched = mismatched_neurons(
             self.rule.publishes(architecture),
@@ -72,7 +72,7 @@ class SwapRound:
         budget = transfer_budget(len(mismatched), architecture.neurons, self.share)
         served = sender != receiver and self.mates[receiver].score >= self.minimum_score
         session = self.context + f"{sender}>{receiver}".encode()
-        return Terms(self.context, session, mismatched, budget if served else 0)
+        return TransferTerms(self.context, session, mismatched, budget if served else 0)
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,10 @@ class _Sender:
 
     def __init__(self, me: str, state: StateFolder, srs: Srs, swap: SwapRound) -> None:
         self._me, self._state, self._srs, self.swap = me, state, srs, swap
-        self._offer: Offer | None = None
+        self._offer: NeuronCommitments | None = None
         self._preparing = threading.Lock()
 
-    def prepare(self) -> Offer:
+    def prepare(self) -> NeuronCommitments:
         with self._preparing:
             if self._offer is None:
                 swap = self.swap
@@ -204,7 +204,12 @@ class Swap:
         return Fetched(rows, rejected=terms.budget - len(rows))
 
     def _answer_of(
-        self, swap: SwapRound, sender: str, terms: Terms, choice: Choice, stop: threading.Event
+        self,
+        swap: SwapRound,
+        sender: str,
+        terms: TransferTerms,
+        choice: Choice,
+        stop: threading.Event,
     ) -> bytes:
         """The latest answer is kept, since its sender may be gone when this party restarts."""
         name = f"swap/answers/{sender}"
@@ -217,7 +222,7 @@ class Swap:
         return answer
 
     def _ask(self, sender: str, body: bytes, size: int, stop: threading.Event) -> bytes:
-        timeout = _PREPARATION_SECONDS + Limits().seconds_for(size)
+        timeout = _PREPARATION_SECONDS + ServerLimits().seconds_for(size)
         pause, reported = _FIRST_PAUSE_SECONDS, False
         while True:
             # Looked up each time: a peer that restarts may register another endpoint.

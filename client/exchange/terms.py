@@ -21,7 +21,7 @@ class Durations:
 
 
 @dataclass(frozen=True)
-class Terms:
+class ExchangeTerms:
     """`minimum_score` and `share` are in millionths; `rounds` leaves out the closing round."""
 
     rounds: int
@@ -42,7 +42,7 @@ class Terms:
         return (*fields[:4], _SCORE_RULES.index(self.score_rule), *fields[5:], circuit_hash)
 
     @classmethod
-    def from_settings(cls, settings: Any) -> "Terms":
+    def from_settings(cls, settings: Any) -> "ExchangeTerms":
         return cls(
             settings.rounds,
             settings.batchSize,

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from covey.prover.circuit.builder import Integers
+from covey.prover.constraints.builder import Integers
 from covey.prover.network.float_model import Neurons
 from covey.prover.network.functions import Floats
 

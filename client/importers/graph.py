@@ -16,7 +16,7 @@ from covey.client.importers.operations import (
     UnsupportedOperation,
 )
 from covey.client.importers.windows import Sliding
-from covey.prover.circuit.builder import Integers
+from covey.prover.constraints.builder import Integers
 from covey.prover.layers.add import Add
 from covey.prover.layers.average_pool import AveragePool
 from covey.prover.layers.base import Shape
@@ -35,7 +35,7 @@ _GRID = np.concatenate([np.linspace(-8, 8, 129), [-100.0, -20.0, 20.0, 100.0]])
 
 
 @dataclass(frozen=True, eq=False)
-class Value:
+class GraphTensor:
     """A tensor that depends on the input, without its batch axis.
 
     `cells` has the tensor's shape and says which of the operation's outputs each entry is, so
@@ -91,20 +91,20 @@ class Graph:
         self.constants[name] = np.asarray(numbers, np.float32)
         return Constant(name, self.constants[name].shape)
 
-    def reshape(self, x: Value, shape: Sequence[int]) -> Value:
+    def reshape(self, x: GraphTensor, shape: Sequence[int]) -> GraphTensor:
         """`shape` starts with the batch."""
         if not shape or shape[0] != self.batch or prod(shape[1:]) != x.cells.size:
             raise self.refuse("it mixes the inputs of a batch")
         self.handle(x.cells.size)
-        return Value(x.operation, x.cells.reshape(shape[1:]))
+        return GraphTensor(x.operation, x.cells.reshape(shape[1:]))
 
-    def transpose(self, x: Value, axes: Sequence[int]) -> Value:
+    def transpose(self, x: GraphTensor, axes: Sequence[int]) -> GraphTensor:
         axes = [axis % (len(x.shape) + 1) for axis in axes]
         if axes[0] != 0:
             raise self.refuse("it moves the batch axis")
-        return Value(x.operation, x.cells.transpose([axis - 1 for axis in axes[1:]]))
+        return GraphTensor(x.operation, x.cells.transpose([axis - 1 for axis in axes[1:]]))
 
-    def dense(self, x: Value, weight: Constant, *, neurons_first: bool) -> Value:
+    def dense(self, x: GraphTensor, weight: Constant, *, neurons_first: bool) -> GraphTensor:
         if len(weight.shape) != 2 or not x.shape or x.shape[-1] != x.cells.size:
             raise self.refuse(f"it reads a tensor of shape {x.shape}, not a vector; flatten it")
         neurons, inputs = weight.shape if neurons_first else weight.shape[::-1]
@@ -117,7 +117,9 @@ class Graph:
         )
         return self._result(operation, (*x.shape[:-1], neurons))
 
-    def convolve(self, x: Value, weight: Constant, sliding: Sliding, groups: int) -> Value:
+    def convolve(
+        self, x: GraphTensor, weight: Constant, sliding: Sliding, groups: int
+    ) -> GraphTensor:
         """Groups and dilation become zero weights of an ordinary convolution."""
         x, window = self._window(x, sliding, absorb_padding=True)
         neurons, (channels, height, width) = weight.shape[0], as_planes(weight.shape[1:])
@@ -134,13 +136,15 @@ class Graph:
         result.operation.folding = Folding(weight.name, places, (neurons, prod(full[1:])))
         return result
 
-    def max_pool(self, x: Value, sliding: Sliding) -> Value:
+    def max_pool(self, x: GraphTensor, sliding: Sliding) -> GraphTensor:
         x, window = self._window(x, sliding, absorb_padding=False)
         if sliding.gaps != (1, 1):
             raise self.refuse("it is dilated")
         return self._slide(MaxPool(sources=(0,), window=window), x)
 
-    def average_pool(self, x: Value, sliding: Sliding, *, counts_padding: bool = True) -> Value:
+    def average_pool(
+        self, x: GraphTensor, sliding: Sliding, *, counts_padding: bool = True
+    ) -> GraphTensor:
         own = sliding.window(x.shape[1:])
         overhangs = own != replace(sliding, ceil_mode=False).window(x.shape[1:])
         if overhangs or sliding.gaps != (1, 1) or (any(own.padding) and not counts_padding):
@@ -151,20 +155,22 @@ class Graph:
             return x
         return self._slide(AveragePool(sources=(0,), window=window), x)
 
-    def pad(self, x: Value, padding: Sequence[int]) -> Value:
+    def pad(self, x: GraphTensor, padding: Sequence[int]) -> GraphTensor:
         """Zeros around the last axes: a pool of one cell, which the next window may take over."""
         return self.average_pool(x, Sliding((1,), padding=padding)) if any(padding) else x
 
-    def reduce(self, x: Value, axes: Sequence[int], keep: bool, *, largest: bool = False) -> Value:
+    def reduce(
+        self, x: GraphTensor, axes: Sequence[int], keep: bool, *, largest: bool = False
+    ) -> GraphTensor:
         """The mean or the maximum over whole spatial axes."""
         axes = [axis % (len(x.shape) + 1) - 1 for axis in axes]
         if not axes or min(axes) < 1:
             raise self.refuse("it reduces over the batch or the channels")
         whole = Sliding([size if at in axes else 1 for at, size in enumerate(x.shape)][1:])
         pooled = self.max_pool(x, whole) if largest else self.average_pool(x, whole)
-        return pooled if keep else Value(pooled.operation, pooled.cells.squeeze(tuple(axes)))
+        return pooled if keep else GraphTensor(pooled.operation, pooled.cells.squeeze(tuple(axes)))
 
-    def scale(self, x: Value, affine: Affine, shape: Sequence[int]) -> Value:
+    def scale(self, x: GraphTensor, affine: Affine, shape: Sequence[int]) -> GraphTensor:
         """The affine step's tensors have `shape`, which broadcasts against the batch."""
         full = (1, *x.shape)
         if len(shape) > len(full) or np.broadcast_shapes(full, shape) != full:
@@ -177,17 +183,19 @@ class Graph:
             with np.errstate(all="ignore"):
                 scale, offset = affine.coefficients(self.constants)
                 return self._on_curve(operation, x, x.curve[1] * scale + offset)
-        return Value(operation, x.cells)
+        return GraphTensor(operation, x.cells)
 
-    def scale_channels(self, x: Value, affine: Affine) -> Value:
+    def scale_channels(self, x: GraphTensor, affine: Affine) -> GraphTensor:
         """Batch norm, or a convolution's bias."""
         return self.scale(x, affine, (x.shape[0], *[1] * len(x.shape[1:])))
 
-    def arithmetic(self, sign: str, first: Value | Constant, second: Value | Constant) -> Value:
+    def arithmetic(
+        self, sign: str, first: GraphTensor | Constant, second: GraphTensor | Constant
+    ) -> GraphTensor:
         """`first + second`, and likewise for the signs - * and /."""
-        if isinstance(first, Value) and isinstance(second, Value):
+        if isinstance(first, GraphTensor) and isinstance(second, GraphTensor):
             return self._combine(sign, first, second)
-        if isinstance(first, Value) and isinstance(second, Constant):
+        if isinstance(first, GraphTensor) and isinstance(second, Constant):
             affine = {
                 "+": Affine(shift=second.name),
                 "-": Affine(mean=second.name),
@@ -201,15 +209,15 @@ class Graph:
             return self.arithmetic("+", self.arithmetic("*", second, self.constant(-1)), first)
         return self.arithmetic(sign, second, first)
 
-    def relu(self, x: Value) -> Value:
+    def relu(self, x: GraphTensor) -> GraphTensor:
         return self._on_curve(self._append(Marker.RELU, [x]), x, np.maximum(x.curve[1], 0))
 
-    def activate(self, x: Value, name: str, *constants: float) -> Value:
+    def activate(self, x: GraphTensor, name: str, *constants: float) -> GraphTensor:
         function = Pointwise(name, tuple(float(np.float32(number)) for number in constants))
         with np.errstate(all="ignore"):
             return self._on_curve(self._append(function, [x]), x, function(x.curve[1]))
 
-    def clip(self, x: Value, low: float | None, high: float | None) -> Value:
+    def clip(self, x: GraphTensor, low: float | None, high: float | None) -> GraphTensor:
         """ONNX writes an open end as the largest float."""
         ends = (
             -np.inf if low is None or low <= -_LARGEST else low,
@@ -218,18 +226,18 @@ class Graph:
         x = self.relu(x) if ends[0] == 0 else x
         return x if ends == (0, np.inf) else self.activate(x, "clip", *ends)
 
-    def fragment(self, x: Value, function: Callable[[Floats], Floats]) -> Value:
+    def fragment(self, x: GraphTensor, function: Callable[[Floats], Floats]) -> GraphTensor:
         """A pointwise function that is supported only as a part of a known activation."""
         with np.errstate(all="ignore"):
             return self._on_curve(self._append(Refusal(), [x]), x, function(x.curve[1]))
 
-    def rank(self, x: Value, axis: int) -> Value:
+    def rank(self, x: GraphTensor, axis: int) -> GraphTensor:
         """Softmax and its like, which leave the predicted class as it is."""
         if not 1 < (1, *x.shape)[axis] == x.cells.size:
             raise self.refuse("it does not run over two or more classes")
-        return Value(self._append(Marker.RANKING, [x]), x.cells)
+        return GraphTensor(self._append(Marker.RANKING, [x]), x.cells)
 
-    def _combine(self, sign: str, first: Value, second: Value) -> Value:
+    def _combine(self, sign: str, first: GraphTensor, second: GraphTensor) -> GraphTensor:
         if not np.array_equal(first.cells, second.cells):
             raise self.refuse(f"its operands differ in layout: {first.shape} and {second.shape}")
         if sign == "+":
@@ -239,20 +247,22 @@ class Graph:
             reason = "both of its operands depend on the input"
             operation = self._append(Refusal(reason), [first, second])
         if first.curve[0] is not second.curve[0]:
-            return Value(operation, first.cells)
+            return GraphTensor(operation, first.cells)
         function = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}[sign]
         with np.errstate(all="ignore"):
             return self._on_curve(operation, first, function(first.curve[1], second.curve[1]))
 
-    def _on_curve(self, operation: Operation, x: Value, values: Floats) -> Value:
+    def _on_curve(self, operation: Operation, x: GraphTensor, values: Floats) -> GraphTensor:
         origin = x.curve[0]
         operation.curve = origin, values
         if operation.sources != (origin,) and (function := _recognised(values)):
             operation.action, operation.sources, operation.reads = function, (origin,), None
             operation.curve = None
-        return Value(operation, x.cells)
+        return GraphTensor(operation, x.cells)
 
-    def _window(self, x: Value, sliding: Sliding, *, absorb_padding: bool) -> tuple[Value, Window]:
+    def _window(
+        self, x: GraphTensor, sliding: Sliding, *, absorb_padding: bool
+    ) -> tuple[GraphTensor, Window]:
         if len(x.shape) not in {2, 3} or not x.in_order:
             raise self.refuse("it needs channels first, then one or two axes in their own order")
         window, pad, unpadded = sliding.window(x.shape[1:]), x.operation.action, x.operation.reads
@@ -268,26 +278,26 @@ class Graph:
             return source, replace(window, padding=(top, left, bottom, right))
         return x, window
 
-    def _slide(self, layer: Linear | AveragePool | MaxPool, x: Value) -> Value:
+    def _slide(self, layer: Linear | AveragePool | MaxPool, x: GraphTensor) -> GraphTensor:
         operation = self._append(layer, [x])
         operation.reads = as_planes(x.shape)
         return self._result(operation, _like(layer.output_shape(operation.reads), x))
 
-    def _append(self, action: Action, sources: list[Value]) -> Operation:
+    def _append(self, action: Action, sources: list[GraphTensor]) -> Operation:
         if len(self.operations) > MAX_OPERATIONS:
             raise self.refuse(f"the model has over {MAX_OPERATIONS:,} operations")
         self.handle(sum(x.cells.size for x in sources))
         self.operations.append(Operation(action, tuple(x.operation for x in sources), self.place))
         return self.operations[-1]
 
-    def _result(self, operation: Operation, shape: Sequence[int]) -> Value:
+    def _result(self, operation: Operation, shape: Sequence[int]) -> GraphTensor:
         if not 1 <= prod(shape) <= MAX_ACTIVATIONS:
             raise self.refuse(f"it has {prod(shape)} values, not 1 to {MAX_ACTIVATIONS}")
         self.handle(prod(shape))
-        return Value(operation, np.arange(prod(shape)).reshape(shape))
+        return GraphTensor(operation, np.arange(prod(shape)).reshape(shape))
 
 
-def _like(planes: Shape, x: Value) -> tuple[int, ...]:
+def _like(planes: Shape, x: GraphTensor) -> tuple[int, ...]:
     """The planes as a sequence, if `x` is one."""
     return planes if len(x.shape) == 3 else planes[::2]
 

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from covey.client.importers.folding import Folding, Scaling, Tensors
-from covey.client.importers.graph import Graph, Value
+from covey.client.importers.graph import Graph, GraphTensor
 from covey.client.importers.operations import (
     InvalidModel,
     Marker,
@@ -43,7 +43,7 @@ class Network:
         return FloatModel(self.architecture, tuple(found.fold(known) for found in self.foldings))
 
 
-def lower(graph: Graph, output: Value, encoding: Input) -> Network:
+def lower(graph: Graph, output: GraphTensor, encoding: Input) -> Network:
     """The result depends on the graph's structure and the encoding, never on a weight."""
     last = output.operation
     while last.action is Marker.RANKING or last.action in (Pointwise("sigmoid"), Pointwise("tanh")):

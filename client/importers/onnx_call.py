@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.client.importers.graph import Constant, Graph, Value
+from covey.client.importers.graph import Constant, Graph, GraphTensor
 from covey.client.importers.onnx_file import DATA_TYPES, Array, Node
 from covey.client.importers.operations import InvalidModel
 
@@ -24,8 +24,8 @@ class Call:
     inputs: list[Any]
 
     @property
-    def x(self) -> Value:
-        if not isinstance(self.inputs[0], Value):
+    def x(self) -> GraphTensor:
+        if not isinstance(self.inputs[0], GraphTensor):
             raise self.graph.refuse("its first operand does not depend on the input")
         return self.inputs[0]
 
@@ -33,11 +33,11 @@ class Call:
     def shape(self) -> tuple[int, ...]:
         """The first input's, with the batch."""
         first = self.inputs[0]
-        return (self.graph.batch, *first.shape) if isinstance(first, Value) else first.shape
+        return (self.graph.batch, *first.shape) if isinstance(first, GraphTensor) else first.shape
 
     @property
     def is_constant(self) -> bool:
-        return not any(isinstance(found, Value) for found in self.inputs)
+        return not any(isinstance(found, GraphTensor) for found in self.inputs)
 
     def has(self, index: int) -> bool:
         return index < len(self.inputs) and self.inputs[index] is not None
@@ -66,12 +66,12 @@ class Call:
             raise InvalidModel(f"the tensor {name!r} of {self.node.place} holds NaN or infinity")
         return self.graph.constant(array if times == 1 else array * times)
 
-    def operand(self, index: int) -> Value | Constant:
+    def operand(self, index: int) -> GraphTensor | Constant:
         found = self.inputs[index]
-        return found if isinstance(found, Value) else self.weights(index)
+        return found if isinstance(found, GraphTensor) else self.weights(index)
 
     def _array(self, index: int) -> Array:
-        if isinstance(self.inputs[index], Value):
+        if isinstance(self.inputs[index], GraphTensor):
             raise self.graph.refuse(f"its operand {index + 1} depends on the input")
         return np.asarray(self.inputs[index])
 
@@ -88,7 +88,7 @@ def _flattened(call: Call) -> list[int]:
 
 
 def _squeezed(call: Call) -> list[int]:
-    first = int(isinstance(call.inputs[0], Value))  # a batch of one stays
+    first = int(isinstance(call.inputs[0], GraphTensor))  # a batch of one stays
     ones = [at for at, size in enumerate(call.shape) if size == 1 and at >= first]
     axes = {axis % len(call.shape) for axis in call.setting(1, "axes", ones)}
     return [size for at, size in enumerate(call.shape) if at not in axes]
@@ -139,11 +139,11 @@ def _joined(call: Call) -> Array:
 
 def _cast_like(call: Call) -> Any:
     first, like = call.inputs
-    dtype = np.dtype(np.float32) if isinstance(like, Value) else like.dtype
-    return cast(call, dtype) if isinstance(first, Value) else first.astype(dtype)
+    dtype = np.dtype(np.float32) if isinstance(like, GraphTensor) else like.dtype
+    return cast(call, dtype) if isinstance(first, GraphTensor) else first.astype(dtype)
 
 
-def cast(call: Call, dtype: np.dtype[Any]) -> Value:
+def cast(call: Call, dtype: np.dtype[Any]) -> GraphTensor:
     if dtype.kind != "f":
         raise call.graph.refuse("it casts to whole numbers")
     return call.x

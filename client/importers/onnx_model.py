@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.client.importers.graph import Graph, Value
+from covey.client.importers.graph import Graph, GraphTensor
 from covey.client.importers.lowering import lower
 from covey.client.importers.onnx_call import ON_CONSTANTS, ON_SHAPES, RESHAPES, Call
 from covey.client.importers.onnx_file import OnnxFile
@@ -61,7 +61,7 @@ def import_onnx(file: OnnxFile) -> FloatModel:
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise InvalidModel(f"{node.place} is malformed: {error}") from error
         allowance.spend(result)
-    if not isinstance(output := known.get(file.output), Value):
+    if not isinstance(output := known.get(file.output), GraphTensor):
         raise InvalidModel("the model's output does not depend on its input")
     return lower(graph, output, Input(shape=as_planes(file.shape[1:]))).fold({})
 

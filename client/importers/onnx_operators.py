@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from covey.client.importers.folding import Affine
-from covey.client.importers.graph import Constant, Value
+from covey.client.importers.graph import Constant, GraphTensor
 from covey.client.importers.onnx_call import Call, cast
 from covey.client.importers.onnx_file import DATA_TYPES
 from covey.client.importers.windows import Padding, Sliding
@@ -20,7 +20,7 @@ _AUTO_PAD: dict[str, Padding] = {
 }
 
 
-def _gemm(call: Call) -> Value:
+def _gemm(call: Call) -> GraphTensor:
     if call.attribute("transA"):
         raise call.graph.refuse("it transposes the batch")
     weight = call.weights(1, times=call.attribute("alpha", 1.0))
@@ -43,7 +43,7 @@ def _sliding(call: Call, size: tuple[int, ...] = ()) -> Sliding:
     )
 
 
-def _per_channel(call: Call, index: int, x: Value) -> str:
+def _per_channel(call: Call, index: int, x: GraphTensor) -> str:
     numbers = call.weights(index)
     if numbers.shape != x.shape[:1]:
         raise call.graph.refuse(
@@ -52,7 +52,7 @@ def _per_channel(call: Call, index: int, x: Value) -> str:
     return numbers.name
 
 
-def _convolution(call: Call) -> Value:
+def _convolution(call: Call) -> GraphTensor:
     weight = call.weights(1)
     sliding = _sliding(call, weight.shape[2:])
     result = call.graph.convolve(call.x, weight, sliding, call.attribute("group", 1))
@@ -61,23 +61,23 @@ def _convolution(call: Call) -> Value:
     return call.graph.scale_channels(result, Affine(shift=_per_channel(call, 2, result)))
 
 
-def _average_pool(call: Call) -> Value:
+def _average_pool(call: Call) -> GraphTensor:
     counts_padding = bool(call.attribute("count_include_pad"))
     return call.graph.average_pool(call.x, _sliding(call), counts_padding=counts_padding)
 
 
-def _reduce(call: Call, *, largest: bool) -> Value:
+def _reduce(call: Call, *, largest: bool) -> GraphTensor:
     axes, keep = call.setting(1, "axes", ()), bool(call.attribute("keepdims", 1))
     if not axes and call.attribute("noop_with_empty_axes"):
         return call.x
     return call.graph.reduce(call.x, axes, keep, largest=largest)
 
 
-def _global_pool(call: Call, *, largest: bool) -> Value:
+def _global_pool(call: Call, *, largest: bool) -> GraphTensor:
     return call.graph.reduce(call.x, range(2, len(call.shape)), keep=True, largest=largest)
 
 
-def _pad(call: Call) -> Value:
+def _pad(call: Call) -> GraphTensor:
     rank = len(call.shape)
     edges = np.zeros((2, rank), np.int64)
     given = call.setting(1, "pads", call.attribute("paddings"))
@@ -96,7 +96,7 @@ def _check_mode(call: Call, *, trains: bool) -> None:
         raise call.graph.refuse("it is in training mode; call eval() before exporting")
 
 
-def _batch_norm(call: Call) -> Value:
+def _batch_norm(call: Call) -> GraphTensor:
     _check_mode(call, trains=bool(call.attribute("training_mode") or any(call.node.outputs[1:])))
     gain, shift, mean, variance = (_per_channel(call, index, call.x) for index in range(1, 5))
     epsilon = call.attribute("epsilon", 1e-5)
@@ -104,19 +104,19 @@ def _batch_norm(call: Call) -> Value:
     return call.graph.scale_channels(call.x, affine)
 
 
-def _dropout(call: Call) -> Value:
+def _dropout(call: Call) -> GraphTensor:
     _check_mode(call, trains=bool(call.setting(2)))
     return call.x
 
 
-def _arithmetic(sign: str, call: Call) -> Value:
+def _arithmetic(sign: str, call: Call) -> GraphTensor:
     first, second = call.operand(0), call.operand(1)
     if isinstance(second, Constant):
         second = Constant(second.name, call.aligned(second.shape))
     return call.graph.arithmetic(sign, first, second)
 
 
-def _sum(call: Call) -> Value:
+def _sum(call: Call) -> GraphTensor:
     others = map(call.operand, range(1, len(call.inputs)))
     return reduce(partial(call.graph.arithmetic, "+"), others, call.x)
 
@@ -137,24 +137,24 @@ def _bound(call: Call) -> float | None:
     return _scalar(call, 1)
 
 
-def _power(call: Call) -> Value:
+def _power(call: Call) -> GraphTensor:
     exponent = _scalar(call, 1) or 0.0
     return call.graph.fragment(call.x, lambda x: np.asarray(x**exponent))
 
 
-def _activation(name: str, **defaults: float) -> Callable[[Call], Value]:
+def _activation(name: str, **defaults: float) -> Callable[[Call], GraphTensor]:
     """`defaults` are the function's constants, as ONNX names them."""
     return lambda call: call.graph.activate(
         call.x, name, *(call.attribute(key, value) for key, value in defaults.items())
     )
 
 
-def _gelu(call: Call) -> Value:
+def _gelu(call: Call) -> GraphTensor:
     approximate = call.attribute("approximate") == "tanh"
     return call.graph.activate(call.x, "gelu_tanh" if approximate else "gelu")
 
 
-def _softmax(call: Call) -> Value:
+def _softmax(call: Call) -> GraphTensor:
     """Before opset 13 it runs over its axis and all later ones together."""
     if call.node.opset >= 13:
         return call.graph.rank(call.x, call.attribute("axis", -1))
@@ -163,13 +163,13 @@ def _softmax(call: Call) -> Value:
     return call.graph.reshape(call.graph.rank(rows, -1), call.shape)
 
 
-def _arg_max(call: Call) -> Value:
+def _arg_max(call: Call) -> GraphTensor:
     if call.attribute("select_last_index"):
         raise call.graph.refuse("it takes the last of tied classes, and a proof takes the first")
     return call.graph.rank(call.x, call.attribute("axis", 0))
 
 
-OPERATORS: dict[str, Callable[[Call], Value]] = {
+OPERATORS: dict[str, Callable[[Call], GraphTensor]] = {
     "Gemm": _gemm,
     "MatMul": lambda call: call.graph.dense(call.x, call.weights(1), neurons_first=False),
     "Conv": _convolution,

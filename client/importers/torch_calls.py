@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from covey.client.importers.folding import Affine
-from covey.client.importers.graph import Constant, Graph, Value
+from covey.client.importers.graph import Constant, Graph, GraphTensor
 from covey.client.importers.windows import Padding, Sliding
 from covey.prover.network.functions import SELU
 
@@ -23,13 +23,13 @@ QUESTIONS = {
 }
 
 
-def _each_axis(sizes: Sizes, x: Value) -> tuple[int, ...]:
+def _each_axis(sizes: Sizes, x: GraphTensor) -> tuple[int, ...]:
     found = (sizes,) if isinstance(sizes, int) else tuple(sizes)
     return found * len(x.shape[1:]) if len(found) == 1 else found
 
 
-def _operand(graph: Graph, operand: Value | Constant | float) -> Value | Constant:
-    return operand if isinstance(operand, Value | Constant) else graph.constant(operand)
+def _operand(graph: Graph, operand: GraphTensor | Constant | float) -> GraphTensor | Constant:
+    return operand if isinstance(operand, GraphTensor | Constant) else graph.constant(operand)
 
 
 def _weights(graph: Graph, *tensors: object) -> None:
@@ -37,27 +37,29 @@ def _weights(graph: Graph, *tensors: object) -> None:
         raise graph.refuse("its weights depend on the input")
 
 
-def _linear(graph: Graph, x: Value, weight: Constant, bias: Constant | None = None) -> Value:
+def _linear(
+    graph: Graph, x: GraphTensor, weight: Constant, bias: Constant | None = None
+) -> GraphTensor:
     _weights(graph, weight, bias)
     result = graph.dense(x, weight, neurons_first=True)
     return graph.arithmetic("+", result, bias) if bias else result
 
 
-def _matmul(graph: Graph, x: Value, other: Constant) -> Value:
+def _matmul(graph: Graph, x: GraphTensor, other: Constant) -> GraphTensor:
     _weights(graph, other)
     return graph.dense(x, other, neurons_first=False)
 
 
 def _convolution(
     graph: Graph,
-    x: Value,
+    x: GraphTensor,
     weight: Constant,
     bias: Constant | None = None,
     stride: Sizes = 1,
     padding: Sizes | str = 0,
     dilation: Sizes = 1,
     groups: int = 1,
-) -> Value:
+) -> GraphTensor:
     _weights(graph, weight, bias)
     edges: Padding
     if isinstance(padding, str):
@@ -70,7 +72,12 @@ def _convolution(
 
 
 def _pool_window(
-    x: Value, size: Sizes, stride: Sizes | None, padding: Sizes, dilation: Sizes, ceil_mode: bool
+    x: GraphTensor,
+    size: Sizes,
+    stride: Sizes | None,
+    padding: Sizes,
+    dilation: Sizes,
+    ceil_mode: bool,
 ) -> Sliding:
     size, stride, padding, dilation = (
         _each_axis(sizes, x) for sizes in (size, stride or size, padding, dilation)
@@ -80,27 +87,27 @@ def _pool_window(
 
 def _max_pool(
     graph: Graph,
-    x: Value,
+    x: GraphTensor,
     kernel_size: Sizes,
     stride: Sizes | None = None,
     padding: Sizes = 0,
     dilation: Sizes = 1,
     ceil_mode: bool = False,
     **_: bool,
-) -> Value:
+) -> GraphTensor:
     return graph.max_pool(x, _pool_window(x, kernel_size, stride, padding, dilation, ceil_mode))
 
 
 def _average_pool(
     graph: Graph,
-    x: Value,
+    x: GraphTensor,
     kernel_size: Sizes,
     stride: Sizes | None = None,
     padding: Sizes = 0,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     divisor_override: int | None = None,
-) -> Value:
+) -> GraphTensor:
     if divisor_override:
         raise graph.refuse("it overrides the divisor")
     sliding = _pool_window(x, kernel_size, stride, padding, 1, ceil_mode)
@@ -108,12 +115,12 @@ def _average_pool(
 
 
 def _adaptive_pool(
-    pool: Callable[[Graph, Value, Sliding], Value],
+    pool: Callable[[Graph, GraphTensor, Sliding], GraphTensor],
     graph: Graph,
-    x: Value,
+    x: GraphTensor,
     output_size: Sizes,
     **_: bool,
-) -> Value:
+) -> GraphTensor:
     sizes, strides = [], []
     for length, wanted in zip(x.shape[1:], _each_axis(output_size, x), strict=True):
         count = wanted or length
@@ -131,14 +138,18 @@ def _adaptive_pool(
 
 
 def _reduce(
-    graph: Graph, x: Value, dim: Sizes = (), keepdim: bool = False, *, largest: bool = False
-) -> Value:
+    graph: Graph, x: GraphTensor, dim: Sizes = (), keepdim: bool = False, *, largest: bool = False
+) -> GraphTensor:
     return graph.reduce(x, (dim,) if isinstance(dim, int) else dim, keepdim, largest=largest)
 
 
 def _pad(
-    graph: Graph, x: Value, pad: Sequence[int], mode: str = "constant", value: float | None = None
-) -> Value:
+    graph: Graph,
+    x: GraphTensor,
+    pad: Sequence[int],
+    mode: str = "constant",
+    value: float | None = None,
+) -> GraphTensor:
     if mode != "constant" or value or len(pad) > 2 * len(x.shape[1:]) or min(pad) < 0:
         raise graph.refuse("only zeros can be added, around the spatial axes")
     return graph.pad(x, (*pad[::2][::-1], *pad[1::2][::-1]))
@@ -146,7 +157,7 @@ def _pad(
 
 def _batch_norm(
     graph: Graph,
-    x: Value,
+    x: GraphTensor,
     running_mean: Constant | None,
     running_var: Constant | None,
     weight: Constant | None = None,
@@ -154,7 +165,7 @@ def _batch_norm(
     training: bool = False,
     eps: float = 1e-5,
     **_: float,
-) -> Value:
+) -> GraphTensor:
     if training or running_mean is None or running_var is None:
         raise graph.refuse("it keeps no running statistics, so it mixes the inputs of a batch")
     affine = Affine(
@@ -167,58 +178,60 @@ def _batch_norm(
     return graph.scale_channels(x, affine)
 
 
-def _dropout(graph: Graph, x: Value, p: float = 0.5, training: bool = True, **more: bool) -> Value:
+def _dropout(
+    graph: Graph, x: GraphTensor, p: float = 0.5, training: bool = True, **more: bool
+) -> GraphTensor:
     if p and more.get("train", training):
         raise graph.refuse("it stays on in evaluation; pass training=self.training")
     return x
 
 
-def _arithmetic(sign: str, graph: Graph, first: Any, other: Any, **more: Any) -> Value:
+def _arithmetic(sign: str, graph: Graph, first: Any, other: Any, **more: Any) -> GraphTensor:
     if more.get("alpha", 1) != 1 or more.get("rounding_mode"):
         raise graph.refuse(f"it is called with {', '.join(more)}")
     return graph.arithmetic(sign, _operand(graph, first), _operand(graph, other))
 
 
-def _swap_axes(graph: Graph, x: Value, dim0: int, dim1: int) -> Value:
+def _swap_axes(graph: Graph, x: GraphTensor, dim0: int, dim1: int) -> GraphTensor:
     axes = list(range(len(x.shape) + 1))
     axes[dim0], axes[dim1] = axes[dim1], axes[dim0]
     return graph.transpose(x, axes)
 
 
-def _permute(graph: Graph, x: Value, *axes: Any, dims: Sequence[int] = ()) -> Value:
+def _permute(graph: Graph, x: GraphTensor, *axes: Any, dims: Sequence[int] = ()) -> GraphTensor:
     return graph.transpose(x, dims or (axes if isinstance(axes[0], int) else axes[0]))
 
 
-def _rank(graph: Graph, x: Value, dim: int | None = None, *_: Any, **__: Any) -> Value:
+def _rank(graph: Graph, x: GraphTensor, dim: int | None = None, *_: Any, **__: Any) -> GraphTensor:
     return graph.rank(x, 1 if dim is None else dim)
 
 
-def _activation(name: str, *fixed: float, **defaults: float) -> Callable[..., Value]:
+def _activation(name: str, *fixed: float, **defaults: float) -> Callable[..., GraphTensor]:
     """`defaults` are the function's constants, as torch names and orders them."""
 
-    def activate(graph: Graph, x: Value, *given: float, **named: float) -> Value:
+    def activate(graph: Graph, x: GraphTensor, *given: float, **named: float) -> GraphTensor:
         found = defaults | dict(zip(defaults, given, strict=False)) | named
         return graph.activate(x, name, *fixed, *(found[key] for key in defaults))
 
     return activate
 
 
-def _gelu(graph: Graph, x: Value, approximate: str = "none") -> Value:
+def _gelu(graph: Graph, x: GraphTensor, approximate: str = "none") -> GraphTensor:
     return graph.activate(x, "gelu_tanh" if approximate == "tanh" else "gelu")
 
 
-def _clamp(graph: Graph, x: Value, *given: float, **named: float) -> Value:
+def _clamp(graph: Graph, x: GraphTensor, *given: float, **named: float) -> GraphTensor:
     ends = dict(zip(("min", "max"), given, strict=False)) | named
     return graph.clip(x, ends.get("min"), ends.get("max"))
 
 
 def _hardtanh(
-    graph: Graph, x: Value, min_val: float = -1.0, max_val: float = 1.0, *_: bool, **__: bool
-) -> Value:
+    graph: Graph, x: GraphTensor, min_val: float = -1.0, max_val: float = 1.0, *_: bool, **__: bool
+) -> GraphTensor:
     return graph.clip(x, min_val, max_val)
 
 
-CALLS: dict[str, Callable[..., Value]] = {
+CALLS: dict[str, Callable[..., GraphTensor]] = {
     "linear": _linear,
     **dict.fromkeys(["matmul", "mm"], _matmul),
     **dict.fromkeys(["conv1d", "conv2d"], _convolution),

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from covey.client.importers.graph import Constant, Graph, Value
+from covey.client.importers.graph import Constant, Graph, GraphTensor
 from covey.client.importers.lowering import Network, lower
 from covey.client.importers.operations import InvalidModel
 from covey.client.importers.torch_calls import CALLS, QUESTIONS, RESHAPES
@@ -70,7 +70,9 @@ def trace_module(
         raise InvalidModel(
             f"the model does not run on inputs of shape {tuple(sample_shape)}: {error}"
         ) from error
-    if not isinstance(output, Tensor) or not isinstance(logits := recorder.meaning(output), Value):
+    if not isinstance(output, Tensor) or not isinstance(
+        logits := recorder.meaning(output), GraphTensor
+    ):
         raise InvalidModel("the model must return one tensor of logits, computed from its input")
     return TracedModule(lower(graph, logits, encoding))
 
@@ -173,7 +175,9 @@ class _Recorder(TorchFunctionMode):
         self.values[id(result)] = result, result._version, value
         return result
 
-    def _describe(self, name: str, given: list[Any], named: dict[str, Any], result: Any) -> Value:
+    def _describe(
+        self, name: str, given: list[Any], named: dict[str, Any], result: Any
+    ) -> GraphTensor:
         if not (isinstance(result, Tensor) and result.is_floating_point()):
             raise self.graph.refuse("it does not give one tensor of floats")
         try:

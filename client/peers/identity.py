@@ -16,7 +16,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from covey.client.state import StateFolder
+from covey.client.base.state import StateFolder
 
 _PROTOCOL = "covey/1"
 _ISSUER_NAME = "Covey peer"

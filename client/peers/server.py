@@ -14,7 +14,7 @@ from typing import Any, Self, TypeVar
 from covey.client.peers.endpoint import CannotListen
 from covey.client.peers.errors import PeerRefused, PeerUnavailable
 from covey.client.peers.identity import Identity, Peer, claimed_address, fingerprint_of
-from covey.client.peers.wire import MAX_TEXT, Status, Wire
+from covey.client.peers.wire import MAX_TEXT, ReplyCode, Wire
 from covey.prover.errors import CoveyError
 
 Handler = Callable[[str, bytes], bytes]
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Limits:
+class ServerLimits:
     connections: int = 512
     connections_per_host: int = 128
     connections_per_member: int = 4
@@ -97,10 +97,10 @@ class PeerServer:
         lookup: Callable[[str], Peer | None],
         host: str = "127.0.0.1",
         port: int = 0,
-        limits: Limits | None = None,
+        limits: ServerLimits | None = None,
     ) -> None:
         self._identity, self._lookup = identity, lookup
-        self._limits = limits = limits or Limits()
+        self._limits = limits = limits or ServerLimits()
         self._routes: dict[str, tuple[Handler, int]] = {}
         self._members = _Quota(limits.connections_per_member, limits.connections)
         hosts = _Quota(limits.connections_per_host, limits.connections)
@@ -135,7 +135,9 @@ class PeerServer:
                 with self._members.held(caller):
                     self._answer(wire, caller, name, size)
             except (PeerRefused, PeerUnavailable) as error:
-                status = Status.REFUSED if isinstance(error, PeerRefused) else Status.UNAVAILABLE
+                status = (
+                    ReplyCode.REFUSED if isinstance(error, PeerRefused) else ReplyCode.UNAVAILABLE
+                )
                 wire.allow(self._limits.greeting_seconds)
                 wire.send_answer(status, str(error).encode()[:MAX_TEXT])
 
@@ -153,11 +155,11 @@ class PeerServer:
         if size > max_request:
             raise PeerRefused(f"a request of {size} bytes is over the limit of {max_request}")
         wire.allow(self._limits.seconds_for(size))
-        wire.send_answer(Status.OK)
+        wire.send_answer(ReplyCode.OK)
         body = wire.receive(size)
         answer = self._run(lambda: handler(caller, body))
         wire.allow(self._limits.seconds_for(len(answer)))
-        wire.send_answer(Status.OK, answer)
+        wire.send_answer(ReplyCode.OK, answer)
 
     @staticmethod
     def _run(step: Callable[[], Result]) -> Result:

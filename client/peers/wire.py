@@ -18,7 +18,7 @@ _CHUNK = 1 << 18
 _SIZE = struct.Struct(">Q")
 
 
-class Status(IntEnum):
+class ReplyCode(IntEnum):
     OK = 0
     REFUSED = 1
     UNAVAILABLE = 2
@@ -58,15 +58,15 @@ class Wire:
     def receive_header(self) -> tuple[str, int]:
         return self._receive_text(), self._receive_size()
 
-    def send_answer(self, status: Status, body: bytes = b"") -> None:
+    def send_answer(self, status: ReplyCode, body: bytes = b"") -> None:
         self.send(bytes([status]) + _SIZE.pack(len(body)))
         self.send(body)
 
     def receive_answer(self, limit: int) -> bytes:
         (status,) = self.receive(1)
-        if status == Status.OK:
+        if status == ReplyCode.OK:
             return self._receive_sized(limit)
-        raise (PeerUnavailable if status == Status.UNAVAILABLE else PeerRefused)(
+        raise (PeerUnavailable if status == ReplyCode.UNAVAILABLE else PeerRefused)(
             self._receive_text()
         )
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from covey.client.audit import CONTRACT, Audit, Finding
 from covey.client.chain.connection import Chain
 from covey.client.chain.manifest import ForeignCode
+from covey.client.federation.audit import CONTRACT, Audit, Finding
 from covey.client.relay.contract import RelayContract
 from covey.client.relay.draw import committee_of, is_signature
 from covey.client.relay.record import Proposal, Record, Turn
-from covey.client.relay.terms import Terms, WrongTerms
+from covey.client.relay.terms import RelayTerms, WrongTerms
 from covey.coalition.voting.ballot import Scale
 from covey.coalition.voting.rule import InvalidRule
 from covey.coalition.voting.verdict import accepts, has_quorum
@@ -54,7 +54,7 @@ def _check_order(record: Record) -> Iterator[Finding]:
         place += 1
 
 
-def _check_turn(contract: RelayContract, terms: Terms, turn: Turn) -> Iterator[str]:
+def _check_turn(contract: RelayContract, terms: RelayTerms, turn: Turn) -> Iterator[str]:
     validators = set(turn.members) - {turn.partner}
     if len(validators) < terms.rule.fewest_validators:
         yield f"{len(validators)} validators cannot withstand the rule's liars"
@@ -83,7 +83,7 @@ def _check_tickets(contract: RelayContract, turn: Turn, candidates: set[str]) ->
 
 
 def _check_proposal(
-    contract: RelayContract, terms: Terms, turn: Turn, proposal: Proposal, validators: set[str]
+    contract: RelayContract, terms: RelayTerms, turn: Turn, proposal: Proposal, validators: set[str]
 ) -> Iterator[str]:
     seals, scale = dict(proposal.seals), Scale.of(terms.rule)
     voters = {ballot.validator for ballot in proposal.ballots}

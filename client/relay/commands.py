@@ -3,22 +3,24 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from covey.client.base.state import StateError
 from covey.client.chain.connection import Chain
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
 from covey.client.data.examples import Examples
-from covey.client.manifest import Manifest
-from covey.client.member import Member
-from covey.client.model_code import build_model, initial_model, training_step
-from covey.client.project import Project
-from covey.client.project_data import party_examples
-from covey.client.protocols import FinalModel, Progress
-from covey.client.relay.contract import Phase, RelayContract
+from covey.client.federation.audit import Audit
+from covey.client.federation.commands import FinalModel, Progress
+from covey.client.federation.member import Member
+from covey.client.project.data import party_examples
+from covey.client.project.folder import Project
+from covey.client.project.manifest import Manifest
+from covey.client.project.model_code import build_model, initial_model, training_step
+from covey.client.relay.contract import RelayContract, RelayPhase
 from covey.client.relay.disclosure import disclosure
 from covey.client.relay.hold_out import hold_out, hold_out_key
 from covey.client.relay.organizer import RelayOrganizer
-from covey.client.relay.terms import Terms, WrongTerms
-from covey.client.state import StateError
+from covey.client.relay.terms import RelayTerms, WrongTerms
+from covey.client.report.page import Element
 
 if TYPE_CHECKING:
     from torch import nn
@@ -32,7 +34,7 @@ _PLANNED_PASSES = 2
 def deploy(
     project: Project, sender: Sender, manifest: Manifest, _module: "nn.Module", _pool: Examples
 ) -> str:
-    terms = Terms.from_settings(project.config.relay, bytes.fromhex(manifest.initial_weights))
+    terms = RelayTerms.from_settings(project.config.relay, bytes.fromhex(manifest.initial_weights))
     return RelayContract.deploy(sender, terms, manifest.encode()).address
 
 
@@ -79,9 +81,21 @@ def progress(chain: Chain, address: str) -> Progress:
         time=status.time,
         awaited=[each for each in members if contract.is_awaited(each, status)],
         members=members,
-        over=phase is Phase.FINISHED,
+        over=phase is RelayPhase.FINISHED,
         details=details | ({"partner": status.partner, "try": attempt} if attempt else {}),
     )
+
+
+def audit(chain: Chain, address: str) -> Audit:
+    from covey.client.relay.audit import audit
+
+    return audit(chain, address)
+
+
+def report_sections(chain: Chain, address: str) -> list[Element]:
+    from covey.client.relay.report import sections
+
+    return sections(chain, address)
 
 
 def final_model(

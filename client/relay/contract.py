@@ -17,7 +17,7 @@ from covey.client.chain.manifest import (
 )
 from covey.client.chain.transactions import Sender
 from covey.client.relay.draw import from_words, public_key, sign, to_words
-from covey.client.relay.terms import Terms
+from covey.client.relay.terms import RelayTerms
 from covey.prover import domains
 
 AGGREGATOR = "RelayAggregator"
@@ -25,7 +25,7 @@ TOO_LATE = ("WrongStep", "DeadlinePassed", "NotAwaited", "RoundInProgress")
 _PAGE = 200
 
 
-class Phase(IntEnum):
+class RelayPhase(IntEnum):
     OPEN = 0
     PROPOSE = 1
     DRAW = 2
@@ -35,19 +35,19 @@ class Phase(IntEnum):
     FINISHED = 6
 
 
-class Step(NamedTuple):
+class Moment(NamedTuple):
     """Steps only ever grow. `attempt` counts a turn's tries from 1, and is 0 outside a turn."""
 
     round: int
     attempt: int
-    phase: Phase
+    phase: RelayPhase
 
 
 @dataclass(frozen=True)
-class Status:
+class RelayStatus:
     """`model` is the accepted one's hash, `decisions` the history's length, `time` the chain's."""
 
-    step: Step
+    step: Moment
     deadline: int | None
     partner: str
     model: bytes
@@ -73,7 +73,11 @@ class RelayContract(Aggregator):
 
     @classmethod
     def deploy(
-        cls, sender: Sender, terms: Terms, manifest: bytes, aggregator: str | Artifact = AGGREGATOR
+        cls,
+        sender: Sender,
+        terms: RelayTerms,
+        manifest: bytes,
+        aggregator: str | Artifact = AGGREGATOR,
     ) -> "RelayContract":
         """Deploy, or finish doing so. The sender becomes the organizer."""
         arguments = (terms.to_contract(), *manifest_arguments(manifest))
@@ -85,25 +89,25 @@ class RelayContract(Aggregator):
     def check_code(self) -> None:
         check_creation(self.chain, self.address, AGGREGATOR)
 
-    def terms(self) -> Terms:
-        return Terms.from_contract(self.chain.call(self._functions.terms()))
+    def terms(self) -> RelayTerms:
+        return RelayTerms.from_contract(self.chain.call(self._functions.terms()))
 
-    def status(self) -> Status:
+    def status(self) -> RelayStatus:
         head = self.chain.head()
         clock, *rest = self.chain.call(self._functions.status(), block=head.number)
         partner, model, proposal, decisions = rest
-        step = Step(clock.round, clock.attempt, Phase(clock.phase))
+        step = Moment(clock.round, clock.attempt, RelayPhase(clock.phase))
         deadline = clock.deadline or None
-        return Status(
+        return RelayStatus(
             step, deadline, partner, model, proposal, decisions, head.timestamp, head.number
         )
 
-    def wait_for_change(self, status: Status, grace: int = 0) -> None:
+    def wait_for_change(self, status: RelayStatus, grace: int = 0) -> None:
         """Until the next step begins, or this one is overdue."""
         deadline = None if status.deadline is None else status.deadline + grace
         self.chain.wait_until(lambda: self.status().step != status.step, deadline)
 
-    def is_awaited(self, account: str, status: Status) -> bool:
+    def is_awaited(self, account: str, status: RelayStatus) -> bool:
         return bool(self.chain.call(self._functions.isAwaited(account), block=status.block))
 
     def history(self, start: int, stop: int) -> Iterator[Decision]:
@@ -139,34 +143,34 @@ class RelayContract(Aggregator):
     def salt_draw_key(self, sender: Sender, account: str, salt: bytes) -> None:
         sender.send(f"salt/{account}", self._functions.saltDrawKey(account, salt))
 
-    def open_round(self, sender: Sender, step: Step) -> None:
+    def open_round(self, sender: Sender, step: Moment) -> None:
         self._act(sender, step, "openRound")
 
-    def propose(self, sender: Sender, step: Step, model: bytes) -> None:
+    def propose(self, sender: Sender, step: Moment, model: bytes) -> None:
         self._act(sender, step, "propose", step.attempt, model)
 
-    def pass_turn(self, sender: Sender, step: Step) -> None:
+    def pass_turn(self, sender: Sender, step: Moment) -> None:
         self._act(sender, step, "pass", step.attempt)
 
-    def post_ticket(self, sender: Sender, step: Step, secret: int, salt: bytes) -> None:
+    def post_ticket(self, sender: Sender, step: Moment, secret: int, salt: bytes) -> None:
         signature = sign(secret, self.draw_message(sender.address, step.round, salt))
         self._act(sender, step, "postTicket", to_words(signature))
 
-    def seal_vote(self, sender: Sender, status: Status, vote: int, salt: bytes) -> None:
+    def seal_vote(self, sender: Sender, status: RelayStatus, vote: int, salt: bytes) -> None:
         step = status.step
         seal = self.vote_seal(step.round, step.attempt, status.proposal, sender.address, vote, salt)
         self._act(sender, step, "sealVote", step.attempt, seal)
 
-    def reveal_vote(self, sender: Sender, step: Step, vote: int, salt: bytes) -> None:
+    def reveal_vote(self, sender: Sender, step: Moment, vote: int, salt: bytes) -> None:
         self._act(sender, step, "revealVote", step.attempt, vote, salt)
 
-    def report_collected(self, sender: Sender, step: Step) -> None:
+    def report_collected(self, sender: Sender, step: Moment) -> None:
         self._act(sender, step, "reportCollected")
 
-    def advance(self, sender: Sender, step: Step) -> None:
+    def advance(self, sender: Sender, step: Moment) -> None:
         self._act(sender, step, "advance", step.attempt, int(step.phase))
 
-    def _act(self, sender: Sender, step: Step, name: str, *arguments: Any) -> None:
+    def _act(self, sender: Sender, step: Moment, name: str, *arguments: Any) -> None:
         key = f"round-{step.round}/{step.attempt}/{step.phase.name}/{name}"
         sender.send(key, self._functions[name](step.round, *arguments))
 

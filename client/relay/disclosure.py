@@ -1,11 +1,13 @@
 """What a member gives away and relies on, in the numbers of the relay that it is about to join."""
 
-from covey.client.relay.terms import Terms
+from covey.client.relay.terms import RelayTerms
 from covey.client.training.privacy_settings import PrivacySettings
 from covey.coalition.voting.rule import Rule
 
 
-def disclosure(terms: Terms, members: int, privacy: PrivacySettings | None = None) -> list[str]:
+def disclosure(
+    terms: RelayTerms, members: int, privacy: PrivacySettings | None = None
+) -> list[str]:
     rule = terms.rule
     protection = (
         f"DP-SGD protects your training examples, at epsilon {privacy.epsilon:g} and delta "

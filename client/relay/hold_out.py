@@ -9,9 +9,9 @@ import secrets
 
 import numpy as np
 
+from covey.client.base.state import StateFolder
 from covey.client.data.examples import DataError, Examples, Indices
-from covey.client.relay.settings import FEWEST_TEST_EXAMPLES
-from covey.client.state import StateFolder
+from covey.client.project.relay_settings import FEWEST_TEST_EXAMPLES
 
 
 def hold_out_key(state: StateFolder) -> bytes:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from covey.client.data.examples import Examples
-from covey.client.relay.settings import RelaySettings
+from covey.client.project.relay_settings import RelaySettings
 from covey.client.training.evaluate import example_losses
 from covey.client.training.settings import TrainingSettings
 from covey.client.training.train import TrainingStep, train

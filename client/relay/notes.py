@@ -3,8 +3,8 @@
 import secrets
 from typing import NamedTuple
 
-from covey.client.relay.contract import Step
-from covey.client.state import StateFolder
+from covey.client.base.state import StateFolder
+from covey.client.relay.contract import Moment
 from covey.prover.bn254.field import random_scalar
 
 
@@ -31,11 +31,11 @@ class Notes:
     def keep_candidate(self, number: int, attempt: int, candidate: Candidate) -> None:
         self._state.write_json(_turn_file(number, attempt), [candidate.model.hex(), candidate.lots])
 
-    def vote(self, step: Step, proposal: bytes) -> SaltedVote | None:
+    def vote(self, step: Moment, proposal: bytes) -> SaltedVote | None:
         stored = self._state.read_json(_vote_file(step, proposal))
         return None if stored is None else SaltedVote(stored[0], bytes.fromhex(stored[1]))
 
-    def keep_vote(self, step: Step, proposal: bytes, vote: int) -> SaltedVote:
+    def keep_vote(self, step: Moment, proposal: bytes, vote: int) -> SaltedVote:
         salt = secrets.token_bytes(32)
         self._state.write_json(_vote_file(step, proposal), [vote, salt.hex()])
         return SaltedVote(vote, salt)
@@ -49,5 +49,5 @@ def _turn_file(number: int, attempt: int) -> str:
     return f"turns/{number}-{attempt}.json"
 
 
-def _vote_file(step: Step, proposal: bytes) -> str:
+def _vote_file(step: Moment, proposal: bytes) -> str:
     return f"votes/{step.round}-{step.attempt}-{proposal.hex()}.json"

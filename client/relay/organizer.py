@@ -7,11 +7,11 @@ import logging
 import secrets
 import time
 
+from covey.client.base.state import StateFolder
 from covey.client.chain.membership import Membership, hold_between_rounds
+from covey.client.chain.overtaken import unless_overtaken
 from covey.client.chain.transactions import Sender
-from covey.client.overtaken import unless_overtaken
-from covey.client.relay.contract import TOO_LATE, Phase, RelayContract, Status
-from covey.client.state import StateFolder
+from covey.client.relay.contract import TOO_LATE, RelayContract, RelayPhase, RelayStatus
 
 logger = logging.getLogger(__name__)
 
@@ -27,9 +27,9 @@ class RelayOrganizer:
         self._salted: set[str] = set()
 
     def run(self) -> None:
-        while (status := self._contract.status()).step.phase is not Phase.FINISHED:
+        while (status := self._contract.status()).step.phase is not RelayPhase.FINISHED:
             with unless_overtaken(TOO_LATE):
-                if status.step.phase is Phase.OPEN:
+                if status.step.phase is RelayPhase.OPEN:
                     self._open_round(status)
                 elif status.overdue():
                     self._contract.advance(self._sender, status.step)
@@ -37,7 +37,7 @@ class RelayOrganizer:
                     self._contract.wait_for_change(status)
         logger.info("The relay has finished with model %s.", status.model.hex())
 
-    def _open_round(self, status: Status) -> None:
+    def _open_round(self, status: RelayStatus) -> None:
         if not self._is_ready(status):
             logger.info("Waiting for at least %d members to join.", self._fewest_members)
             self._contract.chain.wait_until(lambda: self._is_ready(status))
@@ -48,7 +48,7 @@ class RelayOrganizer:
                 self._contract.open_round(self._sender, status.step)
                 logger.info("Round %d is open.", status.step.round)
 
-    def _is_ready(self, status: Status) -> bool:
+    def _is_ready(self, status: RelayStatus) -> bool:
         """The first round waits for everyone who was admitted; later ones wait for nobody."""
         members = self._membership.members()
         return len(members) >= self._fewest_members and (

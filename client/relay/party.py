@@ -6,15 +6,15 @@ picks up where it stopped. What a transaction binds it to is on disk before the 
 
 import logging
 
+from covey.client.base.state import StateFolder
 from covey.client.chain.errors import Reverted
+from covey.client.chain.overtaken import unless_overtaken
 from covey.client.chain.transactions import Sender
-from covey.client.overtaken import unless_overtaken
-from covey.client.relay.contract import TOO_LATE, Phase, RelayContract, Status
+from covey.client.relay.contract import TOO_LATE, RelayContract, RelayPhase, RelayStatus
 from covey.client.relay.draw import public_key
 from covey.client.relay.learner import RelayLearner
 from covey.client.relay.notes import Candidate, Notes, SaltedVote
 from covey.client.relay.store import ModelStore
-from covey.client.state import StateFolder
 from covey.client.training.loss import TrainingError
 from covey.coalition.voting.ballot import UNIT
 from covey.coalition.voting.rule import Rule
@@ -41,14 +41,14 @@ class RelayParty:
 
     def run(self) -> None:
         actions = {
-            Phase.PROPOSE: self._propose,
-            Phase.DRAW: self._post_ticket,
-            Phase.SEAL: self._seal_vote,
-            Phase.REVEAL: self._reveal_vote,
-            Phase.COLLECT: self._collect,
+            RelayPhase.PROPOSE: self._propose,
+            RelayPhase.DRAW: self._post_ticket,
+            RelayPhase.SEAL: self._seal_vote,
+            RelayPhase.REVEAL: self._reveal_vote,
+            RelayPhase.COLLECT: self._collect,
         }
         self._register_draw_key()
-        while (status := self._contract.status()).step.phase is not Phase.FINISHED:
+        while (status := self._contract.status()).step.phase is not RelayPhase.FINISHED:
             self._mark_lots(status)
             with unless_overtaken(TOO_LATE):
                 if status.overdue(_GRACE_SECONDS):
@@ -61,7 +61,7 @@ class RelayParty:
         self._keep_accepted_model(status)
         logger.info("The relay has finished with model %s.", status.model.hex())
 
-    def _propose(self, status: Status) -> None:
+    def _propose(self, status: RelayStatus) -> None:
         number, attempt, _ = status.step
         candidate = self._notes.candidate(number, attempt) or self._train(status)
         if candidate is None:
@@ -70,7 +70,7 @@ class RelayParty:
             self._contract.propose(self._sender, status.step, candidate.model)
             logger.info("Round %d, try %d: proposed %s.", number, attempt, candidate.model.hex())
 
-    def _train(self, status: Status) -> Candidate | None:
+    def _train(self, status: RelayStatus) -> Candidate | None:
         """Train the accepted model on an unused lot, or train on with the one just refused."""
         number, attempt, _ = status.step
         start = self._notes.candidate(number, attempt - 1) or Candidate(status.model, [])
@@ -89,7 +89,7 @@ class RelayParty:
         self._notes.keep_candidate(number, attempt, candidate)
         return candidate
 
-    def _post_ticket(self, status: Status) -> None:
+    def _post_ticket(self, status: RelayStatus) -> None:
         key, salt = self._contract.draw_key(self._sender.address)
         secret = self._notes.draw_secret()
         if salt is None or key != public_key(secret):
@@ -97,11 +97,11 @@ class RelayParty:
         else:
             self._contract.post_ticket(self._sender, status.step, secret, salt)
 
-    def _seal_vote(self, status: Status) -> None:
+    def _seal_vote(self, status: RelayStatus) -> None:
         if salted := self._notes.vote(status.step, status.proposal) or self._judge(status):
             self._contract.seal_vote(self._sender, status, *salted)
 
-    def _judge(self, status: Status) -> SaltedVote | None:
+    def _judge(self, status: RelayStatus) -> SaltedVote | None:
         proposed = self._fetch(status.proposal, status)
         current = proposed and self._fetch(status.model, status)
         if not proposed or not current:
@@ -110,16 +110,16 @@ class RelayParty:
         vote = self._learner.vote(self._rule, current, proposed)
         return self._notes.keep_vote(status.step, status.proposal, vote)
 
-    def _reveal_vote(self, status: Status) -> None:
+    def _reveal_vote(self, status: RelayStatus) -> None:
         if salted := self._notes.vote(status.step, status.proposal):
             self._contract.reveal_vote(self._sender, status.step, *salted)
             logger.info("Round %d, try %d: voted %.3g.", *status.step[:2], salted.vote / UNIT)
 
-    def _collect(self, status: Status) -> None:
+    def _collect(self, status: RelayStatus) -> None:
         if self._fetch(status.model, status) is not None:
             self._contract.report_collected(self._sender, status.step)
 
-    def _advance(self, status: Status) -> None:
+    def _advance(self, status: RelayStatus) -> None:
         try:
             self._contract.advance(self._sender, status.step)
         except Reverted as refusal:
@@ -128,7 +128,7 @@ class RelayParty:
             logger.warning("Too few members are left; waiting for the organizer to admit more.")
             self._contract.chain.wait_until(lambda: self._contract.status().step != status.step)
 
-    def _keep_accepted_model(self, status: Status) -> None:
+    def _keep_accepted_model(self, status: RelayStatus) -> None:
         """Every member holds a copy, so that no few of them can withhold or lose the model."""
         if self._fetch(status.model, status) is None:
             return
@@ -136,7 +136,7 @@ class RelayParty:
         own = [self._notes.candidate(number, each) for each in (attempt - 1, attempt)]
         self._store.keep_only([status.model, status.proposal, *(c.model for c in own if c)])
 
-    def _mark_lots(self, status: Status) -> None:
+    def _mark_lots(self, status: RelayStatus) -> None:
         for decision in self._contract.history(self._decisions_seen, status.decisions):
             own = self._notes.candidate(decision.round, decision.attempt)
             self._learner.lots.record(own.lots if own else [], accepted=decision.accepted)
@@ -145,10 +145,10 @@ class RelayParty:
                 verdict = "accepted" if decision.accepted else "refused"
                 logger.info("Round %d, try %d: %s.", decision.round, decision.attempt, verdict)
 
-    def _fetch(self, model: bytes, status: Status) -> bytes | None:
+    def _fetch(self, model: bytes, status: RelayStatus) -> bytes | None:
         def expired() -> bool:
             now = self._contract.status()
-            return now.step != status.step or now.overdue() or now.step.phase is Phase.FINISHED
+            return now.step != status.step or now.overdue() or now.step.phase is RelayPhase.FINISHED
 
         return self._store.fetch(model, status.partner, expired)
 

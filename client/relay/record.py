@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from covey.client.chain.logs import read_events
-from covey.client.relay.contract import Phase, RelayContract
+from covey.client.relay.contract import RelayContract, RelayPhase
 from covey.client.relay.draw import from_words
 
 
@@ -49,8 +49,8 @@ class Record:
 
     def __init__(self, contract: RelayContract, block: int | None = None) -> None:
         self.turns: list[Turn] = []
-        self.starts: list[tuple[int, Phase, int]] = []
-        self.transactions: dict[tuple[int, Phase], set[bytes]] = defaultdict(set)
+        self.starts: list[tuple[int, RelayPhase, int]] = []
+        self.transactions: dict[tuple[int, RelayPhase], set[bytes]] = defaultdict(set)
         self._members: list[str] = []
         self._unsalted: dict[str, bytes] = {}
         self._keys: dict[str, DrawKey] = {}
@@ -63,7 +63,7 @@ class Record:
                 self.transactions[self.starts[-1][:2]].add(bytes(event["transactionHash"]))
             previous = event["transactionHash"]
             if name == "PhaseStarted":
-                start = (arguments["round"], Phase(arguments["phase"]), event["blockNumber"])
+                start = (arguments["round"], RelayPhase(arguments["phase"]), event["blockNumber"])
                 self.starts.append(start)
             self._follow_members(name, arguments)
             if self.turns:

@@ -6,9 +6,9 @@ from itertools import pairwise
 from statistics import fmean
 
 from covey.client.chain.connection import Chain
-from covey.client.relay.contract import Phase, RelayContract
+from covey.client.relay.contract import RelayContract, RelayPhase
 from covey.client.relay.record import Proposal, Record, Turn
-from covey.client.relay.terms import Terms, WrongTerms
+from covey.client.relay.terms import RelayTerms, WrongTerms
 from covey.client.report.charts import line_chart
 from covey.client.report.costs import cost_section, gas_used
 from covey.client.report.page import Element, figure, section, table, tiles
@@ -39,7 +39,7 @@ def sections(chain: Chain, address: str) -> list[Element]:
     ]
 
 
-def _overview(terms: Terms, record: Record, model: bytes) -> Element:
+def _overview(terms: RelayTerms, record: Record, model: bytes) -> Element:
     rule, decided = terms.rule, record.decided()
     facts = {
         "Rounds": str(len(record.turns)),
@@ -51,7 +51,7 @@ def _overview(terms: Terms, record: Record, model: bytes) -> Element:
     return section("Overview", tiles(facts), note=f"The accepted model has SHA-256 {model.hex()}.")
 
 
-def _proposals(terms: Terms, record: Record, numbers: dict[str, str]) -> Element:
+def _proposals(terms: RelayTerms, record: Record, numbers: dict[str, str]) -> Element:
     decided = record.decided()
     series: dict[str, list[float | None]] = {"Trimmed mean vote": [], "Needed": []}
     for turn, proposal in decided:
@@ -107,7 +107,7 @@ def _costs(chain: Chain, record: Record) -> Element:
     span = -(-rounds // _MOST_BARS)
     ranges = [(first, min(first + span - 1, rounds)) for first in range(1, rounds + 1, span)]
     labels = [str(first) if first == last else f"{first}-{last}" for first, last in ranges]
-    phases = sorted({phase for _, phase, _ in record.starts} - {Phase.FINISHED})
+    phases = sorted({phase for _, phase, _ in record.starts} - {RelayPhase.FINISHED})
     gas, seconds = ({phase.name.title(): [0] * len(labels) for phase in phases} for _ in range(2))
 
     @cache

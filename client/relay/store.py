@@ -7,12 +7,12 @@ import logging
 import random
 from collections.abc import Callable, Collection, Iterator, Mapping
 
+from covey.client.base.state import StateFolder
 from covey.client.chain.connection import pauses
 from covey.client.peers.client import request
 from covey.client.peers.errors import PeerError, PeerRefused, PeerUnavailable
 from covey.client.peers.identity import Identity, Peer
-from covey.client.peers.server import Limits, PeerServer
-from covey.client.state import StateFolder
+from covey.client.peers.server import PeerServer, ServerLimits
 from covey.client.training.weights import weights_hash
 
 FOLDER = "models"
@@ -83,7 +83,7 @@ class ModelStore:
             yield from random.sample(list(members.values()), len(members))
 
     def _ask(self, peer: Peer, digest: bytes) -> bytes | None:
-        patience = Limits().seconds_for(self._max_size)
+        patience = ServerLimits().seconds_for(self._max_size)
         try:
             return request(self._identity, peer, ROUTE, digest, self._max_size, patience)
         except PeerError as error:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from covey.client.chain.errors import ChainError
-from covey.client.relay.settings import Deadlines, RelaySettings
+from covey.client.project.relay_settings import RelayDeadlines, RelaySettings
 from covey.coalition.voting.ballot import UNIT, Scale
 from covey.coalition.voting.calibration import all_bars, bar_for
 from covey.coalition.voting.rule import Combiner, Method, Rule
@@ -19,13 +19,13 @@ class WrongTerms(ChainError):
 
 
 @dataclass(frozen=True)
-class Terms:
+class RelayTerms:
     """`criticals` has one value for each number of validators, from the rule's fewest on."""
 
     rounds: int
     tries: int
     initial_model: bytes
-    deadlines: Deadlines
+    deadlines: RelayDeadlines
     rule: Rule
     criticals: tuple[int, ...]
 
@@ -58,7 +58,7 @@ class Terms:
                     f"the contract's critical value for {bar.validators} validators is "
                     f"{critical / UNIT:.6f}, but its rule gives {bar.critical / UNIT:.6f}"
                 )
-        deadlines = Deadlines(**stored.durations._asdict())
+        deadlines = RelayDeadlines(**stored.durations._asdict())
         criticals = tuple(named.criticals)
         return cls(stored.rounds, stored.tries, stored.initialModel, deadlines, rule, criticals)
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from covey.client.simulation.party import Proved, Turn, play
+from covey.client.simulation.party import PartyRound, Proved, play
 from covey.client.simulation.results import Accuracies, ExchangeRound
 from covey.client.simulation.workers import Task, Workers
 from covey.client.simulation.world import Stage, World
@@ -55,7 +55,7 @@ def _tasks(
     proved: Mapping[int, Proved],
     partition: Mapping[int, int],
     workers: int,
-) -> Iterator[Task[dict[int, Turn]]]:
+) -> Iterator[Task[dict[int, PartyRound]]]:
     """Parties of one coalition go together. Each task takes their snapshots out of `snapshots`."""
     groups: dict[int | None, list[int]] = {}
     for party in snapshots:

@@ -38,7 +38,7 @@ class Merged:
 
 
 @dataclass(frozen=True)
-class Turn:
+class PartyRound:
     merged: Merged
     proved: Proved
     snapshot: bytes
@@ -46,7 +46,7 @@ class Turn:
 
 def play(
     stage: Stage, number: int, parties: Mapping[int, bytes | None], mates: Mapping[int, Proved]
-) -> dict[int, Turn]:
+) -> dict[int, PartyRound]:
     """End the last round with the coalition `mates`, then train and prove in round `number`."""
     world = stage()
     batch = world.batch(number)
@@ -62,7 +62,7 @@ def play(
         outputs = infer(model, inputs, _signature_rule(world))
         score = score_predictions(outputs.predictions, batch.y, world.settings.exchange.score)
         kept = learner.snapshot() if number <= world.settings.rounds else b""
-        turns[party] = Turn(merged, Proved(model, outputs, score), kept)
+        turns[party] = PartyRound(merged, Proved(model, outputs, score), kept)
     return turns
 
 

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import torch
 
-from covey.client.relay.simulation import SimulatedProposal, SimulatedRelay
 from covey.client.simulation.attacks import noisy
+from covey.client.simulation.relay_turns import SimulatedProposal, SimulatedRelay
 from covey.client.simulation.results import Accuracies
 from covey.client.simulation.world import Stage, World
 from covey.client.training.evaluate import accuracy

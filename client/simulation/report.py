@@ -15,7 +15,7 @@ from covey.client.report.page import (
     write_page,
 )
 from covey.client.report.rounds import RoundSummary, party_name, round_sections
-from covey.client.simulation.results import Result
+from covey.client.simulation.results import SimulationResult
 from covey.client.simulation.world import World
 from covey.coalition.score import MILLION
 
@@ -25,7 +25,7 @@ _MOST_PARTIES_SHOWN = 100
 _COLUMNS = ("method", "round", "party", "attacker", "accuracy", "score", "coalition", "neurons")
 
 
-def write_results(folder: Path, world: World, result: Result) -> tuple[Path, Path]:
+def write_results(folder: Path, world: World, result: SimulationResult) -> tuple[Path, Path]:
     page, sheet = folder / "report.html", folder / "results.csv"
     settings = result.settings
     subtitle = (
@@ -42,7 +42,7 @@ def write_results(folder: Path, world: World, result: Result) -> tuple[Path, Pat
     return page, sheet
 
 
-def _comparison(result: Result) -> Element:
+def _comparison(result: SimulationResult) -> Element:
     means = result.means
     titles = [f"Round {number + 1}" for number in range(result.settings.rounds)]
     facts = {name: f"{100 * value:.1f}%" for name, value in result.accuracy.items()}
@@ -55,7 +55,7 @@ def _comparison(result: Result) -> Element:
     return section("Covey and the baselines", tiles(facts), charts, note=note)
 
 
-def _proposals(result: Result) -> Element:
+def _proposals(result: SimulationResult) -> Element:
     verdicts: dict[int, list[bool]] = {}
     for proposal in result.proposals:
         verdicts.setdefault(proposal.partner, []).append(proposal.accepted)
@@ -66,7 +66,7 @@ def _proposals(result: Result) -> Element:
     return section("Proposals", table(["", "Made", "Accepted"], rows))
 
 
-def _summaries(world: World, result: Result) -> Iterator[RoundSummary]:
+def _summaries(world: World, result: SimulationResult) -> Iterator[RoundSummary]:
     for number, one in enumerate(result.rounds, start=1):
         yield RoundSummary(
             f"Round {number}" if one.coalitions else "Closing",
@@ -79,7 +79,7 @@ def _summaries(world: World, result: Result) -> Iterator[RoundSummary]:
         )
 
 
-def _rows(result: Result) -> Iterator[list[object]]:
+def _rows(result: SimulationResult) -> Iterator[list[object]]:
     """Parties are numbered from 0 here, as in the JSON."""
     for method, curve in result.curves.items():
         for number, accuracies in enumerate(curve):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from covey.client.simulation.settings import Simulation
 
 if TYPE_CHECKING:
-    from covey.client.relay.simulation import SimulatedProposal
+    from covey.client.simulation.relay_turns import SimulatedProposal
 
 FORMAT_VERSION = 1
 
@@ -31,7 +31,7 @@ class ExchangeRound:
 
 
 @dataclass(frozen=True)
-class Result:
+class SimulationResult:
     """`curves` has `covey` and each baseline, round by round."""
 
     settings: Simulation

@@ -5,7 +5,7 @@ from functools import partial
 
 from covey.client.simulation.baselines import BASELINES
 from covey.client.simulation.exchange import simulate_exchange
-from covey.client.simulation.results import Result
+from covey.client.simulation.results import SimulationResult
 from covey.client.simulation.settings import Simulation
 from covey.client.simulation.workers import Workers
 from covey.client.simulation.world import Stage, build_world
@@ -17,11 +17,11 @@ def stage_for(settings: Simulation) -> Stage:
 
 def simulate(
     stage: Stage, workers: Workers, advance: Callable[[int], None] = lambda _: None
-) -> Result:
+) -> SimulationResult:
     """`advance` is told of each further round that is done, the baselines' included."""
     world = stage()
     settings = world.settings
-    known = partial(Result, settings, world.attackers, len(world.held_out))
+    known = partial(SimulationResult, settings, world.attackers, len(world.held_out))
     if settings.protocol == "relay":
         from covey.client.simulation.relay import simulate_relay  # SciPy is slow to import
 

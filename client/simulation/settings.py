@@ -4,12 +4,12 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
+from covey.client.base.protocol_names import ProtocolName
+from covey.client.base.settings import StrictModel, explain
 from covey.client.data.examples import DataError
 from covey.client.data.splits import parse_split
-from covey.client.exchange.settings import ExchangeSettings
-from covey.client.protocols import ProtocolName
-from covey.client.relay.settings import RelaySettings
-from covey.client.settings import Section, explain
+from covey.client.project.exchange_settings import ExchangeSettings
+from covey.client.project.relay_settings import RelaySettings
 from covey.client.training.settings import TrainingSettings
 from covey.coalition.merge.settings import MergeSettings
 from covey.prover.errors import CoveyError
@@ -44,7 +44,7 @@ def _listed(text: str) -> list[str]:
     return list(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
 
 
-class Simulation(Section):
+class Simulation(StrictModel):
     """The four tables are those of covey.toml. A relay's round is one turn for each member."""
 
     data: str = Field(default="digits", min_length=1)

@@ -26,7 +26,7 @@ Summary = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Run:
+class SweepRun:
     varied: dict[str, str]
     settings: Simulation
     path: Path
@@ -48,7 +48,7 @@ class Run:
 
 def plan_sweep(
     folder: Path, fixed: Mapping[str, Any], axes: Mapping[str, Sequence[str]]
-) -> list[Run]:
+) -> list[SweepRun]:
     """Every combination, all checked before any runs. A run's file is named for what decides it."""
     if (count := prod(map(len, axes.values()))) > MAX_RUNS:
         raise InvalidSimulation(f"the sweep has {count:,} runs; the limit is {MAX_RUNS:,}")
@@ -67,12 +67,12 @@ def plan_sweep(
         if settings.data not in stamps:
             stamps[settings.data] = _stamp(Path(settings.data))
         name = hashlib.sha256((settings.model_dump_json() + stamps[settings.data]).encode())
-        runs.append(Run(varied, settings, folder / "runs" / f"{name.hexdigest()[:20]}.json"))
+        runs.append(SweepRun(varied, settings, folder / "runs" / f"{name.hexdigest()[:20]}.json"))
     return runs
 
 
 def run_sweep(
-    runs: Sequence[Run], workers: Workers, advance: Callable[[int], None] = lambda _: None
+    runs: Sequence[SweepRun], workers: Workers, advance: Callable[[int], None] = lambda _: None
 ) -> list[Summary]:
     """Each worker takes whole runs, and holds one run's data and parties at a time."""
     pending = list({run.path: run for run in runs if run.stored() is None}.values())
@@ -85,7 +85,7 @@ def run_sweep(
     return [run.stored() or {} for run in runs]
 
 
-def write_sweep(path: Path, runs: Sequence[Run], summaries: Sequence[Summary]) -> None:
+def write_sweep(path: Path, runs: Sequence[SweepRun], summaries: Sequence[Summary]) -> None:
     methods = list(dict.fromkeys(name for summary in summaries for name in summary["accuracy"]))
     rows = (
         [*run.varied.values(), *map(summary["accuracy"].get, methods), run.path.name]
@@ -94,7 +94,7 @@ def write_sweep(path: Path, runs: Sequence[Run], summaries: Sequence[Summary]) -
     write_rows(path, [*runs[0].varied, *methods, "file"], rows)
 
 
-def means_over_seeds(runs: Sequence[Run], summaries: Sequence[Summary]) -> list[Summary]:
+def means_over_seeds(runs: Sequence[SweepRun], summaries: Sequence[Summary]) -> list[Summary]:
     groups: dict[tuple[tuple[str, str], ...], list[dict[str, float]]] = {}
     for run, summary in zip(runs, summaries, strict=True):
         key = tuple((name, value) for name, value in run.varied.items() if name != "seed")

@@ -17,7 +17,7 @@ from covey.client.data.samples import SAMPLES
 from covey.client.data.schema import Schema, fit_schema
 from covey.client.data.sources import read_data
 from covey.client.data.splits import split_indices
-from covey.client.exchange.settings import SMALLEST_BATCH, USUAL_BATCH
+from covey.client.project.exchange_settings import SMALLEST_BATCH, USUAL_BATCH
 from covey.client.relay.hold_out import hold_out
 from covey.client.simulation.attacks import shuffle_labels
 from covey.client.simulation.settings import Simulation

@@ -9,7 +9,7 @@ from covey.client.standalone.public_model import fitting_circuit
 from covey.prover.circuit.circuit import Circuit
 from covey.prover.circuit.compile import MAX_BATCH_SIZE
 from covey.prover.circuit.cost import choose_column_power, estimate_gas
-from covey.prover.circuit.relations import bits_for
+from covey.prover.constraints.relations import bits_for
 from covey.prover.layers.base import InvalidNetwork, SumLayer
 from covey.prover.layers.linear import Linear
 from covey.prover.layers.lookup import Lookup

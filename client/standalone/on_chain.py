@@ -3,9 +3,9 @@
 from eth_account import Account
 
 from covey.client.chain.connection import Chain
-from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.manifest import check_stateless_code
 from covey.client.chain.transactions import Sender
+from covey.client.devnet.chain import LocalChain
 from covey.client.standalone.verifying import Verified
 
 

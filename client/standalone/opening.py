@@ -10,11 +10,11 @@ from covey.client.standalone.framing import FileKind, InvalidFile, join, split
 from covey.client.standalone.model import Model
 from covey.client.standalone.public_model import PublicModel
 from covey.prover.bn254.curve import SCALAR_BYTES
-from covey.prover.circuit.weights import neuron_bytes, parameters_from_bytes
 from covey.prover.files import write_private
 from covey.prover.kzg.srs import Srs
 from covey.prover.network.float_model import FloatModel
 from covey.prover.network.model import IntegerModel
+from covey.prover.network.weights import neuron_bytes, parameters_from_bytes
 from covey.prover.proof.commitments import ModelOpening, commit_model
 
 _FILE = FileKind("opening", b"COVEYOPN", fields=5, max_bytes=1 << 31)
@@ -84,7 +84,7 @@ class Opening:
             raise InvalidFile("the opening's weights are damaged") from error
         starts = range(0, len(secret), SCALAR_BYTES)
         blinders = [int.from_bytes(secret[at : at + SCALAR_BYTES]) for at in starts]
-        model = IntegerModel(architecture, parameters, weights.multipliers, weights.steps)
+        model = IntegerModel(architecture, parameters, weights.multipliers, weights.scales)
         secrets = commit_model(srs, model, public.column_power, blinders)
         if secrets.commitment != weights:
             raise InvalidFile("the opening is damaged: it does not open its own commitment")

@@ -40,7 +40,7 @@ class Received:
 
     predictions: NDArray[np.uint8]
     multipliers: Multipliers
-    steps: tuple[float, ...]
+    scales: tuple[float, ...]
     rows: Mapping[int, NDArray[np.uint8]]
 
 
@@ -126,7 +126,7 @@ class Learner:
         """No rows where the peer's scales, which no proof covers, make them infinite."""
         if cells:
             with suppress(InvalidNetwork):
-                scales = peer.multipliers, peer.steps
+                scales = peer.multipliers, peer.scales
                 return dequantise_neurons(self.architecture, *scales, layer, np.stack(cells))
         shape = list(self.architecture.weight_shapes.values())[layer]
         return np.empty((0, math.prod(shape[1:]) + 1), np.float32)

@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 from torch import Tensor, nn
 
+from covey.client.base.state import StateError, StateFolder
 from covey.client.data.examples import Examples
-from covey.client.state import StateError, StateFolder
 from covey.client.training.loss import TrainingError, loss_for
 from covey.client.training.privacy_leaks import find_leak
 from covey.client.training.privacy_settings import ACCOUNT, PrivacySettings

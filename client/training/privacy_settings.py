@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
-from covey.client.settings import Section
+from covey.client.base.settings import StrictModel
 
 ACCOUNT = "privacy-account.json"  # in the state folder, from the first private training on
 
 
-class PrivacySettings(Section):
+class PrivacySettings(StrictModel):
     """The budget is spread over `epochs` passes over the data; unset, the protocol plans them."""
 
     epsilon: float = Field(gt=0, le=1000)

@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from covey.client.settings import AnyCase, Section
+from covey.client.base.settings import AnyCase, StrictModel
 
 
-class TrainingSettings(Section):
+class TrainingSettings(StrictModel):
     epochs: int = Field(default=2, ge=1, le=10_000)
     batch_size: int = Field(default=64, ge=2)
     optimiser: AnyCase[Literal["sgd", "adam", "adadelta"]] = "sgd"

@@ -20,14 +20,14 @@ from covey.coalition.transfer.piece_proof import (
 )
 from covey.coalition.transfer.pieces import BLINDER_BYTES, Cut, commit_pieces, make_opening
 from covey.prover.bn254.field import random_scalar
-from covey.prover.circuit.builder import Bytes
-from covey.prover.circuit.weights import weight_cells
+from covey.prover.constraints.builder import Bytes
 from covey.prover.kzg.srs import Srs
+from covey.prover.network.weights import weight_cells
 from covey.prover.proof.commitments import ModelCommitment, ModelOpening
 
 
 @dataclass(frozen=True)
-class Terms:
+class TransferTerms:
     """What both ends work out from public data for one sender, one receiver and one round."""
 
     context: bytes  # the federation and the round
@@ -37,38 +37,40 @@ class Terms:
 
 
 @dataclass(frozen=True, repr=False)
-class Offer:
+class NeuronCommitments:
     """What a sender prepares once a round."""
 
     proof: bytes
     openings: list[bytes]  # by neuron
 
 
-def make_offer(srs: Srs, cut: Cut, context: bytes, model: ModelOpening) -> Offer:
+def make_offer(srs: Srs, cut: Cut, context: bytes, model: ModelOpening) -> NeuronCommitments:
     cells = weight_cells(model.model, model.column_power)
     blinders = [random_scalar() for _ in cut.addresses]
     openings = [make_opening(cells[at], s) for at, s in zip(cut.addresses, blinders, strict=True)]
     witness = Witness(cells.reshape(-1, 1 << model.column_power), model.blinders, blinders)
     proof = prove_pieces(srs, cut, context, model.commitment, commit_pieces(srs, openings), witness)
     by_neuron = [b"".join(openings[piece].tobytes() for piece in own) for own in cut.pieces]
-    return Offer(proof.encode(), by_neuron)
+    return NeuronCommitments(proof.encode(), by_neuron)
 
 
-def send_neurons(offer: Offer, terms: Terms, secret: bytes, request: bytes) -> bytes:
+def send_neurons(
+    offer: NeuronCommitments, terms: TransferTerms, secret: bytes, request: bytes
+) -> bytes:
     messages = {neuron: offer.openings[neuron] for neuron in terms.mismatched}
     return offer.proof + oblivious.make_answer(
         terms.session, secret, request, terms.budget, messages
     )
 
 
-def answer_size(cut: Cut, terms: Terms) -> int:
+def answer_size(cut: Cut, terms: TransferTerms) -> int:
     return proof_size(cut) + oblivious.answer_size(terms.budget, _sizes(cut, terms))
 
 
 def receive_neurons(
     srs: Srs,
     cut: Cut,
-    terms: Terms,
+    terms: TransferTerms,
     model: ModelCommitment,
     choice: oblivious.Choice,
     answer: bytes,
@@ -91,7 +93,7 @@ def receive_neurons(
     return rows
 
 
-def _sizes(cut: Cut, terms: Terms) -> dict[int, int]:
+def _sizes(cut: Cut, terms: TransferTerms) -> dict[int, int]:
     return {neuron: cut.opening_size(neuron) for neuron in terms.mismatched}
 
 

@@ -38,7 +38,7 @@ from covey.prover.bn254.field import (
     to_vector,
 )
 from covey.prover.bn254.msm import combine, combine_arrays
-from covey.prover.circuit.builder import Bytes, Integers
+from covey.prover.constraints.builder import Bytes, Integers
 from covey.prover.kzg.commit import BLINDING_BASE, BYTES, blind, commit
 from covey.prover.kzg.srs import Srs
 from covey.prover.proof.commitments import ModelCommitment

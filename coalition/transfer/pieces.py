@@ -15,11 +15,11 @@ from covey.prover.bn254.horner import sum_of_doublings
 from covey.prover.bn254.msm import multiply
 from covey.prover.bn254.points import Points, to_array
 from covey.prover.bn254.threads import in_parallel
-from covey.prover.circuit.builder import Bytes, Integers
-from covey.prover.circuit.weights import neuron_addresses
+from covey.prover.constraints.builder import Bytes, Integers
 from covey.prover.kzg.commit import BLINDING_BASE
 from covey.prover.kzg.srs import Srs
 from covey.prover.network.architecture import Architecture
+from covey.prover.network.weights import neuron_addresses
 
 BLINDER_BYTES = SCALAR_BYTES
 _PIECES_AT_ONCE = 16

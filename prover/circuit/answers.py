@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from covey.prover.circuit.builder import Builder, Integers, LayerTrace
-from covey.prover.circuit.relations import (
+from covey.prover.constraints.builder import Builder, Integers, LayerTrace
+from covey.prover.constraints.relations import (
     BYTE_VALUES,
     Index,
     PublicTerm,
@@ -21,7 +21,7 @@ from covey.prover.network.inference import predict
 PREDICTIONS = PublicVector(in_outputs=True, offset=0, width=1)
 
 
-class Result:
+class LayerResult:
     """A layer's signed result over [channels, samples]: as terms, as numbers, and its bound."""
 
     def __init__(
@@ -41,7 +41,7 @@ class Result:
         return [term.times(factor) for term in self.terms]
 
 
-def constrain_signature(builder: Builder, result: Result, published: PublicVector) -> None:
+def constrain_signature(builder: Builder, result: LayerResult, published: PublicVector) -> None:
     """Require that bit p of each neuron's public number says whether it fires on probe p."""
     neuron, probe = result.indices
     fires = _above_zero(builder, "signature", result)
@@ -50,7 +50,7 @@ def constrain_signature(builder: Builder, result: Result, published: PublicVecto
     builder.require("signature is published", (neuron,), packed, PublicTerm(published, neuron, -1))
 
 
-def constrain_predictions(builder: Builder, logits: Result) -> None:
+def constrain_predictions(builder: Builder, logits: LayerResult) -> None:
     label, sample = logits.indices
     if label.size > 1:
         _constrain_argmax(builder, logits)
@@ -59,7 +59,7 @@ def constrain_predictions(builder: Builder, logits: Result) -> None:
     builder.require("class is published", (sample,), positive, PublicTerm(PREDICTIONS, sample, -1))
 
 
-def _above_zero(builder: Builder, name: str, result: Result) -> Value:
+def _above_zero(builder: Builder, name: str, result: LayerResult) -> Value:
     """Add a bit that is set exactly where the result is above zero.
 
     With `sign = 2 bit - 1`, the odd number `2 result - 1` is `sign * (2 margin + 1)`. The
@@ -84,7 +84,7 @@ def _above_zero(builder: Builder, name: str, result: Result) -> Value:
     return bit
 
 
-def _constrain_argmax(builder: Builder, logits: Result) -> None:
+def _constrain_argmax(builder: Builder, logits: LayerResult) -> None:
     """The predicted class has the largest `256 logit - class`, so a tie goes to the lowest.
 
     `256 top - prediction` is at least every such key and equal to a chosen one. Both classes are

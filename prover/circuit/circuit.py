@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from covey.prover.circuit.builder import Private, TableLookup
-from covey.prover.circuit.relations import PublicVector, Scalar, Section, Tensor, bits_for
+from covey.prover.constraints.builder import Private, TableLookup
+from covey.prover.constraints.relations import PublicVector, Scalar, Section, Tensor, bits_for
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import SignatureRule
 

@@ -2,17 +2,17 @@
 
 from functools import lru_cache
 
-from covey.prover.circuit.builder import Builder, TableLookup
 from covey.prover.circuit.circuit import ROW, ROW_BITS, Circuit, Columns, Layout, TableSum
-from covey.prover.circuit.layout import place, round_up
 from covey.prover.circuit.lookups import LookupTensors, lookup_relations, range_lookup
 from covey.prover.circuit.lowering import Lowering
 from covey.prover.circuit.network import batch_tensor, constrain_network
-from covey.prover.circuit.relations import Section, Tensor
-from covey.prover.circuit.weights import weight_columns, weight_layout
+from covey.prover.constraints.builder import Builder, TableLookup
+from covey.prover.constraints.layout import place, round_up
+from covey.prover.constraints.relations import Section, Tensor
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import SignatureRule
+from covey.prover.network.weights import weight_columns, weight_layout
 
 MIN_COLUMN_POWER, MAX_COLUMN_POWER = ROW_BITS, 24
 MAX_BATCH_SIZE = 1 << 16

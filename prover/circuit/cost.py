@@ -7,7 +7,7 @@ from covey.prover.circuit.compile import (
     cell_count,
     compile_circuit,
 )
-from covey.prover.circuit.relations import bits_for
+from covey.prover.constraints.relations import bits_for
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import SignatureRule

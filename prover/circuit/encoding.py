@@ -27,7 +27,7 @@ from covey.prover.circuit.circuit import (
     Source,
     TableSum,
 )
-from covey.prover.circuit.relations import Scalar
+from covey.prover.constraints.relations import Scalar
 from covey.prover.layers.base import InvalidNetwork
 
 _PAIRS_PER_SOURCE = 32

@@ -6,9 +6,9 @@ The helpers then add up to a sum over the table alone only if every key is in th
 
 from dataclasses import dataclass
 
-from covey.prover.circuit.builder import TableLookup
 from covey.prover.circuit.circuit import ROW
-from covey.prover.circuit.relations import (
+from covey.prover.constraints.builder import TableLookup
+from covey.prover.constraints.relations import (
     BETA,
     BYTE_VALUES,
     Index,

@@ -13,7 +13,7 @@ from covey.prover.circuit.circuit import (
     Run,
     Source,
 )
-from covey.prover.circuit.relations import (
+from covey.prover.constraints.relations import (
     Index,
     Position,
     PublicTerm,

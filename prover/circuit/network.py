@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from covey.prover.circuit.answers import Result, constrain_predictions, constrain_signature
-from covey.prover.circuit.builder import Builder, Bytes, LayerTrace
-from covey.prover.circuit.relations import (
+from covey.prover.circuit.answers import LayerResult, constrain_predictions, constrain_signature
+from covey.prover.constraints.builder import Builder, Bytes, LayerTrace
+from covey.prover.constraints.relations import (
     FIRST_MULTIPLIER,
     Index,
     PublicVector,
@@ -63,7 +63,7 @@ def _output(trace: LayerTrace) -> Bytes:
 
 def _result(
     builder: Builder, architecture: Architecture, operands: list[Operand], node: int, samples: int
-) -> Result:
+) -> LayerResult:
     """The node's signed result on the batch's first `samples` inputs."""
     builder.layer = node
     layer = architecture.nodes[node]
@@ -73,6 +73,6 @@ def _result(
     if isinstance(layer, SumLayer) and architecture.is_exact(node):
         source = layer.sources[0]
         largest = layer.largest_sum(architecture.shapes[source], None)
-        return Result(indices, layer.terms(builder, operands[source], cell), values, largest)
+        return LayerResult(indices, layer.terms(builder, operands[source], cell), values, largest)
     centred = operands[node].centred[(cell.channel, *centre(architecture, node), cell.sample)]
-    return Result(indices, [total(centred)], values, 255)
+    return LayerResult(indices, [total(centred)], values, 255)

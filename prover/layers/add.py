@@ -6,14 +6,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.circuit.builder import Builder, Integers
-from covey.prover.circuit.relations import Term, total
+from covey.prover.constraints.builder import Builder, Integers
+from covey.prover.constraints.relations import Term, total
 from covey.prover.layers.base import Cell, Operand, Parameters, Shape, SumLayer
 
 
 @dataclass(frozen=True, kw_only=True)
 class Add(SumLayer):
-    """Each source has a multiplier of its own, which brings it to the common step."""
+    """Each source has a multiplier of its own, which brings it to the common scale."""
 
     kind: Literal["add"] = "add"
 

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.circuit.builder import Builder, Integers
-from covey.prover.circuit.relations import Term, total
+from covey.prover.constraints.builder import Builder, Integers
+from covey.prover.constraints.relations import Term, total
 from covey.prover.layers.base import Cell, Operand, Parameters, Shape, SumLayer
 from covey.prover.layers.window import Window
 

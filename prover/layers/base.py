@@ -1,4 +1,4 @@
-"""What all layers share. An activation is a byte, and stands for `(byte - zero point) * step`."""
+"""What all layers share. An activation is a byte, and stands for `(byte - zero point) * scale`."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.circuit.builder import Builder, Bytes, Integers
-from covey.prover.circuit.relations import Index, Term, Value
+from covey.prover.constraints.builder import Builder, Bytes, Integers
+from covey.prover.constraints.relations import Index, Term, Value
 from covey.prover.errors import CoveyError
 
 Shape = tuple[int, int, int]  # channels, height, width; a vector is (n, 1, 1)

@@ -1,27 +1,27 @@
 """The network's input, and how real numbers become its bytes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.circuit.builder import Bytes
+from covey.prover.constraints.builder import Bytes
 from covey.prover.layers.base import InvalidNetwork, Shape
 
 
 @dataclass(frozen=True, kw_only=True)
 class Input:
-    """A byte stands for `(byte - zero_point) * step + offset`.
+    """A byte stands for `(byte - zero_point) * scale + offset`.
 
-    `steps` and `offsets` each hold one number, or one for each feature in row-major order.
+    `scales` and `offsets` each hold one number, or one for each feature in row-major order.
     """
 
     kind: Literal["input"] = "input"
     shape: Shape
     zero_point: int = 0
-    steps: tuple[float, ...] = (1 / 255,)
+    scales: tuple[float, ...] = field(default=(1 / 255,), metadata={"alias": "steps"})
     offsets: tuple[float, ...] = (0.0,)
 
     def __post_init__(self) -> None:
@@ -29,10 +29,10 @@ class Input:
             raise InvalidNetwork(f"the input's shape {self.shape} is empty")
         if not 0 <= self.zero_point <= 255:
             raise InvalidNetwork(f"the input's zero point {self.zero_point} is not a byte")
-        if not {len(self.steps), len(self.offsets)} <= {1, prod(self.shape)}:
-            raise InvalidNetwork("the input needs one step and offset, or one for each feature")
-        if not (np.isfinite(self.steps + self.offsets).all() and min(self.steps) > 0):
-            raise InvalidNetwork("the input's steps must be positive, and its offsets finite")
+        if not {len(self.scales), len(self.offsets)} <= {1, prod(self.shape)}:
+            raise InvalidNetwork("the input needs one scale and offset, or one for each feature")
+        if not (np.isfinite(self.scales + self.offsets).all() and min(self.scales) > 0):
+            raise InvalidNetwork("the input's scales must be positive, and its offsets finite")
 
     def encode(self, samples: NDArray[Any]) -> Bytes:
         """Round real inputs, batch first, to bytes [batch, *shape]. Outliers saturate."""
@@ -44,7 +44,7 @@ class Input:
             raise InvalidNetwork("the inputs hold NaN or infinity")
         features = samples.reshape(-1, prod(self.shape))
         levels = features - np.array(self.offsets)
-        levels /= self.steps
+        levels /= self.scales
         np.rint(levels, out=levels)
         levels += self.zero_point
         codes: Bytes = np.clip(levels, 0, 255, out=levels).astype(np.uint8)
@@ -53,5 +53,5 @@ class Input:
     def decode(self, batch: Bytes) -> NDArray[np.float32]:
         """The real inputs [batch, *shape] that the bytes stand for."""
         levels = batch.reshape(-1, prod(self.shape)).astype(np.float64) - self.zero_point
-        features = levels * np.array(self.steps) + np.array(self.offsets)
+        features = levels * np.array(self.scales) + np.array(self.offsets)
         return np.asarray(features, np.float32).reshape(-1, *self.shape)

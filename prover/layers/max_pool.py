@@ -5,15 +5,15 @@ from typing import Literal
 
 import numpy as np
 
-from covey.prover.circuit.builder import Builder, Bytes, LayerTrace
-from covey.prover.circuit.relations import Value, total
+from covey.prover.constraints.builder import Builder, Bytes, LayerTrace
+from covey.prover.constraints.relations import Value, total
 from covey.prover.layers.base import ByteLayer, Cell, Shape
 from covey.prover.layers.window import Window
 
 
 @dataclass(frozen=True, kw_only=True)
 class MaxPool(ByteLayer):
-    """Padding is the byte 0, which no value is below. The step stays the source's."""
+    """Padding is the byte 0, which no value is below. The scale stays the source's."""
 
     kind: Literal["max_pool"] = "max_pool"
     window: Window

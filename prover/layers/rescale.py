@@ -3,8 +3,8 @@
 import numpy as np
 
 from covey.prover.bn254.field import R
-from covey.prover.circuit.builder import Builder, Bytes, Integers, LayerTrace
-from covey.prover.circuit.relations import Scalar, Term, Value, shifted_product, total
+from covey.prover.constraints.builder import Builder, Bytes, Integers, LayerTrace
+from covey.prover.constraints.relations import Scalar, Term, Value, shifted_product, total
 from covey.prover.layers.base import Cell
 
 SHIFT = 16

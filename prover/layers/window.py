@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from covey.prover.circuit.relations import Index, Slide
+from covey.prover.constraints.relations import Index, Slide
 from covey.prover.layers.base import Cell, InvalidNetwork, Shape
 
 Number = TypeVar("Number", bound=np.number)

@@ -1,7 +1,7 @@
 """An architecture: the public graph of layers that every party's model shares."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from functools import cache, cached_property
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -118,7 +118,7 @@ class Architecture:
 
     def to_json(self) -> str:
         """One text for one architecture: the circuit holds its hash."""
-        return json.dumps(asdict(self), sort_keys=True, separators=(",", ":"), default=_plain)
+        return json.dumps(self, sort_keys=True, separators=(",", ":"), default=_plain)
 
     @staticmethod
     def from_json(text: str | bytes) -> "Architecture":
@@ -129,8 +129,10 @@ class Architecture:
         return architecture
 
 
-def _plain(number: Any) -> Any:
-    return number.item()
+def _plain(value: Any) -> Any:
+    if not is_dataclass(value):
+        return value.item()
+    return {at.metadata.get("alias", at.name): getattr(value, at.name) for at in fields(value)}
 
 
 @cache

@@ -35,7 +35,7 @@ def saturated_inputs(model: IntegerModel, peaks: Floats) -> int:
     saturated = np.zeros(peaks.shape[1], np.bool_)
     feeders = table_feeders(architecture)
     for node in architecture.multiplier_counts:
-        limit = (257 - architecture.zero_points[node]) * model.steps[node]
+        limit = (257 - architecture.zero_points[node]) * model.scales[node]
         flat = Pointwise.of(feeders[node][1]).flat_beyond if node in feeders else None
         if flat is None or limit < flat:
             saturated |= peaks[node] > limit
@@ -52,11 +52,11 @@ def _encoding(model: FloatModel, samples: Floats) -> Input:
     own = _feature_encoding(architecture.input, features)
     first = [found for at, found in model.by_node.items() if 0 in architecture.nodes[at].sources]
     reliance = np.square(np.concatenate(first)[:, :-1], dtype=np.float64).sum(axis=0)
-    shared_noise, own_noise = ((reliance * np.square(at.steps)).sum() for at in (shared, own))
+    shared_noise, own_noise = ((reliance * np.square(at.scales)).sum() for at in (shared, own))
     is_exact = np.allclose(
         shared.decode(shared.encode(features)).reshape(features.shape),
         features,
-        atol=shared.steps[0] * 1e-4,
+        atol=shared.scales[0] * 1e-4,
     )
     return own if shared_noise > _WORTH_OWN_RANGES * own_noise and not is_exact else shared
 

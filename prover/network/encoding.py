@@ -34,20 +34,20 @@ def encoding_for_range(shape: Sequence[int], low: ArrayLike, high: ArrayLike) ->
         lows, highs = np.minimum(lows, 0), np.maximum(highs, 0)
     if not (np.isfinite(highs - lows).all() and (lows < highs).all()):
         raise InvalidNetwork("an input's range must be finite, and its low end below its high end")
-    steps = (highs - lows) / 255
-    zero_point = round(-lows[0] / steps[0]) if shared else SIGNED_ZERO_POINT
+    scales = (highs - lows) / 255
+    zero_point = round(-lows[0] / scales[0]) if shared else SIGNED_ZERO_POINT
     return Input(
         shape=as_planes(shape),
         zero_point=zero_point,
-        steps=tuple(steps.tolist()),
-        offsets=tuple((lows + zero_point * steps).tolist()),
+        scales=tuple(scales.tolist()),
+        offsets=tuple((lows + zero_point * scales).tolist()),
     )
 
 
 def value_range(encoding: Input) -> tuple[Floats, Floats]:
     """What the bytes 0 and 255 stand for."""
-    steps, offsets = np.array(encoding.steps), np.array(encoding.offsets)
-    return offsets - encoding.zero_point * steps, offsets + (255 - encoding.zero_point) * steps
+    scales, offsets = np.array(encoding.scales), np.array(encoding.offsets)
+    return offsets - encoding.zero_point * scales, offsets + (255 - encoding.zero_point) * scales
 
 
 def weighs_each_feature(layers: Iterable[Layer]) -> bool:
@@ -58,14 +58,17 @@ def weighs_each_feature(layers: Iterable[Layer]) -> bool:
 
 def with_shared_range(encoding: Input) -> Input:
     """The encoding for layers that mix features with equal weight, or pad them with zeros."""
-    if len(encoding.steps + encoding.offsets) == 2 and abs(encoding.offsets[0]) < encoding.steps[0]:
+    if (
+        len(encoding.scales + encoding.offsets) == 2
+        and abs(encoding.offsets[0]) < encoding.scales[0]
+    ):
         return encoding
     low, high = value_range(encoding)
     return encoding_for_range(encoding.shape, low.min(), high.max())
 
 
 def clipped_inputs(encoding: Input, samples: Floats) -> NDArray[np.bool_]:
-    """For each input, whether a feature lies more than a step outside the encoding's range."""
+    """For each input, whether a feature lies more than a scale outside the encoding's range."""
     low, high = value_range(encoding)
-    features, steps = samples.reshape(len(samples), -1), np.array(encoding.steps)
-    return np.asarray(((features < low - steps) | (features > high + steps)).any(axis=1))
+    features, scales = samples.reshape(len(samples), -1), np.array(encoding.scales)
+    return np.asarray(((features < low - scales) | (features > high + scales)).any(axis=1))

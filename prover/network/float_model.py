@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.circuit.builder import Bytes
+from covey.prover.constraints.builder import Bytes
 from covey.prover.layers.average_pool import AveragePool
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.layers.linear import Linear

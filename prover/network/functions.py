@@ -77,7 +77,7 @@ class Pointwise:
 
     @property
     def flat_beyond(self) -> float | None:
-        """The size of input past which the output changes by less than a step, if there is one."""
+        """The size of input past which the output changes by less than a scale, if there is one."""
         match self.name, self.constants:
             case "tanh", _:
                 return 3.0
@@ -91,28 +91,28 @@ class Pointwise:
 
     @property
     def scales_freely(self) -> bool:
-        """Whether f(c x) = c f(x), so that one table serves every step."""
+        """Whether f(c x) = c f(x), so that one table serves every scale."""
         return self.name in {"leaky_relu", "abs"}
 
     def table(self, source: int, zero_point: int, span: float | None = None) -> Lookup:
         """The layer for inputs up to `span` in size, whose zero is the byte `zero_point`."""
-        input_step = (span or self.flat_beyond or _OPEN_SPAN) / (255 - zero_point)
+        input_scale = (span or self.flat_beyond or _OPEN_SPAN) / (255 - zero_point)
         # Every party must arrive at the same table: narrowing drops the last bits, in which one
         # processor's tanh differs from another's.
         with np.errstate(all="ignore"):
-            outputs = self((np.arange(256) - zero_point) * input_step).astype(np.float32)
+            outputs = self((np.arange(256) - zero_point) * input_scale).astype(np.float32)
         if not np.isfinite(outputs).all():
             raise InvalidNetwork(f"the activation {self} gives NaN or infinity")
         low, high = min(float(outputs.min()), 0.0), max(float(outputs.max()), 0.0)
         mantissa, exponent = frexp((high - low) / 254 or 1.0)
-        step = ldexp(ceil(mantissa * 256), exponent - 8)
-        output_zero_point = ceil(-low / step)
-        table = np.rint(outputs.astype(np.float64) / step).astype(np.int64) + output_zero_point
+        scale = ldexp(ceil(mantissa * 256), exponent - 8)
+        output_zero_point = ceil(-low / scale)
+        table = np.rint(outputs.astype(np.float64) / scale).astype(np.int64) + output_zero_point
         return Lookup(
             sources=(source,),
             function=str(self),
             table=tuple(table.tolist()),
-            input_step=input_step,
-            output_step=step,
+            input_scale=input_scale,
+            output_scale=scale,
             zero_point=output_zero_point,
         )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.circuit.builder import Bytes, Integers, LayerTrace
+from covey.prover.constraints.builder import Bytes, Integers, LayerTrace
 from covey.prover.layers import rescale
 from covey.prover.layers.base import ByteLayer, InvalidNetwork
 from covey.prover.network.architecture import Architecture, Layer
@@ -23,11 +23,13 @@ _NO_INTEGERS = np.empty(0, np.int64)
 def infer(model: IntegerModel, batch: Bytes, rule: SignatureRule = NO_SIGNATURE) -> Outputs:
     """The outputs that a proof would state, for a batch of any size in bounded memory."""
     architecture = model.architecture
-    step = max(_ACTIVATIONS_AT_ONCE // sum(map(prod, architecture.shapes)), rule.probes, 1)
-    first = outputs_of(architecture, run(model, batch[:step]), rule)
+    at_once = max(_ACTIVATIONS_AT_ONCE // sum(map(prod, architecture.shapes)), rule.probes, 1)
+    first = outputs_of(architecture, run(model, batch[:at_once]), rule)
     rest = [
-        outputs_of(architecture, run(model, batch[start : start + step]), NO_SIGNATURE).predictions
-        for start in range(step, len(batch), step)
+        outputs_of(
+            architecture, run(model, batch[start : start + at_once]), NO_SIGNATURE
+        ).predictions
+        for start in range(at_once, len(batch), at_once)
     ]
     return Outputs(np.concatenate([first.predictions, *rest]), first.signature)
 

@@ -18,17 +18,17 @@ class IntegerModel:
     """Private parameters and public multipliers, by node.
 
     A rescaled node gives `round(sum(multiplier * sum of a source) / 2^16)`, saturated to a byte.
-    `steps` holds the real value of one unit of each node's output, the input's first. Inference
+    `scales` holds the real value of one unit of each node's output, the input's first. Inference
     never reads them: they are public so that a peer can turn neurons back into floats.
     """
 
     architecture: Architecture
     parameters: dict[int, Parameters]
     multipliers: Multipliers
-    steps: tuple[float, ...]
+    scales: tuple[float, ...]
 
     def __post_init__(self) -> None:
-        check_scales(self.architecture, self.multipliers, self.steps)
+        check_scales(self.architecture, self.multipliers, self.scales)
         self._check_parameters()
         for node, layer in self.architecture.nodes.items():
             if isinstance(layer, SumLayer) and node in self.multipliers:
@@ -36,7 +36,7 @@ class IntegerModel:
                 largest = layer.largest_sum(source, self.parameters.get(node))
                 if largest * sum(self.multipliers[node]) > LARGEST_SCALED:
                     raise InvalidNetwork(
-                        f"some input would overflow layer {node}: its step is too small"
+                        f"some input would overflow layer {node}: its scale is too small"
                     )
 
     def _check_parameters(self) -> None:
@@ -55,7 +55,7 @@ class IntegerModel:
 
 
 def check_scales(
-    architecture: Architecture, multipliers: Multipliers, steps: tuple[float, ...]
+    architecture: Architecture, multipliers: Multipliers, scales: tuple[float, ...]
 ) -> None:
     """Refuse public numbers that are not one model's for this architecture."""
     if {node: len(found) for node, found in multipliers.items()} != architecture.multiplier_counts:
@@ -63,5 +63,5 @@ def check_scales(
     for node, found in multipliers.items():
         if min(found) < 0 or max(found) >= MULTIPLIER_LIMIT:
             raise InvalidNetwork(f"a multiplier of layer {node} does not fit 24 bits")
-    if len(steps) != len(architecture.shapes) or not all(0 < step < inf for step in steps):
-        raise InvalidNetwork("the input and each layer need one positive, finite step")
+    if len(scales) != len(architecture.shapes) or not all(0 < scale < inf for scale in scales):
+        raise InvalidNetwork("the input and each layer need one positive, finite scale")

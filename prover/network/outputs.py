@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.circuit.builder import Bytes
+from covey.prover.constraints.builder import Bytes
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.architecture import Architecture
 

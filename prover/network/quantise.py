@@ -24,12 +24,12 @@ _SIZES_PER_OCTAVE = 4
 
 
 def coarse(size: float) -> float:
-    """Round up to a quarter of an octave: steps are public, and should say little of the data."""
+    """Round up to a quarter of an octave: scales are public, and should say little of the data."""
     return 2 ** (ceil(log2(size) * _SIZES_PER_OCTAVE) / _SIZES_PER_OCTAVE) if size else 1.0
 
 
 def table_feeders(architecture: Architecture) -> dict[int, tuple[int, Lookup]]:
-    """Each rescaled node whose step a table fixes, with that table's node and layer."""
+    """Each rescaled node whose scale a table fixes, with that table's node and layer."""
     feeders = {}
     for node, layer in architecture.nodes.items():
         if isinstance(layer, Lookup) and not Pointwise.of(layer).scales_freely:
@@ -41,7 +41,7 @@ def table_feeders(architecture: Architecture) -> dict[int, tuple[int, Lookup]]:
 
 
 def quantise(model: FloatModel, calibration: Floats) -> IntegerModel:
-    """Give each layer the step at which its largest output on `calibration` just fits a byte."""
+    """Give each layer the scale at which its largest output on `calibration` just fits a byte."""
     return quantise_within(model, calibrated_ranges(model, calibration))
 
 
@@ -59,47 +59,49 @@ def quantise_within(model: FloatModel, ranges: list[float]) -> IntegerModel:
     """`ranges` holds, for each node, the size of output at which it may saturate."""
     architecture = model.architecture
     feeders = table_feeders(architecture)
-    steps: tuple[float, ...] = (max(architecture.input.steps),)
+    scales: tuple[float, ...] = (max(architecture.input.scales),)
     parameters: dict[int, Parameters] = {}
     multipliers: Multipliers = {}
     for node, layer in architecture.nodes.items():
-        fixed, source_step = node in feeders, steps[layer.sources[0]]
+        fixed, source_scale = node in feeders, scales[layer.sources[0]]
         levels = 255 - architecture.zero_points[node]
-        step = feeders[node][1].input_step if fixed else ranges[node] / max(levels, 1)
+        scale = feeders[node][1].input_scale if fixed else ranges[node] / max(levels, 1)
         match layer:
             case Lookup():
-                step = source_step / layer.input_step * layer.output_step
+                scale = source_scale / layer.input_scale * layer.output_scale
             case MaxPool():
-                step = source_step
+                scale = source_scale
             case Linear() if architecture.is_exact(node):
-                rows = _Rows(model, steps, node)
-                step = coarse(rows.finest_unit)
-                parameters[node] = rows.rounded(step)
+                rows = _Rows(model, scales, node)
+                scale = coarse(rows.finest_unit)
+                parameters[node] = rows.rounded(scale)
             case Linear():
-                rows = _Rows(model, steps, node)
-                parameters[node], multiplier, step = rows.rescaled(step, fixed)
+                rows = _Rows(model, scales, node)
+                parameters[node], multiplier, scale = rows.rescaled(scale, fixed)
                 multipliers[node] = (multiplier,)
             case AveragePool() if architecture.is_exact(node):
-                step = source_step / layer.window.area
+                scale = source_scale / layer.window.area
             case AveragePool():
                 area = layer.window.area
-                multipliers[node], step = _rescaled([source_step / area], area * 255, step, fixed)
+                multipliers[node], scale = _rescaled(
+                    [source_scale / area], area * 255, scale, fixed
+                )
             case Add():
-                units = [steps[source] for source in layer.sources]
-                multipliers[node], step = _rescaled(units, 255, step, fixed)
-        steps = (*steps, step)
-    return IntegerModel(architecture, parameters, multipliers, steps)
+                units = [scales[source] for source in layer.sources]
+                multipliers[node], scale = _rescaled(units, 255, scale, fixed)
+        scales = (*scales, scale)
+    return IntegerModel(architecture, parameters, multipliers, scales)
 
 
 def _rescaled(
-    units: list[float], largest_sum: int, step: float, fixed: bool
+    units: list[float], largest_sum: int, scale: float, fixed: bool
 ) -> tuple[tuple[int, ...], float]:
-    """The multipliers that bring sums in these units to about `step`, and the step they give."""
+    """The multipliers that bring sums in these units to about `scale`, and the scale they give."""
     budget = min(LARGEST_SCALED // largest_sum, MULTIPLIER_LIMIT - 1)
-    per_unit = min(UNIT / step, budget / sum(units))
+    per_unit = min(UNIT / scale, budget / sum(units))
     multipliers = [floor(unit * per_unit) for unit in units]
     if fixed:
-        return tuple(multipliers), step
+        return tuple(multipliers), scale
     largest = units.index(max(units))
     multipliers[largest] = max(multipliers[largest], 1)
     return tuple(multipliers), units[largest] * UNIT / multipliers[largest]
@@ -108,11 +110,11 @@ def _rescaled(
 class _Rows:
     """A linear layer's neurons as functions of its source's centred bytes."""
 
-    def __init__(self, model: FloatModel, steps: tuple[float, ...], node: int) -> None:
+    def __init__(self, model: FloatModel, scales: tuple[float, ...], node: int) -> None:
         neurons = model.by_node[node]
-        source_steps, offsets = source_scale(model.architecture, steps, node)
+        source_scales, offsets = source_scale(model.architecture, scales, node)
         self.shape = model.architecture.weight_shapes[node]
-        self.weights = neurons[:, :-1] * source_steps
+        self.weights = neurons[:, :-1] * source_scales
         self.bias = neurons[:, -1] + neurons[:, :-1] @ np.broadcast_to(
             offsets, self.weights.shape[1]
         )
@@ -125,22 +127,22 @@ class _Rows:
         weights = np.rint(self.weights / unit).astype(np.int8).reshape(self.shape)
         return Parameters(weights, np.rint(self.bias / unit).astype(np.int32))
 
-    def rescaled(self, step: float, fixed: bool) -> tuple[Parameters, int, float]:
+    def rescaled(self, scale: float, fixed: bool) -> tuple[Parameters, int, float]:
         """The multiplier is chosen first and the weights' unit from it, so rescaling is exact."""
         while True:
-            wanted = coarse(self.finest_unit) * UNIT / step if self.finest_unit else 1
+            wanted = coarse(self.finest_unit) * UNIT / scale if self.finest_unit else 1
             multiplier = ceil(wanted)
-            parameters = self.rounded(multiplier * step / UNIT)
+            parameters = self.rounded(multiplier * scale / UNIT)
             excess = largest_sums(parameters) * float(multiplier) / (LARGEST_SCALED - 1)
             if excess.max() <= 1:
-                return parameters, multiplier, step
+                return parameters, multiplier, scale
             if fixed:
-                return *_shrunk(parameters, multiplier), step
-            step *= coarse(max(float(excess.max()), 1.01))
+                return *_shrunk(parameters, multiplier), scale
+            scale *= coarse(max(float(excess.max()), 1.01))
 
 
 def _shrunk(parameters: Parameters, multiplier: int) -> tuple[Parameters, int]:
-    """Scale down the neurons that could overflow a step which a table has fixed.
+    """Scale down the neurons that could overflow a scale which a table has fixed.
 
     Such a neuron's sums reach hundreds of times the table's range, and only their sign counts.
     """

@@ -10,9 +10,9 @@ from covey.prover.bn254.curve import GENERATOR, POINT_BYTES, encode_point, negat
 from covey.prover.bn254.field import R, Vector, to_ints
 from covey.prover.bn254.msm import combine
 from covey.prover.bn254.pairing import G2_GENERATOR, pairing_check
-from covey.prover.circuit.builder import Bytes
 from covey.prover.circuit.circuit import Circuit
-from covey.prover.circuit.relations import Section
+from covey.prover.constraints.builder import Bytes
+from covey.prover.constraints.relations import Section
 from covey.prover.kzg.commit import BYTES, commit
 from covey.prover.kzg.srs import Srs, powers_of
 from covey.prover.proof import vectors

@@ -14,7 +14,7 @@ import numpy as np
 from covey.prover.bn254.field import Vector, to_ints, to_vector
 from covey.prover.bn254.threads import map_parallel
 from covey.prover.circuit.circuit import LINEAR_DEGREE, ROW, ROW_BITS, Axis, Circuit
-from covey.prover.circuit.layout import round_up
+from covey.prover.constraints.layout import round_up
 from covey.prover.proof import vectors
 from covey.prover.proof.claims import Challenges, count_weights, eq_pairs, reading_claims
 from covey.prover.proof.factors import axis_vector
@@ -28,7 +28,7 @@ _ONE = to_vector([1])
 
 
 @dataclass(frozen=True, eq=False)
-class _Block:
+class _WeightedCells:
     """The cells from `address` on weigh `outer(high, low)`, where `low` is whole rows."""
 
     address: int
@@ -74,14 +74,14 @@ def prove_cells(
     return to_ints(run_rounds(weights, cells, circuit.layout.address_bits - ROW_BITS)[0])[0]
 
 
-def _combined(blocks: list[_Block], memory: Memory) -> list[Vector]:
+def _combined(blocks: list[_WeightedCells], memory: Memory) -> list[Vector]:
     """Large blocks are each split over the cores, and small ones shared out."""
     small = [block for block in blocks if len(block.high) * len(block.low) <= _SMALL_BLOCK]
     done = dict(zip(small, map_parallel(lambda block: block.combined(memory), small), strict=True))
     return [done[block] if block in done else block.combined(memory) for block in blocks]
 
 
-def _blocks(circuit: Circuit, challenges: Challenges) -> Iterator[_Block]:
+def _blocks(circuit: Circuit, challenges: Challenges) -> Iterator[_WeightedCells]:
     vector_of = cache(partial(axis_vector, challenges=challenges))
     for weight, reading in reading_claims(circuit, challenges):
         first, *rest = reading.axes
@@ -97,10 +97,10 @@ def _blocks(circuit: Circuit, challenges: Challenges) -> Iterator[_Block]:
             before = address % ROW
             rows = vectors.zeros(round_up(before + len(low), ROW))
             rows[before : before + len(low)] = low
-            yield _Block(address + offset - before, vectors.scaled(high, weight * by), rows)
+            yield _WeightedCells(address + offset - before, vectors.scaled(high, weight * by), rows)
     for table_sum in circuit.table_sums:
         weights = to_vector(count_weights(circuit, table_sum, challenges))
-        yield _Block(table_sum.counts, _ONE, weights)
+        yield _WeightedCells(table_sum.counts, _ONE, weights)
 
 
 def _cut_at_rows(

@@ -18,7 +18,7 @@ from covey.prover.circuit.circuit import (
     TableSum,
 )
 from covey.prover.circuit.lookups import table_keys
-from covey.prover.circuit.relations import BYTE_VALUES, Scalar
+from covey.prover.constraints.relations import BYTE_VALUES, Scalar
 
 Pair = tuple[int, int]
 

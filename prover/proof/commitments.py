@@ -8,17 +8,17 @@ import numpy as np
 
 from covey.prover.bn254.curve import POINT_BYTES, Point, encode_point
 from covey.prover.bn254.field import random_scalar
-from covey.prover.circuit.builder import Bytes
 from covey.prover.circuit.circuit import ROW, Circuit, Columns
-from covey.prover.circuit.layout import round_up
 from covey.prover.circuit.network import batch_tensor
-from covey.prover.circuit.relations import Section
-from covey.prover.circuit.weights import block, weight_cells, weight_columns
+from covey.prover.constraints.builder import Bytes
+from covey.prover.constraints.layout import round_up
+from covey.prover.constraints.relations import Section
 from covey.prover.kzg.srs import Srs
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.inference import batch_last
 from covey.prover.network.model import IntegerModel, Multipliers, check_scales
+from covey.prover.network.weights import block, weight_cells, weight_columns
 from covey.prover.proof.memory import Memory, Piece
 from covey.prover.proof.transcript import decode_points
 
@@ -26,7 +26,7 @@ from covey.prover.proof.transcript import decode_points
 def split_model(
     architecture: Architecture, column_power: int, data: bytes
 ) -> tuple[list[int], list[Point], tuple[float, ...]]:
-    """The multipliers, columns and steps of an encoded commitment, with only the points checked."""
+    """The multipliers, columns and scales of an encoded commitment, with only points checked."""
     count = sum(architecture.multiplier_counts.values())
     points = weight_columns(architecture, column_power) * POINT_BYTES
     layout = struct.Struct(f">{count}I{points}s{len(architecture.shapes)}d")
@@ -41,7 +41,7 @@ class ModelCommitment:
     """Hiding commitments to the weights' columns, with every public number of the model."""
 
     multipliers: Multipliers
-    steps: tuple[float, ...]
+    scales: tuple[float, ...]
     columns: tuple[Point, ...]
 
     def encode(self) -> bytes:
@@ -49,21 +49,21 @@ class ModelCommitment:
         return (
             struct.pack(f">{len(multipliers)}I", *multipliers)
             + b"".join(map(encode_point, self.columns))
-            + struct.pack(f">{len(self.steps)}d", *self.steps)
+            + struct.pack(f">{len(self.scales)}d", *self.scales)
         )
 
     @classmethod
     def decode(
         cls, architecture: Architecture, column_power: int, data: bytes
     ) -> "ModelCommitment":
-        flat, columns, steps = split_model(architecture, column_power, data)
+        flat, columns, scales = split_model(architecture, column_power, data)
         remaining = iter(flat)
         multipliers = {
             node: tuple(next(remaining) for _ in range(count))
             for node, count in architecture.multiplier_counts.items()
         }
-        check_scales(architecture, multipliers, steps)
-        return cls(multipliers, steps, tuple(columns))
+        check_scales(architecture, multipliers, scales)
+        return cls(multipliers, scales, tuple(columns))
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +89,7 @@ def commit_model(
         raise InvalidNetwork(f"the model has {columns.count} columns, not {len(blinders)}")
     cells = Piece(0, weight_cells(model, column_power))
     points = Memory(column_power, [cells]).commit(srs, columns, list(blinders))
-    commitment = ModelCommitment(model.multipliers, model.steps, tuple(points))
+    commitment = ModelCommitment(model.multipliers, model.scales, tuple(points))
     return ModelOpening(model, column_power, tuple(blinders), commitment, cells)
 
 

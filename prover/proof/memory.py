@@ -8,8 +8,8 @@ import numpy as np
 from covey.prover.bn254.curve import Point
 from covey.prover.bn254.field import Vector
 from covey.prover.bn254.threads import map_parallel
-from covey.prover.circuit.builder import Bytes
 from covey.prover.circuit.circuit import Columns
+from covey.prover.constraints.builder import Bytes
 from covey.prover.kzg.commit import BYTES, Buckets, bucket_sums, commit_coded
 from covey.prover.kzg.srs import Srs
 

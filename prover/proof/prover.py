@@ -1,10 +1,10 @@
 """Proves how a committed model classifies a batch. The steps are those of docs/proof-system.md."""
 
 from covey.prover.bn254.field import R, Vector, random_scalar, random_vector, to_ints
-from covey.prover.circuit.builder import Bytes
 from covey.prover.circuit.circuit import SPARE_PADS_BEFORE, Circuit
 from covey.prover.circuit.encoding import encode_circuit
-from covey.prover.circuit.relations import Section
+from covey.prover.constraints.builder import Bytes
+from covey.prover.constraints.relations import Section
 from covey.prover.kzg.srs import Srs
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.inference import outputs_of, run

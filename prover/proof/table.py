@@ -12,8 +12,8 @@ from covey.prover.bn254.lanes import Lanes
 from covey.prover.bn254.limbs import LANES
 from covey.prover.bn254.scalar_lanes import load_lanes, look_up, plus, store_lanes
 from covey.prover.bn254.threads import in_parallel
-from covey.prover.circuit.builder import Bytes
-from covey.prover.circuit.relations import BYTE_VALUES
+from covey.prover.constraints.builder import Bytes
+from covey.prover.constraints.relations import BYTE_VALUES
 from covey.prover.proof.vectors import GRAIN, blend, empty, outer
 
 # A coded table is written out once an entry is this many cells, which is 4 bytes a cell.

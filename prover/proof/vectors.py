@@ -28,7 +28,7 @@ from covey.prover.bn254.lanes import all_zero, broadcast
 from covey.prover.bn254.limbs import LANES
 from covey.prover.bn254.scalar_lanes import load_lanes, look_up, minus, plus, store_lanes, times
 from covey.prover.bn254.threads import in_parallel
-from covey.prover.circuit.builder import Bytes
+from covey.prover.constraints.builder import Bytes
 from covey.prover.proof.claims import Pair, evaluate
 
 GRAIN = 1 << 14  # products: less work than this is not worth another thread

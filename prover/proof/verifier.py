@@ -15,7 +15,7 @@ from covey.prover.circuit.circuit import (
     Source,
 )
 from covey.prover.circuit.encoding import encode_circuit
-from covey.prover.circuit.relations import Section
+from covey.prover.constraints.relations import Section
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.layers.rescale import MULTIPLIER_LIMIT
 from covey.prover.proof.claims import (

@@ -6,13 +6,13 @@ import numpy as np
 
 from covey.prover.bn254.field import random_vector
 from covey.prover.bn254.threads import map_parallel
-from covey.prover.circuit.builder import Bytes, Private, TableLookup
 from covey.prover.circuit.circuit import ROW, SPARE_CELLS, Circuit
-from covey.prover.circuit.layout import round_up
 from covey.prover.circuit.lookups import LookupTensors, table_keys
-from covey.prover.circuit.weights import block
+from covey.prover.constraints.builder import Bytes, Private, TableLookup
+from covey.prover.constraints.layout import round_up
 from covey.prover.kzg.commit import EVERY_CODE
 from covey.prover.network.inference import Trace
+from covey.prover.network.weights import block
 from covey.prover.proof.commitments import ModelOpening, batch_piece
 from covey.prover.proof.fractions import fractions_at, numerator
 from covey.prover.proof.memory import Memory, Piece

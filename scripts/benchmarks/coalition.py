@@ -55,7 +55,7 @@ def _transfer_steps(network: str, column_power: int) -> dict[str, Callable[[], o
     srs = Srs.generate(column_power)
     opening = commit_model(srs, model, column_power)
     cut, count = cut_neurons(model.architecture, column_power), model.architecture.neurons
-    terms = neurons.Terms(SEED, SEED, range(count), count // 2)
+    terms = neurons.TransferTerms(SEED, SEED, range(count), count // 2)
     choice = oblivious.Choice.of(choose_neurons(terms.mismatched, terms.budget))
     offer, secret = neurons.make_offer(srs, cut, SEED, opening), oblivious.random_secret()
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from covey.client import api
-from covey.client.chain.local.chain import LocalChain
 from covey.client.data.sources import read_data
+from covey.client.devnet.chain import LocalChain
 from covey.client.standalone.proving import quantised
 from scripts.benchmarks.coalition import games, transfers
 from scripts.benchmarks.covey_side import PROVE, covey

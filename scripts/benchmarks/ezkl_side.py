@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import solcx
 
-from covey.client.chain.local.engines import ENGINES
-from covey.client.chain.local.process import running_engine
+from covey.client.devnet.engines import ENGINES
+from covey.client.devnet.process import running_engine
 from scripts.benchmarks.meter import Cost, Limits, Unfinished, measure
 from scripts.benchmarks.result import Result
 from scripts.toolchain.environment import ROOT

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
+from covey.client.base.state import StateFolder
 from covey.client.chain.connection import Chain
 from covey.client.exchange.checkpoint import stored_opening
 from covey.client.exchange.contract import ExchangeContract
@@ -16,8 +17,7 @@ from covey.client.exchange.swap import ROUTE, Mate, Swap, SwapRound
 from covey.client.peers.client import request
 from covey.client.peers.identity import Identity, Peer
 from covey.client.peers.server import PeerServer
-from covey.client.project import Project
-from covey.client.state import StateFolder
+from covey.client.project.folder import Project
 from covey.coalition.mismatch import choose_neurons
 from covey.coalition.score import MILLION
 from covey.coalition.transfer.neurons import answer_size

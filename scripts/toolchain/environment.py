@@ -19,7 +19,7 @@ def define_networks() -> None:
     """
     from brownie._config import CONFIG
 
-    from covey.client.chain.local.process import free_port
+    from covey.client.devnet.process import free_port
     from covey.prover.limits import MAX_TRANSACTION_GAS
 
     # Brownie never reads the chain's output, so a chain that logs stalls once the pipe is full.

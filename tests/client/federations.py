@@ -3,7 +3,7 @@
 import numpy as np
 
 from covey.client.data.examples import RawData
-from covey.client.demo.federation import LocalFederation
+from covey.client.run.local import LocalFederation
 
 FEATURES = ("age", "pulse", "weight", "pressure")
 

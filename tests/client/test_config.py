@@ -6,14 +6,14 @@ import pytest
 from click.testing import CliRunner
 from pydantic import BaseModel
 
+from covey.client.base.settings import InvalidConfig
 from covey.client.cli.main import main
-from covey.client.config import Config, load_config
 from covey.client.data.schema import fit_schema
-from covey.client.manifest import Manifest
-from covey.client.project import Project
-from covey.client.project_data import organizer_pool, party_examples
-from covey.client.scaffold import template, write_project
-from covey.client.settings import InvalidConfig
+from covey.client.project.config import Config, load_config
+from covey.client.project.data import organizer_pool, party_examples
+from covey.client.project.folder import Project
+from covey.client.project.manifest import Manifest
+from covey.client.project.scaffold import template, write_project
 from scripts.toolchain.environment import ROOT
 from tests.client.federations import FEATURES, table
 

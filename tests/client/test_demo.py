@@ -12,10 +12,10 @@ import safetensors.numpy
 from rich.console import Console
 
 from covey.client.demo.digits import Deal, deal_digits
-from covey.client.demo.federation import LocalFederation
+from covey.client.demo.exchange import Demo
 from covey.client.demo.options import DemoOptions
 from covey.client.demo.progress import Activity
-from covey.client.exchange.demo import Demo
+from covey.client.run.local import LocalFederation
 
 DEMO = [sys.executable, "-m", "covey.client.cli", "demo"]
 

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 from eth_account import Account
 
-from covey.client import keys
+from covey.client.base import keys
 from covey.client.cli.main import main
 
 ACCOUNT = Account.from_key(b"\x01" * 32)

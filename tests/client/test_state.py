@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from covey.client.state import StateError, StateFolder, StateInUse
+from covey.client.base.state import StateError, StateFolder, StateInUse
 from covey.prover.files import write_public
 
 HOLDER = """
 import sys
-from covey.client.state import StateFolder
+from covey.client.base.state import StateFolder
 state = StateFolder(sys.argv[1])
 state.once("salt", lambda: b"first")
 print("held", flush=True)

@@ -1,6 +1,6 @@
 """What a model's neurons should be when they arrive."""
 
-from covey.prover.circuit.weights import neuron_bytes
+from covey.prover.network.weights import neuron_bytes
 
 
 def rows_of(model):

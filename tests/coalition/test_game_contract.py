@@ -9,8 +9,8 @@ from eth_account import Account
 
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import Reverted
-from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.transactions import Sender
+from covey.client.devnet.chain import LocalChain
 from covey.coalition.game import bounds, encoding
 from covey.coalition.game.rules import Limits, default_limits, random_graph
 from covey.prover.limits import MAX_TRANSACTION_GAS

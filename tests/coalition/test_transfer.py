@@ -8,8 +8,8 @@ from py_ecc import optimized_bn128 as reference
 
 from covey.coalition.transfer import piece_proof
 from covey.coalition.transfer.neurons import (
-    Offer,
-    Terms,
+    NeuronCommitments,
+    TransferTerms,
     answer_size,
     make_offer,
     receive_neurons,
@@ -21,8 +21,8 @@ from covey.coalition.transfer.pieces import commit_pieces, cut_neurons, make_ope
 from covey.prover.bn254.curve import GENERATOR
 from covey.prover.bn254.field import R, random_scalar, to_ints
 from covey.prover.bn254.msm import combine
-from covey.prover.circuit.weights import weight_cells
 from covey.prover.kzg.commit import BLINDING_BASE
+from covey.prover.network.weights import weight_cells
 from covey.prover.proof.commitments import commit_model
 from tests.coalition.models import rows_of
 from tests.prover.networks import every_layer, perceptron, random_model
@@ -39,7 +39,9 @@ class Exchange:
         self.cells = weight_cells(self.model, column_power)
 
     def take(self, chosen, offer=None, context=CONTEXT):
-        terms = Terms(context, b"session", range(self.model.architecture.neurons), len(chosen))
+        terms = TransferTerms(
+            context, b"session", range(self.model.architecture.neurons), len(chosen)
+        )
         choice = Choice.of(chosen)
         request = make_request(terms.session, choice)
         answer = send_neurons(offer or self.offer, terms, random_secret(), request)
@@ -56,7 +58,7 @@ class Exchange:
         pieces = commit_pieces(self.srs, openings)
         proof = prove_pieces(self.srs, cut, CONTEXT, opening.commitment, pieces, witness)
         by_neuron = [b"".join(openings[piece].tobytes() for piece in own) for own in cut.pieces]
-        return Offer(proof.encode(), by_neuron)
+        return NeuronCommitments(proof.encode(), by_neuron)
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,9 @@ import pytest
 from eth_account import Account
 
 from covey.client.chain.connection import Chain
-from covey.client.chain.local.engines import ENGINES
-from covey.client.chain.local.process import running_engine
 from covey.client.chain.transactions import Sender
+from covey.client.devnet.engines import ENGINES
+from covey.client.devnet.process import running_engine
 from scripts.build_artifacts import ARTIFACTS, code_size
 from scripts.check_scale import gas_by_function
 from tests.contracts.exchange.proving import ProvingFederation

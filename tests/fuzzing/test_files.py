@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from covey.client import api
-from covey.client.config import load_config
 from covey.client.data.sources import read_data
+from covey.client.project.config import load_config
 from covey.prover.kzg.ceremony import Ceremony
 from covey.prover.kzg.ptau import read_ptau
 from covey.prover.kzg.srs_file import load_ceremony, save_ceremony
@@ -107,7 +107,7 @@ def test_csv(through_file, columns):
 
 
 def test_covey_toml(through_file):
-    good = files("covey.client.templates").joinpath("covey.toml").read_bytes()
+    good = files("covey.client.project.templates").joinpath("covey.toml").read_bytes()
     mutate = either(of_bytes, *[mutations.of_toml_line] * 4)
     fuzz(through_file("covey.toml", load_config), good, mutate, 600)
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from eth_account import Account
 
-from covey.client.keys import key_address, open_key
+from covey.client.base.keys import key_address, open_key
 from tests.fuzzing.harness import assert_refused, fuzz
 from tests.fuzzing.mutations import either, of_bytes, of_json
 

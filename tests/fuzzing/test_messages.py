@@ -7,11 +7,11 @@ import pytest
 from torch import nn
 
 from covey.client.data.schema import Schema
-from covey.client.manifest import Manifest
 from covey.client.peers.errors import PeerError
-from covey.client.peers.wire import Status, Wire
+from covey.client.peers.wire import ReplyCode, Wire
+from covey.client.project.manifest import Manifest
 from covey.client.training.weights import dump_weights, load_weights
-from covey.coalition.transfer.neurons import Terms, receive_neurons, send_neurons
+from covey.coalition.transfer.neurons import TransferTerms, receive_neurons, send_neurons
 from covey.coalition.transfer.oblivious import Choice, make_request, random_secret
 from tests.coalition.models import rows_of
 from tests.coalition.test_transfer import CONTEXT, Exchange
@@ -19,7 +19,7 @@ from tests.fuzzing.harness import fuzz
 from tests.fuzzing.mutations import either, of_bytes, of_json, of_safetensors_header
 from tests.prover.networks import perceptron
 
-TERMS = Terms(CONTEXT, b"session", range(4), budget=2)
+TERMS = TransferTerms(CONTEXT, b"session", range(4), budget=2)
 
 
 def wire_over(stream):
@@ -32,7 +32,7 @@ def wire_over(stream):
     return Wire(socket, 600)
 
 
-@pytest.mark.parametrize("status", Status)
+@pytest.mark.parametrize("status", ReplyCode)
 def test_the_wire(status):
     sent = io.BytesIO()
     wire_over(sent).send_header("relay/model", 32)

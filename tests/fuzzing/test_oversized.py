@@ -13,10 +13,10 @@ import pytest
 from PIL import Image
 
 from covey.client import api
-from covey.client.config import parse_config
 from covey.client.data.sources import read_data
 from covey.client.importers import graph
-from covey.client.manifest import Manifest
+from covey.client.project.config import parse_config
+from covey.client.project.manifest import Manifest
 from covey.client.standalone.framing import join, split
 from covey.client.standalone.public_model import PublicModel
 from covey.prover.layers.linear import Linear

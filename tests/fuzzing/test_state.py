@@ -2,10 +2,10 @@
 
 import pytest
 
+from covey.client.base.state import StateError, StateFolder
 from covey.client.chain.journal import Entry, Journal
 from covey.client.peers.identity import Identity
 from covey.client.relay.hold_out import hold_out_key
-from covey.client.state import StateError, StateFolder
 from tests.fuzzing.harness import fuzz
 from tests.fuzzing.mutations import either, of_bytes, of_json
 

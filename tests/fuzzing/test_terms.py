@@ -10,7 +10,7 @@ import pytest
 from covey.client import api
 from covey.client.data.schema import Schema
 from covey.client.exchange.plan import Plan, ProofTerms
-from covey.client.manifest import Manifest
+from covey.client.project.manifest import Manifest
 from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.network.outputs import SignatureRule
 from tests.fuzzing.harness import assert_refused, fuzz

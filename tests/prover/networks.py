@@ -32,8 +32,8 @@ def table(source, entries=None):
         sources=(source,),
         function="tanh",
         table=tuple(map(int, entries)),
-        input_step=1 / 32,
-        output_step=1 / 127,
+        input_scale=1 / 32,
+        output_scale=1 / 127,
         zero_point=128,
     )
 

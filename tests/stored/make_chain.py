@@ -6,7 +6,7 @@ python -m tests.stored.make_chain FOLDER
 import sys
 from pathlib import Path
 
-from covey.client.chain.local.chain import LocalChain
+from covey.client.devnet.chain import LocalChain
 from tests.stored.files import FUNDED
 
 if __name__ == "__main__":

@@ -12,13 +12,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+from covey.client.base.state import StateFolder
 from covey.client.chain.membership import hold_between_rounds
-from covey.client.demo.federation import LocalFederation
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.relay.contract import RelayContract
 from covey.client.relay.hold_out import hold_out_key, hold_out_rows
 from covey.client.relay.record import Record
-from covey.client.state import StateFolder
+from covey.client.run.local import LocalFederation
 from covey.client.training.privacy import PrivateTraining
 from covey.client.training.privacy_settings import PrivacySettings
 from tests.client.federations import table

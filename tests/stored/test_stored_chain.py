@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
+from covey.client.base.state import StateError
 from covey.client.chain.connection import Chain
-from covey.client.chain.local.chain import GRANT, LocalChain
-from covey.client.state import StateError
+from covey.client.devnet.chain import GRANT, LocalChain
 from tests.stored.files import FUNDED, VERSION_1
 
 

@@ -10,28 +10,28 @@ from types import SimpleNamespace
 import pytest
 from eth_account import Account
 
+from covey.client.base.state import StateFolder
 from covey.client.chain.journal import Journal
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.batches import Batches
 from covey.client.exchange.checkpoint import (
     Checkpoint,
-    Step,
+    SavePoint,
     stored_opening,
     weights_after,
     weights_name,
 )
 from covey.client.exchange.plan import ProofTerms
 from covey.client.exchange.swap import Mate, Swap, SwapRound
-from covey.client.manifest import Manifest
-from covey.client.member import Member
+from covey.client.federation.member import Member
 from covey.client.peers.identity import Identity, Peer
 from covey.client.peers.server import PeerServer
+from covey.client.project.manifest import Manifest
 from covey.client.relay import contract as relay
 from covey.client.relay.draw import public_key
 from covey.client.relay.hold_out import hold_out_key, hold_out_rows
 from covey.client.relay.notes import Notes
 from covey.client.relay.store import ModelStore
-from covey.client.state import StateFolder
 from covey.client.training.learner import Learner
 from covey.client.training.privacy import PrivateTraining
 from covey.client.training.privacy_settings import PrivacySettings
@@ -106,12 +106,15 @@ def restored_opening(state, manifest, proof, srs):
     facts, module, privacy = state.facts, build_model((4,), 2), check_party(state)
     assert privacy.spent == pytest.approx(facts["epsilon"], rel=0.01)
     for number in 1, 2:
-        for step in Step:
+        for step in SavePoint:
             load_weights(build_model((4,), 2), state.read(weights_name(number, step)))
     settings = TrainingSettings(), MergeSettings()
     learner = Learner(module, manifest.data.encoding(), EXAMPLES, *settings, privacy=privacy)
     checkpoint = Checkpoint(state, learner)
-    assert (checkpoint.has(2, Step.MERGED), checkpoint.has(3, Step.COMMITTED)) == (True, False)
+    assert (checkpoint.has(2, SavePoint.MERGED), checkpoint.has(3, SavePoint.COMMITTED)) == (
+        True,
+        False,
+    )
     assert checkpoint.taken == facts["merged"][state.address]
     assert dump_weights(module) == weights_after(state.path, 2).read_bytes()
     assert state.read("checkpoint").endswith(learner.snapshot())
@@ -172,6 +175,6 @@ def test_a_relay_member_finds_its_model_secrets_proposals_and_votes(stored):
     for number, attempt, model in facts["proposals"]:
         assert notes.candidate(number, attempt) == (bytes.fromhex(model), list(range(attempt)))
     for number, attempt, proposal, vote, salt in facts["votes"]:
-        step = relay.Step(number, attempt, relay.Phase.REVEAL)
+        step = relay.Moment(number, attempt, relay.RelayPhase.REVEAL)
         assert notes.vote(step, bytes.fromhex(proposal)) == (vote, bytes.fromhex(salt))
     assert state.unread == set()

@@ -4,12 +4,12 @@ from contextlib import ExitStack
 import pytest
 from eth_account import Account
 
+from covey.client.base.state import StateFolder
 from covey.client.chain.artifacts import Artifact
 from covey.client.chain.connection import Chain
-from covey.client.chain.local.engines import ENGINES
-from covey.client.chain.local.process import running_engine
 from covey.client.chain.transactions import Sender
-from covey.client.state import StateFolder
+from covey.client.devnet.engines import ENGINES
+from covey.client.devnet.process import running_engine
 from scripts.build_artifacts import TEST_ONLY, compile_contract
 from tests.client.chain.faulty_link import FaultyLink
 

@@ -12,14 +12,14 @@ import requests
 import rlp
 from eth_account import Account
 
+from covey.client.base.state import StateError
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError, ChainUnreachable, Reverted, RpcRefused
-from covey.client.chain.local import gateway
-from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.logs import read_events
 from covey.client.chain.transactions import Sender
+from covey.client.devnet import gateway
+from covey.client.devnet.chain import LocalChain
 from covey.client.peers.endpoint import CannotListen
-from covey.client.state import StateError
 from covey.prover.limits import MAX_TRANSACTION_GAS
 from tests.fuzzing.harness import little_time
 

@@ -6,9 +6,9 @@ import psutil
 import pytest
 from click.testing import CliRunner
 
-from covey.client.chain.local.engines import ENGINES
 from covey.client.cli.main import COMMANDS, INTERRUPTED, main
 from covey.client.cli.options import ENGINE
+from covey.client.devnet.engines import ENGINES
 
 COVEY = ["-m", "covey.client.cli"]
 

@@ -5,16 +5,16 @@ import pytest
 from click.testing import CliRunner
 from eth_account import Account
 
+from covey.client.base.keys import PASSPHRASE_VARIABLE, throwaway_key
 from covey.client.chain.artifacts import Artifact
 from covey.client.chain.connection import Chain
-from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.logs import read_events
 from covey.client.chain.membership import Membership, hold_between_rounds
 from covey.client.chain.transactions import Sender
 from covey.client.cli.main import main
-from covey.client.keys import PASSPHRASE_VARIABLE, throwaway_key
+from covey.client.devnet.chain import LocalChain
 from covey.client.peers.identity import Peer
-from covey.client.project import Deployment, Project
+from covey.client.project.folder import Deployment, Project
 from scripts.build_artifacts import TEST_ONLY, compile_contract
 
 FINGERPRINT = b"\x07" * 32

@@ -8,15 +8,15 @@ import safetensors
 import torch
 from click.testing import CliRunner
 
+from covey.client.base.keys import throwaway_key
 from covey.client.chain.connection import Chain
-from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.transactions import Sender
 from covey.client.cli.main import main
 from covey.client.data.samples import breast_cancer
 from covey.client.data.schema import fit_schema
 from covey.client.data.writers import write_csv
-from covey.client.export import ModelCard, export_model
-from covey.client.keys import throwaway_key
+from covey.client.devnet.chain import LocalChain
+from covey.client.run.export import ModelCard, export_model
 from covey.client.training.networks import build_network
 from covey.client.training.weights import load_weights
 from covey.prover.kzg.srs_file import save_srs

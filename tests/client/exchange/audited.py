@@ -14,8 +14,8 @@ from covey.client.data.examples import RawData
 from covey.client.data.schema import fit_schema
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import ProofTerms
-from covey.client.exchange.terms import Durations, Terms
-from covey.client.manifest import Manifest
+from covey.client.exchange.terms import Durations, ExchangeTerms
+from covey.client.project.manifest import Manifest
 from covey.coalition.game.rules import Limits
 from covey.prover.circuit.cost import choose_column_power
 from covey.prover.circuit.encoding import encode_circuit
@@ -62,7 +62,9 @@ class Federation:
         manifest = Manifest(protocol="exchange", data=schema, initial_weights="00" * 32)
         self.contract = ExchangeContract.deploy(
             self.organizer,
-            Terms(4, BATCH, 4, 3, "balanced", 0, 500_000, 32, 1, Durations(*[HOUR] * 6), bytes(32)),
+            ExchangeTerms(
+                4, BATCH, 4, 3, "balanced", 0, 500_000, 32, 1, Durations(*[HOUR] * 6), bytes(32)
+            ),
             encode_circuit(self.circuit, srs.tau_g2),
             manifest.with_terms(proof.model_dump(mode="json")).encode(),
             **artifacts,

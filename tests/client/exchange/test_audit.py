@@ -7,9 +7,9 @@ from html.parser import HTMLParser
 import pytest
 from click.testing import CliRunner
 
-from covey.client.audit import audit_federation
-from covey.client.chain.local.chain import LocalChain
 from covey.client.cli.main import main
+from covey.client.devnet.chain import LocalChain
+from covey.client.run.protocols import audit_federation
 from tests.client.exchange.audited import Federation, altered
 
 MARKUP = ("<script>alert(1)</script>", '"><img src=x>', "żółć & co")

@@ -6,18 +6,18 @@ import networkx as nx
 import pytest
 from eth_account import Account
 
+from covey.client.base.state import StateFolder
 from covey.client.chain import manifest as manifests
 from covey.client.chain.artifacts import Artifact, load_artifact
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError, RpcRefused
-from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.manifest import ForeignCode
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
+from covey.client.devnet.chain import LocalChain
 from covey.client.exchange.clock import Clock
 from covey.client.exchange.contract import MAX_CIRCUIT_BYTES, ExchangeContract
-from covey.client.exchange.records import Phase
-from covey.client.state import StateFolder
+from covey.client.exchange.records import ExchangePhase
 from covey.coalition.game.rules import Limits
 from scripts.build_artifacts import TEST_ONLY, compile_contract
 from tests.contracts.exchange.terms import TERMS
@@ -180,13 +180,13 @@ def fit_only(monkeypatch, sender, most, on_refusal=lambda: None):
 def test_a_game_that_overruns_a_transaction_goes_on_with_less(revealed, organizer, monkeypatch):
     fit_only(monkeypatch, organizer, 0)
     revealed.settle(organizer, 1)
-    assert revealed.status().phase == Phase.EXCHANGE
+    assert revealed.status().phase == ExchangePhase.EXCHANGE
 
 
 def test_a_game_that_cannot_go_on_is_waited_out(revealed, organizer, local, monkeypatch, caplog):
     fit_only(monkeypatch, organizer, -1, lambda: local.skip_time(max(astuple(TERMS.durations))))
     Clock(revealed, organizer).outlast(1)
-    assert revealed.round(1).voided_in == Phase.PARTITION
+    assert revealed.round(1).voided_in == ExchangePhase.PARTITION
     assert "out of gas. Its deadline will void it" in caplog.text
 
 
@@ -225,7 +225,9 @@ def test_a_round_is_read_back_as_it_was_played(contract, organizer, parties, loc
     assert record.coalitions[first.address] != record.coalitions[second.address]
     assert record.completed
     assert record.game_pauses > 0
-    sent = [len(record.transactions[phase]) for phase in list(Phase)[: Phase.FINISHED]]
+    sent = [
+        len(record.transactions[phase]) for phase in list(ExchangePhase)[: ExchangePhase.FINISHED]
+    ]
     assert sent == [1, 3, 3, 3, 1, 1, record.game_pauses + 1, 2]
     assert contract.round(2).roster is None
     assert contract.round(3).phase_blocks == {}

@@ -5,7 +5,7 @@ from eth_account.typed_transactions import TypedTransaction
 from hexbytes import HexBytes
 
 from covey.client.chain.errors import ChainUnreachable
-from covey.client.chain.local.miner import Miner
+from covey.client.devnet.miner import Miner
 from covey.client.exchange.contract import ExchangeContract
 from scripts.kill_members import losses
 from tests.client.federations import table_federation

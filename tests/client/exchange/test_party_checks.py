@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from covey.client.base.settings import InvalidConfig
+from covey.client.base.state import StateFolder
 from covey.client.chain.manifest import ForeignCode
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
@@ -12,11 +14,9 @@ from covey.client.exchange.disclosure import disclosure
 from covey.client.exchange.graph import members_graph
 from covey.client.exchange.party import run_party
 from covey.client.exchange.plan import Plan
-from covey.client.exchange.records import Phase
-from covey.client.member import Member, NotJoined
-from covey.client.scaffold import template
-from covey.client.settings import InvalidConfig
-from covey.client.state import StateFolder
+from covey.client.exchange.records import ExchangePhase
+from covey.client.federation.member import Member, NotJoined
+from covey.client.project.scaffold import template
 from covey.client.training.privacy_settings import ACCOUNT
 from covey.prover.kzg.srs_file import save_srs
 from covey.prover.proof.commitments import commit_batch
@@ -147,7 +147,7 @@ def test_abstains_if_the_batch_is_not_the_committed_one(local, contract):
     contract.open_round(organizer, 1, contract.batch_seal(1, sealed, salt), bytes(32))
     party = local.party_processes[0]
     party.start()
-    local.wait(lambda: contract.status().phase == Phase.CHALLENGE)
+    local.wait(lambda: contract.status().phase == ExchangePhase.CHALLENGE)
     contract.publish_batch(organizer, 1, b"\1" * size, sealed, salt)
     local.wait(lambda: "abstaining" in party.log.read_text())
     assert contract.round(1).outputs == {}

@@ -2,15 +2,15 @@ import networkx as nx
 import numpy as np
 import pytest
 
+from covey.client.base.settings import InvalidConfig
 from covey.client.data.examples import Examples
 from covey.client.exchange.graph import members_graph
 from covey.client.exchange.pool import Pool, batch_size_for
-from covey.client.exchange.settings import ExchangeSettings, GraphSettings
-from covey.client.settings import InvalidConfig
+from covey.client.project.exchange_settings import ExchangeSettings, GraphSettings
 from covey.coalition.game.rules import Limits
 from covey.prover.layers.input import Input
 
-ENCODING = Input(shape=(2, 1, 1), steps=(1.0,))
+ENCODING = Input(shape=(2, 1, 1), scales=(1.0,))
 
 
 def numbered(count, labels=None):

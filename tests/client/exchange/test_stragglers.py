@@ -8,7 +8,7 @@ from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan
-from covey.client.exchange.records import Phase
+from covey.client.exchange.records import ExchangePhase
 from covey.prover.layers.base import Parameters
 from covey.prover.network.model import IntegerModel
 from covey.prover.proof.commitments import commit_model
@@ -59,12 +59,12 @@ def played(tmp_path_factory):
         for process in local.processes[:3]:
             process.start()
 
-        reach(1, Phase.COMMIT, [LATE, SILENT, INVALID, CONSTANT])
+        reach(1, ExchangePhase.COMMIT, [LATE, SILENT, INVALID, CONSTANT])
         for party in (INVALID, CONSTANT):
             contract.commit(senders[party], 1, model)
         local.local_chain.skip_time(PAST_ANY_DEADLINE)
 
-        reach(1, Phase.PROVE, [INVALID, CONSTANT])
+        reach(1, ExchangePhase.PROVE, [INVALID, CONSTANT])
         local.party_processes[LATE].start()
         with pytest.raises(Reverted):
             send_proof(INVALID, context_of=CONSTANT)
@@ -77,10 +77,10 @@ def played(tmp_path_factory):
         local.wait(lambda: all("Still waiting for" in log.read_text() for log in logs))
         status = contract.status()
         local.local_chain.skip_time(status.deadline - status.time - 170)
-        reach(1, Phase.EXCHANGE, [CONSTANT])
+        reach(1, ExchangePhase.EXCHANGE, [CONSTANT])
         local.local_chain.skip_time(PAST_ANY_DEADLINE)
 
-        reach(2, Phase.COMMIT, [SILENT, INVALID, CONSTANT])
+        reach(2, ExchangePhase.COMMIT, [SILENT, INVALID, CONSTANT])
         local.local_chain.skip_time(PAST_ANY_DEADLINE)
         local.finish()
         yield local, plan, contract.round(1), contract.round(2)

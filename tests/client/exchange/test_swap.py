@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from covey.client.base.state import StateFolder
 from covey.client.exchange.swap import ROUTE, Fetched, Mate, Swap, SwapRound
 from covey.client.peers.client import request
 from covey.client.peers.errors import PeerRefused, PeerUnavailable
 from covey.client.peers.identity import Identity, Peer
 from covey.client.peers.server import PeerServer
-from covey.client.state import StateFolder
 from covey.coalition.transfer import neurons
 from covey.coalition.transfer.oblivious import Choice, make_request
 from covey.prover.network.outputs import Outputs, SignatureRule

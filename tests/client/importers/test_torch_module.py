@@ -43,7 +43,7 @@ def test_integers_stay_close_to_the_floats(make):
     last = architecture.last
     sums = result(architecture, last, run(integers, architecture.input.encode(x))[last]).T
     expected = floats.logits(x)
-    assert np.abs(sums * integers.steps[last] - expected).mean() < 0.05 * np.abs(expected).mean()
+    assert np.abs(sums * integers.scales[last] - expected).mean() < 0.05 * np.abs(expected).mean()
     assert np.abs(dequantise(integers).logits(x) - expected).mean() < 0.02 * np.abs(expected).mean()
 
 
@@ -89,7 +89,7 @@ def test_fuses_relu_pooling_and_batch_norm_into_the_neurons():
 def test_a_range_for_each_feature_stays_only_under_dense_layers():
     encoding = encoding_for_range(zoo.TABLE, -np.arange(1, 10), np.arange(1, 10))
     assert trace_module(zoo.late_batch_norm()[0], encoding).architecture.input == encoding
-    assert len(trace_module(zoo.binary()[0], encoding).architecture.input.steps) == 1
+    assert len(trace_module(zoo.binary()[0], encoding).architecture.input.scales) == 1
 
 
 def test_tracing_leaves_mode_and_statistics_alone():

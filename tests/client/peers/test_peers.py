@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
+from covey.client.base.state import StateFolder
 from covey.client.peers.client import request
 from covey.client.peers.endpoint import InvalidEndpoint, host_and_port
 from covey.client.peers.errors import PeerRefused, PeerUnavailable
 from covey.client.peers.identity import Identity, Peer
-from covey.client.peers.server import Limits, PeerServer
-from covey.client.state import StateFolder
+from covey.client.peers.server import PeerServer, ServerLimits
 
 
 def identity_in(folder, address):
@@ -44,7 +44,7 @@ class Network:
 
 @pytest.fixture
 def limits():
-    return Limits()
+    return ServerLimits()
 
 
 @pytest.fixture
@@ -131,7 +131,7 @@ def test_a_route_that_is_not_there_yet_is_worth_asking_again(network):
         network.ask(network.bob, "round-2")
 
 
-@pytest.mark.parametrize("limits", [Limits(connections_per_member=1)])
+@pytest.mark.parametrize("limits", [ServerLimits(connections_per_member=1)])
 def test_a_slow_member_holds_up_nobody_but_itself(network):
     entered, release = threading.Event(), threading.Event()
     network.server.route("slow", lambda *_: entered.set() or (release.wait(60) and b"done"), 10)
@@ -153,13 +153,13 @@ def test_a_caller_gives_up_on_a_slow_server(network):
     release.set()
 
 
-@pytest.mark.parametrize("limits", [Limits(greeting_seconds=0.2)])
+@pytest.mark.parametrize("limits", [ServerLimits(greeting_seconds=0.2)])
 def test_a_silent_connection_is_closed(network):
     with socket.create_connection(network.endpoint, timeout=60) as silent:
         assert silent.recv(1) == b""
 
 
-@pytest.mark.parametrize("limits", [Limits(connections_per_host=1)])
+@pytest.mark.parametrize("limits", [ServerLimits(connections_per_host=1)])
 def test_one_host_gets_only_its_share_of_connections(network):
     with socket.create_connection(network.endpoint), pytest.raises(PeerUnavailable):
         network.ask(network.bob)

@@ -1,9 +1,9 @@
 """A relay of real processes on CSV files, under a privacy budget."""
 
-from covey.client.demo.federation import LocalFederation
+from covey.client.base.state import StateFolder
 from covey.client.relay import commands
 from covey.client.relay.contract import RelayContract
-from covey.client.state import StateFolder
+from covey.client.run.local import LocalFederation
 from covey.client.training.evaluate import accuracy
 from tests.client.federations import table
 

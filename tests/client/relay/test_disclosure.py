@@ -1,8 +1,8 @@
 import pytest
 
+from covey.client.project.relay_settings import RelaySettings
 from covey.client.relay.disclosure import disclosure
-from covey.client.relay.settings import RelaySettings
-from covey.client.relay.terms import Terms
+from covey.client.relay.terms import RelayTerms
 
 
 @pytest.mark.parametrize(
@@ -16,5 +16,5 @@ from covey.client.relay.terms import Terms
     ],
 )
 def test_promises_no_more_than_the_rule_withstands(members, settings, promise):
-    terms = Terms.from_settings(RelaySettings(committee=5, **settings), bytes(32))
+    terms = RelayTerms.from_settings(RelaySettings(committee=5, **settings), bytes(32))
     assert promise in disclosure(terms, members)[-1]

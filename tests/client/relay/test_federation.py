@@ -9,25 +9,25 @@ from dataclasses import replace
 import pytest
 from eth_account import Account
 
+from covey.client.base.state import StateFolder
 from covey.client.chain.artifacts import Artifact
 from covey.client.chain.connection import Chain
-from covey.client.chain.local.chain import LocalChain
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
+from covey.client.devnet.chain import LocalChain
 from covey.client.peers.identity import Identity
 from covey.client.peers.server import PeerServer
+from covey.client.project.relay_settings import RelaySettings
 from covey.client.relay import audit as audit_module
 from covey.client.relay.audit import audit
-from covey.client.relay.contract import AGGREGATOR, Phase, RelayContract
+from covey.client.relay.contract import AGGREGATOR, RelayContract, RelayPhase
 from covey.client.relay.learner import RelayLearner
 from covey.client.relay.organizer import RelayOrganizer
 from covey.client.relay.party import RelayParty
 from covey.client.relay.record import Record
-from covey.client.relay.settings import RelaySettings
 from covey.client.relay.store import ModelStore, file_name
-from covey.client.relay.terms import Terms
-from covey.client.report.federation import write_report
-from covey.client.state import StateFolder
+from covey.client.relay.terms import RelayTerms
+from covey.client.run.report import write_report
 from covey.client.training.weights import dump_weights, weights_hash
 from scripts.build_artifacts import CONTRACTS, compile_contract
 from tests.client.relay.samples import TRAINING, blobs, network
@@ -72,7 +72,7 @@ class Relay:
         local.fund(self.organizer.address)
         self.chain = Chain(local.url)
         sender = Sender(self.chain, self.organizer)
-        terms = Terms.from_settings(self.settings, weights_hash(INITIAL))
+        terms = RelayTerms.from_settings(self.settings, weights_hash(INITIAL))
         terms = replace(terms, criticals=criticals or terms.criticals)
         self.contract = RelayContract.deploy(sender, terms, b"a manifest", aggregator)
         self.addresses = [account.address for account in self.accounts]
@@ -213,7 +213,7 @@ def test_members_finish_without_the_organizer_or_a_member_that_left(local, tmp_p
     relay.accounts.pop()
     relay.organize = lambda contract, sender, _: contract.open_round(sender, contract.status().step)
     relay.start()
-    while (status := relay.contract.status()).step.phase is not Phase.FINISHED:
+    while (status := relay.contract.status()).step.phase is not RelayPhase.FINISHED:
         busy = any(relay.contract.is_awaited(a.address, status) for a in relay.accounts)
         if status.deadline and not busy and not status.overdue():
             local.skip_time(status.deadline - status.time + 10)

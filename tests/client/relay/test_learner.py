@@ -4,13 +4,13 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from covey.client.base.settings import InvalidConfig
 from covey.client.data.examples import DataError
-from covey.client.relay.demo import choose_saboteurs
+from covey.client.demo.relay import choose_saboteurs
+from covey.client.project.relay_settings import RelaySettings
 from covey.client.relay.hold_out import hold_out
 from covey.client.relay.learner import RelayLearner
-from covey.client.relay.settings import RelaySettings
-from covey.client.relay.simulation import SimulatedRelay
-from covey.client.settings import InvalidConfig
+from covey.client.simulation.relay_turns import SimulatedRelay
 from covey.client.training.evaluate import accuracy
 from covey.client.training.privacy import PrivateTraining
 from covey.client.training.privacy_settings import PrivacySettings

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 import pytest
 from eth_account import Account
 
+from covey.client.base.state import StateFolder
 from covey.client.peers.identity import Identity, Peer
 from covey.client.peers.server import PeerServer
 from covey.client.relay.store import ROUTE, ModelStore, file_name
-from covey.client.state import StateFolder
 from covey.client.training.weights import weights_hash
 
 WEIGHTS = b"the weights" * 100

@@ -5,10 +5,10 @@ import copy
 import numpy as np
 
 from covey.client.data.examples import Examples
-from covey.client.demo.federation import LocalFederation
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan
-from covey.client.model_code import initial_model
+from covey.client.project.model_code import initial_model
+from covey.client.run.local import LocalFederation
 from covey.client.simulation.run import simulate
 from covey.client.simulation.settings import Simulation
 from covey.client.simulation.workers import open_workers

@@ -8,9 +8,9 @@ from covey.client.training.learner import Learner, Received
 from covey.client.training.networks import build_network
 from covey.client.training.settings import TrainingSettings
 from covey.coalition.merge.settings import MergeSettings
-from covey.prover.circuit.weights import neuron_bytes
 from covey.prover.network.encoding import encoding_for_range
 from covey.prover.network.inference import infer
+from covey.prover.network.weights import neuron_bytes
 
 SHAPE = (1, 8, 8)
 ENCODING = encoding_for_range(SHAPE, -4, 4)
@@ -40,7 +40,7 @@ def from_peer(network="mlp"):
     rows = [row for layer in model.parameters.values() for row in neuron_bytes(layer)]
     chosen = dict(list(enumerate(rows))[::2])
     answers = infer(model, peer.architecture.input.encode(TEST.x)).predictions
-    return Received(answers, model.multipliers, model.steps, chosen)
+    return Received(answers, model.multipliers, model.scales, chosen)
 
 
 @pytest.mark.parametrize("network", ["mlp", "resnet"])
@@ -70,8 +70,8 @@ def test_a_lie_about_the_scale_reaches_no_weight(step):
     own, peer = learner(1), from_peer()
     own.train()
     before = own.snapshot()
-    steps = tuple(value * step ** (place % 2) for place, value in enumerate(peer.steps))
-    outcome = own.merge(BATCH, TEST.y, [replace(peer, steps=steps)])
+    steps = tuple(value * step ** (place % 2) for place, value in enumerate(peer.scales))
+    outcome = own.merge(BATCH, TEST.y, [replace(peer, scales=steps)])
     assert outcome.weights == (0,)
     assert own.snapshot() == before
 
@@ -82,7 +82,7 @@ def test_under_a_privacy_budget_the_scales_say_nothing_of_the_examples():
 
     privacy = PrivateTraining(PrivacySettings(epsilon=1, delta=1e-4), planned_epochs=2)
     public, private = learner(1), learner(1, privacy=privacy)
-    before = [one.quantise().steps for one in (public, private)]
+    before = [one.quantise().scales for one in (public, private)]
     public.examples = private.examples = Examples(TEST.x / 100, TEST.y)
-    assert public.quantise().steps != before[0]
-    assert private.quantise().steps == before[1]
+    assert public.quantise().scales != before[0]
+    assert private.quantise().scales == before[1]

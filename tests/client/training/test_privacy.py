@@ -7,8 +7,8 @@ from opacus.accountants import PRVAccountant
 from scipy import stats
 from torch import nn
 
+from covey.client.base.state import StateFolder
 from covey.client.data.examples import Examples
-from covey.client.state import StateFolder
 from covey.client.training import privacy
 from covey.client.training.evaluate import accuracy
 from covey.client.training.learner import Learner
@@ -163,7 +163,7 @@ def test_the_exchange_publishes_nothing_of_the_data_but_through_dp_sgd():
         examples = Examples(blobs().x * spread, blobs().y)
         encoding = encoding_for_range((4,), -4, 4)
         learner = Learner(module, encoding, examples, TRAINING, MergeSettings(), privacy=budget)
-        return learner.quantise().steps
+        return learner.quantise().scales
 
     assert scales(1, None) != scales(0.1, None)
     assert scales(1, PrivateTraining(BUDGET, 1)) == scales(0.1, PrivateTraining(BUDGET, 1))

@@ -10,7 +10,7 @@ from eth_utils import keccak
 
 from covey.client.chain.connection import Chain
 from covey.client.exchange.contract import GAME_GAS, ExchangeContract
-from covey.client.exchange.records import Phase
+from covey.client.exchange.records import ExchangePhase
 from covey.coalition.game.encoding import encode_edges, encode_localities
 from tests.contracts.exchange.terms import TERMS
 
@@ -117,17 +117,19 @@ class Driver:
         """Everyone who is awaited acts, but for `absent`, whose deadline then passes."""
         status = self.status
         steps = {
-            Phase.OPEN: ["open"],
-            Phase.CHALLENGE: ["publishBatch", "revealBatch"],
-            Phase.REVEAL: ["revealLabels"],
-            Phase.PARTITION: ["partition"],
+            ExchangePhase.OPEN: ["open"],
+            ExchangePhase.CHALLENGE: ["publishBatch", "revealBatch"],
+            ExchangePhase.REVEAL: ["revealLabels"],
+            ExchangePhase.PARTITION: ["partition"],
         }
         for name in steps.get(status.phase, []):
             self.send(name, *self.arguments(name, status.round))
-        if status.phase == Phase.SCORE:
+        if status.phase == ExchangePhase.SCORE:
             proved = [brownie.accounts.at(one) for one in self.client.round(status.round).outputs]
             self.send("score", status.round, LABELS, proved, [outputs_of(one) for one in proved])
-        name = {Phase.COMMIT: "commit", Phase.PROVE: "prove"}.get(status.phase, "reportMerged")
+        name = {ExchangePhase.COMMIT: "commit", ExchangePhase.PROVE: "prove"}.get(
+            status.phase, "reportMerged"
+        )
         for party in map(brownie.accounts.at, status.awaited):
             if party not in absent:
                 self.send(name, *self.arguments(name, status.round, party), by=party)

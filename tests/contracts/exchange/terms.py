@@ -1,7 +1,7 @@
-from covey.client.exchange.terms import Durations, Terms
+from covey.client.exchange.terms import Durations, ExchangeTerms
 
 HOUR = 3600
-TERMS = Terms(
+TERMS = ExchangeTerms(
     rounds=2,
     batch_size=32,
     input_size=4,

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from covey.client.exchange.records import Phase, Stage
+from covey.client.exchange.records import ExchangePhase, Stage
 from tests.contracts.exchange.driver import PIN
 from tests.contracts.exchange.terms import TERMS
 
@@ -13,19 +13,19 @@ WALKS = int(os.environ.get("COVEY_WALKS", "2"))
 STEPS = 70
 TRIES_PER_STEP = 3
 PARTY_STEPS = {
-    "commit": (Phase.COMMIT, Stage.ABSENT),
-    "prove": (Phase.PROVE, Stage.COMMITTED),
-    "score": (Phase.SCORE, Stage.PROVED),
-    "reportMerged": (Phase.EXCHANGE, Stage.SCORED),
+    "commit": (ExchangePhase.COMMIT, Stage.ABSENT),
+    "prove": (ExchangePhase.PROVE, Stage.COMMITTED),
+    "score": (ExchangePhase.SCORE, Stage.PROVED),
+    "reportMerged": (ExchangePhase.EXCHANGE, Stage.SCORED),
 }
 ORGANIZER_STEPS = {
-    "open": Phase.OPEN,
-    "publishBatch": Phase.CHALLENGE,
-    "revealBatch": Phase.CHALLENGE,
-    "revealLabels": Phase.REVEAL,
-    "admit": Phase.OPEN,
-    "remove": Phase.OPEN,
-    "setGraph": Phase.OPEN,
+    "open": ExchangePhase.OPEN,
+    "publishBatch": ExchangePhase.CHALLENGE,
+    "revealBatch": ExchangePhase.CHALLENGE,
+    "revealLabels": ExchangePhase.REVEAL,
+    "admit": ExchangePhase.OPEN,
+    "remove": ExchangePhase.OPEN,
+    "setGraph": ExchangePhase.OPEN,
 }
 CALLS = [*PARTY_STEPS, *ORGANIZER_STEPS, "partition", "register", "advance"]
 MEMBERSHIP = ("admit", "remove", "setGraph")
@@ -37,13 +37,13 @@ class Model:
     def __init__(self, organizer, parties):
         self.organizer, self.registered = organizer, set(parties)
         self.stages = dict.fromkeys(parties, Stage.ABSENT)
-        self.round, self.phase, self.completed, self.missed = 1, Phase.OPEN, 0, 0
+        self.round, self.phase, self.completed, self.missed = 1, ExchangePhase.OPEN, 0, 0
         self.overdue = self.published = self.graph_outdated = False
 
     @property
     def timed(self):
-        untimed = (Phase.SCORE, Phase.FINISHED, Phase.HALTED)
-        return self.phase not in untimed and (self.round, self.phase) != (1, Phase.OPEN)
+        untimed = (ExchangePhase.SCORE, ExchangePhase.FINISHED, ExchangePhase.HALTED)
+        return self.phase not in untimed and (self.round, self.phase) != (1, ExchangePhase.OPEN)
 
     def allows(self, name, caller, subject):
         if name == "advance":
@@ -67,7 +67,7 @@ class Model:
                 and in_time
             )
         if name == "partition":
-            return self.phase == Phase.PARTITION and not self.overdue
+            return self.phase == ExchangePhase.PARTITION and not self.overdue
         phase, stage = PARTY_STEPS[name]
         if name == "score":
             return self.phase == phase and self.stages.get(subject, 0) >= stage
@@ -88,9 +88,9 @@ class Model:
                 self.end_phase()
         elif name == "advance" and self.phase in ORGANIZER_STEPS.values():
             self.missed += 1
-            self.end_round(Phase.HALTED if self.missed == 3 else Phase.OPEN)
-        elif name == "advance" and self.phase == Phase.PARTITION:
-            self.end_round(Phase.OPEN)
+            self.end_round(ExchangePhase.HALTED if self.missed == 3 else ExchangePhase.OPEN)
+        elif name == "advance" and self.phase == ExchangePhase.PARTITION:
+            self.end_round(ExchangePhase.OPEN)
         else:
             self.end_phase()
 
@@ -104,18 +104,20 @@ class Model:
 
     def end_phase(self):
         closing = self.completed == TERMS.rounds
-        needed = {Phase.COMMIT: Stage.COMMITTED, Phase.PROVE: Stage.PROVED}.get(self.phase)
+        needed = {ExchangePhase.COMMIT: Stage.COMMITTED, ExchangePhase.PROVE: Stage.PROVED}.get(
+            self.phase
+        )
         if needed and needed not in self.stages.values():
-            self.end_round(Phase.OPEN)
-        elif self.phase == (Phase.SCORE if closing else Phase.EXCHANGE):
+            self.end_round(ExchangePhase.OPEN)
+        elif self.phase == (ExchangePhase.SCORE if closing else ExchangePhase.EXCHANGE):
             self.completed, self.missed = self.completed + 1, 0
-            self.end_round(Phase.FINISHED if closing else Phase.OPEN)
+            self.end_round(ExchangePhase.FINISHED if closing else ExchangePhase.OPEN)
         else:
-            self.phase, self.overdue = Phase(self.phase + 1), False
+            self.phase, self.overdue = ExchangePhase(self.phase + 1), False
 
     def end_round(self, phase):
         self.phase, self.overdue, self.published = phase, False, False
-        if phase == Phase.OPEN:
+        if phase == ExchangePhase.OPEN:
             self.round += 1
             self.stages = dict.fromkeys(self.stages, Stage.ABSENT)
 
@@ -181,7 +183,7 @@ class Walk:
 
     def finish_as_outsider(self):
         outsider = self.federation.outsider
-        while self.model.phase < Phase.FINISHED:
+        while self.model.phase < ExchangePhase.FINISHED:
             self.pass_deadline()
             useful = [
                 (name, caller, subject)

@@ -1,6 +1,6 @@
 import pytest
 
-from covey.client.exchange.records import Phase
+from covey.client.exchange.records import ExchangePhase
 from tests.contracts.exchange.driver import PIN
 
 
@@ -12,7 +12,7 @@ def test_only_the_organizer_changes_members_or_graph(federation):
 
 
 def test_members_and_graph_are_frozen_during_a_round(federation):
-    federation.run_to(Phase.COMMIT)
+    federation.run_to(ExchangePhase.COMMIT)
     assert federation.refusal("admit", [federation.outsider]) == "RoundInProgress"
     assert federation.refusal("remove", federation.parties[0]) == "RoundInProgress"
     assert federation.refusal("setGraph", federation.graph()) == "RoundInProgress"
@@ -47,7 +47,7 @@ def test_a_readmitted_member_registers_again(federation):
     federation.send("admit", [party])
     assert list(federation.contract.member(party)) == [party, "0x" + "00" * 32, ""]
     federation.send("setGraph", federation.graph())
-    federation.run_to(Phase.COMMIT)
+    federation.run_to(ExchangePhase.COMMIT)
     assert federation.refusal("commit", 1, b"model", by=party) == "NotRegistered"
     federation.send("register", PIN, "elsewhere:2", by=party)
     assert federation.refusal("commit", 1, b"model", by=party) is None

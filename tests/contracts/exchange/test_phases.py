@@ -2,21 +2,25 @@ from dataclasses import astuple
 
 import pytest
 
-from covey.client.exchange.records import ORGANIZER_PHASES, Phase, Stage
+from covey.client.exchange.records import ORGANIZER_PHASES, ExchangePhase, Stage
 from tests.contracts.exchange.terms import TERMS
 
 STEPS = {
-    "open": Phase.OPEN,
-    "commit": Phase.COMMIT,
-    "publishBatch": Phase.CHALLENGE,
-    "revealBatch": Phase.CHALLENGE,
-    "prove": Phase.PROVE,
-    "revealLabels": Phase.REVEAL,
-    "score": Phase.SCORE,
-    "partition": Phase.PARTITION,
-    "reportMerged": Phase.EXCHANGE,
+    "open": ExchangePhase.OPEN,
+    "commit": ExchangePhase.COMMIT,
+    "publishBatch": ExchangePhase.CHALLENGE,
+    "revealBatch": ExchangePhase.CHALLENGE,
+    "prove": ExchangePhase.PROVE,
+    "revealLabels": ExchangePhase.REVEAL,
+    "score": ExchangePhase.SCORE,
+    "partition": ExchangePhase.PARTITION,
+    "reportMerged": ExchangePhase.EXCHANGE,
 }
-TIMED = [phase for phase in Phase if phase <= Phase.REVEAL or phase == Phase.EXCHANGE]
+TIMED = [
+    phase
+    for phase in ExchangePhase
+    if phase <= ExchangePhase.REVEAL or phase == ExchangePhase.EXCHANGE
+]
 
 
 def attempt(federation, name, number, party=None):
@@ -25,7 +29,7 @@ def attempt(federation, name, number, party=None):
 
 
 def test_each_step_has_one_phase_one_round_and_its_own_callers(federation):
-    for phase in list(Phase)[: Phase.FINISHED]:
+    for phase in list(ExchangePhase)[: ExchangePhase.FINISHED]:
         federation.run_to(phase)
         for name, own in STEPS.items():
             if own != phase:
@@ -34,20 +38,20 @@ def test_each_step_has_one_phase_one_round_and_its_own_callers(federation):
             assert attempt(federation, name, 2) == "WrongRound"
             if phase in ORGANIZER_PHASES:
                 assert attempt(federation, name, 1, federation.parties[0]) == "NotOrganizer"
-            elif phase != Phase.PARTITION:
-                refused = "NotMember" if phase == Phase.COMMIT else "SittingOut"
+            elif phase != ExchangePhase.PARTITION:
+                refused = "NotMember" if phase == ExchangePhase.COMMIT else "SittingOut"
                 assert attempt(federation, name, 1, federation.outsider) == refused
 
 
 def test_a_phase_is_advanced_only_past_its_deadline(federation, chain):
-    assert federation.refusal("advance", 1, Phase.OPEN) == "NoDeadline"
+    assert federation.refusal("advance", 1, ExchangePhase.OPEN) == "NoDeadline"
     durations = dict(zip(TIMED, astuple(TERMS.durations), strict=True))
-    durations[Phase.PARTITION] = durations[Phase.EXCHANGE]
-    for _ in range(Phase.FINISHED):
+    durations[ExchangePhase.PARTITION] = durations[ExchangePhase.EXCHANGE]
+    for _ in range(ExchangePhase.FINISHED):
         federation.finish_phase()
         number, phase = federation.position
         assert federation.refusal("advance", number + 1, phase) == "WrongRound"
-        assert federation.refusal("advance", number, Phase.HALTED) == "WrongPhase"
+        assert federation.refusal("advance", number, ExchangePhase.HALTED) == "WrongPhase"
         if phase in durations:
             assert federation.status.deadline == chain[-1].timestamp + durations[phase]
             assert federation.refusal("advance", number, phase) == "DeadlineNotReached"
@@ -69,14 +73,14 @@ def test_a_party_acts_once_and_not_late(federation, name):
 
 def test_silent_parties_sit_one_round_out_while_the_rest_go_on(federation):
     no_commitment, no_proof, no_merge, diligent = federation.parties
-    federation.run_to(Phase.COMMIT)
+    federation.run_to(ExchangePhase.COMMIT)
     federation.finish_phase(absent=[no_commitment])
-    federation.run_to(Phase.PROVE)
+    federation.run_to(ExchangePhase.PROVE)
     assert attempt(federation, "prove", 1, no_commitment) == "SittingOut"
     federation.finish_phase(absent=[no_proof])
-    federation.run_to(Phase.SCORE)
+    federation.run_to(ExchangePhase.SCORE)
     assert attempt(federation, "score", 1, no_proof) == "SittingOut"
-    federation.run_to(Phase.EXCHANGE)
+    federation.run_to(ExchangePhase.EXCHANGE)
     assert attempt(federation, "reportMerged", 1, no_proof) == "SittingOut"
     federation.finish_phase(absent=[no_merge])
 
@@ -84,27 +88,32 @@ def test_silent_parties_sit_one_round_out_while_the_rest_go_on(federation):
     assert record.completed
     assert set(record.scores) == set(record.coalitions) == {no_merge.address, diligent.address}
     assert record.merged == {diligent.address: 7}
-    federation.run_to(Phase.REVEAL, 2)
+    federation.run_to(ExchangePhase.REVEAL, 2)
     assert set(federation.status.stages.values()) == {Stage.PROVED}
 
 
-@pytest.mark.parametrize("phase", [Phase.COMMIT, Phase.PROVE])
+@pytest.mark.parametrize("phase", [ExchangePhase.COMMIT, ExchangePhase.PROVE])
 def test_a_round_without_parties_is_void_but_not_the_organizers_fault(federation, phase):
     federation.run_to(phase)
     federation.time_out()
     status = federation.status
-    assert (status.round, status.phase, status.completed, status.missed) == (2, Phase.OPEN, 0, 0)
+    assert (status.round, status.phase, status.completed, status.missed) == (
+        2,
+        ExchangePhase.OPEN,
+        0,
+        0,
+    )
     assert federation.client.round(1).voided_in == phase
 
 
 def test_a_round_completes_although_nobody_reports_a_merge(federation):
-    federation.run_to(Phase.EXCHANGE)
+    federation.run_to(ExchangePhase.EXCHANGE)
     federation.time_out()
     assert federation.status.completed == 1
 
 
 def test_three_silences_of_the_organizer_halt_the_federation(federation):
-    silences = [Phase.CHALLENGE, Phase.OPEN, Phase.REVEAL]
+    silences = [ExchangePhase.CHALLENGE, ExchangePhase.OPEN, ExchangePhase.REVEAL]
     for number, phase in enumerate(silences, 1):
         federation.run_to(phase, number)
         federation.pass_deadline()
@@ -112,24 +121,24 @@ def test_three_silences_of_the_organizer_halt_the_federation(federation):
         assert attempt(federation, name, number) == "DeadlinePassed"
         federation.time_out()
         assert federation.client.round(number).voided_in == phase
-    assert federation.position == (3, Phase.HALTED)
-    assert federation.refusal("advance", 3, Phase.HALTED) == "NoDeadline"
+    assert federation.position == (3, ExchangePhase.HALTED)
+    assert federation.refusal("advance", 3, ExchangePhase.HALTED) == "NoDeadline"
     assert federation.refusal("admit", [federation.outsider]) == "RoundInProgress"
 
 
 def test_a_completed_round_forgives_earlier_silences(federation):
-    federation.run_to(Phase.CHALLENGE)
+    federation.run_to(ExchangePhase.CHALLENGE)
     federation.time_out()
     federation.time_out()
     assert federation.status.missed == 2
-    federation.run_to(Phase.OPEN, 4)
+    federation.run_to(ExchangePhase.OPEN, 4)
     assert (federation.status.missed, federation.status.completed) == (0, 1)
 
 
 def test_the_federation_ends_with_a_round_that_only_scores(federation):
-    federation.run_to(Phase.SCORE, TERMS.rounds + 1)
+    federation.run_to(ExchangePhase.SCORE, TERMS.rounds + 1)
     federation.finish_phase()
-    assert federation.position == (3, Phase.FINISHED)
+    assert federation.position == (3, ExchangePhase.FINISHED)
     records = [federation.client.round(number) for number in (1, 2, 3)]
     assert [record.closing for record in records] == [False, False, True]
     assert records[2].completed
@@ -141,8 +150,8 @@ def test_the_organizer_may_close_early_and_a_void_closing_round_ends_nothing(fed
     federation.send("open", *federation.arguments("open", 1)[:-1], True)
     assert federation.status.closing
     federation.time_out()
-    assert federation.position == (2, Phase.OPEN)
+    assert federation.position == (2, ExchangePhase.OPEN)
     assert not federation.status.closing
     federation.send("open", *federation.arguments("open", 2)[:-1], True)
-    federation.run_to(Phase.FINISHED, 2)
+    federation.run_to(ExchangePhase.FINISHED, 2)
     assert federation.status.completed == 1

@@ -11,7 +11,7 @@ from covey.client.chain.artifacts import Artifact
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import Reverted
 from covey.client.chain.transactions import Sender
-from covey.client.exchange.records import Phase
+from covey.client.exchange.records import ExchangePhase
 from covey.coalition.score import score_predictions
 from covey.prover.network.inference import infer
 from tests.contracts.exchange.proving import ProvingFederation
@@ -102,7 +102,7 @@ def test_a_federation_runs_to_its_end_without_the_party_that_cannot_prove(provin
             contract.report_merged(honest[list(scores).index(party)], number, 0)
 
     record, (first, second, _) = contract.round(1), scores
-    assert contract.status().phase == Phase.FINISHED
+    assert contract.status().phase == ExchangePhase.FINISHED
     assert record.coalitions.keys() == record.merged.keys() == scores.keys()
     differing = (expected[first].signature != expected[second].signature).any(axis=1)
     assert contract.mismatch(record, first, second) == np.flatnonzero(differing).tolist() != []

@@ -2,21 +2,21 @@ import numpy as np
 import pytest
 
 from covey.client.chain.errors import Reverted
-from covey.client.exchange.records import Phase
+from covey.client.exchange.records import ExchangePhase
 from covey.coalition.game.solve import form_coalitions
 from covey.coalition.score import score_predictions
 from tests.contracts.exchange.driver import BATCH_COMMITMENT, LABELS, PROOF, model_of, outputs_of
 
 
 def prove_outputs(federation, outputs):
-    federation.run_to(Phase.PROVE)
+    federation.run_to(ExchangePhase.PROVE)
     for party, claimed in zip(federation.parties, outputs, strict=True):
         federation.send("prove", 1, model_of(party), BATCH_COMMITMENT, claimed, PROOF, by=party)
 
 
 def test_a_proof_is_of_the_committed_model_and_the_revealed_batch(federation):
     party, other, *_ = federation.parties
-    federation.run_to(Phase.PROVE)
+    federation.run_to(ExchangePhase.PROVE)
     honest = federation.arguments("prove", 1, party)
     for position, value, error in [
         (1, model_of(other), "WrongModel"),
@@ -29,7 +29,7 @@ def test_a_proof_is_of_the_committed_model_and_the_revealed_batch(federation):
 
 
 def test_a_proof_cannot_come_through_code_that_would_hide_it_from_an_audit(federation, Forwarder):
-    federation.run_to(Phase.PROVE)
+    federation.run_to(ExchangePhase.PROVE)
     call = federation.contract.prove.encode_input(*federation.arguments("prove", 1))
     creation = "0x" + Forwarder.deploy.encode_input(federation.address, call).removeprefix("0x")
     from_code = {"from": federation.contract.game(), "to": federation.address, "data": call}
@@ -40,7 +40,7 @@ def test_a_proof_cannot_come_through_code_that_would_hide_it_from_an_audit(feder
 
 def test_a_proof_is_read_back_although_its_padding_is_dirty(federation):
     party = federation.parties[0]
-    federation.run_to(Phase.PROVE)
+    federation.run_to(ExchangePhase.PROVE)
     call = federation.contract.prove.encode_input(*federation.arguments("prove", 1))
     party.transfer(federation.address, data=call[:-2] + "ff")
     assert federation.client.proof(federation.client.round(1), party.address) == PROOF
@@ -65,7 +65,7 @@ def test_scores_of_a_worked_example(deploy, rule, expected):
 
 def test_scoring_takes_only_the_revealed_labels_and_proven_outputs(federation):
     first, second, *_ = federation.parties
-    federation.run_to(Phase.SCORE)
+    federation.run_to(ExchangePhase.SCORE)
     outputs = outputs_of(first)
     assert federation.refusal("score", 1, LABELS[::-1], [first], [outputs]) == "WrongLabels"
     assert (
@@ -76,10 +76,10 @@ def test_scoring_takes_only_the_revealed_labels_and_proven_outputs(federation):
 
 def test_scoring_one_party_again_does_not_end_the_phase(federation):
     party = federation.parties[0]
-    federation.run_to(Phase.SCORE)
+    federation.run_to(ExchangePhase.SCORE)
     sent = federation.send("score", 1, LABELS, [party] * 4, [outputs_of(party)] * 4)
     assert len(sent.events["Scored"]) == 1
-    assert federation.position == (1, Phase.SCORE)
+    assert federation.position == (1, ExchangePhase.SCORE)
 
 
 def test_mismatch_counts_differing_bits_in_each_row(federation):
@@ -111,22 +111,22 @@ def partition_in_python(federation, record):
 
 
 def test_the_game_resumes_and_each_round_starts_from_the_last_partition(federation):
-    federation.run_to(Phase.PARTITION)
-    while federation.status.phase == Phase.PARTITION:
+    federation.run_to(ExchangePhase.PARTITION)
+    while federation.status.phase == ExchangePhase.PARTITION:
         federation.send("partition", 1, 0, by=federation.outsider)
     first = federation.client.round(1)
     assert first.game_pauses >= 3
     assert first.previous == {}
     assert first.coalitions == partition_in_python(federation, first)
 
-    federation.run_to(Phase.OPEN, 2)
+    federation.run_to(ExchangePhase.OPEN, 2)
     last = federation.parties[-1].address
     leaver = next(one for one, group in first.coalitions.items() if group != first.coalitions[last])
     federation.send("remove", leaver)
     federation.send("admit", [federation.outsider])
     federation.send("register", b"p" * 32, "host:1", by=federation.outsider)
     federation.send("setGraph", federation.graph())
-    federation.run_to(Phase.EXCHANGE, 2)
+    federation.run_to(ExchangePhase.EXCHANGE, 2)
     second = federation.client.round(2)
     assert second.previous == {
         one: group for one, group in first.coalitions.items() if one != leaver
@@ -136,24 +136,24 @@ def test_the_game_resumes_and_each_round_starts_from_the_last_partition(federati
 
 
 def test_a_game_that_stalls_voids_its_round_and_is_not_resumed(federation, chain):
-    federation.run_to(Phase.PARTITION)
+    federation.run_to(ExchangePhase.PARTITION)
     first_deadline = federation.status.deadline
     chain.sleep(30)
     federation.send("partition", 1, 0, by=federation.outsider)
     assert federation.status.deadline >= first_deadline + 30
     federation.time_out()
-    assert federation.position == (2, Phase.OPEN)
+    assert federation.position == (2, ExchangePhase.OPEN)
 
     federation.send("remove", federation.parties[-1].address)
     federation.send("setGraph", federation.graph())
-    federation.run_to(Phase.EXCHANGE, 2)
+    federation.run_to(ExchangePhase.EXCHANGE, 2)
     record = federation.client.round(2)
     assert record.coalitions == partition_in_python(federation, record)
 
 
 def test_a_fresh_start_ignores_the_last_partition(federation):
     federation.send("setGraph", federation.graph(fresh_start=True))
-    federation.run_to(Phase.EXCHANGE, 2)
+    federation.run_to(ExchangePhase.EXCHANGE, 2)
     record = federation.client.round(2)
     assert record.roster.limits.fresh_start
     assert record.previous == {}

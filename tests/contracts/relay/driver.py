@@ -4,10 +4,10 @@ import brownie
 from eth_utils import keccak
 
 from covey.client.chain.connection import Chain
+from covey.client.project.relay_settings import RelaySettings
 from covey.client.relay.contract import RelayContract
 from covey.client.relay.draw import public_key, sign, to_words
-from covey.client.relay.settings import RelaySettings
-from covey.client.relay.terms import Terms
+from covey.client.relay.terms import RelayTerms
 from covey.coalition.voting.ballot import UNIT
 from tests.contracts.exchange.driver import refusal
 
@@ -21,7 +21,7 @@ def secret_of(member):
 
 
 def deployment_arguments(**settings):
-    terms = Terms.from_settings(RelaySettings(**settings), INITIAL)
+    terms = RelayTerms.from_settings(RelaySettings(**settings), INITIAL)
     return terms.to_contract(), keccak(MANIFEST), len(MANIFEST)
 
 

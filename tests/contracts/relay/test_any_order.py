@@ -6,7 +6,7 @@ import random
 import pytest
 
 from covey.client.relay.audit import audit
-from covey.client.relay.contract import Phase
+from covey.client.relay.contract import RelayPhase
 from covey.client.relay.draw import committee_of, to_words
 from covey.coalition.voting.calibration import bar_for
 from covey.coalition.voting.rule import Rule
@@ -17,12 +17,12 @@ WALKS = int(os.environ.get("COVEY_WALKS", "2"))
 STEPS, FORBIDDEN_PER_STEP = 70, 3
 ROUNDS, TRIES, COMMITTEE = 7, 2, 3
 PHASE_OF = {
-    "propose": Phase.PROPOSE,
-    "pass": Phase.PROPOSE,
-    "postTicket": Phase.DRAW,
-    "sealVote": Phase.SEAL,
-    "revealVote": Phase.REVEAL,
-    "reportCollected": Phase.COLLECT,
+    "propose": RelayPhase.PROPOSE,
+    "pass": RelayPhase.PROPOSE,
+    "postTicket": RelayPhase.DRAW,
+    "sealVote": RelayPhase.SEAL,
+    "revealVote": RelayPhase.REVEAL,
+    "reportCollected": RelayPhase.COLLECT,
 }
 RARITY = {"pass": 0.25, "admit": 0.6, "remove": 0.2, "advance": 0.3}
 CALLS = [*PHASE_OF, "openRound", "advance", "admit", "remove"]
@@ -35,7 +35,7 @@ class Model:
         self.organizer, self.members = organizer, list(members)
         self.round, self.attempt, self.place, self.quiet = 1, 0, 0, 0
         self.model, self.verdicts = INITIAL, []
-        self.start(Phase.OPEN, [])
+        self.start(RelayPhase.OPEN, [])
 
     def start(self, phase, awaited):
         self.phase, self.awaited, self.acted, self.overdue = phase, set(awaited), {}, False
@@ -46,7 +46,7 @@ class Model:
         if name in PHASE_OF:
             return self.phase is PHASE_OF[name] and caller in self.awaited and not self.overdue
         fitting = name == "openRound" or (subject in self.members) == (name == "remove")
-        return self.phase is Phase.OPEN and caller == self.organizer and fitting
+        return self.phase is RelayPhase.OPEN and caller == self.organizer and fitting
 
     def apply(self, name, caller, subject, value):
         if name == "admit":
@@ -57,7 +57,7 @@ class Model:
         elif name == "propose":
             self.proposal, self.quiet = value, 0
             drawing = self.attempt == 1 and len(self.validators) > COMMITTEE
-            self.start(Phase.DRAW if drawing else Phase.SEAL, self.validators)
+            self.start(RelayPhase.DRAW if drawing else RelayPhase.SEAL, self.validators)
         elif name in ("openRound", "advance", "pass"):
             self.end_phase()
         else:
@@ -69,28 +69,28 @@ class Model:
     def end_phase(self):
         quorum = 3 * len(self.acted) >= 2 * (len(self.acted) + len(self.awaited))
         match self.phase:
-            case Phase.OPEN:
+            case RelayPhase.OPEN:
                 self.place = self.place if self.place < len(self.members) else 0
                 self.partner = self.members[self.place]
                 self.place += 1
                 self.validators = set(self.members) - {self.partner}
                 self.next_try()
-            case Phase.PROPOSE:
+            case RelayPhase.PROPOSE:
                 self.quiet += self.attempt == 1
                 self.end_turn()
-            case Phase.DRAW if quorum:
+            case RelayPhase.DRAW if quorum:
                 self.validators = committee_of(self.acted, COMMITTEE)
-                self.start(Phase.SEAL, self.validators)
-            case Phase.DRAW:
+                self.start(RelayPhase.SEAL, self.validators)
+            case RelayPhase.DRAW:
                 self.verdicts.append(False)
                 self.end_turn()
-            case Phase.SEAL if quorum:
+            case RelayPhase.SEAL if quorum:
                 self.sealed = self.acted
-                self.start(Phase.REVEAL, self.sealed)
-            case Phase.COLLECT:
-                self.start(Phase.FINISHED, [])
+                self.start(RelayPhase.REVEAL, self.sealed)
+            case RelayPhase.COLLECT:
+                self.start(RelayPhase.FINISHED, [])
             case _:
-                self.decide(list(self.acted.values()) if self.phase is Phase.REVEAL else [])
+                self.decide(list(self.acted.values()) if self.phase is RelayPhase.REVEAL else [])
 
     def decide(self, votes):
         size = min(len(self.members) - 1, COMMITTEE)
@@ -101,15 +101,15 @@ class Model:
 
     def next_try(self):
         self.attempt += 1
-        self.start(Phase.PROPOSE, [self.partner])
+        self.start(RelayPhase.PROPOSE, [self.partner])
 
     def end_turn(self):
         self.attempt = 0
         if self.round == ROUNDS or self.quiet >= len(self.members):
-            self.start(Phase.COLLECT, self.members)
+            self.start(RelayPhase.COLLECT, self.members)
         else:
             self.round += 1
-            self.start(Phase.OPEN, [])
+            self.start(RelayPhase.OPEN, [])
 
 
 class Walk:
@@ -188,7 +188,7 @@ def test_the_contract_follows_the_model_and_nobody_can_stall_it(prepared, fn_iso
     walk = Walk(prepared, seed)
     for _ in range(STEPS):
         walk.step()
-    while walk.model.phase is not Phase.FINISHED:
+    while walk.model.phase is not RelayPhase.FINISHED:
         walk.pass_deadline()
         walk.make(("advance", prepared.outsider.address, None))
     assert prepared.verdicts() == walk.model.verdicts

@@ -2,8 +2,8 @@ import pytest
 
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import Reverted
-from covey.client.relay.settings import RelaySettings
-from covey.client.relay.terms import Terms
+from covey.client.project.relay_settings import RelaySettings
+from covey.client.relay.terms import RelayTerms
 from covey.coalition.voting.ballot import Scale
 from covey.coalition.voting.rule import Method
 from tests.contracts.exchange.driver import refusal
@@ -16,7 +16,7 @@ RULE = ["test", "combiner", "calibrated", "threshold", "liars", "committee", "lo
 @pytest.mark.parametrize("test", Method)
 def test_terms_come_back_as_they_were_deployed(deploy, test):
     settings = {"test": test, "liars": 1, "committee": 6, "tries": 3, "deadlines": {"draw": 7}}
-    expected = Terms.from_settings(RelaySettings(**settings), INITIAL)
+    expected = RelayTerms.from_settings(RelaySettings(**settings), INITIAL)
     assert deploy(1, **settings).client.terms() == expected
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from covey.client.relay.contract import Phase
+from covey.client.relay.contract import RelayPhase
 from tests.contracts.relay.driver import MODEL, NO
 
 
@@ -16,12 +16,12 @@ def relay(prepared, fn_isolation):
 
 def test_only_the_organizer_starts_and_then_is_not_needed(relay):
     assert relay.refusal("openRound", 1, by=relay.members[0]) == "NotOrganizer"
-    assert relay.refusal("advance", 1, 0, int(Phase.OPEN)) == "NoDeadline"
+    assert relay.refusal("advance", 1, 0, int(RelayPhase.OPEN)) == "NoDeadline"
     relay.open()
     assert relay.refusal("openRound", 1) == "WrongStep"
     relay.time_out()
     relay.time_out()
-    assert (relay.step, relay.awaited) == ((2, 1, Phase.PROPOSE), [relay.members[1]])
+    assert (relay.step, relay.awaited) == ((2, 1, RelayPhase.PROPOSE), [relay.members[1]])
 
 
 def test_only_the_partner_proposes_or_passes(relay):
@@ -45,4 +45,4 @@ def test_ends_after_a_whole_cycle_without_a_proposal(relay):
     relay.send("reportCollected", 4, by=first)
     assert relay.refusal("reportCollected", 4, by=first) == "NotAwaited"
     relay.send("reportCollected", 4, by=second)
-    assert relay.step == (4, 0, Phase.FINISHED)
+    assert relay.step == (4, 0, RelayPhase.FINISHED)

@@ -3,7 +3,6 @@ from math import log2, prod
 import numpy as np
 import pytest
 
-from covey.prover.circuit.weights import neuron_bytes
 from covey.prover.layers.add import Add
 from covey.prover.layers.average_pool import AveragePool
 from covey.prover.layers.base import InvalidNetwork
@@ -18,6 +17,7 @@ from covey.prover.network.float_model import FloatModel
 from covey.prover.network.functions import Pointwise
 from covey.prover.network.inference import infer, run
 from covey.prover.network.quantise import quantise
+from covey.prover.network.weights import neuron_bytes
 
 
 def perceptron(encoding):
@@ -87,7 +87,7 @@ def test_a_peers_absurd_steps_are_refused():
 def test_public_steps_are_whole_quarter_octaves():
     rng = np.random.default_rng(1)
     floats = random_floats(perceptron(encoding_for_range((20,), 0, 1)), rng)
-    _, hidden, last = quantise(floats, rng.random((50, 20))).steps
+    _, hidden, last = quantise(floats, rng.random((50, 20))).scales
     assert [log2(hidden * 255) * 4 % 1, log2(last) * 4 % 1] in [
         pytest.approx([a, b], abs=1e-9) for a in (0, 1) for b in (0, 1)
     ]
@@ -102,7 +102,7 @@ def test_features_of_very_different_sizes_each_get_a_range():
     first[:, -1] -= first[:, :-1] @ centres
     x = rng.normal(size=(2000, 7)) * sizes + centres
     model = quantise_calibrated(floats, x[:200])
-    assert len(model.architecture.input.steps) == 7
+    assert len(model.architecture.input.scales) == 7
     assert agreement(floats, model, x) > 0.98
 
 
@@ -136,9 +136,9 @@ def test_later_inputs_that_pass_the_calibrated_ranges_are_counted():
 )
 def test_a_table_is_its_function_to_half_a_step(function, zero_point):
     layer = function.table(1, zero_point)
-    expected = Pointwise.of(layer)((np.arange(256) - zero_point) * layer.input_step)
-    found = (np.array(layer.table) - layer.zero_point) * layer.output_step
-    assert np.abs(found - expected).max() <= 0.501 * layer.output_step
+    expected = Pointwise.of(layer)((np.arange(256) - zero_point) * layer.input_scale)
+    found = (np.array(layer.table) - layer.zero_point) * layer.output_scale
+    assert np.abs(found - expected).max() <= 0.501 * layer.output_scale
     assert max(layer.table) - min(layer.table) > 120
 
 

@@ -11,13 +11,13 @@ from covey.prover.circuit.circuit import ROW
 from covey.prover.circuit.compile import MIN_COLUMN_POWER, compile_circuit
 from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.circuit.lookups import LookupTensors
-from covey.prover.circuit.relations import Scalar, Section
-from covey.prover.circuit.weights import block, weight_cells
+from covey.prover.constraints.relations import Scalar, Section
 from covey.prover.layers.base import Parameters
 from covey.prover.layers.rescale import saturate
 from covey.prover.network.inference import outputs_of, run, run_layer
 from covey.prover.network.model import IntegerModel
 from covey.prover.network.outputs import NO_SIGNATURE
+from covey.prover.network.weights import block, weight_cells
 from covey.prover.proof import product_check, witness
 from covey.prover.proof.commitments import ModelCommitment, ModelOpening, commit_model
 from covey.prover.proof.factors import padded_shape, pointwise_table
@@ -147,7 +147,7 @@ class Cheat:
         return Statement(
             context=CONTEXT,
             circuit=encode_circuit(self.circuit, srs.tau_g2),
-            model=ModelCommitment(self.multipliers, self.model.steps, tuple(columns)).encode(),
+            model=ModelCommitment(self.multipliers, self.model.scales, tuple(columns)).encode(),
             batch=b"".join(x.to_bytes(32) + y.to_bytes(32) for x, y in batch),
             outputs=self.outputs.encode(),
         )

@@ -11,7 +11,7 @@ from covey.prover.bn254.field import R
 from covey.prover.bn254.msm import combine
 from covey.prover.circuit.compile import compile_circuit
 from covey.prover.circuit.encoding import encode_circuit
-from covey.prover.circuit.relations import Section
+from covey.prover.constraints.relations import Section
 from covey.prover.network.outputs import MAX_PROBES, NO_SIGNATURE, SignatureRule
 from covey.prover.proof.commitments import commit_batch
 from covey.prover.proof.statement import InvalidProof
@@ -87,7 +87,7 @@ def test_rejects_shortened_batch(verifiers, cheat, srs):
 
 
 def test_rejects_proof_for_another_architecture_with_the_same_relations(verifiers, cheat, srs):
-    other = replace(ARCHITECTURE, input=replace(ARCHITECTURE.input, steps=(0.5,)))
+    other = replace(ARCHITECTURE, input=replace(ARCHITECTURE.input, scales=(0.5,)))
     circuit = compile_circuit(other, 4, cheat.circuit.column_power, NO_SIGNATURE)
     renamed = cheat.prove(srs).stating(circuit=encode_circuit(circuit, srs.tau_g2))
     verifiers.reject(replace(renamed, circuit=circuit))

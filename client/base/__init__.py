@@ -1,0 +1,1 @@
+"""What every other folder builds on: validated settings, state folders and keys."""

@@ -1,0 +1,66 @@
+"""What every validated file shares: strict keys, a format version, and errors that name the key."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from covey.client.base.json_text import parse_json
+from covey.prover.errors import CoveyError
+
+FORMAT_VERSION = 1
+_ERRORS_SHOWN, _ERRORS_READ = 5, 10_000
+
+_Words = TypeVar("_Words")
+_Section = TypeVar("_Section", bound="StrictModel")
+AnyCase = Annotated[_Words, BeforeValidator(lambda word: str(word).strip().lower())]
+Seconds = Annotated[int, Field(ge=1, lt=2**32)]
+
+
+class InvalidConfig(CoveyError):
+    """Settings that cannot be used."""
+
+
+class StrictModel(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+def parse_json_file(kind: type[_Section], content: bytes, origin: str) -> _Section:
+    try:
+        table = parse_json(content)
+    except ValueError as error:
+        raise InvalidConfig(f"{origin} is not JSON: {error}") from None
+    return parse_versioned(kind, table, origin)
+
+
+def parse_versioned(kind: type[_Section], table: Any, origin: str) -> _Section:
+    """The version comes first, since another version's keys would fail with less to say."""
+    if not isinstance(table, dict) or "version" not in table:
+        raise InvalidConfig(f"{origin}: version is missing; this Covey reads {FORMAT_VERSION}")
+    if str(table["version"]) != str(FORMAT_VERSION):
+        raise InvalidConfig(
+            f"{origin} has version {table['version']!r:.20}; this Covey reads {FORMAT_VERSION}"
+        )
+    return parse_section(kind, table, origin)
+
+
+def parse_section(kind: type[_Section], table: Any, origin: str) -> _Section:
+    try:
+        return kind.model_validate(table)
+    except ValidationError as error:
+        raise InvalidConfig(explain(error, origin)) from None
+
+
+def explain(error: ValidationError, origin: str) -> str:
+    """Values are left out: a URL may hold a secret."""
+    if error.error_count() > _ERRORS_READ:
+        return f"{origin} has {error.error_count():,} faults"
+    problems = []
+    for problem in error.errors()[:_ERRORS_SHOWN]:
+        key = repr(".".join(map(str, problem["loc"]))[:100])[1:-1]  # it may be another's text
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            message = "there is no such key"
+        problems.append(f"{key}: {message}" if key else message)
+    return f"{origin}: {'; '.join(problems)}"

@@ -1,0 +1,164 @@
+"""`covey demo --protocol relay`. Figures come from the chain and from the members' files."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+from rich.text import Text
+
+from covey.client.base.settings import InvalidConfig
+from covey.client.base.state import StateFolder
+from covey.client.data.examples import DataError, RawData
+from covey.client.data.writers import write_npz
+from covey.client.demo.digits import Deal, deal_digits
+from covey.client.demo.options import DemoOptions
+from covey.client.demo.progress import Activity
+from covey.client.project.scaffold import share_path
+from covey.client.relay import draw
+from covey.client.relay.commands import final_model
+from covey.client.relay.contract import RelayContract, RelayPhase
+from covey.client.relay.hold_out import hold_out_key, hold_out_rows
+from covey.client.run.local import DEADLINE_SECONDS, LocalFederation
+from covey.client.run.report import write_report
+from covey.client.training.evaluate import accuracy
+from covey.client.training.weights import dump_weights
+
+PARTIES, TURNS_EACH = 6, 3
+_POOL = 100  # It only gives the class names and the scaling.
+_SMALLEST_SHARE = 100
+_TRAINING_STEP = '''
+
+def training_step(model, optimiser, x, y):
+    """Shifted images and soft labels keep a lot of a few hundred from being learnt by heart."""
+    import torch
+
+    shifted = x.roll(torch.randint(-2, 3, (2,)).tolist(), dims=(-2, -1))
+    optimiser.zero_grad()
+    torch.nn.functional.cross_entropy(model(shifted), y, label_smoothing=0.02).backward()
+    optimiser.step()
+'''
+
+
+def run_demo(options: DemoOptions, console: Console) -> dict[str, Any]:
+    parties = options.parties or PARTIES
+    saboteurs = choose_saboteurs(options.attack, parties)
+    network = options.model or "lenet"
+    with Activity(console) as activity:
+        activity.begin("Dealing out the images")
+        deal = deal_digits(options.data, parties, "iid", _POOL)
+        settings = _settings(deal, options.rounds or TURNS_EACH, network)
+        activity.begin(f"Starting {options.engine} and deploying")
+        with LocalFederation(
+            options.out, options.engine, settings, network, deal.pool, deal.shares
+        ) as local:
+            with local.project.path(local.project.config.model.code).open("a") as code:
+                code.write(_TRAINING_STEP)
+            for party in saboteurs:
+                _shuffle_labels(local, party, deal.shares[party])
+            # Once, here: otherwise every member would compile the curve's kernels at the same time.
+            draw.sign(1, b"")
+            activity.begin(f"Starting the organizer and {parties} members")
+            local.start()
+            proposals = _follow(local, saboteurs, activity)
+            local.finish()
+            activity.begin("Auditing, and writing the model and the report")
+            result = _conclude(options, local, deal) | {"proposals": proposals}
+        activity.end(
+            f"{sum(proposal['accepted'] for proposal in proposals)} of {len(proposals)} proposals "
+            f"accepted. Accuracy on {len(deal.held_out):,} held-out images: "
+            f"{result['final_accuracy']:.1%}."
+        )
+        return result
+
+
+def choose_saboteurs(attack: str | None, parties: int) -> set[int]:
+    """Spread over the order of turns, after a first member who is honest."""
+    if attack is None:
+        return set()
+    asked = re.fullmatch(r"shuffle-labels:([0-9]{1,4})", attack)
+    if not asked or (count := int(asked[1])) >= parties:
+        raise InvalidConfig(f"--attack takes shuffle-labels:COUNT, with COUNT under {parties}")
+    return {1 + place * (parties - 1) // count for place in range(count)}
+
+
+def _settings(deal: Deal, turns_each: int, network: str) -> dict[str, Any]:
+    share = min(map(len, deal.shares))
+    if share < _SMALLEST_SHARE:
+        raise DataError(
+            f"each member would get {share} images, and needs {_SMALLEST_SHARE}: "
+            "ask for fewer parties, or give more images with --data"
+        )
+    return {
+        "protocol": "relay",
+        "training": {
+            "epochs": 40 if network == "mlp" else 10,
+            "batch_size": 32,
+            "optimiser": "adam",
+            "learning_rate": 0.002,
+        },
+        "relay": {
+            "rounds": turns_each * len(deal.shares),
+            "lot_size": min(max(250, share // 4), 1000),
+            "held_out": max(0.2, 50 / share),
+            "pause": 0,
+            "deadlines": dict.fromkeys(("open", "draw", "seal", "reveal"), DEADLINE_SECONDS),
+        },
+    }
+
+
+def _shuffle_labels(local: LocalFederation, party: int, share: RawData) -> None:
+    """Only those that it trains on: it is a bad partner, and an honest validator."""
+    with StateFolder(local.state_path(party)) as state:
+        key = hold_out_key(state)
+    examples = local.manifest.data.apply(share)
+    rows, _ = hold_out_rows(examples, local.project.config.relay.held_out, key)
+    labels = share.required_labels().copy()
+    labels[rows] = np.random.default_rng().permutation(labels[rows])
+    write_npz(local.project.path(share_path(party + 1, share)), replace(share, labels=labels))
+
+
+def _follow(
+    local: LocalFederation, saboteurs: set[int], activity: Activity
+) -> list[dict[str, Any]]:
+    contract = RelayContract(local.chain, local.address)
+    proposals: list[dict[str, Any]] = []
+
+    def has_finished() -> bool:
+        status = contract.status()
+        for number, attempt, partner, accepted, _ in contract.history(
+            len(proposals), status.decisions
+        ):
+            party = local.parties.index(partner)
+            honest = party not in saboteurs
+            proposals.append(
+                {"round": number, "partner": party + 1, "honest": honest, "accepted": accepted}
+            )
+            who = f"member {party + 1}" + ("" if honest else " (shuffled labels)")
+            verdict = ("accepted", "green") if accepted else ("refused", "red")
+            activity.show(Text.assemble(f"Round {number}, try {attempt}, {who}: ", verdict))
+        if status.step > (1, 0, RelayPhase.OPEN):
+            activity.begin(
+                "Relaying", f"round {status.step.round}: {status.step.phase.name.lower()}"
+            )
+        return status.step.phase is RelayPhase.FINISHED
+
+    local.wait(has_finished)
+    return proposals
+
+
+def _conclude(options: DemoOptions, local: LocalFederation, deal: Deal) -> dict[str, Any]:
+    project, chain, address = local.project, local.chain, local.address
+    module = final_model(project, chain, address, local.parties[0], local.state_path(0)).module
+    model, report = options.out / "model.safetensors", options.out / "report.html"
+    model.write_bytes(dump_weights(module))
+    write_report(chain, address, report)
+    return {
+        "protocol": "relay",
+        "chain": options.engine,
+        "contract": address,
+        "final_accuracy": accuracy(module, local.manifest.data.apply(deal.held_out)),
+        "model": str(model),
+        "report": str(report),
+    }

@@ -1,0 +1,34 @@
+"""What an audit of either protocol finds."""
+
+from dataclasses import dataclass, field
+
+CONTRACT = "the contract"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`round` is None for a fault of the deployment. `who` is the party or contract at fault."""
+
+    round: int | None
+    who: str
+    cause: str
+
+    def __str__(self) -> str:
+        place = "Deployment" if self.round is None else f"Round {self.round}"
+        return f"{place}, {self.who}: {self.cause}"
+
+
+@dataclass
+class Audit:
+    """`checked` counts what was verified again, by kind."""
+
+    findings: list[Finding] = field(default_factory=list)
+    checked: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def summary(self) -> str:
+        counts = ", ".join(f"{kind}: {count:,}" for kind, count in self.checked.items())
+        verdict = (
+            f"Audit failed; findings: {len(self.findings)}" if self.findings else "Audit clean"
+        )
+        return f"{verdict}. Checked {counts}." if counts else f"{verdict}."

@@ -1,0 +1,67 @@
+"""What the commands need of a protocol. Each has a module `commands` with these functions."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from covey.client.chain.connection import Chain
+    from covey.client.chain.transactions import Sender
+    from covey.client.data.examples import Examples
+    from covey.client.federation.audit import Audit
+    from covey.client.federation.member import Member
+    from covey.client.project.folder import Project
+    from covey.client.project.manifest import Manifest
+    from covey.client.report.page import Element
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`deadline` and `time` are the chain's. `details` are further rows for `covey status`."""
+
+    round: int
+    phase: str
+    deadline: int | None
+    time: int
+    awaited: list[str]
+    members: list[str]
+    over: bool
+    details: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class FinalModel:
+    """`score` runs from 0 to 1; it is None where the protocol verifies no score."""
+
+    module: "nn.Module"
+    round: int
+    score: float | None
+
+
+class Commands(Protocol):
+    def deploy(
+        self,
+        project: "Project",
+        sender: "Sender",
+        manifest: "Manifest",
+        module: "nn.Module",
+        pool: "Examples",
+    ) -> str:
+        """Add the protocol's terms to the manifest, deploy, and give the contract's address."""
+
+    def run_organizer(self, member: "Member") -> None: ...
+
+    def run_party(self, member: "Member", agreed: bool) -> None: ...
+
+    def progress(self, chain: "Chain", address: str) -> Progress: ...
+
+    def final_model(
+        self, project: "Project", chain: "Chain", address: str, account: str, state: Path
+    ) -> FinalModel:
+        """The state folder is only read, since its party may be running."""
+
+    def audit(self, chain: "Chain", address: str) -> "Audit": ...
+
+    def report_sections(self, chain: "Chain", address: str) -> "list[Element]": ...

@@ -1,0 +1,130 @@
+"""What an organizer or a party of either protocol holds while it runs."""
+
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from covey.client.base.keys import load_key
+from covey.client.base.settings import InvalidConfig
+from covey.client.base.state import StateFolder
+from covey.client.chain.connection import Chain
+from covey.client.chain.manifest import read_manifest
+from covey.client.chain.membership import Membership
+from covey.client.chain.transactions import Sender
+from covey.client.peers.endpoint import host_and_port
+from covey.client.peers.identity import Identity, Peer
+from covey.client.peers.server import PeerServer
+from covey.client.project.config import THIS_HOST
+from covey.client.project.folder import Project
+from covey.client.project.manifest import Manifest
+from covey.client.training.privacy_settings import ACCOUNT
+from covey.prover.errors import CoveyError
+
+if TYPE_CHECKING:
+    from covey.client.training.privacy import PrivateTraining
+
+_ANY_HOST = ("0.0.0.0", "::")  # noqa: S104
+_CONSENT = "consent.txt"
+
+logger = logging.getLogger(__name__)
+
+
+class NotJoined(CoveyError):
+    """The operator has not agreed to the federation's terms."""
+
+
+@dataclass(frozen=True)
+class Member:
+    project: Project
+    chain: Chain
+    contract_address: str
+    manifest: Manifest
+    sender: Sender
+    state: StateFolder
+
+    @property
+    def address(self) -> str:
+        return self.sender.address
+
+    def private_training(self, rounds: int) -> "PrivateTraining | None":
+        """DP-SGD with a budget spread over this many rounds, if the project asks for it."""
+        config = self.project.config
+        if config.privacy is None:
+            if self.state.read(ACCOUNT) is not None:
+                raise InvalidConfig(
+                    "this party has trained under [privacy], and covey.toml no longer has that "
+                    "table: put it back"
+                )
+            return None
+        from covey.client.training.privacy import PrivateTraining
+
+        return PrivateTraining(config.privacy, rounds * config.training.epochs, self.state)
+
+    def ask_consent(self, disclosure: Sequence[str], agreed: bool) -> None:
+        """Show what joining gives away, and go on only if the operator agrees, now or earlier."""
+        if self.state.read(_CONSENT) is not None:
+            return
+        text = "\n".join(disclosure)
+        if features := self.manifest.data.features:
+            # The organizer chose these names, so they are shown escaped.
+            text += f"\nYour model trains on these columns: {', '.join(map(repr, features))}."
+        click.echo(text, err=True)
+        if not agreed and not sys.stdin.isatty():
+            raise NotJoined("there is no terminal to ask on: give --yes to join on these terms")
+        if not agreed and not click.confirm("Join on these terms?", err=True):
+            raise NotJoined("not joined; nothing was sent")
+        self.state.write(_CONSENT, text.encode())
+
+    @contextmanager
+    def serving(self) -> Iterator[tuple[Identity, PeerServer]]:
+        """Listen for peers and, once admitted, pin this machine's certificate on chain."""
+        settings = self.project.config.party
+        host, port = host_and_port(settings.listen)
+        is_remote = self.project.config.chain.is_remote
+        if settings.endpoint is None and (host in _ANY_HOST or (is_remote and host in THIS_HOST)):
+            raise InvalidConfig(
+                f"other machines cannot call {settings.listen}: set party.listen, and "
+                "party.endpoint to the HOST:PORT at which they reach it"
+            )
+        membership = Membership(self.chain, self.contract_address)
+        identity = Identity.load(self.state, self.address)
+        self._require_privacy_account(membership.peer(self.address), identity)
+        with PeerServer(identity, membership.peer, host, port) as server:
+            if self.address not in membership.members():
+                logger.info("Waiting for the organizer to admit %s.", self.address)
+                self.chain.wait_until(lambda: self.address in membership.members())
+            endpoint = settings.endpoint or f"{settings.listen.rpartition(':')[0]}:{server.port}"
+            membership.register(self.sender, endpoint, identity.fingerprint)
+            logger.info("Joined as %s; peers reach this party at %s.", self.address, endpoint)
+            yield identity, server
+
+    def _require_privacy_account(self, registered: Peer | None, identity: Identity) -> None:
+        """A new state folder would spend the whole budget again."""
+        has_moved = registered is not None and registered.fingerprint != identity.fingerprint
+        if has_moved and self.project.config.privacy and self.state.read(ACCOUNT) is None:
+            raise InvalidConfig(
+                "this account has joined from another state folder, which holds its privacy "
+                "account: restore it, or join under a new key with what is left of the budget"
+            )
+
+
+@contextmanager
+def open_member(project: Project, passphrase_file: Path | None = None) -> Iterator[Member]:
+    chain, contract_address = project.federation()
+    manifest = Manifest.decode(read_manifest(chain, contract_address))
+    if manifest.protocol != project.config.protocol:
+        raise InvalidConfig(
+            f'protocol is "{project.config.protocol}", but the federation at {contract_address} '
+            f'runs "{manifest.protocol}"'
+        )
+    account = load_key(project.key_file, passphrase_file)
+    with StateFolder(project.state_path(account.address)) as state:
+        yield Member(
+            project, chain, contract_address, manifest, Sender(chain, account, state), state
+        )

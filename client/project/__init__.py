@@ -1,0 +1,1 @@
+"""A project's folder: its settings, its model's code, its data and its manifest."""

@@ -1,0 +1,120 @@
+"""covey.toml: what a member sets on its own machine, and what the organizer deploys."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, field_validator
+
+from covey.client.base.protocol_names import ProtocolName
+from covey.client.base.settings import AnyCase, InvalidConfig, StrictModel, parse_versioned
+from covey.client.peers.endpoint import host_and_port
+from covey.client.project.exchange_settings import ExchangeSettings
+from covey.client.project.relay_settings import RelaySettings
+from covey.client.training.privacy_settings import PrivacySettings
+from covey.client.training.settings import TrainingSettings
+from covey.coalition.merge.settings import MergeSettings
+
+MAX_CONFIG_BYTES = 1 << 20
+THIS_HOST = ("127.0.0.1", "::1", "localhost")
+
+
+def _checked_endpoint(endpoint: str) -> str:
+    host_and_port(endpoint)
+    return endpoint
+
+
+Endpoint = Annotated[str, AfterValidator(_checked_endpoint)]
+
+
+class ChainSettings(StrictModel):
+    url: str = "http://127.0.0.1:8545"
+    confirmations: int | None = Field(default=None, ge=0)
+    trusted_network: bool = False
+
+    @field_validator("url")
+    @classmethod
+    def _is_http(cls, url: str) -> str:
+        if urlsplit(url).scheme not in ("http", "https"):
+            raise ValueError("it must start with http:// or https://")
+        return url
+
+    @property
+    def is_remote(self) -> bool:
+        return urlsplit(self.url).hostname not in THIS_HOST
+
+    @property
+    def is_exposed(self) -> bool:
+        """Whether someone on the way to the node could forge its answers."""
+        return self.is_remote and urlsplit(self.url).scheme == "http" and not self.trusted_network
+
+
+class ModelSettings(StrictModel):
+    code: Path = Path("model.py")
+    initial_weights: Path = Path("initial.safetensors")
+
+
+class DataSettings(StrictModel):
+    label: str | None = None
+    classes: tuple[str, ...] | None = None
+    ignore: tuple[str, ...] = ()
+
+
+class PartySettings(StrictModel):
+    data: Path | None = None
+    labels: Path | None = None
+    listen: Endpoint = "127.0.0.1:0"
+    endpoint: Endpoint | None = None
+
+
+class OrganizerSettings(StrictModel):
+    pool: Path | None = None
+    labels: Path | None = None
+    publishable: Path | None = None
+
+    @field_validator("publishable", mode="before")
+    @classmethod
+    def _names_a_file(cls, value: object) -> object:
+        """A flag would go on holding after `pool` is pointed at other data."""
+        if value is True:
+            raise ValueError("repeat the pool's path here, to say which data may be published")
+        return value or None
+
+
+class Config(StrictModel):
+    """Paths are relative to the file's folder."""
+
+    version: int
+    protocol: AnyCase[ProtocolName] = "exchange"
+    key: Path = Path("key.json")
+    state: Path = Path("state")
+    chain: ChainSettings = ChainSettings()
+    model: ModelSettings = ModelSettings()
+    data: DataSettings = DataSettings()
+    training: TrainingSettings = TrainingSettings()
+    merge: MergeSettings = MergeSettings()
+    party: PartySettings = PartySettings()
+    organizer: OrganizerSettings = OrganizerSettings()
+    exchange: ExchangeSettings = ExchangeSettings()
+    relay: RelaySettings = RelaySettings()
+    privacy: PrivacySettings | None = None
+
+
+def load_config(path: Path) -> Config:
+    if not path.is_file():
+        raise InvalidConfig(f"there is no {path}; `covey init DIR` writes a project with one")
+    if path.stat().st_size > MAX_CONFIG_BYTES:
+        raise InvalidConfig(f"{path} is over the limit of {MAX_CONFIG_BYTES:,} bytes")
+    try:
+        return parse_config(tomllib.loads(path.read_text(encoding="utf-8-sig")), str(path))
+    except UnicodeDecodeError:
+        raise InvalidConfig(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InvalidConfig(f"{path} is not valid TOML: {error}") from None
+    except ValueError as error:  # Python converts no number of over 4,300 digits
+        raise InvalidConfig(f"{path} holds a value that cannot be read: {error}") from None
+
+
+def parse_config(table: dict[str, Any], origin: str) -> Config:
+    return parse_versioned(Config, table, origin)

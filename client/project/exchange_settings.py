@@ -1,0 +1,85 @@
+"""The [exchange] table of covey.toml."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from covey.client.base.settings import AnyCase, Seconds, StrictModel
+from covey.coalition.game.bounds import MAX_COALITIONS, MAX_PARTIES
+from covey.coalition.score import MILLION, ScoreRule
+
+if TYPE_CHECKING:
+    from covey.coalition.game.rules import Limits
+
+SMALLEST_BATCH, USUAL_BATCH, LARGEST_BATCH = 32, 256, 16_384
+_ABOVE_CHANCE = 1.1
+
+
+def _address(text: str) -> str:
+    from covey.client.base.keys import (  # slow to import, and seldom needed
+        InvalidKey,
+        parse_address,
+    )
+
+    try:
+        return parse_address(text)
+    except InvalidKey as error:
+        raise ValueError(str(error)) from None
+
+
+Address = Annotated[str, AfterValidator(_address)]
+
+
+class ExchangeDeadlines(StrictModel):
+    """A phase ends earlier once all have acted. Training falls within `commit`."""
+
+    open: Seconds = 3600
+    commit: Seconds = 3600
+    challenge: Seconds = 1800
+    prove: Seconds = 1800
+    reveal: Seconds = 1800
+    exchange: Seconds = 1800
+
+
+class GraphSettings(StrictModel):
+    """Members are named by address. What is left out follows from their number."""
+
+    coalitions: int | None = Field(default=None, ge=1, le=MAX_COALITIONS)
+    cap: int | None = Field(default=None, ge=1, le=MAX_PARTIES)
+    locality_limit: int = Field(default=0, ge=0, le=MAX_PARTIES)
+    start: AnyCase[Literal["fresh", "previous"]] = "fresh"
+    localities: dict[str, tuple[Address, ...]] = Field(default_factory=dict)
+    edges: tuple[tuple[Address, Address], ...] | None = None
+
+    def limits(self, parties: int) -> "Limits":
+        from covey.coalition.game.rules import Limits, default_limits  # networkx is slow to import
+
+        usual = default_limits(parties, self.coalitions)
+        cap = self.cap or usual.cap
+        return Limits(usual.coalitions, cap, self.locality_limit, self.start == "fresh")
+
+
+class ExchangeSettings(StrictModel):
+    setup: Path = Path("setup.srs")
+    rounds: int = Field(default=10, ge=1, le=100_000)
+    test_inputs: int | None = Field(default=None, ge=SMALLEST_BATCH, le=LARGEST_BATCH)
+    share: float = Field(default=0.5, ge=0, le=1)
+    score: AnyCase[ScoreRule] = "balanced"
+    minimum_score: float | None = Field(default=None, ge=0, le=1)
+    probes: int = Field(default=32, ge=0, le=128)
+    mismatch_bits: int = Field(default=1, ge=1)
+    signature_min_inputs: int = Field(default=256, ge=0)
+    deadlines: ExchangeDeadlines = ExchangeDeadlines()
+    graph: GraphSettings = GraphSettings()
+
+    def minimum_score_for(self, classes: int) -> int:
+        """In millionths."""
+        minimum = _ABOVE_CHANCE / classes if self.minimum_score is None else self.minimum_score
+        return round(MILLION * minimum)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if 0 < self.probes < self.mismatch_bits:
+            raise ValueError("mismatch_bits cannot exceed probes")
+        return self

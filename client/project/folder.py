@@ -1,0 +1,88 @@
+"""A project folder: covey.toml, the files that it names, and the federation that it joined."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from covey.client.base.settings import InvalidConfig, StrictModel, parse_json_file
+from covey.client.project.config import Config, load_config, parse_config
+
+if TYPE_CHECKING:
+    from covey.client.chain.connection import Chain
+
+CONFIG_NAME = "covey.toml"
+DEPLOYMENT_NAME = "federation.json"
+
+
+class Deployment(StrictModel):
+    version: Literal[1] = 1
+    chain_id: int
+    contract: str
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    config: Config
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(folder, load_config(folder / CONFIG_NAME))
+
+    def overridden(self, values: dict[str, Any]) -> "Project":
+        """With values from the command line, under keys such as "party.data". None is unset."""
+        table = self.config.model_dump(exclude_unset=True)
+        for key, value in values.items():
+            if value is not None:
+                section, _, name = key.rpartition(".")
+                target = table.setdefault(section, {}) if section else table
+                target[name] = value.absolute() if isinstance(value, Path) else value
+        return Project(self.folder, parse_config(table, "the command line"))
+
+    def path(self, setting: Path) -> Path:
+        return self.folder / setting.expanduser()
+
+    @property
+    def key_file(self) -> Path:
+        return self.path(self.config.key)
+
+    @property
+    def deployment_file(self) -> Path:
+        return self.folder / DEPLOYMENT_NAME
+
+    def deployment(self) -> Deployment:
+        path = self.deployment_file
+        try:
+            return parse_json_file(Deployment, path.read_bytes(), str(path))
+        except FileNotFoundError:
+            raise InvalidConfig(
+                f"there is no {path}: the organizer makes it with `covey deploy`, "
+                "and sends it to each party"
+            ) from None
+
+    def chain(self) -> "Chain":
+        from covey.client.chain.connection import Chain
+
+        if self.config.chain.is_exposed:
+            raise InvalidConfig(
+                "chain.url is plain HTTP to another machine, so anyone on the path could forge "
+                "the chain's answers: use https://, or set chain.trusted_network = true if the "
+                "network is protected, as a VPN is"
+            )
+        return Chain(self.config.chain.url, self.config.chain.confirmations)
+
+    def federation(self) -> tuple["Chain", str]:
+        """The chain, and the address of the federation's contract on it."""
+        deployment, chain = self.deployment(), self.chain()
+        if chain.chain_id != deployment.chain_id:
+            raise InvalidConfig(
+                f"chain.url leads to chain {chain.chain_id}, "
+                f"but {self.deployment_file} is for chain {deployment.chain_id}"
+            )
+        return chain, deployment.contract
+
+    def state_path(self, account: str) -> Path:
+        """One folder for each account and federation, so that none reads another's rounds."""
+        deployment = self.deployment()
+        federation = f"{deployment.chain_id}-{deployment.contract}"
+        return self.path(self.config.state) / account / federation

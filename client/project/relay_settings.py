@@ -1,0 +1,65 @@
+"""The [relay] table of covey.toml."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from covey.client.base.settings import AnyCase, Seconds, StrictModel
+from covey.coalition.voting.rule import Combiner, InvalidRule, Method, Rule
+
+FEWEST_TEST_EXAMPLES = 20
+
+
+class RelayDeadlines(StrictModel):
+    """A phase ends earlier once all have acted. Training falls within `propose`."""
+
+    open: Seconds = 600
+    propose: Seconds = 3600
+    draw: Seconds = 600
+    seal: Seconds = 1800
+    reveal: Seconds = 600
+    collect: Seconds = 3600
+
+
+class RelaySettings(StrictModel):
+    # Fixed on chain by the organizer.
+    rounds: int = Field(default=200, ge=1, le=100_000)
+    tries: int = Field(default=2, ge=1, le=255)
+    test: AnyCase[Method] = Method.T_TEST
+    combiner: AnyCase[Combiner] = Combiner.SUM
+    threshold: float | None = None
+    calibrated: bool | None = None
+    liars: int | None = None
+    committee: int = Rule.committee
+    deadlines: RelayDeadlines = RelayDeadlines()
+
+    # The organizer's own.
+    pause: float = Field(default=5, ge=0)
+
+    # Each member's own.
+    lot_size: int = Field(default=1000, ge=2)
+    step_size: float = Field(default=0.5, gt=0, le=1)
+    held_out: float = Field(default=0.25, gt=0, lt=1)
+    test_examples: int = Field(default=1000, ge=FEWEST_TEST_EXAMPLES)
+    fresh_tests: bool = False
+
+    @property
+    def rule(self) -> Rule:
+        return Rule.named(
+            self.test,
+            self.combiner,
+            threshold=self.threshold,
+            calibrated=self.calibrated,
+            liars=self.liars,
+            committee=self.committee,
+        )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        try:
+            _ = self.rule
+        except InvalidRule as error:
+            raise ValueError(str(error)) from None
+        if self.pause > self.deadlines.open / 2:
+            raise ValueError("pause cannot exceed half of deadlines.open")
+        return self

@@ -1,0 +1,88 @@
+"""Writing a new project: the commented settings, the model's file, and sample data."""
+
+from collections.abc import Mapping, MutableMapping, Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomlkit
+
+from covey.client.base.settings import InvalidConfig
+from covey.client.data.examples import RawData
+from covey.client.data.samples import SAMPLES
+from covey.client.data.splits import split_indices
+from covey.client.data.writers import write_csv, write_npz
+from covey.client.project.folder import CONFIG_NAME, Project
+
+LABEL = "label"
+_SAMPLE_PARTIES = 3
+_POOL_SHARE = 0.3
+_IGNORED_BY_GIT = "*key*.json\nstate/\nchain/\ndata/\nexport/\n"
+
+
+def template(name: str) -> str:
+    return (files("covey.client.project.templates") / name).read_text(encoding="utf-8")
+
+
+def write_project(
+    folder: Path,
+    settings: Mapping[str, Any],
+    model_code: str,
+    pool: RawData | None = None,
+    shares: Sequence[RawData] = (),
+) -> Project:
+    """`settings` replace the template's. `pool` must be public data: it is declared publishable."""
+    for name in (CONFIG_NAME, "model.py", *(["data"] if pool else [])):
+        if (folder / name).exists():
+            raise InvalidConfig(f"{folder / name} exists, and is never overwritten")
+    (folder / "data").mkdir(parents=True, exist_ok=True)
+    document = tomlkit.parse(template(CONFIG_NAME))
+    if pool:
+        _update(document, _write_data(folder, pool, shares))
+    _update(document, settings)
+    (folder / "model.py").write_text(model_code, encoding="utf-8")
+    with (folder / ".gitignore").open("a", encoding="utf-8") as ignored:
+        ignored.write(f"\n{_IGNORED_BY_GIT}")
+    (folder / CONFIG_NAME).write_text(tomlkit.dumps(document), encoding="utf-8")
+    return Project.load(folder)
+
+
+def sample_data(name: str) -> tuple[RawData, list[RawData]]:
+    """A pool, and the training data of three parties."""
+    rng, raw = np.random.default_rng(0), SAMPLES[name]()
+    pool, rest = np.split(rng.permutation(len(raw)), [int(len(raw) * _POOL_SHARE)])
+    training = raw.take(rest)
+    shares = split_indices(training.required_labels(), _SAMPLE_PARTIES, "iid", rng)
+    return raw.take(pool), [training.take(share) for share in shares]
+
+
+def share_path(number: int, raw: RawData) -> Path:
+    return _data_path(f"party-{number}", raw)
+
+
+def _data_path(name: str, raw: RawData) -> Path:
+    return Path("data", f"sample-{name}.{'csv' if raw.features else 'npz'}")
+
+
+def _write_data(folder: Path, pool: RawData, shares: Sequence[RawData]) -> dict[str, Any]:
+    pool_path = _data_path("pool", pool)
+    paths = [share_path(number, raw) for number, raw in enumerate(shares, start=1)]
+    for path, raw in zip([pool_path, *paths], [pool, *shares], strict=True):
+        if raw.features:
+            write_csv(folder / path, raw, LABEL)
+        else:
+            write_npz(folder / path, raw)
+    return {
+        "data": {"label": LABEL} if pool.features else {},
+        "party": {"data": str(paths[0])},
+        "organizer": {"pool": str(pool_path), "publishable": str(pool_path)},
+    }
+
+
+def _update(table: MutableMapping[str, Any], values: Mapping[str, Any]) -> None:
+    for key, value in values.items():
+        if isinstance(value, Mapping) and key in table:
+            _update(table[key], value)
+        else:
+            table[key] = value

@@ -1,0 +1,1 @@
+"""Deploying, running, auditing and exporting a federation of either protocol."""

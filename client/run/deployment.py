@@ -1,0 +1,69 @@
+"""Founding a federation: what both protocols do before and after their contracts go on chain."""
+
+import logging
+import shutil
+
+from eth_account.signers.local import LocalAccount
+from torch import nn
+
+from covey.client.base.state import StateFolder
+from covey.client.chain.transactions import Sender
+from covey.client.data.schema import fit_schema
+from covey.client.project.data import organizer_pool
+from covey.client.project.folder import Deployment, Project
+from covey.client.project.manifest import Manifest
+from covey.client.project.model_code import build_model
+from covey.client.run.protocols import commands_of
+from covey.client.training.weights import (
+    InvalidWeights,
+    dump_weights,
+    load_weights,
+    weights_hash,
+)
+from covey.prover.files import write_private
+
+logger = logging.getLogger(__name__)
+
+
+def deploy(project: Project, account: LocalAccount) -> Deployment:
+    """Run again after a crash, it finishes the same deployment."""
+    config = project.config
+    journal = project.path(config.state) / account.address / "deploying"
+    if project.deployment_file.exists():
+        logger.info(
+            "Already deployed. For a new federation, move %s away.", project.deployment_file
+        )
+    else:
+        pool = organizer_pool(project)
+        schema = fit_schema(pool, config.data.classes)
+        if schema.features:
+            logger.info(
+                "The model's inputs, and the only columns sent: %s.", ", ".join(schema.features)
+            )
+        module = build_model(project, schema)
+        digest = weights_hash(_initial_weights(project, module)).hex()
+        manifest = Manifest(protocol=config.protocol, data=schema, initial_weights=digest)
+        chain = project.chain()
+        with StateFolder(journal) as state:
+            sender = Sender(chain, account, state)
+            commands = commands_of(config.protocol)
+            address = commands.deploy(project, sender, manifest, module, schema.apply(pool))
+        deployment = Deployment(chain_id=chain.chain_id, contract=address)
+        write_private(project.deployment_file, deployment.model_dump_json(indent=2).encode())
+    # With its journal gone, the next deployment of the same project is a new federation.
+    shutil.rmtree(journal, ignore_errors=True)
+    project.federation()
+    return project.deployment()
+
+
+def _initial_weights(project: Project, module: nn.Module) -> bytes:
+    """The file's, which may be pretrained, or else the new module's own."""
+    path = project.path(project.config.model.initial_weights)
+    if not path.exists():
+        write_private(path, dump_weights(module))
+    weights = path.read_bytes()
+    try:
+        load_weights(module, weights)
+    except InvalidWeights as error:
+        raise InvalidWeights(f"{path}: {error}; remove the file to start afresh") from error
+    return weights

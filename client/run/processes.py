@@ -1,0 +1,45 @@
+"""A member's `covey` command as a child process, which cannot outlive this one."""
+
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from covey.client.devnet.process import tethered
+from covey.prover.errors import CoveyError
+
+_LINES_SHOWN = 12
+
+
+class MemberFailed(CoveyError):
+    """A member's process ended with an error."""
+
+
+class MemberProcess:
+    def __init__(self, arguments: Sequence[str], environment: Mapping[str, str], log: Path) -> None:
+        self.arguments, self.log = list(arguments), log
+        self._environment = environment
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        # -P keeps a user's files in the working folder from shadowing installed modules.
+        command = [sys.executable, "-P", "-m", "covey.client.cli", *self.arguments]
+        with self.log.open("ab") as log:
+            self._process = tethered(command, log, self._environment)
+
+    def kill(self) -> None:
+        """With no warning: every member is built to survive that."""
+        if self._process is not None:
+            with self._process as process:
+                process.kill()
+            self._process = None
+
+    def is_running(self) -> bool:
+        """Raises if the process has failed."""
+        code = 0 if self._process is None else self._process.poll()
+        if code:
+            last = "\n".join(self.log.read_text(errors="replace").splitlines()[-_LINES_SHOWN:])
+            raise MemberFailed(
+                f"{self.log.stem} ended with status {code}. From {self.log}:\n{last}"
+            )
+        return code is None

@@ -1,0 +1,111 @@
+"""A relay without chain or network: the members' real training, votes and verdict."""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from torch import nn
+
+from covey.client.data.examples import Examples
+from covey.client.project.relay_settings import RelaySettings
+from covey.client.relay.hold_out import hold_out
+from covey.client.relay.learner import RelayLearner
+from covey.client.training.settings import TrainingSettings
+from covey.client.training.weights import dump_weights, load_weights
+from covey.coalition.voting.calibration import bar_for
+from covey.coalition.voting.power import Conduct
+from covey.coalition.voting.verdict import accepts
+
+Lie = Callable[[int, int], Conduct]
+"""How a validator votes, given its number and the partner's."""
+
+
+@dataclass(frozen=True)
+class SimulatedProposal:
+    round: int
+    attempt: int
+    partner: int
+    votes: dict[int, int]
+    accepted: bool
+
+
+class SimulatedRelay:
+    """`module` always holds the accepted model. Without `tests`, each member holds its own out.
+
+    `tamper` may replace what a member proposes, given its number and the honest result.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        shares: Sequence[Examples],
+        training: TrainingSettings,
+        settings: RelaySettings,
+        *,
+        seed: int,
+        tests: Sequence[Examples] | None = None,
+        conduct: Lie = lambda _validator, _partner: Conduct.HONEST,
+        tamper: Mapping[int, Callable[[bytes], bytes]] | None = None,
+    ) -> None:
+        self.module = module
+        self._settings, self._rule = settings, settings.rule
+        self._bar = bar_for(self._rule, self._rule.validators_among(len(shares)))
+        self._rng = np.random.default_rng(seed)
+        self._conduct, self._tamper = conduct, tamper or {}
+        self._accepted = dump_weights(module)
+        if tests is None:
+            splits = [hold_out(share, settings.held_out, self._rng.bytes(32)) for share in shares]
+        else:
+            splits = list(zip(shares, tests, strict=True))
+        scratch = copy.deepcopy(module)
+        self._members = [RelayLearner(scratch, *split, training, settings) for split in splits]
+
+    def run(self) -> Iterator[SimulatedProposal]:
+        """Algorithm 3, yielding after each verdict."""
+        turns_without_proposal = 0
+        for number in range(1, self._settings.rounds + 1):
+            turns_without_proposal += 1
+            for proposal in self._turn(number, (number - 1) % len(self._members)):
+                turns_without_proposal = 0
+                yield proposal
+            if turns_without_proposal >= len(self._members):
+                return
+
+    def accepted_examples(self) -> int:
+        return sum(member.lots.accepted_examples() for member in self._members)
+
+    def _turn(self, number: int, partner: int) -> Iterator[SimulatedProposal]:
+        learner = self._members[partner]
+        others = np.delete(np.arange(len(self._members)), partner)
+        committee = sorted(self._rng.choice(others, self._bar.validators, replace=False).tolist())
+        weights, lots = self._accepted, []
+        for attempt in range(1, self._settings.tries + 1):
+            lot = learner.lots.next_unused()
+            trained = None if lot is None else learner.train(weights, lot, self._seed())
+            if lot is None or trained is None:
+                return
+            weights = self._tamper[partner](trained) if partner in self._tamper else trained
+            lots.append(lot)
+            votes = self._votes(committee, partner, weights)
+            accepted = accepts(self._bar, list(votes.values()))
+            for member in self._members:
+                member.lots.record(lots if member is learner else [], accepted=accepted)
+            if accepted:
+                self._accepted = weights
+                load_weights(self.module, weights)
+            yield SimulatedProposal(number, attempt, partner, votes, accepted)
+            if accepted:
+                return
+
+    def _votes(self, committee: list[int], partner: int, proposed: bytes) -> dict[int, int]:
+        votes = {}
+        for validator in committee:
+            learner = self._members[validator]
+            honest = learner.vote(self._rule, self._accepted, proposed, self._seed())
+            for vote in self._conduct(validator, partner).votes(self._rule, honest):
+                votes[validator] = vote
+        return votes
+
+    def _seed(self) -> int:
+        return int(self._rng.integers(2**63))

@@ -1,0 +1,94 @@
+"""Collects the tensors and relations of a circuit, with the recipe for each private tensor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.prover.constraints.relations import (
+    Index,
+    PublicTerm,
+    PublicVector,
+    Relation,
+    Section,
+    Tensor,
+    Term,
+    Value,
+)
+
+Bytes = NDArray[np.uint8]
+Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class LayerTrace:
+    """What one layer computed on a batch. Arrays are [channels, height, width, batch].
+
+    `wide` is a summing layer's result before it is cut down to the byte `output`. Exact logits
+    have only the first, and a layer from bytes to bytes only the second.
+    """
+
+    inputs: list[Bytes]
+    wide: Integers
+    output: Bytes
+
+
+Recipe = Callable[[LayerTrace], NDArray[np.integer[Any]]]
+
+
+@dataclass(frozen=True)
+class Private:
+    """A non-negative integer tensor of the witness, kept as bytes, least significant first."""
+
+    name: str
+    layer: int
+    limbs: tuple[Tensor, ...]
+    recipe: Recipe
+
+
+@dataclass(frozen=True)
+class TableLookup:
+    """Says that `output = table[source]` in every cell."""
+
+    name: str
+    source: Value
+    output: Value
+    table: bytes
+
+
+@dataclass
+class Builder:
+    """A circuit in the making. What is added belongs to the layer numbered `layer`."""
+
+    layer: int = 0
+    privates: list[Private] = field(default_factory=list)
+    relations: list[Relation] = field(default_factory=list)
+    lookups: list[TableLookup] = field(default_factory=list)
+    constants: bytearray = field(default_factory=bytearray)
+
+    def private(
+        self, name: str, indices: tuple[Index, ...], recipe: Recipe, largest: int = 255
+    ) -> Value:
+        """Add a tensor to the witness, with as many range-checked limbs as `largest` needs."""
+        name, shape = self.qualified(name), tuple(index.size for index in indices)
+        count = (largest.bit_length() + 7) // 8
+        limbs = [Tensor(f"{name}.{place}", Section.WITNESS, shape) for place in range(count)]
+        self.privates.append(Private(name, self.layer, tuple(limbs), recipe))
+        return Value.of_limbs(limbs)
+
+    def require(self, name: str, free: tuple[Index, ...], *terms: Term | PublicTerm) -> None:
+        self.relations.append(Relation(self.qualified(name), free, terms))
+
+    def look_up(self, source: Value, output: Value, table: bytes) -> None:
+        self.lookups.append(TableLookup(self.qualified("table"), source, output, table))
+
+    def constant(self, entries: bytes) -> PublicVector:
+        """Make a vector of bytes part of the circuit."""
+        if entries not in self.constants:
+            self.constants += entries
+        return PublicVector(in_outputs=False, offset=self.constants.index(entries), width=1)
+
+    def qualified(self, name: str) -> str:
+        return f"{self.layer}.{name}"
