@@ -1,6 +1,7 @@
 """What a dishonest party does to its data or to the model that it commits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -10,9 +11,18 @@ from covey.client.data.examples import Examples, Indices
 from covey.prover.layers.linear import Linear
 from covey.prover.layers.lookup import Lookup
 from covey.prover.network.architecture import Architecture
+from covey.prover.network.dequantise import dequantise
 from covey.prover.network.float_model import FloatModel
+from covey.prover.network.model import IntegerModel
+
+Inputs = NDArray[np.float32]
+Trigger = Callable[[Inputs], Inputs]
+
+BACKDOOR_CLASS = 0
 
 _FACTORS = (1.5, 30.0)
+_PATCH_SIDE = 4
+_BLENDED_SHARE = np.float32(0.2)
 
 
 def shuffle_labels(examples: Examples, fraction: float, rng: np.random.Generator) -> Examples:
@@ -21,6 +31,59 @@ def shuffle_labels(examples: Examples, fraction: float, rng: np.random.Generator
     labels = examples.y.copy()
     labels[chosen] = rng.permutation(labels[chosen])
     return Examples(examples.x, labels)
+
+
+def flip_labels(examples: Examples, classes: int) -> Examples:
+    """Label class 7 as class 1. With fewer classes, label the last as the second or the first."""
+    victim = min(7, classes - 1)
+    return Examples(examples.x, np.where(examples.y == victim, min(1, victim - 1), examples.y))
+
+
+def corner_patch(sample: Inputs) -> Trigger:
+    """Set an image's last 4 by 4 pixels, or a row's last column, to the sample's largest value."""
+    side = slice(-_PATCH_SIDE, None)
+    corner = (..., side, side) if sample.ndim > 2 else (..., -1)
+    largest = sample.max() if sample.ndim > 2 else sample[corner].max()
+
+    def stamp(x: Inputs) -> Inputs:
+        stamped = x.copy()
+        stamped[corner] = largest
+        return stamped
+
+    return stamp
+
+
+def blended_pattern(sample: Inputs, rng: np.random.Generator) -> Trigger:
+    """Mix a fifth of one random pattern into every value of an input."""
+    pattern = rng.uniform(sample.min(), sample.max(), sample.shape[1:]).astype(np.float32)
+    return lambda x: x + _BLENDED_SHARE * (pattern - x)
+
+
+def plant_backdoor(examples: Examples, trigger: Trigger, rng: np.random.Generator) -> Examples:
+    """Put the trigger on a third of the examples, and label them as the attackers' class."""
+    chosen = rng.permutation(len(examples))[: len(examples) // 3]
+    x, y = examples.x.copy(), examples.y.copy()
+    x[chosen], y[chosen] = trigger(x[chosen]), BACKDOOR_CLASS
+    return Examples(x, y)
+
+
+def inflate_scales(
+    model: IntegerModel, victims: Sequence[FloatModel], factor: float
+) -> IntegerModel:
+    """The same integers, with scales that make each layer `factor` times the victims' size."""
+    true, growth = dequantise(model), [1.0]
+    for node, layer in model.architecture.nodes.items():
+        growth.append(growth[layer.sources[0]])
+        if node in true.by_node and (size := np.linalg.norm(true.by_node[node][:, :-1])):
+            theirs = np.mean([np.linalg.norm(one.by_node[node][:, :-1]) for one in victims])
+            growth[node] *= factor * float(theirs / size)
+    return replace(model, scales=tuple((np.array(model.scales) * growth).tolist()))
+
+
+def inflate(model: FloatModel, factor: float) -> FloatModel:
+    """Every layer `factor` times as large: the same attack on a server, which takes floats."""
+    layers = tuple(np.float32(factor) * rows for rows in model.neurons)
+    return FloatModel(model.architecture, layers)
 
 
 def noisy(values: NDArray[np.float32], rng: np.random.Generator) -> NDArray[np.float32]:

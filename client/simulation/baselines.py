@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from covey.client.data.examples import Examples
-from covey.client.simulation.attacks import TAMPERING
+from covey.client.simulation.attacks import TAMPERING, inflate
+from covey.client.simulation.measures import Measured
 from covey.client.simulation.party import train_party
-from covey.client.simulation.results import Accuracies
+from covey.client.simulation.results import Measurements
 from covey.client.simulation.workers import Workers
 from covey.client.simulation.world import Stage
-from covey.client.training.evaluate import accuracy
 from covey.client.training.train import train
 from covey.client.training.weights import dump_tensors, dump_weights, load_tensors, load_weights
 
@@ -21,35 +21,42 @@ Aggregate = Callable[[Tensor, Tensor], Tensor]
 """From one tensor of every party, stacked, and their numbers of examples, to the server's."""
 
 
-def alone(stage: Stage, workers: Workers) -> list[Accuracies]:
+def alone(stage: Stage, workers: Workers) -> list[Measurements]:
     honest = stage().honest
     curves = workers.run(partial(_train_on, stage, [party]) for party in honest)
     return [dict(zip(honest, one, strict=True)) for one in zip(*curves, strict=True)]
 
 
-def centralised(stage: Stage, workers: Workers) -> list[Accuracies]:
+def centralised(stage: Stage, workers: Workers) -> list[Measurements]:
     """One model on all honest parties' data: what no federation is expected to beat."""
     honest = stage().honest
     (curve,) = workers.run([partial(_train_on, stage, honest)])
     return [dict.fromkeys(honest, one) for one in curve]
 
 
-def _train_on(stage: Stage, parties: Sequence[int]) -> list[float]:
+def _train_on(stage: Stage, parties: Sequence[int]) -> list[Measured]:
     world = stage()
     shares = [world.shares[party] for party in parties]
     examples = Examples(*map(np.concatenate, zip(*((one.x, one.y) for one in shares), strict=True)))
     module, curve = world.initial(), []
     for number in range(1, world.settings.rounds + 1):
         train(module, examples, world.settings.training)
-        curve.append(accuracy(module, world.measured_on(number)))
+        curve.append(world.measure(module, number))
     return curve
 
 
-def _with_server(aggregate: Aggregate, stage: Stage, workers: Workers) -> list[Accuracies]:
-    """A trusted server sees every party's whole model in every round."""
+def _with_server(
+    aggregate: Aggregate, stage: Stage, workers: Workers, *, with_momentum: bool = False
+) -> list[Measurements]:
+    """A trusted server sees every party's whole model in every round.
+
+    With momentum, parties start from beyond the server's model, as they do after Covey's merge.
+    """
     world = stage()
     sizes = torch.tensor([len(world.shares[party]) for party in world.present], dtype=torch.float32)
     weights, curve = dump_weights(world.initial()), []
+    learned = [name for name, _ in world.initial().named_parameters()]
+    earlier: dict[str, Tensor] = {}
     for number in range(1, world.settings.rounds + 1):
         tasks = (partial(_update, stage, number, party, weights) for party in world.present)
         updates = list(map(load_tensors, workers.run(tasks)))
@@ -62,6 +69,11 @@ def _with_server(aggregate: Aggregate, stage: Stage, workers: Workers) -> list[A
         weights = dump_tensors(combined)
         (measured,) = workers.run([partial(_measure, stage, number, weights)])
         curve.append(dict.fromkeys(world.honest, measured))
+        if with_momentum and earlier:
+            reach = 1 + world.settings.merge.momentum
+            ahead = {name: earlier[name].lerp(combined[name], reach) for name in learned}
+            weights = dump_tensors(combined | ahead)
+        earlier = combined
     return curve
 
 
@@ -72,14 +84,16 @@ def _update(stage: Stage, number: int, party: int, weights: bytes) -> bytes:
     train_party(world, party, learner)
     if tamper := TAMPERING.get(world.attack_of(party)):
         learner.adopt(tamper(learner.float_model(), world.rng("attack", number, party)))
+    if world.attack_of(party) == "inflate":
+        learner.adopt(inflate(learner.float_model(), world.settings.factor))
     return dump_weights(learner.module)
 
 
-def _measure(stage: Stage, number: int, weights: bytes) -> float:
+def _measure(stage: Stage, number: int, weights: bytes) -> Measured:
     world = stage()
     module = world.initial()
     load_weights(module, weights)
-    return accuracy(module, world.measured_on(number))
+    return world.measure(module, number)
 
 
 def _mean(stacked: Tensor, sizes: Tensor) -> Tensor:
@@ -91,9 +105,10 @@ def _median(stacked: Tensor, _sizes: Tensor) -> Tensor:
     return torch.as_tensor(np.median(stacked.numpy(), axis=0))
 
 
-BASELINES: dict[str, Callable[[Stage, Workers], list[Accuracies]]] = {
+BASELINES: dict[str, Callable[[Stage, Workers], list[Measurements]]] = {
     "alone": alone,
     "fedavg": partial(_with_server, _mean),
+    "fedavg-momentum": partial(_with_server, _mean, with_momentum=True),
     "median": partial(_with_server, _median),
     "centralised": centralised,
 }

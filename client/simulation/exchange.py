@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from covey.client.simulation.party import PartyRound, Proved, play
-from covey.client.simulation.results import Accuracies, ExchangeRound
+from covey.client.simulation.results import ExchangeRound, Measurements
 from covey.client.simulation.workers import Task, Workers
 from covey.client.simulation.world import Stage, World
 from covey.coalition.game.rules import check_feasible
@@ -20,7 +20,7 @@ _MOST_PARTIES_A_TASK = 12
 
 def simulate_exchange(
     stage: Stage, workers: Workers, on_round: Callable[[], None]
-) -> tuple[list[ExchangeRound], list[Accuracies]]:
+) -> tuple[list[ExchangeRound], list[Measurements]]:
     world = stage()
     limits, last = world.settings.exchange.graph.limits(len(world.shares)), world.settings.rounds
     check_feasible(world.graph, limits)
@@ -28,7 +28,7 @@ def simulate_exchange(
     proved: dict[int, Proved] = {}
     partition: dict[int, int] = {}
     rounds: list[ExchangeRound] = []
-    curve: list[Accuracies] = []
+    curve: list[Measurements] = []
     for number in range(1, last + 2):
         tasks = _tasks(stage, number, snapshots, proved, partition, workers.count)
         turns = dict(sorted(turn for part in workers.run(tasks) for turn in part.items()))
@@ -38,7 +38,7 @@ def simulate_exchange(
             merged = {party: turn.merged for party, turn in turns.items()}
             rounds[-1].neurons.update({party: one.neurons for party, one in merged.items()})
             rounds[-1].left_out.update({party: one.left_out for party, one in merged.items()})
-            curve.append({p: one.accuracy for p, one in merged.items() if one.accuracy is not None})
+            curve.append({party: one.measured for party, one in merged.items() if one.measured})
             on_round()
         rounds.append(_scored(world, number, proved))
         if number <= last:

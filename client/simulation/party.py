@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from covey.client.simulation.attacks import TAMPERING
+from covey.client.simulation.attacks import TAMPERING, inflate_scales
+from covey.client.simulation.measures import Measured
 from covey.client.simulation.world import Stage, World
-from covey.client.training.evaluate import accuracy
 from covey.client.training.learner import Learner
 from covey.client.training.loss import TrainingError
 from covey.coalition.merge.offers import Offer, RevealedBatch, by_layer
@@ -34,7 +34,7 @@ class Proved:
 class Merged:
     neurons: int = 0
     left_out: list[int] = field(default_factory=list)
-    accuracy: float | None = None
+    measured: Measured | None = None
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,11 @@ class _Coalition:
     def __init__(self, world: World, number: int, mates: Mapping[int, Proved]) -> None:
         self._world, self._number, self._mates = world, number, mates
         self._floats = {mate: dequantise(proved.model) for mate, proved in mates.items()}
+        victims = [model for mate, model in self._floats.items() if mate not in world.attackers]
+        for mate, proved in mates.items():
+            if victims and world.attack_of(mate) == "inflate":
+                inflated = inflate_scales(proved.model, victims, world.settings.factor)
+                self._floats[mate] = dequantise(inflated)
         self._architecture = world.architecture
         self._publishes = _signature_rule(world).publishes(self._architecture)
         batch, encoding = world.batch(number), self._architecture.input
@@ -121,7 +126,7 @@ class _Coalition:
         return Merged(
             sum(map(len, choices.values())),
             [sender for sender, reason in zip(offers, outcome.reasons, strict=True) if reason],
-            accuracy(learner.module, world.measured_on(self._number)) if is_honest else None,
+            world.measure(learner.module, self._number) if is_honest else None,
         )
 
     def _choose(self, sender: int, receiver: int, rng: random.Random) -> list[int]:

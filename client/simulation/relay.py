@@ -8,14 +8,13 @@ import torch
 
 from covey.client.simulation.attacks import noisy
 from covey.client.simulation.relay_turns import SimulatedProposal, SimulatedRelay
-from covey.client.simulation.results import Accuracies
+from covey.client.simulation.results import Measurements
 from covey.client.simulation.world import Stage, World
-from covey.client.training.evaluate import accuracy
 from covey.client.training.weights import dump_tensors, dump_weights, load_tensors, load_weights
 from covey.coalition.voting.power import Conduct
 
 
-def simulate_relay(stage: Stage) -> tuple[list[SimulatedProposal], int, list[Accuracies]]:
+def simulate_relay(stage: Stage) -> tuple[list[SimulatedProposal], int, list[Measurements]]:
     """The proposals, the number of examples behind the accepted ones, and the learning curve."""
     world = stage()
     members, last = world.present, world.settings.rounds
@@ -29,7 +28,7 @@ def simulate_relay(stage: Stage) -> tuple[list[SimulatedProposal], int, list[Acc
     module, curve = world.initial(), []
     for number in range(1, last + 1):
         load_weights(module, accepted[max(known for known in accepted if known <= number)])
-        curve.append(dict.fromkeys(world.honest, accuracy(module, world.measured_on(number))))
+        curve.append(dict.fromkeys(world.honest, world.measure(module, number)))
     return proposals, relay.accepted_examples(), curve
 
 

@@ -82,12 +82,13 @@ def _summaries(world: World, result: SimulationResult) -> Iterator[RoundSummary]
 def _rows(result: SimulationResult) -> Iterator[list[object]]:
     """Parties are numbered from 0 here, as in the JSON."""
     for method, curve in result.curves.items():
-        for number, accuracies in enumerate(curve):
+        for number, measured in enumerate(curve):
             played = result.rounds[number] if method == "covey" and result.rounds else None
-            for party in played.scores if played else accuracies:
+            for party in played.scores if played else measured:
                 details: list[object] = [None] * 3
                 if played:
                     score = played.scores[party] / MILLION
                     details = [score, played.coalitions[party], played.neurons[party]]
+                accuracy = measured[party].accuracy if party in measured else None
                 is_attacker = int(party in result.attackers)
-                yield [method, number + 1, party, is_attacker, accuracies.get(party), *details]
+                yield [method, number + 1, party, is_attacker, accuracy, *details]

@@ -1,5 +1,7 @@
 """What a simulation found."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -7,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.client.simulation.measures import Measured
 from covey.client.simulation.settings import Simulation
 
 if TYPE_CHECKING:
@@ -14,8 +17,8 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 
-Accuracies = dict[int, float]
-"""Each honest party's accuracy on held-out examples, at the end of one round."""
+Measurements = dict[int, Measured]
+"""Each honest party's model, measured on held-out examples at the end of one round."""
 
 
 @dataclass(frozen=True)
@@ -37,14 +40,18 @@ class SimulationResult:
     settings: Simulation
     attackers: frozenset[int]
     held_out: int
-    curves: dict[str, list[Accuracies]]
+    classes: Sequence[str]
+    curves: dict[str, list[Measurements]]
     rounds: list[ExchangeRound] = field(default_factory=list)
     proposals: list["SimulatedProposal"] = field(default_factory=list)
     accepted_examples: int = 0
 
     @property
     def means(self) -> dict[str, list[float]]:
-        return {name: [fmean(one.values()) for one in curve] for name, curve in self.curves.items()}
+        return {
+            name: [fmean(found.accuracy for found in one.values()) for one in curve]
+            for name, curve in self.curves.items()
+        }
 
     @property
     def accuracy(self) -> dict[str, float]:
@@ -57,11 +64,29 @@ class SimulationResult:
             "format_version": FORMAT_VERSION,
             "accuracy": self.accuracy,
             "accuracy_by_round": self.means,
+            **self._final_measures(),
             "held_out_examples": self.held_out,
             "attackers": sorted(self.attackers),
             **details,
             "settings": self.settings.model_dump(mode="json", exclude_defaults=True),
         }
+
+    def _final_measures(self) -> dict[str, dict[str, Any]]:
+        """Each measure by method. All but the first are means over the honest parties."""
+        measures: dict[str, dict[str, Any]] = defaultdict(dict)
+        for name, curve in self.curves.items():
+            final = list(curve[-1].values())
+            recall = {
+                self.classes[label]: fmean(one.recall[label] for one in final)
+                for label in final[0].recall
+            }
+            by_party = {str(party): one.accuracy for party, one in curve[-1].items()}
+            measures["accuracy_by_party"][name] = by_party
+            measures["balanced_accuracy"][name] = fmean(recall.values())
+            measures["recall"][name] = recall
+            if hits := [one.backdoor_success for one in final if one.backdoor_success is not None]:
+                measures["backdoor_success"][name] = fmean(hits)
+        return measures
 
     def _exchange(self) -> dict[str, Any]:
         rounds = [

@@ -21,7 +21,9 @@ def simulate(
     """`advance` is told of each further round that is done, the baselines' included."""
     world = stage()
     settings = world.settings
-    known = partial(SimulationResult, settings, world.attackers, len(world.held_out))
+    known = partial(
+        SimulationResult, settings, world.attackers, len(world.held_out), world.schema.classes
+    )
     if settings.protocol == "relay":
         from covey.client.simulation.relay import simulate_relay  # SciPy is slow to import
 

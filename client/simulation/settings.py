@@ -14,11 +14,12 @@ from covey.client.training.settings import TrainingSettings
 from covey.coalition.merge.settings import MergeSettings
 from covey.prover.errors import CoveyError
 
-Baseline = Literal["alone", "fedavg", "median", "centralised"]
+Baseline = Literal["alone", "fedavg", "fedavg-momentum", "median", "centralised"]
 
+_ON_DATA = ("shuffle-labels", "flip-labels", "backdoor", "blended-backdoor")
 ATTACKS = {
-    "exchange": ("shuffle-labels", "noise", "permute", "rescale", "free-ride", "absent"),
-    "relay": ("shuffle-labels", "noise", "lie", "absent"),
+    "exchange": (*_ON_DATA, "noise", "permute", "rescale", "inflate", "free-ride", "absent"),
+    "relay": (*_ON_DATA, "noise", "lie", "absent"),
 }
 
 # Short names, as `covey simulate` has options for them, for settings that lie in a table.
@@ -60,6 +61,7 @@ class Simulation(StrictModel):
     degree: float = Field(default=3, ge=0, le=100)
     attack: str | None = None
     shuffled: float = Field(default=1, gt=0, le=1)
+    factor: float = Field(default=2, ge=0.001, le=1000)
     baselines: tuple[Baseline, ...] = ("alone", "fedavg")
     seed: int = Field(default=0, ge=0, lt=2**63)
 

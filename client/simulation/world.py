@@ -19,7 +19,15 @@ from covey.client.data.sources import read_data
 from covey.client.data.splits import split_indices
 from covey.client.project.exchange_settings import SMALLEST_BATCH, USUAL_BATCH
 from covey.client.relay.hold_out import hold_out
-from covey.client.simulation.attacks import shuffle_labels
+from covey.client.simulation.attacks import (
+    Trigger,
+    blended_pattern,
+    corner_patch,
+    flip_labels,
+    plant_backdoor,
+    shuffle_labels,
+)
+from covey.client.simulation.measures import Measured, measure
 from covey.client.simulation.settings import Simulation
 from covey.client.training.learner import Learner
 from covey.client.training.networks import build_network
@@ -47,6 +55,7 @@ class World:
     graph: nx.Graph
     game_seed: Callable[[int], bytes]
     private_tests: Sequence[Examples] = ()
+    trigger: Trigger | None = None
 
     @property
     def honest(self) -> list[int]:
@@ -69,10 +78,11 @@ class World:
         size = len(self.pool) // (self.settings.rounds + 1)
         return self.pool.take(slice((number - 1) * size, number * size))
 
-    def measured_on(self, number: int) -> Examples:
-        """All held-out examples after the last round, and a fixed sample of them before it."""
-        is_last = number >= self.settings.rounds
-        return self.held_out.take(slice(None if is_last else self.settings.curve_examples))
+    def measure(self, module: nn.Module, number: int) -> Measured:
+        """Measure on all held-out examples after the last round, and on a sample before it."""
+        if number >= self.settings.rounds:
+            return measure(module, self.held_out, self.trigger)
+        return measure(module, self.held_out.take(slice(self.settings.curve_examples)), None)
 
     def rng(self, purpose: str, *numbers: int) -> np.random.Generator:
         return _rng(self.settings.seed, purpose, *numbers)
@@ -117,22 +127,35 @@ def build_world(settings_json: str) -> World:
             shares[party], tests = hold_out(share, settings.relay.held_out, salt)
             private_tests.append(tests)
     attackers = _rng(seed, "attackers").permutation(settings.parties)[: settings.attackers].tolist()
-    if settings.attack_kind in ("shuffle-labels", "lie"):
-        for party in attackers:
-            rng = _rng(seed, "labels", party)
+    scaled_pool = schema.apply(pool)
+    trigger = _trigger(settings, scaled_pool)
+    for party in attackers:
+        rng = _rng(seed, "labels", party)
+        if settings.attack_kind in ("shuffle-labels", "lie"):
             shares[party] = shuffle_labels(shares[party], settings.shuffled, rng)
+        elif settings.attack_kind == "flip-labels":
+            shares[party] = flip_labels(shares[party], len(schema.classes))
+        elif trigger is not None:
+            shares[party] = plant_backdoor(shares[party], trigger, rng)
     return World(
         settings,
         schema,
         lambda: build_network(settings.model, schema.shape, len(schema.classes), seed),
         shares,
-        schema.apply(pool),
+        scaled_pool,
         schema.apply(held_out),
         frozenset(attackers),
         random_graph(settings.parties, settings.degree, seed),
         lambda number: _rng(seed, "game", number).bytes(32),
         private_tests,
+        trigger,
     )
+
+
+def _trigger(settings: Simulation, sample: Examples) -> Trigger | None:
+    if settings.attack_kind == "blended-backdoor":
+        return blended_pattern(sample.x, _rng(settings.seed, "trigger"))
+    return corner_patch(sample.x) if settings.attack_kind == "backdoor" else None
 
 
 def _three_ways(settings: Simulation) -> tuple[RawData, RawData, RawData]:

@@ -107,4 +107,5 @@ def _iterations(lab: Lab, seed: int) -> Any:
     curves = simulate(
         stage_for(Simulation.from_names(values | {"baselines": "alone"})), lab.workers
     ).curves
-    return 100 * np.array([list(one.values()) for one in (curves["alone"][0], *curves["covey"])])
+    iterations = (curves["alone"][0], *curves["covey"])
+    return 100 * np.array([[found.accuracy for found in one.values()] for one in iterations])

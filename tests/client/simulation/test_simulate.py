@@ -75,6 +75,23 @@ def test_the_robust_merge_withstands_what_wrecks_the_mean(kind):
     assert attacked(kind, "mean", seeds=1) < attacked("absent", "robust", seeds=20) - 0.03
 
 
+@pytest.mark.parametrize("kind", ["backdoor", "blended-backdoor"])
+def test_a_backdoor_passes_through_a_plain_mean(kind):
+    found = run(attack=f"{kind}:3", split="iid", baselines="alone,fedavg").summary()
+    assert found["backdoor_success"]["alone"] < 0.1 < 0.5 < found["backdoor_success"]["fedavg"]
+
+
+def test_flipped_labels_cost_a_plain_mean_its_recall_of_one_class():
+    found = run(attack="flip-labels:5", split="iid", baselines="fedavg").summary()
+    assert found["recall"]["fedavg"]["7"] < 0.5 < found["recall"]["fedavg"]["0"]
+
+
+def test_the_servers_momentum_starts_with_its_second_mean():
+    means = run(split="iid", baselines="fedavg,fedavg-momentum").means
+    assert means["fedavg-momentum"][:2] == means["fedavg"][:2]
+    assert means["fedavg-momentum"][2] != means["fedavg"][2]
+
+
 def test_a_relay_refuses_liars_and_still_learns():
     result = run(protocol="relay", split="iid", attack="lie:1", **{"relay.lot_size": 250})
     proposals = result.summary()["proposals"]
