@@ -3,20 +3,24 @@
 import json
 import logging
 import os
+import time
 from pathlib import Path
 from typing import Any
 
 import click
 from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
 
 from covey.client.base.protocol_names import PROTOCOLS
 from covey.client.cli.options import ENGINE, PATH, json_option
-from covey.client.demo.options import DemoOptions
+
+_FORMATS = {"proof_gas": ",", "score": ".3f", "accuracy": ".1%"}
 
 
 @click.command(context_settings={"show_default": True})
-@click.option("--parties", type=click.IntRange(2, 100), help="One process each.  [default: 6]")
-@click.option("--rounds", type=click.IntRange(1, 60), help="Relay: turns each.  [default: 3]")
+@click.option("--parties", type=click.IntRange(2, 100), default=6, help="One process each.")
+@click.option("--rounds", type=click.IntRange(1, 60), default=3, help="Relay: turns each.")
 @click.option("--chain", "engine", type=ENGINE, default="anvil")
 @click.option("--protocol", type=click.Choice(PROTOCOLS), default="exchange")
 @click.option("--model", type=click.Choice(["mlp", "lenet", "resnet"]), help="[mlp; relay: lenet]")
@@ -26,15 +30,55 @@ from covey.client.demo.options import DemoOptions
 @json_option
 def command(protocol: str, out: Path, as_json: bool, **options: Any) -> None:
     """Start a chain, deploy, and run an organizer and parties on handwritten digits."""
-    console = Console(stderr=as_json, highlight=False)
     logging.getLogger("covey").setLevel(logging.WARNING)
     # The parties need the cores, and idle threads of torch would spin on them.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    if protocol == "exchange":
-        from covey.client.demo.exchange import run_demo
-    else:
-        from covey.client.demo.relay import run_demo
-    result = run_demo(DemoOptions(out=out, **options), console)
-    console.print(f"The results are in {out}.", markup=False, soft_wrap=True)
+    from covey.client.demo import exchange, relay
+    from covey.client.demo.common import HELD_OUT, Demo
+
+    screen = _Screen(Console(stderr=as_json, highlight=False, markup=False))
+    with screen.status:
+        if protocol == "exchange":
+            result = exchange.run_demo(Demo(out, screen.begin, screen.show_round, **options))
+            compared = f"{result['alone_accuracy']:.1%} alone"
+        else:
+            result = relay.run_demo(Demo(out, screen.begin, screen.show_verdict, **options))
+            verdicts = [proposal["accepted"] for proposal in result["proposals"]]
+            compared = f"with {sum(verdicts)} of {len(verdicts)} proposals accepted"
+    screen.begin("Done")
+    together = f"Accuracy on {HELD_OUT:,} held-out images: {result['final_accuracy']:.1%} together"
+    screen.console.print(f"{together}, {compared}.", style="bold", soft_wrap=True)
+    screen.console.print(f"The results are in {out}.", soft_wrap=True)
     if as_json:
         click.echo(json.dumps(result))
+
+
+class _Screen:
+    """Shows the demo's progress: with a spinner on a terminal, and as plain lines elsewhere."""
+
+    def __init__(self, console: Console) -> None:
+        self.console, self.status = console, console.status("")
+        self._start, self._activity = time.monotonic(), ""
+
+    def begin(self, activity: str, detail: str = "") -> None:
+        """A new activity gets a line that stays; its detail is shown while it lasts."""
+        if activity != self._activity:
+            seconds, self._activity = time.monotonic() - self._start, activity
+            self.console.print(f"{seconds:5.0f} s  {activity}", soft_wrap=True)
+        self.status.update(Text(detail))
+
+    def show_round(self, played: dict[str, Any]) -> None:
+        title = "Closing round" if played["closing"] else f"Round {played['round']}"
+        names = [name.replace("_", " ").capitalize() for name in played["parties"][0]]
+        table = Table(*(Column(name, justify="right") for name in names))
+        table.title = f"{title}: mean accuracy {played['mean_accuracy']:.1%}"
+        for party in played["parties"]:
+            cells = ((value, _FORMATS.get(name, "")) for name, value in party.items())
+            table.add_row(*("" if value is None else format(value, form) for value, form in cells))
+        self.console.print(table)
+
+    def show_verdict(self, proposal: dict[str, Any]) -> None:
+        turn = "Round {round}, try {try}, member {partner}".format_map(proposal)
+        labels = "" if proposal["honest"] else " (shuffled labels)"
+        verdict = ("accepted", "green") if proposal["accepted"] else ("refused", "red")
+        self.console.print(Text.assemble(f"{turn}{labels}: ", verdict), soft_wrap=True)

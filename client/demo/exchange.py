@@ -2,61 +2,46 @@
 
 import copy
 import shutil
-from collections import defaultdict
 from statistics import fmean
 from typing import Any
 
-from rich.console import Console
-from rich.table import Table
-
 from covey.client.base.settings import InvalidConfig
-from covey.client.data.examples import Examples
-from covey.client.demo.digits import Deal, deal_digits
-from covey.client.demo.options import DemoOptions
-from covey.client.demo.progress import Activity
-from covey.client.demo.warm_up import rehearse
+from covey.client.data.examples import RawData
+from covey.client.demo.common import Deal, Demo
+from covey.client.demo.warm_up import compile_kernels
 from covey.client.exchange.checkpoint import weights_after
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan
-from covey.client.exchange.records import ExchangePhase, RoundRecord
+from covey.client.exchange.records import ExchangePhase
 from covey.client.project.exchange_settings import USUAL_BATCH
 from covey.client.project.model_code import initial_model
 from covey.client.report.costs import gas_used
 from covey.client.run.local import DEADLINE_SECONDS, LocalFederation
 from covey.client.run.processes import MemberFailed
-from covey.client.run.report import write_report
 from covey.client.training.evaluate import accuracy
 from covey.client.training.train import train
 from covey.client.training.weights import load_weights
 from covey.coalition.game.rules import default_limits
 from covey.coalition.score import MILLION
 
-PARTIES, ROUNDS, SPLIT = 6, 3, "dirichlet:0.3"
+_SPLIT = "dirichlet:0.3"
 _CNN_BATCH = 64
 _CNN_LEARNING_RATE = 0.02  # At the perceptron's rate, LeNet does not learn from a small share.
 _SETUP_POWER = 16
 
 
-def run_demo(options: DemoOptions, console: Console) -> dict[str, Any]:
-    if options.attack:
+def run_demo(demo: Demo) -> dict[str, Any]:
+    if demo.attack:
         raise InvalidConfig("--attack belongs to --protocol relay")
-    parties, rounds = options.parties or PARTIES, options.rounds or ROUNDS
-    network = options.model or "mlp"
+    network = demo.model or "mlp"
     batch = USUAL_BATCH if network == "mlp" else _CNN_BATCH
-    with Activity(console) as activity:
-        activity.begin("Dealing out the images")
-        deal = deal_digits(options.data, parties, SPLIT, batch * (rounds + 1))
-        activity.begin(f"Starting {options.engine}, drawing a set-up (compiles once) and deploying")
-        with LocalFederation(
-            options.out,
-            options.engine,
-            _settings(parties, rounds, network),
-            network,
-            deal.pool,
-            deal.shares,
-            _SETUP_POWER,
-        ) as local:
-            return Demo(options, local, deal, activity).run()
+    deal = demo.deal_images(_SPLIT, batch * (demo.rounds + 1))
+    settings = _settings(demo.parties, demo.rounds, network)
+    demo.begin(f"Starting {demo.engine}, drawing a set-up (compiles once) and deploying")
+    with LocalFederation(
+        demo.out, demo.engine, settings, network, deal.pool, deal.shares, _SETUP_POWER
+    ) as local:
+        return ExchangeDemo(demo, local, deal).run()
 
 
 def _settings(parties: int, rounds: int, network: str) -> dict[str, Any]:
@@ -68,57 +53,32 @@ def _settings(parties: int, rounds: int, network: str) -> dict[str, Any]:
     }
 
 
-class Demo:
+class ExchangeDemo:
     """Runs a deployed federation, and measures it against training alone."""
 
-    def __init__(
-        self, options: DemoOptions, local: LocalFederation, deal: Deal, activity: Activity
-    ) -> None:
-        self._options, self._local, self._activity = options, local, activity
+    def __init__(self, demo: Demo, local: LocalFederation, deal: Deal) -> None:
+        self._demo, self._local, self._shares = demo, local, deal.shares
         self._contract = ExchangeContract(local.chain, local.address)
         self._plan = Plan.read(self._contract)
         self._initial = initial_model(local.project, local.manifest)
         self._held_out = local.manifest.data.apply(deal.held_out)
-        self._shares = deal.shares
 
     def run(self) -> dict[str, Any]:
-        local, activity = self._local, self._activity
-        self._compile_kernels()
-        activity.begin(f"Starting the organizer and {len(local.parties)} parties")
+        demo, local = self._demo, self._local
+        # Once, here: otherwise every party would compile them at the same time.
+        compile_kernels(self._plan.load_setup(local.project), demo.begin)
+        demo.begin(f"Starting the organizer and {len(local.parties)} parties")
         local.start()
-        rounds: list[dict[str, Any]] = []
-        while not rounds or not rounds[-1]["closing"]:
-            rounds.append(self._follow(len(rounds) + 1))
-        local.finish()
-        activity.begin("Training each party alone, for comparison")
-        alone = fmean(self._alone(local.manifest.data.apply(share)) for share in self._shares)
-        activity.begin("Auditing, and writing the models and the report")
-        *played, closing = rounds
-        report = self._options.out / "report.html"
-        write_report(local.chain, local.address, report)
-        result = {
-            "protocol": "exchange",
-            "chain": self._options.engine,
-            "contract": local.address,
+        *played, closing = map(self._follow, range(1, self._plan.terms.rounds + 2))
+        result = demo.conclude(local)
+        demo.begin("Training each party alone, for comparison")
+        return result | {
             "rounds": played,
             "closing_round": closing,
             "final_accuracy": closing["mean_accuracy"],
-            "alone_accuracy": alone,
-            "models": self._copy_models(len(rounds)),
-            "report": str(report),
+            "alone_accuracy": fmean(map(self._alone, self._shares)),
+            "models": self._copy_models(closing["round"]),
         }
-        activity.end(
-            f"Mean accuracy on {len(self._held_out):,} held-out images: "
-            f"{closing['mean_accuracy']:.1%} together, {alone:.1%} alone."
-        )
-        return result
-
-    def _compile_kernels(self) -> None:
-        """Once, here: otherwise every party would compile them at the same time."""
-        rehearse(
-            self._plan.load_setup(self._local.project),
-            lambda part: self._activity.begin(f"Compiling {part} (on the first run only)"),
-        )
 
     def _follow(self, number: int) -> dict[str, Any]:
         def has_ended() -> bool:
@@ -127,7 +87,7 @@ class Demo:
                 return True
             if (status.round, status.phase) > (1, ExchangePhase.OPEN):
                 waiting = f", waiting for {len(status.awaited)}" if status.awaited else ""
-                self._activity.begin(f"Round {number}", f"{status.phase.name.lower()}{waiting}")
+                self._demo.begin(f"Round {number}", f"{status.phase.name.lower()}{waiting}")
             return False
 
         self._local.wait(has_ended)
@@ -136,38 +96,34 @@ class Demo:
             raise MemberFailed(f"round {number} was void; see {self._local.project.folder}/logs")
         proofs = record.proof_transactions.items()
         gas = {party: gas_used(self._local.chain, [sent]) for party, sent in proofs}
-        accuracies = [self._accuracy(party, number) for party in range(len(self._shares))]
-        self._activity.show(self._table(record, gas, accuracies))
-        coalitions = defaultdict(list)
-        for party, address in enumerate(self._local.parties, start=1):
-            if address in record.coalitions:
-                coalitions[record.coalitions[address]].append(party)
-        return {
+        numbers = {address: number + 1 for address, number in record.coalitions.items()}
+        parties: list[dict[str, Any]] = [
+            {
+                "party": party + 1,
+                "images": len(self._shares[party]),
+                "proof_gas": gas.get(address),
+                "score": record.scores[address] / MILLION if address in record.scores else None,
+                "coalition": numbers.get(address),
+                "neurons": record.merged.get(address),
+                "accuracy": self._accuracy(party, number),
+            }
+            for party, address in enumerate(self._local.parties)
+        ]
+        coalitions = (
+            [one["party"] for one in parties if one["coalition"] == coalition]
+            for coalition in set(numbers.values())
+        )
+        played = {
             "round": number,
             "closing": record.closing,
             "proofs_verified": len(record.outputs),
             "verify_gas": max(gas.values(), default=0),
-            "coalitions": sorted(coalitions.values()),
+            "coalitions": sorted(coalitions),
             "neurons_exchanged": sum(record.merged.values()),
-            "mean_accuracy": fmean(accuracies),
+            "mean_accuracy": fmean(party["accuracy"] for party in parties),
         }
-
-    def _table(self, record: RoundRecord, gas: dict[str, int], accuracies: list[float]) -> Table:
-        title = "Closing round" if record.closing else f"Round {record.number}"
-        table = Table(title=f"{title}: mean accuracy {fmean(accuracies):.1%}")
-        for name in ("Party", "Images", "Proof gas", "Score", "Coalition", "Neurons", "Accuracy"):
-            table.add_column(name, justify="right")
-        for party, address in enumerate(self._local.parties):
-            table.add_row(
-                str(party + 1),
-                str(len(self._shares[party])),
-                f"{gas[address]:,}" if address in gas else "sat out",
-                f"{record.scores[address] / MILLION:.3f}" if address in record.scores else "",
-                str(record.coalitions[address] + 1) if address in record.coalitions else "",
-                str(record.merged.get(address, "")),
-                f"{accuracies[party]:.1%}",
-            )
-        return table
+        self._demo.show(played | {"parties": parties})
+        return played
 
     def _accuracy(self, party: int, number: int) -> float:
         module = copy.deepcopy(self._initial)
@@ -175,15 +131,15 @@ class Demo:
             load_weights(module, weights.read_bytes())
         return accuracy(module, self._held_out)
 
-    def _alone(self, examples: Examples) -> float:
-        module = copy.deepcopy(self._initial)
+    def _alone(self, share: RawData) -> float:
+        module, examples = copy.deepcopy(self._initial), self._local.manifest.data.apply(share)
         for _ in range(self._plan.terms.rounds):
             train(module, examples, self._local.project.config.training)
         return accuracy(module, self._held_out)
 
     def _copy_models(self, number: int) -> list[str]:
         return [
-            str(shutil.copy(weights, self._options.out / f"party-{party + 1}.safetensors"))
+            str(shutil.copy(weights, self._demo.out / f"party-{party + 1}.safetensors"))
             for party in range(len(self._shares))
             if (weights := weights_after(self._local.state_path(party), number))
         ]

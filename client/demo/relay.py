@@ -5,27 +5,21 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from rich.console import Console
-from rich.text import Text
 
 from covey.client.base.settings import InvalidConfig
 from covey.client.base.state import StateFolder
 from covey.client.data.examples import DataError, RawData
 from covey.client.data.writers import write_npz
-from covey.client.demo.digits import Deal, deal_digits
-from covey.client.demo.options import DemoOptions
-from covey.client.demo.progress import Activity
+from covey.client.demo.common import Deal, Demo
 from covey.client.project.scaffold import share_path
 from covey.client.relay import draw
 from covey.client.relay.commands import final_model
 from covey.client.relay.contract import RelayContract, RelayPhase
 from covey.client.relay.hold_out import hold_out_key, hold_out_rows
 from covey.client.run.local import DEADLINE_SECONDS, LocalFederation
-from covey.client.run.report import write_report
 from covey.client.training.evaluate import accuracy
 from covey.client.training.weights import dump_weights
 
-PARTIES, TURNS_EACH = 6, 3
 _POOL = 100  # It only gives the class names and the scaling.
 _SMALLEST_SHARE = 100
 _TRAINING_STEP = '''
@@ -41,36 +35,27 @@ def training_step(model, optimiser, x, y):
 '''
 
 
-def run_demo(options: DemoOptions, console: Console) -> dict[str, Any]:
-    parties = options.parties or PARTIES
-    saboteurs = choose_saboteurs(options.attack, parties)
-    network = options.model or "lenet"
-    with Activity(console) as activity:
-        activity.begin("Dealing out the images")
-        deal = deal_digits(options.data, parties, "iid", _POOL)
-        settings = _settings(deal, options.rounds or TURNS_EACH, network)
-        activity.begin(f"Starting {options.engine} and deploying")
-        with LocalFederation(
-            options.out, options.engine, settings, network, deal.pool, deal.shares
-        ) as local:
-            with local.project.path(local.project.config.model.code).open("a") as code:
-                code.write(_TRAINING_STEP)
-            for party in saboteurs:
-                _shuffle_labels(local, party, deal.shares[party])
-            # Once, here: otherwise every member would compile the curve's kernels at the same time.
-            draw.sign(1, b"")
-            activity.begin(f"Starting the organizer and {parties} members")
-            local.start()
-            proposals = _follow(local, saboteurs, activity)
-            local.finish()
-            activity.begin("Auditing, and writing the model and the report")
-            result = _conclude(options, local, deal) | {"proposals": proposals}
-        activity.end(
-            f"{sum(proposal['accepted'] for proposal in proposals)} of {len(proposals)} proposals "
-            f"accepted. Accuracy on {len(deal.held_out):,} held-out images: "
-            f"{result['final_accuracy']:.1%}."
-        )
-        return result
+def run_demo(demo: Demo) -> dict[str, Any]:
+    saboteurs, network = choose_saboteurs(demo.attack, demo.parties), demo.model or "lenet"
+    deal = demo.deal_images("iid", _POOL)
+    settings = _settings(deal, demo.rounds, network)
+    demo.begin(f"Starting {demo.engine} and deploying")
+    with LocalFederation(demo.out, demo.engine, settings, network, deal.pool, deal.shares) as local:
+        with local.project.path(local.project.config.model.code).open("a") as code:
+            code.write(_TRAINING_STEP)
+        for party in saboteurs:
+            _shuffle_labels(local, party, deal.shares[party])
+        # Once, here: otherwise every member would compile the curve's kernels at the same time.
+        draw.sign(1, b"")
+        demo.begin(f"Starting the organizer and {demo.parties} members")
+        local.start()
+        proposals = _follow(demo, local, saboteurs)
+        result = demo.conclude(local)
+        first_member = local.parties[0], local.state_path(0)
+        module = final_model(local.project, local.chain, local.address, *first_member).module
+    (model := demo.out / "model.safetensors").write_bytes(dump_weights(module))
+    final = accuracy(module, local.manifest.data.apply(deal.held_out))
+    return result | {"final_accuracy": final, "model": str(model), "proposals": proposals}
 
 
 def choose_saboteurs(attack: str | None, parties: int) -> set[int]:
@@ -119,9 +104,7 @@ def _shuffle_labels(local: LocalFederation, party: int, share: RawData) -> None:
     write_npz(local.project.path(share_path(party + 1, share)), replace(share, labels=labels))
 
 
-def _follow(
-    local: LocalFederation, saboteurs: set[int], activity: Activity
-) -> list[dict[str, Any]]:
+def _follow(demo: Demo, local: LocalFederation, saboteurs: set[int]) -> list[dict[str, Any]]:
     contract = RelayContract(local.chain, local.address)
     proposals: list[dict[str, Any]] = []
 
@@ -135,30 +118,10 @@ def _follow(
             proposals.append(
                 {"round": number, "partner": party + 1, "honest": honest, "accepted": accepted}
             )
-            who = f"member {party + 1}" + ("" if honest else " (shuffled labels)")
-            verdict = ("accepted", "green") if accepted else ("refused", "red")
-            activity.show(Text.assemble(f"Round {number}, try {attempt}, {who}: ", verdict))
+            demo.show(proposals[-1] | {"try": attempt})
         if status.step > (1, 0, RelayPhase.OPEN):
-            activity.begin(
-                "Relaying", f"round {status.step.round}: {status.step.phase.name.lower()}"
-            )
+            demo.begin("Relaying", f"round {status.step.round}: {status.step.phase.name.lower()}")
         return status.step.phase is RelayPhase.FINISHED
 
     local.wait(has_finished)
     return proposals
-
-
-def _conclude(options: DemoOptions, local: LocalFederation, deal: Deal) -> dict[str, Any]:
-    project, chain, address = local.project, local.chain, local.address
-    module = final_model(project, chain, address, local.parties[0], local.state_path(0)).module
-    model, report = options.out / "model.safetensors", options.out / "report.html"
-    model.write_bytes(dump_weights(module))
-    write_report(chain, address, report)
-    return {
-        "protocol": "relay",
-        "chain": options.engine,
-        "contract": address,
-        "final_accuracy": accuracy(module, local.manifest.data.apply(deal.held_out)),
-        "model": str(model),
-        "report": str(report),
-    }

@@ -8,11 +8,11 @@ from covey.prover.kzg.srs import Srs
 from covey.prover.proof.warm_up import warm_up
 
 
-def rehearse(srs: Srs, announce: Callable[[str], None]) -> None:
-    announce("the prover")
+def compile_kernels(srs: Srs, announce: Callable[[str], None]) -> None:
+    announce("Compiling the prover (on the first run only)")
     opening, context = warm_up(srs), bytes(32)
 
-    announce("the transfer")
+    announce("Compiling the transfer (on the first run only)")
     cut = cut_neurons(opening.model.architecture, opening.column_power)
     terms, choice = neurons.TransferTerms(context, context, [0], 1), oblivious.Choice.of([0])
     offer = neurons.make_offer(srs, cut, context, opening)

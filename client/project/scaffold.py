@@ -9,9 +9,9 @@ import numpy as np
 import tomlkit
 
 from covey.client.base.settings import InvalidConfig
+from covey.client.data.dealing import deal, set_aside
 from covey.client.data.examples import RawData
 from covey.client.data.samples import SAMPLES
-from covey.client.data.splits import split_indices
 from covey.client.data.writers import write_csv, write_npz
 from covey.client.project.folder import CONFIG_NAME, Project
 
@@ -51,10 +51,8 @@ def write_project(
 def sample_data(name: str) -> tuple[RawData, list[RawData]]:
     """A pool, and the training data of three parties."""
     rng, raw = np.random.default_rng(0), SAMPLES[name]()
-    pool, rest = np.split(rng.permutation(len(raw)), [int(len(raw) * _POOL_SHARE)])
-    training = raw.take(rest)
-    shares = split_indices(training.required_labels(), _SAMPLE_PARTIES, "iid", rng)
-    return raw.take(pool), [training.take(share) for share in shares]
+    pool, training = set_aside(raw, [int(len(raw) * _POOL_SHARE)], rng)
+    return pool, deal(training, _SAMPLE_PARTIES, "iid", rng)
 
 
 def share_path(number: int, raw: RawData) -> Path:

@@ -9,12 +9,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 import safetensors.numpy
-from rich.console import Console
 
-from covey.client.demo.digits import Deal, deal_digits
-from covey.client.demo.exchange import Demo
-from covey.client.demo.options import DemoOptions
-from covey.client.demo.progress import Activity
+from covey.client.demo.common import Deal, Demo
+from covey.client.demo.exchange import ExchangeDemo
 from covey.client.run.local import LocalFederation
 
 DEMO = [sys.executable, "-m", "covey.client.cli", "demo"]
@@ -39,13 +36,14 @@ def test_residual_networks_with_batch_norm_beat_training_alone(tmp_path):
         blocks = raw.values[:, :, 2:26, 2:26].reshape(-1, 1, 12, 2, 12, 2)
         return replace(raw, values=blocks.mean(axis=(3, 5)).astype(np.uint8))
 
-    full = deal_digits(None, 3, "dirichlet:0.3", pool_size=3 * 64)
+    demo = Demo(tmp_path, print, print, parties=3)
+    full = demo.deal_images("dirichlet:0.3", pool_size=3 * 64)
     deal = Deal(shrunk(full.pool), shrunk(full.held_out), [*map(shrunk, full.shares)])
     settings = {"exchange": {"rounds": 2, "share": 1}, "training": {"epochs": 2}}
     with LocalFederation(
         tmp_path, "anvil", settings, "resnet", deal.pool, deal.shares, 14
     ) as local:
-        result = Demo(DemoOptions(tmp_path), local, deal, Activity(Console())).run()
+        result = ExchangeDemo(demo, local, deal).run()
     assert [played["proofs_verified"] for played in result["rounds"]] == [3, 3]
     assert result["final_accuracy"] >= result["alone_accuracy"] + 0.03
 
