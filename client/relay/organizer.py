@@ -56,7 +56,7 @@ class RelayOrganizer:
         )
 
     def _salt_new_keys(self) -> None:
-        for member in set(self._membership.members()) - self._salted:
+        for member in sorted(set(self._membership.members()) - self._salted):
             key, salt = self._contract.draw_key(member)
             if key is not None:
                 if salt is None:

@@ -8,6 +8,8 @@ from pathlib import Path
 from covey.client.devnet.process import tethered
 from covey.prover.errors import CoveyError
 
+# -P keeps a user's files in the working folder from shadowing installed modules.
+COVEY = [sys.executable, "-P", "-m", "covey.client.cli"]
 _LINES_SHOWN = 12
 
 
@@ -22,10 +24,8 @@ class MemberProcess:
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
-        # -P keeps a user's files in the working folder from shadowing installed modules.
-        command = [sys.executable, "-P", "-m", "covey.client.cli", *self.arguments]
         with self.log.open("ab") as log:
-            self._process = tethered(command, log, self._environment)
+            self._process = tethered([*COVEY, *self.arguments], log, self._environment)
 
     def kill(self) -> None:
         """With no warning: every member is built to survive that."""

@@ -1,7 +1,6 @@
 import json
 import signal
 import subprocess
-import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,8 +12,9 @@ import safetensors.numpy
 from covey.client.demo.common import Deal, Demo
 from covey.client.demo.exchange import ExchangeDemo
 from covey.client.run.local import LocalFederation
+from tests.client.seeded import COVEY, injected
 
-DEMO = [sys.executable, "-m", "covey.client.cli", "demo"]
+DEMO = [*COVEY, "demo"]
 
 
 def test_the_default_demo_verifies_every_proof_and_beats_training_alone(tmp_path):
@@ -31,6 +31,7 @@ def test_the_default_demo_verifies_every_proof_and_beats_training_alone(tmp_path
     assert result["contract"] in Path(result["report"]).read_text()
 
 
+@injected()
 def test_residual_networks_with_batch_norm_beat_training_alone(tmp_path):
     def shrunk(raw):
         blocks = raw.values[:, :, 2:26, 2:26].reshape(-1, 1, 12, 2, 12, 2)

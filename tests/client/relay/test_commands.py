@@ -6,6 +6,7 @@ from covey.client.relay.contract import RelayContract
 from covey.client.run.local import LocalFederation
 from covey.client.training.evaluate import accuracy
 from tests.client.federations import table
+from tests.client.seeded import injected
 
 SETTINGS = {
     "protocol": "relay",
@@ -14,6 +15,7 @@ SETTINGS = {
 }
 
 
+@injected()
 def test_a_killed_member_carries_on_within_its_budget(tmp_path):
     shares = [table(500, seed) for seed in (1, 2)]
     with LocalFederation(tmp_path, "anvil", SETTINGS, "mlp", table(100, 0), shares) as local:

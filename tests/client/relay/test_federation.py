@@ -31,6 +31,7 @@ from covey.client.run.report import write_report
 from covey.client.training.weights import dump_weights, weights_hash
 from scripts.build_artifacts import CONTRACTS, compile_contract
 from tests.client.relay.samples import TRAINING, blobs, network
+from tests.client.seeded import injected
 
 NETWORK = network()
 INITIAL = dump_weights(NETWORK)
@@ -122,7 +123,7 @@ class Relay:
 
 @pytest.fixture(scope="module")
 def local():
-    with LocalChain("anvil") as chain:
+    with injected(), LocalChain("anvil") as chain:
         yield chain
 
 
