@@ -1,7 +1,5 @@
 """JSON-RPC over HTTP that outlasts a dropped connection or a restarted node."""
 
-import logging
-import time
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,16 +9,14 @@ from web3.providers import JSONBaseProvider
 from web3.types import RPCEndpoint, RPCResponse
 
 from covey.client.base.json_text import parse_json
+from covey.client.base.retry import retrying
 from covey.client.chain.errors import ChainError, ChainUnreachable, ErrorNames, RpcRefused
 
 LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 5
 _ANSWER_SECONDS = 180  # Ganache answers only once it has run a proof, and those queued before it.
-_LONGEST_PAUSE = 2.0
 _PASSING_STATUSES = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS}
 _GETH_TIMEOUT = "request timed out"
-
-logger = logging.getLogger(__name__)
 
 
 class Rpc(JSONBaseProvider):
@@ -67,26 +63,12 @@ class Rpc(JSONBaseProvider):
         self._session.close()
 
     def _request(self, method: RPCEndpoint, params: Any) -> RPCResponse:
-        response = self._post_until_answered(method, self.encode_rpc_request(method, params))
+        retry = retrying(ChainUnreachable, growth=2, longest_pause=2, patience=self.patience)
+        response = retry(self._post, method, self.encode_rpc_request(method, params))
         error = response.get("error")
         if error is not None:
             raise RpcRefused(method, error if isinstance(error, dict) else {"message": error})
         return response
-
-    def _post_until_answered(self, method: str, body: bytes) -> RPCResponse:
-        failing_since = None
-        pause = 0.05
-        while True:
-            try:
-                return self._post(method, body)
-            except ChainUnreachable as error:
-                failing_since = failing_since or time.monotonic()
-                if time.monotonic() - failing_since >= self.patience:
-                    raise
-                if pause < _LONGEST_PAUSE <= 2 * pause:
-                    logger.warning("Trying again: %s", error)
-            time.sleep(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _post(self, method: str, body: bytes) -> RPCResponse:
         try:

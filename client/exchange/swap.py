@@ -8,10 +8,12 @@ import hashlib
 import logging
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from dataclasses import dataclass, field
 from functools import partial
 
+from covey.client.base.background import in_background
+from covey.client.base.retry import retrying
 from covey.client.base.state import StateFolder
 from covey.client.peers.client import request
 from covey.client.peers.errors import PeerError, PeerRefused, PeerUnavailable
@@ -29,9 +31,8 @@ from covey.prover.proof.commitments import ModelCommitment, ModelOpening
 
 ROUTE = "neurons"
 _PREPARATION_SECONDS = 60.0  # what a sender may take for its proof, beyond the time on the wire
-_FIRST_PAUSE_SECONDS = 0.05
-_LONGEST_PAUSE_SECONDS = 2.0
 _DEADLINE_CHECK_SECONDS = 1.0
+_TOO_SLOW = "it did not answer before the deadline"
 
 logger = logging.getLogger(__name__)
 
@@ -156,7 +157,7 @@ class Swap:
         """Neurons from every other member of the coalition that answers before `expired()`."""
         stop = threading.Event()
         jobs = {
-            sender: _in_background(partial(self._fetch_from, swap, sender, stop))
+            sender: in_background(partial(self._fetch_from, swap, sender, stop))
             for sender in swap.mates
             if sender != self._me
         }
@@ -165,7 +166,7 @@ class Swap:
                 pass
         finally:
             stop.set()
-        late = Fetched(failure="it did not answer before the deadline")
+        late = Fetched(failure=_TOO_SLOW)
         results = {sender: job.result() if job.done() else late for sender, job in jobs.items()}
         for sender, result in results.items():
             if result.failure:
@@ -217,38 +218,16 @@ class Swap:
         if kept is not None and kept.startswith(swap.context):
             return kept.removeprefix(swap.context)
         body = swap.context + oblivious.make_request(terms.session, choice)
-        answer = self._ask(sender, body, neurons.answer_size(swap.cut, terms), stop)
+        retry = retrying(PeerUnavailable, growth=1.3, longest_pause=2)
+        answer = retry(self._ask, sender, body, neurons.answer_size(swap.cut, terms), stop)
         self._state.write(name, swap.context + answer)
         return answer
 
     def _ask(self, sender: str, body: bytes, size: int, stop: threading.Event) -> bytes:
+        if stop.is_set():
+            raise PeerRefused(_TOO_SLOW)
+        # Looked up each time: a peer that restarts may register another endpoint.
+        if (peer := self._lookup(sender)) is None:
+            raise PeerRefused("it has registered no endpoint")
         timeout = _PREPARATION_SECONDS + ServerLimits().seconds_for(size)
-        pause, reported = _FIRST_PAUSE_SECONDS, False
-        while True:
-            # Looked up each time: a peer that restarts may register another endpoint.
-            peer = self._lookup(sender)
-            if peer is None:
-                raise PeerRefused("it has registered no endpoint")
-            try:
-                return request(self._identity, peer, ROUTE, body, size, timeout)
-            except PeerUnavailable as error:
-                if pause == _LONGEST_PAUSE_SECONDS and not reported:
-                    logger.info("Still waiting for %s", error)
-                    reported = True
-                if stop.wait(pause):
-                    raise
-            pause = min(1.3 * pause, _LONGEST_PAUSE_SECONDS)
-
-
-def _in_background(job: Callable[[], Fetched]) -> Future[Fetched]:
-    """Unlike an executor's thread, this one keeps neither the round nor the process waiting."""
-    future = Future[Fetched]()
-
-    def run() -> None:
-        try:
-            future.set_result(job())
-        except Exception as error:  # noqa: BLE001 - raised again by `result`
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
+        return request(self._identity, peer, ROUTE, body, size, timeout)

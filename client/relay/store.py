@@ -5,10 +5,11 @@ No holder is trusted. A file counts only if it has the hash that the chain names
 
 import logging
 import random
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 
+from covey.client.base.retry import retrying
 from covey.client.base.state import StateFolder
-from covey.client.chain.connection import pauses
 from covey.client.peers.client import request
 from covey.client.peers.errors import PeerError, PeerRefused, PeerUnavailable
 from covey.client.peers.identity import Identity, Peer
@@ -59,36 +60,29 @@ class ModelStore:
 
     def fetch(self, digest: bytes, likely_holder: str, expired: Callable[[], bool]) -> bytes | None:
         """This member's copy, or else any other's. Asks round and round until `expired()`."""
-        if (weights := self.get(digest)) is not None:
-            return weights
-        liars: set[str] = set()
-        for peer in self._holders(likely_holder):
-            if peer is not None and peer.address not in liars:
-                weights = self._ask(peer, digest)
-                if weights is not None and weights_hash(weights) == digest:
-                    self.put(weights)
-                    return weights
-                if weights is not None:
-                    logger.warning("%s sent a wrong file for model %s.", peer.address, digest.hex())
-                    liars.add(peer.address)
-            if expired():
-                break
-        return None
+        passed_over = {self._identity.address}
 
-    def _holders(self, first: str) -> Iterator[Peer | None]:
-        for _ in pauses():
+        def ask_each() -> bytes | None:
             members = dict(self._directory())
-            members.pop(self._identity.address, None)
-            yield members.pop(first, None)
-            yield from random.sample(list(members.values()), len(members))
+            first = members.pop(likely_holder, None)
+            for peer in [first, *random.sample(list(members.values()), len(members))]:
+                if peer and peer.address not in passed_over:
+                    with suppress(PeerError):
+                        weights = self._ask(peer, digest)
+                        if weights_hash(weights) == digest:
+                            self.put(weights)
+                            return weights
+                        logger.warning("%s sent a wrong file for %s.", peer.address, digest.hex())
+                        passed_over.add(peer.address)
+                if expired():
+                    return None
+            raise PeerUnavailable(f"no member has given model {digest.hex()} yet")
 
-    def _ask(self, peer: Peer, digest: bytes) -> bytes | None:
+        return self.get(digest) or retrying(PeerUnavailable, growth=1.2, longest_pause=1)(ask_each)
+
+    def _ask(self, peer: Peer, digest: bytes) -> bytes:
         patience = ServerLimits().seconds_for(self._max_size)
-        try:
-            return request(self._identity, peer, ROUTE, digest, self._max_size, patience)
-        except PeerError as error:
-            logger.debug("No model %s: %s", digest.hex(), error)
-            return None
+        return request(self._identity, peer, ROUTE, digest, self._max_size, patience)
 
     def _serve(self, _caller: str, digest: bytes) -> bytes:
         if len(digest) != _HASH_BYTES:
