@@ -1,15 +1,45 @@
 """What the typed faces of both protocols' contracts have in common."""
 
+import logging
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Generic, TypeVar
 
 from covey.client.base.protocol_names import ProtocolName
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError
 from covey.client.chain.manifest import describe, read_manifest
+from covey.client.chain.membership import Membership
+from covey.client.chain.transactions import Sender
+
+_SECONDS_TO_ADVANCE = 4
+
+logger = logging.getLogger(__name__)
 
 
-class Aggregator:
+@dataclass(frozen=True)
+class Timed:
+    """A phase's deadline, if it has one, and the chain's time."""
+
+    deadline: int | None
+    time: int
+
+    @property
+    def seconds_left(self) -> float:
+        return math.inf if self.deadline is None else self.deadline - self.time
+
+    @property
+    def overdue(self) -> bool:
+        return self.seconds_left < 0
+
+
+Status = TypeVar("Status", bound=Timed)
+
+
+class Aggregator(ABC, Generic[Status]):
     protocol: ClassVar[ProtocolName]
     artifact: ClassVar[str]
 
@@ -23,11 +53,43 @@ class Aggregator:
         self.deployment_block = description.deployment_block
         self.contract = chain.contract(self.artifact, address)
         self.address: str = self.contract.address
+        self.membership = Membership(chain, address)
         self._functions = self.contract.functions
 
     @cached_property
     def organizer(self) -> str:
-        return str(self.chain.call(self._functions.organizer()))
+        return self.membership.organizer()
 
     def manifest(self) -> bytes:
         return read_manifest(self.chain, self.address)
+
+    @abstractmethod
+    def status(self) -> Status: ...
+
+    @abstractmethod
+    def advance(self, sender: Sender, status: Status) -> None:
+        """End an overdue phase, unless someone else just has."""
+
+    def wait(
+        self,
+        sender: Sender,
+        reached: Callable[[Status], bool],
+        meanwhile: Callable[[Status], None] | None = None,
+    ) -> Status:
+        """The first status that is `reached`. Whoever waits also ends the overdue phases."""
+
+        def check() -> Status | None:
+            if reached(status := self.status()):
+                return status
+            if status.overdue and -status.seconds_left > self.rank(sender) * _SECONDS_TO_ADVANCE:
+                logger.info("The phase is overdue; ending it.")
+                self.advance(sender, status)
+            elif meanwhile:
+                meanwhile(status)
+            return None
+
+        return self.chain.wait_until(check)
+
+    def rank(self, sender: Sender) -> int:
+        """A call that anyone may make falls to one after another, so that not all pay for it."""
+        return [self.organizer, *self.membership.members(), sender.address].index(sender.address)

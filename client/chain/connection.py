@@ -111,15 +111,11 @@ class Chain:
                 f"the contract at {function.address} has no {function.fn_name}() that Covey knows"
             ) from error
 
-    def wait_until(
-        self, check: Callable[[], Result | None], deadline: int | None = None
-    ) -> Result | None:
-        """The first answer of `check` that is not None or False, asking once for each new block.
-
-        Gives None once the chain's time is past `deadline`.
-        """
-        checked, moved_at = None, time.monotonic()
-        for _ in pauses():
+    def wait_until(self, check: Callable[[], Result | None]) -> Result:
+        """The first answer of `check` that is not None or False, asking once for each new block."""
+        checked, moved_at, pacing = None, time.monotonic(), pauses()
+        while True:
+            next(pacing)
             head = self.head()
             if head == checked:
                 if self.is_local and time.monotonic() - moved_at > _STILL_SECONDS:
@@ -131,9 +127,6 @@ class Chain:
             result = check()
             if result is not None and result is not False:
                 return result
-            if deadline is not None and head.timestamp > deadline:
-                break
-        return None
 
     def _wind_clock(self) -> None:
         """Without `covey chain` in front, an idle anvil or Ganache never reaches a deadline."""

@@ -1,4 +1,4 @@
-"""Waiting for a phase. Whoever waits also keeps the federation moving."""
+"""Waiting for an exchange's phases. Whoever waits also scores parties and plays the game."""
 
 import logging
 from collections.abc import Callable
@@ -9,9 +9,6 @@ from covey.client.chain.transactions import Sender
 from covey.client.exchange.contract import TOO_LATE, ExchangeContract, GameStuck
 from covey.client.exchange.records import ExchangePhase, ExchangeStatus
 
-# Steps that anyone may take fall to the organizer, then to one party after another, so that
-# they do not all pay for the same transaction.
-_SECONDS_TO_ADVANCE = 4
 _SECONDS_TO_SETTLE = 60
 
 logger = logging.getLogger(__name__)
@@ -49,34 +46,19 @@ class Clock:
 
     def ends_within(self, seconds: int, number: int, phase: ExchangePhase) -> bool:
         status = self._contract.status()
-        if (status.round, status.phase) != (number, phase):
-            return True
-        return status.deadline is not None and status.time + seconds > status.deadline
+        return (status.round, status.phase) != (number, phase) or status.seconds_left < seconds
 
     def outlast(self, number: int) -> None:
         self._wait(lambda now: now.round > number or now.over)
 
     def _wait(self, reached: Callable[[ExchangeStatus], bool]) -> ExchangeStatus:
-        def check() -> ExchangeStatus | None:
-            status = self._contract.status()
-            if reached(status):
-                return status
-            self._keep_moving(status)
-            return None
+        return self._contract.wait(self._sender, reached, meanwhile=self._settle_if_due)
 
-        while (status := self._contract.chain.wait_until(check)) is None:
-            pass
-        return status
-
-    def _keep_moving(self, status: ExchangeStatus) -> None:
+    def _settle_if_due(self, status: ExchangeStatus) -> None:
         if self._phase != (status.round, status.phase):
             self._phase, self._phase_seen = (status.round, status.phase), status.time
-        turn = self._turn(status)
-        if status.deadline and status.time > status.deadline + turn * _SECONDS_TO_ADVANCE:
-            logger.info("Round %d: %s is overdue.", status.round, status.phase.name.lower())
-            self._contract.advance(self._sender, status)
-        elif status.phase in (ExchangePhase.SCORE, ExchangePhase.PARTITION) and (
-            status.time >= self._phase_seen + turn * _SECONDS_TO_SETTLE
+        if status.phase in (ExchangePhase.SCORE, ExchangePhase.PARTITION) and (
+            status.time >= self._phase_seen + self._contract.rank(self._sender) * _SECONDS_TO_SETTLE
         ):
             try:
                 self._contract.settle(self._sender, status.round)
@@ -84,7 +66,3 @@ class Clock:
                 logger.warning("Round %d: %s. Its deadline will void it.", status.round, reason)
                 self._phase = status.round, ExchangePhase.PARTITION
                 self._phase_seen = status.time + _SECONDS_TO_SETTLE
-
-    def _turn(self, status: ExchangeStatus) -> int:
-        order = [self._contract.organizer, *status.members, self._sender.address]
-        return order.index(self._sender.address)

@@ -41,7 +41,7 @@ class GameStuck(ChainError):
     """Most likely, one party's turn costs more gas than this chain gives a transaction."""
 
 
-class ExchangeContract(Aggregator):
+class ExchangeContract(Aggregator[ExchangeStatus]):
     protocol, artifact = "exchange", AGGREGATOR
 
     @classmethod
@@ -199,7 +199,6 @@ class ExchangeContract(Aggregator):
         return self._act(sender, "reportMerged", number, neurons)
 
     def advance(self, sender: Sender, status: ExchangeStatus) -> None:
-        """End an overdue phase, unless someone else just has."""
         call = self._functions.advance(status.round, int(status.phase))
         with unless_overtaken(TOO_LATE):
             sender.send(f"round-{status.round}/advance/{status.phase.name}", call)

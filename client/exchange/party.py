@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.client.base.settings import InvalidConfig
-from covey.client.chain.membership import Membership
 from covey.client.exchange.checkpoint import Checkpoint, SavePoint, stored_opening
 from covey.client.exchange.clock import Clock, OutOfRound
 from covey.client.exchange.contract import ExchangeContract
@@ -46,8 +45,7 @@ def run_party(member: Member, agreed: bool) -> ExchangeStatus:
     member.ask_consent(disclosure(plan, member.project, parties), agreed)
     checkpoint = Checkpoint(member.state, learner)
     with member.serving() as (identity, server):
-        lookup = Membership(member.chain, contract.address).peer
-        swap = Swap(server, identity, lookup, member.state, srs)
+        swap = Swap(server, identity, contract.membership.peer, member.state, srs)
         clock = Clock(contract, member.sender)
         party = Party(member, contract, clock, plan, srs, learner, checkpoint, swap)
         return clock.play_rounds(party.play_round)

@@ -8,6 +8,7 @@ from typing import Any
 import networkx as nx
 from web3.types import EventData
 
+from covey.client.chain.aggregator import Timed
 from covey.coalition.game.encoding import decode_graph, decode_partition
 from covey.coalition.game.rules import Limits
 
@@ -44,13 +45,11 @@ _AWAITED_STAGE = {
 
 
 @dataclass(frozen=True)
-class ExchangeStatus:
+class ExchangeStatus(Timed):
     """The contract at one block. During OPEN, `round` is the one about to be opened."""
 
     round: int
     phase: ExchangePhase
-    deadline: int | None
-    time: int
     completed: int
     missed: int
     closing: bool
@@ -66,10 +65,6 @@ class ExchangeStatus:
     @property
     def over(self) -> bool:
         return self.phase in (ExchangePhase.FINISHED, ExchangePhase.HALTED)
-
-    @property
-    def overdue(self) -> bool:
-        return self.deadline is not None and self.time > self.deadline
 
     @property
     def awaited(self) -> list[str]:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from covey.client.base.state import StateError
 from covey.client.chain.connection import Chain
-from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
 from covey.client.data.examples import Examples
 from covey.client.federation.audit import Audit
@@ -15,7 +14,7 @@ from covey.client.project.data import party_examples
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
 from covey.client.project.model_code import build_model, initial_model, training_step
-from covey.client.relay.contract import RelayContract, RelayPhase
+from covey.client.relay.contract import RelayContract
 from covey.client.relay.disclosure import disclosure
 from covey.client.relay.hold_out import hold_out, hold_out_key
 from covey.client.relay.organizer import RelayOrganizer
@@ -55,18 +54,19 @@ def run_party(member: Member, agreed: bool) -> None:
         raise WrongTerms("the contract and its manifest name different initial models")
     learner = _learner(member, initial_model(project, member.manifest))
     initial = project.path(project.config.model.initial_weights).read_bytes()
-    membership = Membership(member.chain, contract.address)
-    members = len({*membership.members(), member.address})
+    members = len({*contract.membership.members(), member.address})
     member.ask_consent(disclosure(terms, members, project.config.privacy), agreed)
     with member.serving() as (identity, server):
-        store = ModelStore(member.state, identity, server, membership.directory, len(initial))
+        store = ModelStore(
+            member.state, identity, server, contract.membership.directory, len(initial)
+        )
         store.put(initial)
         RelayParty(contract, terms.rule, member.sender, member.state, store, learner).run()
 
 
 def progress(chain: Chain, address: str) -> Progress:
     contract = RelayContract(chain, address)
-    status, members = contract.status(), Membership(chain, address).members()
+    status, members = contract.status(), contract.membership.members()
     number, attempt, phase = status.step
     history = list(contract.history(0, status.decisions))
     details = {
@@ -81,7 +81,7 @@ def progress(chain: Chain, address: str) -> Progress:
         time=status.time,
         awaited=[each for each in members if contract.is_awaited(each, status)],
         members=members,
-        over=phase is RelayPhase.FINISHED,
+        over=status.over,
         details=details | ({"partner": status.partner, "try": attempt} if attempt else {}),
     )
 

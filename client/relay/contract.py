@@ -1,5 +1,6 @@
 """The relay aggregator, typed. Every action may be repeated after a crash, to no effect."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
@@ -8,13 +9,15 @@ from typing import Any, NamedTuple
 from eth_abi.abi import encode
 from eth_utils.crypto import keccak
 
-from covey.client.chain.aggregator import Aggregator
+from covey.client.chain.aggregator import Aggregator, Timed
 from covey.client.chain.artifacts import Artifact
+from covey.client.chain.errors import Reverted
 from covey.client.chain.manifest import (
     check_creation,
     manifest_arguments,
     publish_manifest,
 )
+from covey.client.chain.overtaken import unless_overtaken
 from covey.client.chain.transactions import Sender
 from covey.client.relay.draw import from_words, public_key, sign, to_words
 from covey.client.relay.terms import RelayTerms
@@ -23,6 +26,8 @@ from covey.prover import domains
 AGGREGATOR = "RelayAggregator"
 TOO_LATE = ("WrongStep", "DeadlinePassed", "NotAwaited", "RoundInProgress")
 _PAGE = 200
+
+logger = logging.getLogger(__name__)
 
 
 class RelayPhase(IntEnum):
@@ -44,20 +49,19 @@ class Moment(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RelayStatus:
-    """`model` is the accepted one's hash, `decisions` the history's length, `time` the chain's."""
+class RelayStatus(Timed):
+    """`model` is the accepted one's hash, `decisions` the history's length."""
 
+    block: int
     step: Moment
-    deadline: int | None
     partner: str
     model: bytes
     proposal: bytes
     decisions: int
-    time: int
-    block: int
 
-    def overdue(self, grace: int = 0) -> bool:
-        return self.deadline is not None and self.time > self.deadline + grace
+    @property
+    def over(self) -> bool:
+        return self.step.phase is RelayPhase.FINISHED
 
 
 class Decision(NamedTuple):
@@ -68,7 +72,7 @@ class Decision(NamedTuple):
     model: bytes
 
 
-class RelayContract(Aggregator):
+class RelayContract(Aggregator[RelayStatus]):
     protocol, artifact = "relay", AGGREGATOR
 
     @classmethod
@@ -95,17 +99,11 @@ class RelayContract(Aggregator):
     def status(self) -> RelayStatus:
         head = self.chain.head()
         clock, *rest = self.chain.call(self._functions.status(), block=head.number)
-        partner, model, proposal, decisions = rest
         step = Moment(clock.round, clock.attempt, RelayPhase(clock.phase))
-        deadline = clock.deadline or None
-        return RelayStatus(
-            step, deadline, partner, model, proposal, decisions, head.timestamp, head.number
-        )
+        return RelayStatus(clock.deadline or None, head.timestamp, head.number, step, *rest)
 
-    def wait_for_change(self, status: RelayStatus, grace: int = 0) -> None:
-        """Until the next step begins, or this one is overdue."""
-        deadline = None if status.deadline is None else status.deadline + grace
-        self.chain.wait_until(lambda: self.status().step != status.step, deadline)
+    def outlast(self, sender: Sender, step: Moment) -> None:
+        self.wait(sender, lambda now: now.step != step)
 
     def is_awaited(self, account: str, status: RelayStatus) -> bool:
         return bool(self.chain.call(self._functions.isAwaited(account), block=status.block))
@@ -167,8 +165,15 @@ class RelayContract(Aggregator):
     def report_collected(self, sender: Sender, step: Moment) -> None:
         self._act(sender, step, "reportCollected")
 
-    def advance(self, sender: Sender, step: Moment) -> None:
-        self._act(sender, step, "advance", step.attempt, int(step.phase))
+    def advance(self, sender: Sender, status: RelayStatus) -> None:
+        try:
+            with unless_overtaken(TOO_LATE):
+                self._act(sender, status.step, "advance", *map(int, status.step[1:]))
+        except Reverted as refusal:
+            if refusal.name != "TooFewValidators":
+                raise
+            logger.warning("Too few members are left; waiting for the organizer to admit more.")
+            self.chain.wait_until(lambda: self.status().step != status.step)
 
     def _act(self, sender: Sender, step: Moment, name: str, *arguments: Any) -> None:
         key = f"round-{step.round}/{step.attempt}/{step.phase.name}/{name}"

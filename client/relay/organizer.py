@@ -8,7 +8,7 @@ import secrets
 import time
 
 from covey.client.base.state import StateFolder
-from covey.client.chain.membership import Membership, hold_between_rounds
+from covey.client.chain.membership import hold_between_rounds
 from covey.client.chain.overtaken import unless_overtaken
 from covey.client.chain.transactions import Sender
 from covey.client.relay.contract import TOO_LATE, RelayContract, RelayPhase, RelayStatus
@@ -21,20 +21,17 @@ class RelayOrganizer:
         self, contract: RelayContract, sender: Sender, state: StateFolder, pause: float
     ) -> None:
         self._contract, self._sender, self._state, self._pause = contract, sender, state, pause
-        self._membership = Membership(contract.chain, contract.address)
-        self._membership.require_organizer(sender.address)
+        self._contract.membership.require_organizer(sender.address)
         self._fewest_members = contract.terms().rule.fewest_validators + 1
         self._salted: set[str] = set()
 
     def run(self) -> None:
-        while (status := self._contract.status()).step.phase is not RelayPhase.FINISHED:
-            with unless_overtaken(TOO_LATE):
-                if status.step.phase is RelayPhase.OPEN:
+        while not (status := self._contract.status()).over:
+            if status.step.phase is RelayPhase.OPEN:
+                with unless_overtaken(TOO_LATE):
                     self._open_round(status)
-                elif status.overdue():
-                    self._contract.advance(self._sender, status.step)
-                else:
-                    self._contract.wait_for_change(status)
+            else:
+                self._contract.outlast(self._sender, status.step)
         logger.info("The relay has finished with model %s.", status.model.hex())
 
     def _open_round(self, status: RelayStatus) -> None:
@@ -50,13 +47,13 @@ class RelayOrganizer:
 
     def _is_ready(self, status: RelayStatus) -> bool:
         """The first round waits for everyone who was admitted; later ones wait for nobody."""
-        members = self._membership.members()
+        members = self._contract.membership.members()
         return len(members) >= self._fewest_members and (
             status.step.round > 1 or all(self._contract.draw_key(each)[0] for each in members)
         )
 
     def _salt_new_keys(self) -> None:
-        for member in sorted(set(self._membership.members()) - self._salted):
+        for member in sorted(set(self._contract.membership.members()) - self._salted):
             key, salt = self._contract.draw_key(member)
             if key is not None:
                 if salt is None:

@@ -7,7 +7,6 @@ picks up where it stopped. What a transaction binds it to is on disk before the 
 import logging
 
 from covey.client.base.state import StateFolder
-from covey.client.chain.errors import Reverted
 from covey.client.chain.overtaken import unless_overtaken
 from covey.client.chain.transactions import Sender
 from covey.client.relay.contract import TOO_LATE, RelayContract, RelayPhase, RelayStatus
@@ -18,9 +17,6 @@ from covey.client.relay.store import ModelStore
 from covey.client.training.loss import TrainingError
 from covey.coalition.voting.ballot import UNIT
 from covey.coalition.voting.rule import Rule
-
-# The organizer ends an overdue phase at once. Members wait, so that they do not all pay for it.
-_GRACE_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
@@ -48,16 +44,13 @@ class RelayParty:
             RelayPhase.COLLECT: self._collect,
         }
         self._register_draw_key()
-        while (status := self._contract.status()).step.phase is not RelayPhase.FINISHED:
+        while not (status := self._contract.status()).over:
             self._mark_lots(status)
-            with unless_overtaken(TOO_LATE):
-                if status.overdue(_GRACE_SECONDS):
-                    self._advance(status)
-                    continue
-                if not status.overdue() and self._contract.is_awaited(self._sender.address, status):
+            if not status.overdue and self._contract.is_awaited(self._sender.address, status):
+                with unless_overtaken(TOO_LATE):
                     actions[status.step.phase](status)
             self._keep_accepted_model(status)
-            self._contract.wait_for_change(status, _GRACE_SECONDS)
+            self._contract.outlast(self._sender, status.step)
         self._keep_accepted_model(status)
         logger.info("The relay has finished with model %s.", status.model.hex())
 
@@ -119,15 +112,6 @@ class RelayParty:
         if self._fetch(status.model, status) is not None:
             self._contract.report_collected(self._sender, status.step)
 
-    def _advance(self, status: RelayStatus) -> None:
-        try:
-            self._contract.advance(self._sender, status.step)
-        except Reverted as refusal:
-            if refusal.name != "TooFewValidators":
-                raise
-            logger.warning("Too few members are left; waiting for the organizer to admit more.")
-            self._contract.chain.wait_until(lambda: self._contract.status().step != status.step)
-
     def _keep_accepted_model(self, status: RelayStatus) -> None:
         """Every member holds a copy, so that no few of them can withhold or lose the model."""
         if self._fetch(status.model, status) is None:
@@ -148,7 +132,7 @@ class RelayParty:
     def _fetch(self, model: bytes, status: RelayStatus) -> bytes | None:
         def expired() -> bool:
             now = self._contract.status()
-            return now.step != status.step or now.overdue() or now.step.phase is RelayPhase.FINISHED
+            return now.step != status.step or now.overdue or now.over
 
         return self._store.fetch(model, status.partner, expired)
 

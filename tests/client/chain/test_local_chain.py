@@ -107,8 +107,7 @@ def test_a_kept_chain_refuses_another_engine_and_a_changed_history(tmp_path):
 def test_an_idle_chain_reaches_its_deadlines(local):
     chain = Chain(local.url)
     deadline = chain.head().timestamp + 1
-    assert chain.wait_until(lambda: False, deadline) is None
-    assert chain.head().timestamp > deadline
+    assert chain.wait_until(lambda: chain.head().timestamp > deadline)
     local.skip_time(3600)
     assert chain.head().timestamp > deadline + 3600
 

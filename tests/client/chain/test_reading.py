@@ -72,5 +72,4 @@ def test_a_url_that_is_not_http_is_refused(url):
 def test_an_idle_engine_without_a_gateway_reaches_its_deadlines(chain, monkeypatch):
     monkeypatch.setattr("covey.client.chain.connection._STILL_SECONDS", 0.2)
     deadline = chain.head().timestamp
-    assert chain.wait_until(lambda: False, deadline) is None
-    assert chain.head().timestamp > deadline
+    assert chain.wait_until(lambda: chain.head().timestamp > deadline)

@@ -216,7 +216,7 @@ def test_members_finish_without_the_organizer_or_a_member_that_left(local, tmp_p
     relay.start()
     while (status := relay.contract.status()).step.phase is not RelayPhase.FINISHED:
         busy = any(relay.contract.is_awaited(a.address, status) for a in relay.accounts)
-        if status.deadline and not busy and not status.overdue():
+        if status.deadline and not busy and not status.overdue:
             local.skip_time(status.deadline - status.time + 10)
         relay.chain.wait_until(lambda seen=status.block: relay.chain.head().number > seen)
     relay.finish()
