@@ -11,7 +11,7 @@ from brownie import accounts, network, web3
 from eth_account import Account
 from eth_account.signers.local import LocalAccount
 
-from covey.client.base.keys import load_key
+from covey.client.cli.passphrase import load_key
 from covey.client.project.folder import Project
 from covey.client.project.scaffold import sample_data, template, write_project
 from covey.client.run.deployment import deploy

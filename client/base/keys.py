@@ -2,12 +2,9 @@
 
 import codecs
 import json
-import os
-import sys
 from pathlib import Path
 from typing import Any
 
-import click
 from eth_account import Account
 from eth_account.signers.local import LocalAccount
 from eth_typing import ChecksumAddress
@@ -40,23 +37,6 @@ def parse_address(text: str) -> ChecksumAddress:
     return address
 
 
-def read_passphrase(passphrase_file: Path | None, prompt: str, *, confirm: bool = False) -> str:
-    """From the file's first line, else from the environment, else from the terminal."""
-    if passphrase_file is not None:
-        try:
-            return passphrase_file.read_text(encoding="utf-8-sig").partition("\n")[0]
-        except UnicodeDecodeError:
-            raise InvalidKey(f"{passphrase_file} is not UTF-8 text") from None
-    if PASSPHRASE_VARIABLE in os.environ:
-        return os.environ[PASSPHRASE_VARIABLE]
-    if not sys.stdin.isatty():
-        raise InvalidKey(
-            f"no terminal to ask for a passphrase: set {PASSPHRASE_VARIABLE} "
-            "or give --passphrase-file"
-        )
-    return str(click.prompt(prompt, hide_input=True, confirmation_prompt=confirm, err=True))
-
-
 def save_key(path: Path, account: LocalAccount, passphrase: str) -> None:
     if not passphrase:
         raise InvalidKey("the passphrase is empty")
@@ -70,13 +50,8 @@ def throwaway_key(path: Path, passphrase: str) -> LocalAccount:
     return account
 
 
-def load_key(path: Path, passphrase_file: Path | None = None) -> LocalAccount:
-    _read_keystore(path)  # A missing key is named before its passphrase is asked for.
-    return open_key(path, read_passphrase(passphrase_file, f"Passphrase for {path}"))
-
-
 def open_key(path: Path, passphrase: str) -> LocalAccount:
-    keystore = _read_keystore(path)
+    keystore = read_keystore(path)
     try:
         key = Account.decrypt(keystore.model_dump(), passphrase)
         account: LocalAccount = Account.from_key(key)
@@ -91,7 +66,7 @@ def open_key(path: Path, passphrase: str) -> LocalAccount:
 
 def key_address(path: Path) -> ChecksumAddress:
     """The address that a keystore names, which takes no passphrase."""
-    address = _read_keystore(path).address
+    address = read_keystore(path).address
     if not address:
         raise InvalidKey(f"{path} names no address; `covey key import` makes a copy that does")
     return parse_address(address)
@@ -110,7 +85,7 @@ def _write_keystore(path: Path, keystore: dict[str, Any]) -> None:
     write_private(path, json.dumps(keystore, indent=2).encode(), replace=False)
 
 
-def _read_keystore(path: Path) -> Keystore:
+def read_keystore(path: Path) -> Keystore:
     try:
         with path.open("rb") as file:
             text = file.read(_MAX_KEYSTORE_BYTES + 1)

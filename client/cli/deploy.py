@@ -4,9 +4,8 @@ from pathlib import Path
 
 import click
 
-from covey.client.base.keys import load_key
-from covey.client.cli.key import passphrase_option
 from covey.client.cli.options import json_option, project_options
+from covey.client.cli.passphrase import load_key, passphrase_option
 from covey.client.project.folder import Project
 
 

@@ -11,12 +11,8 @@ from py_ecc.secp256k1.secp256k1 import N as CURVE_ORDER
 
 from covey.client.base import keys
 from covey.client.cli.options import EXISTING_FILE, FILE
+from covey.client.cli.passphrase import passphrase_option, read_passphrase
 
-passphrase_option = click.option(
-    "--passphrase-file",
-    type=EXISTING_FILE,
-    help=f"Read the key's passphrase from here. [default: ${keys.PASSPHRASE_VARIABLE}, else ask]",
-)
 _file_argument = click.argument("file", type=FILE, default="key.json")
 
 
@@ -47,7 +43,7 @@ def import_key(file: Path, keystore: Path | None, passphrase_file: Path | None) 
     if keystore is None:
         _save(file, _read_private_key(), passphrase_file)
         return
-    passphrase = keys.read_passphrase(passphrase_file, f"Passphrase for {keystore}")
+    passphrase = read_passphrase(passphrase_file, f"Passphrase for {keystore}")
     account = keys.open_key(keystore, passphrase)
     keys.save_key(file, account, passphrase)
     click.echo(account.address)
@@ -61,7 +57,7 @@ def address(file: Path) -> None:
 
 
 def _save(file: Path, account: LocalAccount, passphrase_file: Path | None) -> None:
-    keys.save_key(file, account, keys.read_passphrase(passphrase_file, "Passphrase", confirm=True))
+    keys.save_key(file, account, read_passphrase(passphrase_file, "Passphrase", confirm=True))
     click.echo(account.address)
 
 

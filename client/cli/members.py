@@ -8,12 +8,12 @@ from pathlib import Path
 
 import click
 
-from covey.client.base.keys import load_key, parse_address
+from covey.client.base.keys import parse_address
 from covey.client.chain.errors import ChainError
 from covey.client.chain.membership import Membership, hold_between_rounds
 from covey.client.chain.transactions import Sender
-from covey.client.cli.key import passphrase_option
 from covey.client.cli.options import json_option, project_options
+from covey.client.cli.passphrase import load_key, passphrase_option
 from covey.client.project.folder import Project
 
 logger = logging.getLogger(__name__)

@@ -1,12 +1,14 @@
 """`covey party`: take part in a federation."""
 
+import sys
+from functools import partial
 from pathlib import Path
 
 import click
 
-from covey.client.cli.key import passphrase_option
 from covey.client.cli.options import PATH, project_options
-from covey.client.federation.member import open_member
+from covey.client.cli.passphrase import load_key, passphrase_option
+from covey.client.federation.member import NotJoined, open_member
 from covey.client.project.folder import Project
 from covey.client.run.protocols import commands_of
 
@@ -33,5 +35,14 @@ def command(
             "set both in covey.toml, or remove party.labels"
         )
     overrides = {"party.data": data, "party.listen": listen, "party.endpoint": endpoint}
-    with open_member(project.overridden(overrides), passphrase_file) as member:
-        commands_of(member.manifest.protocol).run_party(member, agreed)
+    with open_member(
+        project.overridden(overrides), load_key(project.key_file, passphrase_file)
+    ) as member:
+        commands_of(member.manifest.protocol).run_party(member, partial(_ask, agreed))
+
+
+def _ask(agreed: bool, terms: str) -> bool:
+    click.echo(terms, err=True)
+    if not agreed and not sys.stdin.isatty():
+        raise NotJoined("there is no terminal to ask on: give --yes to join on these terms")
+    return agreed or click.confirm("Join on these terms?", err=True)

@@ -84,9 +84,10 @@ def _gas(
     verified: Verified, engine: str, url: str | None, key: Path | None, verifier: str | None
 ) -> int:
     # web3 takes longer to import than a proof to verify.
-    from covey.client.base.keys import load_key, parse_address
+    from covey.client.base.keys import parse_address
     from covey.client.chain.connection import Chain
     from covey.client.chain.transactions import Sender
+    from covey.client.cli.passphrase import load_key
     from covey.client.standalone.on_chain import verify_on_chain, verify_on_local_chain
 
     if url is None or key is None:

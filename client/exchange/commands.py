@@ -10,7 +10,7 @@ from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.records import ORGANIZER_PHASES, ExchangePhase, ExchangeStatus
 from covey.client.federation.audit import Audit
 from covey.client.federation.commands import FinalModel, Progress
-from covey.client.federation.member import Member
+from covey.client.federation.member import Consent, Member
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
 from covey.client.project.model_code import build_model
@@ -44,10 +44,10 @@ def run_organizer(member: Member) -> None:
     _report_end(organizer.run_organizer(member))
 
 
-def run_party(member: Member, agreed: bool) -> None:
+def run_party(member: Member, consent: Consent) -> None:
     from covey.client.exchange import party
 
-    _report_end(party.run_party(member, agreed))
+    _report_end(party.run_party(member, consent))
 
 
 def progress(chain: Chain, address: str) -> Progress:

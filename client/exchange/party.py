@@ -13,7 +13,7 @@ from covey.client.exchange.disclosure import disclosure
 from covey.client.exchange.plan import Plan
 from covey.client.exchange.records import ExchangePhase, ExchangeStatus, RoundRecord, Stage
 from covey.client.exchange.swap import Mate, Swap, SwapRound
-from covey.client.federation.member import Member, NotJoined
+from covey.client.federation.member import Consent, Member, NotJoined
 from covey.client.project.data import party_examples
 from covey.client.project.model_code import initial_model, training_step
 from covey.client.training.learner import Learner, Received
@@ -32,7 +32,7 @@ from covey.prover.proof.prover import prove
 logger = logging.getLogger(__name__)
 
 
-def run_party(member: Member, agreed: bool) -> ExchangeStatus:
+def run_party(member: Member, consent: Consent) -> ExchangeStatus:
     """Nothing is sent before code, circuit, set-up, model and data have passed their checks."""
     contract = ExchangeContract(member.chain, member.contract_address)
     contract.check_code()
@@ -42,7 +42,7 @@ def run_party(member: Member, agreed: bool) -> ExchangeStatus:
     if (status := contract.status()).over:
         return status
     parties = len({*status.members, member.address})
-    member.ask_consent(disclosure(plan, member.project, parties), agreed)
+    member.ask_consent(disclosure(plan, member.project, parties), consent)
     checkpoint = Checkpoint(member.state, learner)
     with member.serving() as (identity, server):
         swap = Swap(server, identity, contract.membership.peer, member.state, srs)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from covey.client.chain.transactions import Sender
     from covey.client.data.examples import Examples
     from covey.client.federation.audit import Audit
-    from covey.client.federation.member import Member
+    from covey.client.federation.member import Consent, Member
     from covey.client.project.folder import Project
     from covey.client.project.manifest import Manifest
     from covey.client.report.page import Element
@@ -53,7 +53,7 @@ class Commands(Protocol):
 
     def run_organizer(self, member: "Member") -> None: ...
 
-    def run_party(self, member: "Member", agreed: bool) -> None: ...
+    def run_party(self, member: "Member", consent: "Consent") -> None: ...
 
     def progress(self, chain: "Chain", address: str) -> Progress: ...
 

@@ -1,16 +1,13 @@
 """What an organizer or a party of either protocol holds while it runs."""
 
 import logging
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
+from eth_account.signers.local import LocalAccount
 
-from covey.client.base.keys import load_key
 from covey.client.base.settings import InvalidConfig
 from covey.client.base.state import StateFolder
 from covey.client.chain.connection import Chain
@@ -28,6 +25,9 @@ from covey.prover.errors import CoveyError
 
 if TYPE_CHECKING:
     from covey.client.training.privacy import PrivateTraining
+
+Consent = bool | Callable[[str], bool]
+"""Whether to join, or a function that is given the terms and says so. Only True joins."""
 
 _ANY_HOST = ("0.0.0.0", "::")  # noqa: S104
 _CONSENT = "consent.txt"
@@ -66,18 +66,17 @@ class Member:
 
         return PrivateTraining(config.privacy, rounds * config.training.epochs, self.state)
 
-    def ask_consent(self, disclosure: Sequence[str], agreed: bool) -> None:
-        """Show what joining gives away, and go on only if the operator agrees, now or earlier."""
+    def ask_consent(self, disclosure: Sequence[str], consent: Consent) -> None:
+        """Go on only if the operator agrees to what joining gives away, now or earlier."""
         if self.state.read(_CONSENT) is not None:
             return
         text = "\n".join(disclosure)
         if features := self.manifest.data.features:
             # The organizer chose these names, so they are shown escaped.
             text += f"\nYour model trains on these columns: {', '.join(map(repr, features))}."
-        click.echo(text, err=True)
-        if not agreed and not sys.stdin.isatty():
-            raise NotJoined("there is no terminal to ask on: give --yes to join on these terms")
-        if not agreed and not click.confirm("Join on these terms?", err=True):
+        if not callable(consent) and consent is not True:
+            raise NotJoined(f"not joined; give consent=True to join on these terms:\n{text}")
+        if callable(consent) and consent(text) is not True:
             raise NotJoined("not joined; nothing was sent")
         self.state.write(_CONSENT, text.encode())
 
@@ -115,7 +114,7 @@ class Member:
 
 
 @contextmanager
-def open_member(project: Project, passphrase_file: Path | None = None) -> Iterator[Member]:
+def open_member(project: Project, account: LocalAccount) -> Iterator[Member]:
     chain, contract_address = project.federation()
     manifest = Manifest.decode(read_manifest(chain, contract_address))
     if manifest.protocol != project.config.protocol:
@@ -123,7 +122,6 @@ def open_member(project: Project, passphrase_file: Path | None = None) -> Iterat
             f'protocol is "{project.config.protocol}", but the federation at {contract_address} '
             f'runs "{manifest.protocol}"'
         )
-    account = load_key(project.key_file, passphrase_file)
     with StateFolder(project.state_path(account.address)) as state:
         yield Member(
             project, chain, contract_address, manifest, Sender(chain, account, state), state

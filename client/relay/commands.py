@@ -9,7 +9,7 @@ from covey.client.chain.transactions import Sender
 from covey.client.data.examples import Examples
 from covey.client.federation.audit import Audit
 from covey.client.federation.commands import FinalModel, Progress
-from covey.client.federation.member import Member
+from covey.client.federation.member import Consent, Member
 from covey.client.project.data import party_examples
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
@@ -42,7 +42,7 @@ def run_organizer(member: Member) -> None:
     RelayOrganizer(contract, member.sender, member.state, member.project.config.relay.pause).run()
 
 
-def run_party(member: Member, agreed: bool) -> None:
+def run_party(member: Member, consent: Consent) -> None:
     from covey.client.relay.party import RelayParty
     from covey.client.relay.store import ModelStore
 
@@ -55,7 +55,7 @@ def run_party(member: Member, agreed: bool) -> None:
     learner = _learner(member, initial_model(project, member.manifest))
     initial = project.path(project.config.model.initial_weights).read_bytes()
     members = len({*contract.membership.members(), member.address})
-    member.ask_consent(disclosure(terms, members, project.config.privacy), agreed)
+    member.ask_consent(disclosure(terms, members, project.config.privacy), consent)
     with member.serving() as (identity, server):
         store = ModelStore(
             member.state, identity, server, contract.membership.directory, len(initial)

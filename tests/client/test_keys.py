@@ -7,6 +7,7 @@ from eth_account import Account
 
 from covey.client.base import keys
 from covey.client.cli.main import main
+from covey.client.cli.passphrase import load_key
 
 ACCOUNT = Account.from_key(b"\x01" * 32)
 
@@ -48,9 +49,9 @@ def test_a_bad_private_key_is_refused_without_being_shown(tmp_path, text):
 def test_a_passphrase_file_wins_over_the_environment_however_it_was_saved(tmp_path):
     account = keys.throwaway_key(tmp_path / "key.json", "pass word")
     (tmp_path / "passphrase").write_bytes(b"\xef\xbb\xbfpass word\r\n")
-    assert keys.load_key(tmp_path / "key.json", tmp_path / "passphrase") == account
+    assert load_key(tmp_path / "key.json", tmp_path / "passphrase") == account
     with pytest.raises(keys.InvalidKey, match="wrong passphrase"):
-        keys.load_key(tmp_path / "key.json")
+        load_key(tmp_path / "key.json")
 
 
 def test_no_passphrase_and_an_empty_one_are_refused(monkeypatch):
@@ -71,7 +72,7 @@ def test_no_passphrase_and_an_empty_one_are_refused(monkeypatch):
 def test_a_file_that_is_no_keystore_is_named(tmp_path, content, cause):
     (tmp_path / "key.json").write_text(content)
     with pytest.raises(keys.InvalidKey, match=cause):
-        keys.load_key(tmp_path / "key.json")
+        load_key(tmp_path / "key.json")
 
 
 def test_addresses_are_read_in_either_case_but_a_bad_checksum_is_refused():
@@ -86,11 +87,11 @@ def test_another_wallets_spelling_opens(tmp_path):
     keystore = Account.encrypt(ACCOUNT.key, "correct horse", kdf="scrypt", iterations=2)
     keystore |= {"Crypto": keystore.pop("crypto"), "address": ACCOUNT.address, "x-ethers": {}}
     (tmp_path / "key.json").write_text(json.dumps(keystore), "utf-8-sig")
-    assert keys.load_key(tmp_path / "key.json") == ACCOUNT
+    assert load_key(tmp_path / "key.json") == ACCOUNT
 
 
 def test_an_iv_keeps_its_leading_zeros(tmp_path, monkeypatch):
     monkeypatch.setattr("Crypto.Random.get_random_bytes", (1).to_bytes)
     account = keys.throwaway_key(tmp_path / "key.json", "correct horse")
     assert f'"iv": "{1:032x}"' in (tmp_path / "key.json").read_text()
-    assert keys.load_key(tmp_path / "key.json") == account
+    assert load_key(tmp_path / "key.json") == account

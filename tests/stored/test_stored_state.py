@@ -87,7 +87,7 @@ def check_journal(state):
 def check_party(state):
     """What a party of either protocol keeps. Gives its privacy account."""
     check_journal(state)
-    Member(None, None, None, None, None, state).ask_consent([], agreed=False)
+    Member(None, None, None, None, None, state).ask_consent([], consent=False)
     return PrivateTraining(PrivacySettings(**PRIVACY), 1, state)
 
 

@@ -53,10 +53,13 @@ def redeployed(local, contract, terms=None, circuit=None, **code):
     return ExchangeContract.deploy(sender, *parts, **code).address
 
 
-def test_shows_what_it_gives_away_and_waits_for_consent(join, capsys):
-    with pytest.raises(NotJoined, match="--yes"):
+def test_shows_what_it_gives_away_and_waits_for_consent(join):
+    with pytest.raises(NotJoined, match="of your model's 98 neurons"):
         join()
-    assert "One peer can get 49 of your model's 98 neurons (50%)" in capsys.readouterr().err
+    shown = []
+    with pytest.raises(NotJoined, match="nothing was sent"):
+        join(agreed=lambda terms: shown.append(terms) or "no")
+    assert "One peer can get 49 of your model's 98 neurons (50%)" in shown[0]
 
 
 def test_says_how_much_a_coalition_can_pool(local, contract):
