@@ -83,8 +83,13 @@ class Folding:
             neurons[:, -1] = matrix @ column_offset * row_scale + row_offset
         return neurons
 
-    def unfold(self, neurons: Neurons, tensors: Tensors, learned: set[str]) -> dict[str, Floats]:
-        """New values for those of the `learned` tensors that make `fold` give `neurons`."""
+    def unfold(
+        self, neurons: Neurons, tensors: Tensors, learned: set[str], statistics: set[str]
+    ) -> dict[str, Floats]:
+        """New values for those of the `learned` tensors that make `fold` give `neurons`.
+
+        A layer that learns no bias gets it through a running mean that is among `statistics`.
+        """
         changed: dict[str, Floats] = {}
         current = ChainMap(changed, dict(tensors))
         matrix = self._matrix(tensors)
@@ -102,7 +107,7 @@ class Folding:
             scale = column_scale * self._row_scale(current)[:, None]
             changed[self.weight] = _ratio(neurons[:, :-1], scale, matrix).ravel()[self.places]
 
-        if bias := self._last_with("shift", learned) or self._last_with("mean", set(tensors)):
+        if bias := self._last_with("shift", learned) or self._last_with("mean", statistics):
             changed[bias] = np.zeros(self.shape[0])
             at_zero = self.fold(current)[:, -1].astype(np.float64)
             index = max(

@@ -38,13 +38,24 @@ class TracedModule:
     def read(self, module: nn.Module) -> FloatModel:
         return self.network.fold(_arrays(module))
 
+    def frozen_layers(self, module: nn.Module) -> tuple[bool, ...]:
+        """For each linear layer, whether training leaves its weights as they are."""
+        learned = _learned(module)
+        return tuple(folding.weight not in learned for folding in self.network.foldings)
+
     def write(self, module: nn.Module, model: FloatModel) -> None:
-        """Make the module compute `model`, unfolding with its own batch-norm statistics."""
+        """Make the module compute `model`, as far as it can with its frozen tensors unchanged."""
         known = {**self.network.constants, **_arrays(module)}
-        learned = {name for name, _ in module.named_parameters()}
+        learned = _learned(module)
+        statistics = {
+            name
+            for prefix, part in module.named_modules()
+            if not is_frozen(part)
+            for name, _ in part.named_buffers(prefix, recurse=False)
+        }
         changed: dict[str, Floats] = {}
         for folding, neurons in zip(self.network.foldings, model.neurons, strict=True):
-            changed |= folding.unfold(neurons, known, learned)
+            changed |= folding.unfold(neurons, known, learned, statistics)
         tensors = _tensors(module)
         with torch.no_grad():
             for name, values in changed.items():
@@ -75,6 +86,15 @@ def trace_module(
     ):
         raise InvalidModel("the model must return one tensor of logits, computed from its input")
     return TracedModule(lower(graph, logits, encoding))
+
+
+def is_frozen(layer: nn.Module) -> bool:
+    """Whether the layer has parameters of its own, and trains none of them."""
+    return {parameter.requires_grad for parameter in layer.parameters(recurse=False)} == {False}
+
+
+def _learned(module: nn.Module) -> set[str]:
+    return {name for name, parameter in module.named_parameters() if parameter.requires_grad}
 
 
 def _tensors(module: nn.Module) -> dict[str, Tensor]:

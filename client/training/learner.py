@@ -45,7 +45,10 @@ class Received:
 
 
 class Learner:
-    """A round is `train`, `quantise`, `merge`. A federation's closing round only quantises."""
+    """A round is `train`, `quantise`, `merge`. A federation's closing round only quantises.
+
+    `frozen_layers` says, for each linear layer, whether its weights are frozen.
+    """
 
     def __init__(
         self,
@@ -63,6 +66,7 @@ class Learner:
         self.examples = examples
         self._traced = trace_module(module, encoding, examples.x.shape[1:])
         self.architecture = self._traced.architecture
+        self.frozen_layers = self._traced.frozen_layers(module)
         self._training, self._merging, self._step = training, merging, step
         self._privacy = privacy
         # Scales are public, so under a privacy budget they are calibrated on public inputs alone.

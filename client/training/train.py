@@ -13,6 +13,7 @@ from torch.optim import SGD, Adadelta, Adam, Optimizer
 from torch.optim.sgd import sgd
 
 from covey.client.data.examples import Examples
+from covey.client.importers.torch_module import is_frozen
 from covey.client.training.loss import TrainingError, logits_for
 from covey.client.training.settings import TrainingSettings
 
@@ -42,6 +43,8 @@ def train(
     with on_best_device(module) as device, seeded(seed, device):
         update = prepare(module, settings)
         module.train()
+        for layer in filter(is_frozen, module.modules()):
+            layer.training = False  # or a frozen batch norm would still update its statistics
         for _ in range(settings.epochs):
             for batch in _mini_batches(len(examples), settings.batch_size):
                 update(x.index_select(0, batch).to(device), y[batch].to(device))

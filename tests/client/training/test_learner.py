@@ -13,6 +13,7 @@ from covey.prover.network.inference import infer
 from covey.prover.network.weights import neuron_bytes
 
 SHAPE = (1, 8, 8)
+TRAINING = TrainingSettings(batch_size=16, learning_rate=0.01)
 ENCODING = encoding_for_range(SHAPE, -4, 4)
 
 
@@ -29,8 +30,7 @@ BATCH = ENCODING.encode(TEST.x)
 
 def learner(seed, network="mlp", privacy=None):
     module = build_network(network, SHAPE, 3, seed=0)
-    training = TrainingSettings(batch_size=16, learning_rate=0.01)
-    return Learner(module, ENCODING, examples(seed), training, MergeSettings(), privacy=privacy)
+    return Learner(module, ENCODING, examples(seed), TRAINING, MergeSettings(), privacy=privacy)
 
 
 def from_peer(network="mlp"):
@@ -86,3 +86,28 @@ def test_under_a_privacy_budget_the_scales_say_nothing_of_the_examples():
     public.examples = private.examples = Examples(TEST.x / 100, TEST.y)
     assert public.quantise().scales != before[0]
     assert private.quantise().scales == before[1]
+
+
+@pytest.mark.parametrize(
+    ("frozen", "layers"),
+    [
+        (("stem.",), (True, False, False, False)),
+        (("stem.1.", "second.1."), (False, False, False, False)),
+        (("first.0.", "head.bias"), (False, True, False, False)),
+    ],
+)
+def test_frozen_tensors_stay_bit_for_bit(frozen, layers):
+    module = build_network("resnet", SHAPE, 3, seed=0)
+    for name, parameter in module.named_parameters():
+        parameter.requires_grad_(not name.startswith(frozen))
+    before = {name: tensor.clone() for name, tensor in module.state_dict().items()}
+    own, peer = (
+        Learner(module, ENCODING, examples(1), TRAINING, MergeSettings()),
+        from_peer("resnet"),
+    )
+    for _ in range(3):
+        own.train()
+        assert any(own.merge(BATCH, TEST.y, [peer]).weights)
+    same = {name for name, tensor in module.state_dict().items() if tensor.equal(before[name])}
+    assert same == {name for name in before if name.startswith(frozen)}
+    assert own.frozen_layers == layers
