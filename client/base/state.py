@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import filelock
+from pydantic import ConfigDict, ValidationError
 
+from covey.client.base.settings import StrictModel, explain
 from covey.prover.errors import CoveyError
 from covey.prover.files import UNFINISHED, make_folder, sync_folder, write_private
 
@@ -25,6 +27,28 @@ class StateError(CoveyError):
 
 class StateInUse(StateError):
     """Another process holds the state folder."""
+
+
+class StateRecord(StrictModel):
+    """The schema of a file in a state folder: JSON, with bytes in hex."""
+
+    model_config = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex")
+
+    def __repr__(self) -> str:
+        """Leave the fields out, since they may be secret."""
+        return type(self).__name__
+
+    __str__ = __repr__
+
+    def encode(self) -> bytes:
+        return self.model_dump_json().encode()
+
+    @classmethod
+    def decode(cls, content: bytes) -> Self:
+        try:
+            return cls.model_validate_json(content)
+        except ValidationError as error:
+            raise StateError(explain(error, f"the state folder's {cls.__name__}")) from None
 
 
 def _checksum_line(content: bytes) -> bytes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from covey.coalition.serving import Quota
 from covey.coalition.transfer import neurons, oblivious
 from covey.coalition.transfer.pieces import cut_neurons
 from covey.prover.kzg.srs import Srs
@@ -14,7 +15,8 @@ def compile_kernels(srs: Srs, announce: Callable[[str], None]) -> None:
 
     announce("Compiling the transfer (on the first run only)")
     cut = cut_neurons(opening.model.architecture, opening.column_power)
-    terms, choice = neurons.TransferTerms(context, context, [0], 1), oblivious.Choice.of([0])
+    terms = neurons.TransferTerms(context, context, [Quota([0], 1)])
+    choice = oblivious.Choice.of([0])
     offer = neurons.make_offer(srs, cut, context, opening)
     request = oblivious.make_request(terms.session, choice)
     answer = neurons.send_neurons(offer, terms, oblivious.random_secret(), request)

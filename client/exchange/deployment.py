@@ -21,7 +21,6 @@ from covey.prover.circuit.cost import choose_column_power, estimate_gas
 from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.kzg.srs_file import load_srs
 from covey.prover.limits import MAX_TRANSACTION_GAS
-from covey.prover.network.outputs import SignatureRule
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +42,7 @@ def deploy(
     if not setup.exists():
         raise InvalidConfig(f"exchange.setup: there is no {setup}; see `covey setup --help`")
     srs = load_srs(setup)
-    rule = SignatureRule(settings.probes, settings.signature_min_inputs)
+    rule = settings.serving(architecture).signature
     power = choose_column_power(architecture, size, rule, srs.size)
     proof = ProofTerms(architecture=architecture, rule=rule, batch_size=size, column_power=power)
     circuit = proof.circuit()
@@ -68,7 +67,7 @@ def _terms(settings: ExchangeSettings, proof: ProofTerms, manifest: Manifest) ->
         input_size=math.prod(proof.architecture.input.shape),
         classes=classes,
         score_rule=settings.score,
-        minimum_score=settings.minimum_score_for(classes),
+        minimum_score=round(MILLION * settings.minimum_score),
         share=round(MILLION * settings.share),
         probes=proof.rule.probe_count(proof.batch_size),
         mismatch_bits=settings.mismatch_bits,

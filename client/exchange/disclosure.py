@@ -1,18 +1,18 @@
 """What a party gives away, in the numbers of the federation that it is about to join."""
 
+from dataclasses import replace
+from math import prod
+
 from covey.client.exchange.plan import Plan
 from covey.client.project.folder import Project
-from covey.coalition.mismatch import transfer_budget
 from covey.coalition.score import MILLION
 from covey.prover.kzg.srs_file import load_ceremony
 from covey.prover.kzg.trust import describe_trust
-from covey.prover.network.outputs import SignatureRule
 
 
 def disclosure(plan: Plan, project: Project, parties: int) -> list[str]:
     """The organizer may change the coalitions' cap between rounds, so none is promised."""
-    terms, neurons = plan.terms, plan.architecture.neurons
-    budget = transfer_budget(neurons, neurons, terms.share / MILLION)
+    terms, shapes, budgets = plan.terms, plan.architecture.weight_shapes, plan.serving.budgets
     publishing = int(plan.rule.publishes(plan.architecture).sum())
     privacy = project.config.privacy
     lines = [
@@ -29,24 +29,34 @@ def disclosure(plan: Plan, project: Project, parties: int) -> list[str]:
         describe_trust(load_ceremony(project.path(project.config.exchange.setup))),
         "The organizer decides who is a member, and could admit accounts of its own as peers.",
     ]
-    if publishing > SignatureRule().publishes(plan.architecture).sum():
+    if publishing > replace(plan.rule, min_inputs=None).publishes(plan.architecture).sum():
         lines.append(
-            "The activation bits include first-layer neurons with few inputs, "
+            "The activation bits include neurons that read public values, "
             "and give away their direction to everyone."
         )
-    if budget == 0:
+    exchanged = {node: shapes[node][0] for node, budget in budgets.items() if budget}
+    if not exchanged:
         return [*lines, "No peer can get any of your neurons."]
+
+    def taken_by(peers: int) -> str:
+        taken = {node: min(peers * budgets[node], count) for node, count in exchanged.items()}
+        weights = sum(count * prod(shapes[node][1:]) for node, count in taken.items())
+        part = weights / sum(prod(shapes[node]) for node in exchanged)
+        return (
+            f"{sum(taken.values())} of the {sum(exchanged.values())} neurons that you train "
+            f"({part:.0%} of their weights) in each round"
+        )
+
     peers = max(parties - 1, 1)
-    together = min(neurons, budget * peers)
+    enough = max(-(-count // budgets[node]) for node, count in exchanged.items())
     return [
         *lines,
         (
-            f"One peer can get {budget} of your model's {neurons} neurons ({budget / neurons:.0%}) "
-            "in each round, and you do not learn which."
+            f"One peer can get {taken_by(1)}: {terms.share / MILLION:.0%} of each layer, "
+            "rounded up. You do not learn which."
         ),
         (
-            f"A coalition that pools what it gets has the whole model from {-(-neurons // budget)} "
-            f"peers on. Today's other members ({peers}) could get up to {together} "
-            f"neurons ({together / neurons:.0%}) in each round."
+            f"A coalition that pools what it gets has the whole model from {enough} peers on. "
+            f"Today's other members ({peers}) could get up to {taken_by(peers)}."
         ),
     ]

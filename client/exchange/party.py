@@ -161,15 +161,7 @@ class Party:
             mates[party] = Mate(
                 commitment, plan.outputs(record.outputs[party]), record.scores[party]
             )
-        return SwapRound(
-            self.contract.game_seed(record.number),
-            opening,
-            mates,
-            plan.rule,
-            plan.terms.share / MILLION,
-            plan.terms.mismatch_bits,
-            plan.terms.minimum_score,
-        )
+        return SwapRound(self.contract.game_seed(record.number), opening, mates, plan.serving)
 
     def _fetch_and_merge(self, record: RoundRecord, coalition: SwapRound) -> None:
         number, mates = record.number, coalition.mates

@@ -13,6 +13,7 @@ from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.terms import ExchangeTerms
 from covey.client.project.folder import Project
 from covey.client.project.manifest import ORIGIN, Manifest
+from covey.coalition.serving import ServingRule
 from covey.prover.bn254.g2 import G2_BYTES
 from covey.prover.circuit.circuit import Circuit
 from covey.prover.circuit.compile import compile_circuit
@@ -77,6 +78,13 @@ class Plan:
             raise InvalidConfig("the contract's circuit is not that of the manifest's architecture")
         return cls(
             manifest, terms, proof.architecture, proof.rule, proof.column_power, circuit, tau_g2
+        )
+
+    @property
+    def serving(self) -> ServingRule:
+        terms = self.terms
+        return ServingRule(
+            self.architecture, self.rule, terms.share, terms.mismatch_bits, terms.minimum_score
         )
 
     def load_setup(self, project: Project) -> Srs:

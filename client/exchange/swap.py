@@ -11,22 +11,23 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import wait
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Self
 
 from covey.client.base.background import in_background
 from covey.client.base.retry import retrying
-from covey.client.base.state import StateFolder
+from covey.client.base.state import StateFolder, StateRecord
 from covey.client.peers.client import request
 from covey.client.peers.errors import PeerError, PeerRefused, PeerUnavailable
 from covey.client.peers.identity import Identity, Peer
 from covey.client.peers.server import PeerServer, ServerLimits
-from covey.coalition.mismatch import choose_neurons, mismatched_neurons, transfer_budget
+from covey.coalition.serving import Selection, ServingRule, select_neurons
 from covey.coalition.transfer import neurons, oblivious
 from covey.coalition.transfer.neurons import NeuronCommitments, TransferTerms
 from covey.coalition.transfer.oblivious import Choice, InvalidTransfer
 from covey.coalition.transfer.pieces import Cut, cut_neurons
 from covey.prover.constraints.builder import Bytes
 from covey.prover.kzg.srs import Srs
-from covey.prover.network.outputs import Outputs, SignatureRule
+from covey.prover.network.outputs import Outputs
 from covey.prover.proof.commitments import ModelCommitment, ModelOpening
 
 ROUTE = "neurons"
@@ -53,27 +54,29 @@ class SwapRound:
     context: bytes
     opening: ModelOpening = field(repr=False)
     mates: Mapping[str, Mate]
-    rule: SignatureRule
-    share: float
-    mismatch_bits: int
-    minimum_score: int
+    serving: ServingRule
 
     @property
     def cut(self) -> Cut:
         return cut_neurons(self.opening.model.architecture, self.opening.column_power)
 
     def terms(self, sender: str, receiver: str) -> TransferTerms:
-        architecture = self.opening.model.architecture
-        mismatched = mismatched_neurons(
-            self.rule.publishes(architecture),
-            self.mates[sender].outputs.signature,
-            self.mates[receiver].outputs.signature,
-            self.mismatch_bits,
-        )
-        budget = transfer_budget(len(mismatched), architecture.neurons, self.share)
-        served = sender != receiver and self.mates[receiver].score >= self.minimum_score
-        session = self.context + f"{sender}>{receiver}".encode()
-        return TransferTerms(self.context, session, mismatched, budget if served else 0)
+        first, second = (self.mates[party].outputs.signature for party in (sender, receiver))
+        score = self.mates[receiver].score
+        quotas = self.serving.quotas(first, second, score) if sender != receiver else []
+        return TransferTerms(self.context, self.context + f"{sender}>{receiver}".encode(), quotas)
+
+
+class ChosenNeurons(StateRecord):
+    """A receiver's secret for one sender and round."""
+
+    selection: Selection
+    choice: Choice
+
+    @classmethod
+    def draw(cls, terms: TransferTerms) -> Self:
+        selection = select_neurons(terms.quotas)
+        return cls(selection=selection, choice=Choice.of(selection.asked))
 
 
 @dataclass(frozen=True)
@@ -82,12 +85,8 @@ class Fetched:
 
     rows: dict[int, Bytes] = field(default_factory=dict, repr=False)
     rejected: int = 0
+    taken: int = 0  # the count that may be made public: it does not depend on the choice
     failure: str | None = None
-
-    @property
-    def taken(self) -> int:
-        """The count that may be made public: it does not depend on the choice."""
-        return len(self.rows) + self.rejected
 
 
 class _Sender:
@@ -109,7 +108,7 @@ class _Sender:
         swap = self.swap
         if caller not in swap.mates:
             raise PeerRefused("the caller is not in this party's coalition")
-        if swap.mates[caller].score < swap.minimum_score:
+        if swap.mates[caller].score < swap.serving.minimum_score:
             raise PeerRefused("the caller's score is under the minimum")
         terms = swap.terms(self._me, caller)
         if terms.budget == 0:
@@ -190,19 +189,19 @@ class Swap:
         terms = swap.terms(sender, self._me)
         if terms.budget == 0:
             return Fetched()
-        choice = Choice.decode(
-            self._state.once(
-                f"swap/chosen/{swap.context.hex()}-{sender}",
-                lambda: Choice.of(choose_neurons(terms.mismatched, terms.budget)).encode(),
-            )
+        name = f"swap/chosen/{swap.context.hex()}-{sender}"
+        chosen = ChosenNeurons.decode(
+            self._state.once(name, lambda: ChosenNeurons.draw(terms).encode())
         )
+        selection, choice = chosen.selection, chosen.choice
         try:
             answer = self._answer_of(swap, sender, terms, choice, stop)
             model = swap.mates[sender].commitment
             rows = neurons.receive_neurons(self._srs, swap.cut, terms, model, choice, answer)
         except (PeerError, InvalidTransfer) as error:
             return Fetched(failure=str(error))
-        return Fetched(rows, rejected=terms.budget - len(rows))
+        wanted = {neuron: rows[neuron] for neuron in selection.wanted if neuron in rows}
+        return Fetched(wanted, terms.budget - len(rows), terms.budget)
 
     def _answer_of(
         self,

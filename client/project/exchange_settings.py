@@ -1,5 +1,6 @@
 """The [exchange] table of covey.toml."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
@@ -11,9 +12,10 @@ from covey.coalition.score import MILLION, ScoreRule
 
 if TYPE_CHECKING:
     from covey.coalition.game.rules import Limits
+    from covey.coalition.serving import ServingRule
+    from covey.prover.network.architecture import Architecture
 
 SMALLEST_BATCH, USUAL_BATCH, LARGEST_BATCH = 32, 256, 16_384
-_ABOVE_CHANCE = 1.1
 
 
 def _address(text: str) -> str:
@@ -66,17 +68,21 @@ class ExchangeSettings(StrictModel):
     test_inputs: int | None = Field(default=None, ge=SMALLEST_BATCH, le=LARGEST_BATCH)
     share: float = Field(default=0.5, ge=0, le=1)
     score: AnyCase[ScoreRule] = "balanced"
-    minimum_score: float | None = Field(default=None, ge=0, le=1)
+    minimum_score: float = Field(default=0, ge=0, le=1)
     probes: int = Field(default=32, ge=0, le=128)
     mismatch_bits: int = Field(default=1, ge=1)
-    signature_min_inputs: int = Field(default=256, ge=0)
+    signature_min_inputs: int | None = Field(default=None, ge=0)
     deadlines: ExchangeDeadlines = ExchangeDeadlines()
     graph: GraphSettings = GraphSettings()
 
-    def minimum_score_for(self, classes: int) -> int:
-        """In millionths."""
-        minimum = _ABOVE_CHANCE / classes if self.minimum_score is None else self.minimum_score
-        return round(MILLION * minimum)
+    def serving(self, architecture: "Architecture", frozen: Iterable[int] = ()) -> "ServingRule":
+        """The rule for a model whose `frozen` nodes keep their initial weights."""
+        from covey.coalition.serving import ServingRule  # Numba is slow to import
+        from covey.prover.network.outputs import SignatureRule
+
+        signature = SignatureRule(self.probes, self.signature_min_inputs, tuple(sorted(frozen)))
+        share, minimum = round(MILLION * self.share), round(MILLION * self.minimum_score)
+        return ServingRule(architecture, signature, share, self.mismatch_bits, minimum)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

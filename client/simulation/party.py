@@ -12,12 +12,12 @@ from covey.client.simulation.world import Stage, World
 from covey.client.training.learner import Learner
 from covey.client.training.loss import TrainingError
 from covey.coalition.merge.offers import Offer, RevealedBatch, by_layer
-from covey.coalition.mismatch import choose_neurons, mismatched_neurons, transfer_budget
 from covey.coalition.score import score_predictions
+from covey.coalition.serving import ServingRule, select_neurons
 from covey.prover.network.dequantise import dequantise
 from covey.prover.network.inference import infer
 from covey.prover.network.model import IntegerModel
-from covey.prover.network.outputs import Outputs, SignatureRule
+from covey.prover.network.outputs import Outputs
 from covey.prover.network.quantise import quantise
 
 
@@ -59,7 +59,7 @@ def play(
         if number <= world.settings.rounds:
             train_party(world, party, learner)
         model = _committed(world, number, party, learner)
-        outputs = infer(model, inputs, _signature_rule(world))
+        outputs = infer(model, inputs, _serving(world).signature)
         score = score_predictions(outputs.predictions, batch.y, world.settings.exchange.score)
         kept = learner.snapshot() if number <= world.settings.rounds else b""
         turns[party] = PartyRound(merged, Proved(model, outputs, score), kept)
@@ -87,9 +87,8 @@ def _committed(world: World, number: int, party: int, learner: Learner) -> Integ
     return learner.quantise()
 
 
-def _signature_rule(world: World) -> SignatureRule:
-    exchange = world.settings.exchange
-    return SignatureRule(exchange.probes, exchange.signature_min_inputs)
+def _serving(world: World) -> ServingRule:
+    return world.settings.exchange.serving(world.architecture)
 
 
 class _Coalition:
@@ -104,37 +103,36 @@ class _Coalition:
                 inflated = inflate_scales(proved.model, victims, world.settings.factor)
                 self._floats[mate] = dequantise(inflated)
         self._architecture = world.architecture
-        self._publishes = _signature_rule(world).publishes(self._architecture)
+        self._serving = _serving(world)
         batch, encoding = world.batch(number), self._architecture.input
         self._batch = RevealedBatch(encoding.decode(encoding.encode(batch.x)), batch.y)
 
     def merge(self, party: int, learner: Learner) -> Merged:
         world = self._world
-        minimum = world.settings.exchange.minimum_score_for(self._architecture.classes)
-        is_served = self._mates[party].score >= minimum
         rng = random.Random(world.rng("choice", self._number, party).bytes(16))  # noqa: S311
-        choices = {
-            sender: self._choose(sender, party, rng)
-            for sender in self._mates
-            if sender != party and is_served
+        own = self._mates[party]
+        selections = {
+            sender: select_neurons(quotas, rng)
+            for sender, mate in self._mates.items()
+            if sender != party
+            and (
+                quotas := self._serving.quotas(
+                    mate.outputs.signature, own.outputs.signature, own.score
+                )
+            )
         }
         offers = {
-            sender: self._offer(sender, chosen) for sender, chosen in choices.items() if chosen
+            sender: self._offer(sender, selection.wanted)
+            for sender, selection in selections.items()
+            if selection.wanted
         }
         outcome = learner.merge_offers(self._batch, list(offers.values()))
         is_honest = party not in world.attackers
         return Merged(
-            sum(map(len, choices.values())),
+            sum(len(selection.asked) for selection in selections.values()),
             [sender for sender, reason in zip(offers, outcome.reasons, strict=True) if reason],
             world.measure(learner.module, self._number) if is_honest else None,
         )
-
-    def _choose(self, sender: int, receiver: int, rng: random.Random) -> list[int]:
-        exchange = self._world.settings.exchange
-        first, second = (self._mates[mate].outputs.signature for mate in (sender, receiver))
-        mismatched = mismatched_neurons(self._publishes, first, second, exchange.mismatch_bits)
-        budget = transfer_budget(len(mismatched), self._architecture.neurons, exchange.share)
-        return choose_neurons(mismatched, budget, rng)
 
     def _offer(self, sender: int, chosen: Sequence[int]) -> Offer:
         indices = by_layer(self._architecture, np.array(chosen, np.int64))

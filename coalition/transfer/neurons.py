@@ -10,6 +10,7 @@ from itertools import accumulate
 
 import numpy as np
 
+from covey.coalition.serving import Quota
 from covey.coalition.transfer import oblivious
 from covey.coalition.transfer.piece_proof import (
     PieceProof,
@@ -32,8 +33,11 @@ class TransferTerms:
 
     context: bytes  # the federation and the round
     session: bytes  # those, the sender and the receiver
-    mismatched: Sequence[int]
-    budget: int
+    quotas: Sequence[Quota]
+
+    @property
+    def budget(self) -> int:
+        return sum(quota.budget for quota in self.quotas)
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,9 +61,8 @@ def make_offer(srs: Srs, cut: Cut, context: bytes, model: ModelOpening) -> Neuro
 def send_neurons(
     offer: NeuronCommitments, terms: TransferTerms, secret: bytes, request: bytes
 ) -> bytes:
-    messages = {neuron: offer.openings[neuron] for neuron in terms.mismatched}
     return offer.proof + oblivious.make_answer(
-        terms.session, secret, request, terms.budget, messages
+        terms.session, secret, request, terms.quotas, offer.openings
     )
 
 
@@ -94,7 +97,7 @@ def receive_neurons(
 
 
 def _sizes(cut: Cut, terms: TransferTerms) -> dict[int, int]:
-    return {neuron: cut.opening_size(neuron) for neuron in terms.mismatched}
+    return {neuron: cut.opening_size(neuron) for quota in terms.quotas for neuron in quota.offered}
 
 
 def _split(cut: Cut, neuron: int, message: bytes) -> list[Bytes]:

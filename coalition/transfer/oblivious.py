@@ -1,7 +1,8 @@
 """k-out-of-n oblivious transfer on Ed25519, after Chu and Tzeng, in one request and one answer.
 
 Message j is encrypted under a key made from a * H(j). The receiver sends k points b * H(j), and the
-sender multiplies each by its secret a. Every operation on a secret is libsodium's.
+sender multiplies each by its secret a. Each layer has its own a and its own k, so a point opens a
+message of one layer only. Every operation on a secret is libsodium's.
 """
 
 import hashlib
@@ -9,12 +10,13 @@ import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from nacl import bindings as sodium
 from nacl.exceptions import CryptoError
 from nacl.secret import SecretBox
 
+from covey.coalition.serving import Quota
 from covey.prover import domains
 from covey.prover.errors import CoveyError
 
@@ -30,21 +32,13 @@ class InvalidTransfer(CoveyError):
 
 @dataclass(frozen=True)
 class Choice:
-    """The receiver's secret: a blinding scalar for each index that it wants."""
+    """The receiver's secret: a blinding scalar for each index that it wants, layer by layer."""
 
     blinds: Mapping[int, bytes] = field(repr=False)
 
     @staticmethod
     def of(indices: Sequence[int]) -> "Choice":
         return Choice({index: random_secret() for index in indices})
-
-    def encode(self) -> bytes:
-        return b"".join(j.to_bytes(_INDEX_BYTES) + blind for j, blind in self.blinds.items())
-
-    @staticmethod
-    def decode(data: bytes) -> "Choice":
-        entries = split_evenly(data, _INDEX_BYTES + SCALAR_BYTES)
-        return Choice({int.from_bytes(e[:_INDEX_BYTES]): e[_INDEX_BYTES:] for e in entries})
 
 
 def random_secret() -> bytes:
@@ -57,20 +51,28 @@ def make_request(session: bytes, choice: Choice) -> bytes:
 
 
 def make_answer(
-    session: bytes, secret: bytes, request: bytes, budget: int, messages: Mapping[int, bytes]
+    session: bytes,
+    secret: bytes,
+    request: bytes,
+    quotas: Sequence[Quota],
+    messages: Sequence[bytes],
 ) -> bytes:
-    """Lets the receiver read `budget` of `messages`. Answer no second request in one session."""
+    """Let the receiver read its budget in each layer. Answer no second request in one session."""
+    budget = sum(quota.budget for quota in quotas)
     if len(request) != budget * POINT_BYTES:
         raise InvalidTransfer(f"the request must hold exactly {budget} points")
-    try:
-        # libsodium refuses a point outside the group of prime order.
-        signed = [_multiply(secret, point) for point in split_evenly(request, POINT_BYTES)]
-    except CryptoError:
-        raise InvalidTransfer("the request holds a point that is not in the group") from None
-    boxes = (
-        _box(session, j, _multiply(secret, _point_of(session, j))).encrypt(messages[j])
-        for j in sorted(messages)
-    )
+    points, signed, boxes = iter(split_evenly(request, POINT_BYTES)), [], []
+    for layer, quota in enumerate(quotas):
+        key = _layer_secret(secret, layer)
+        try:
+            # libsodium refuses a point outside the group of prime order.
+            signed += [_multiply(key, point) for point in islice(points, quota.budget)]
+        except CryptoError:
+            raise InvalidTransfer("the request holds a point that is not in the group") from None
+        boxes += (
+            _box(session, j, _multiply(key, _point_of(session, j))).encrypt(messages[j])
+            for j in quota.offered
+        )
     return b"".join([*signed, *boxes])
 
 
@@ -103,6 +105,11 @@ def open_answer(
 
 def split_evenly(data: bytes, size: int) -> list[bytes]:
     return [data[start : start + size] for start in range(0, len(data), size)]
+
+
+def _layer_secret(secret: bytes, layer: int) -> bytes:
+    digest = hashlib.sha512(domains.TRANSFER_LAYER + layer.to_bytes(_INDEX_BYTES) + secret).digest()
+    return sodium.crypto_core_ed25519_scalar_reduce(digest)
 
 
 def _multiply(scalar: bytes, point: bytes) -> bytes:

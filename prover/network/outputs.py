@@ -1,6 +1,7 @@
 """What a proof makes public about a batch: the predicted classes and the activation signature."""
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,14 +15,16 @@ MAX_PROBES = 128  # a neuron's bits are checked as one number, which must not wr
 
 @dataclass(frozen=True)
 class SignatureRule:
-    """The probes are the batch's first inputs.
+    """Which neurons publish activation bits, on how many of the batch's first inputs.
 
-    A neuron that reads public values, and fewer than `min_inputs` of them, publishes no bits:
-    they would give away its direction.
+    `frozen` are the nodes that keep their initial weights. They publish nothing, and what they
+    compute from public values is public. A layer that reads public values publishes nothing either,
+    since chosen probes would give its neurons away, unless it has `min_inputs` inputs or more.
     """
 
     probes: int = 32
-    min_inputs: int = 256
+    min_inputs: int | None = None
+    frozen: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         if not 0 <= self.probes <= MAX_PROBES:
@@ -37,9 +40,9 @@ class SignatureRule:
         public, publishing = {0}, []
         for node, layer in architecture.nodes.items():
             reads_public = public.issuperset(layer.sources)
-            if node in architecture.weight_shapes:
-                _, channels, height, width = architecture.weight_shapes[node]
-                if not reads_public or channels * height * width >= self.min_inputs:
+            if node in architecture.weight_shapes and node not in self.frozen:
+                inputs = prod(architecture.weight_shapes[node][1:])
+                if not reads_public or (self.min_inputs is not None and inputs >= self.min_inputs):
                     publishing.append(node)
             elif reads_public:
                 public.add(node)

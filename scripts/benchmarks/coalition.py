@@ -11,7 +11,7 @@ from covey.client.importers.torch_module import trace_module
 from covey.client.training.networks import build_network
 from covey.coalition.game.rules import Limits, default_limits, random_graph
 from covey.coalition.game.solve import form_coalitions
-from covey.coalition.mismatch import choose_neurons
+from covey.coalition.serving import Quota, select_neurons
 from covey.coalition.transfer import neurons, oblivious
 from covey.coalition.transfer.pieces import cut_neurons
 from covey.prover.kzg.srs import Srs
@@ -55,8 +55,8 @@ def _transfer_steps(network: str, column_power: int) -> dict[str, Callable[[], o
     srs = Srs.generate(column_power)
     opening = commit_model(srs, model, column_power)
     cut, count = cut_neurons(model.architecture, column_power), model.architecture.neurons
-    terms = neurons.TransferTerms(SEED, SEED, range(count), count // 2)
-    choice = oblivious.Choice.of(choose_neurons(terms.mismatched, terms.budget))
+    terms = neurons.TransferTerms(SEED, SEED, [Quota(range(count), count // 2)])
+    choice = oblivious.Choice.of(select_neurons(terms.quotas).asked)
     offer, secret = neurons.make_offer(srs, cut, SEED, opening), oblivious.random_secret()
 
     def ask_and_answer() -> bytes:

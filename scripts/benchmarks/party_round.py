@@ -18,8 +18,7 @@ from covey.client.peers.client import request
 from covey.client.peers.identity import Identity, Peer
 from covey.client.peers.server import PeerServer
 from covey.client.project.folder import Project
-from covey.coalition.mismatch import choose_neurons
-from covey.coalition.score import MILLION
+from covey.coalition.serving import select_neurons
 from covey.coalition.transfer.neurons import answer_size
 from covey.coalition.transfer.oblivious import Choice, make_request
 from covey.prover.proof.commitments import commit_batch, commit_model
@@ -78,21 +77,12 @@ class _Coalition:
     def _ask_as(self, peer: str, context: bytes) -> None:
         swap = self._round(peer, context)
         terms = swap.terms(self._me, peer)
-        choice = Choice.of(choose_neurons(terms.mismatched, terms.budget))
+        choice = Choice.of(select_neurons(terms.quotas).asked)
         body, size = context + make_request(terms.session, choice), answer_size(swap.cut, terms)
         request(self._identities[peer], self._peers[self._me], ROUTE, body, size)
 
     def _round(self, party: str, context: bytes) -> SwapRound:
-        terms = self._plan.terms
-        return SwapRound(
-            context,
-            self._openings[party],
-            self._mates,
-            self._plan.rule,
-            terms.share / MILLION,
-            terms.mismatch_bits,
-            terms.minimum_score,
-        )
+        return SwapRound(context, self._openings[party], self._mates, self._plan.serving)
 
 
 def party_round(project: Path, url: str) -> Timing:

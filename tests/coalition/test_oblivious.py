@@ -1,6 +1,7 @@
 import pytest
 from nacl import bindings as sodium
 
+from covey.coalition.serving import Quota
 from covey.coalition.transfer import oblivious
 from covey.coalition.transfer.oblivious import (
     Choice,
@@ -18,8 +19,9 @@ SIZES = {j: len(message) for j, message in MESSAGES.items()}
 ORDER_TWO = (2**255 - 20).to_bytes(32, "little")
 
 
-def answer_to(request, session=SESSION):
-    return make_answer(session, random_secret(), request, len(request) // 32, MESSAGES)
+def answer_to(request, session=SESSION, quotas=None):
+    quotas = quotas or [Quota(list(MESSAGES), len(request) // 32)]
+    return make_answer(session, random_secret(), request, quotas, MESSAGES)
 
 
 def everything_readable(answer, budget, blinds):
@@ -35,11 +37,21 @@ def everything_readable(answer, budget, blinds):
 
 @pytest.mark.parametrize("chosen", [[], [1], [12, 2, 7], list(MESSAGES)])
 def test_the_receiver_reads_what_it_chose_and_no_more(chosen):
-    choice = Choice.decode(Choice.of(chosen).encode())
+    choice = Choice.of(chosen)
     answer = answer_to(make_request(SESSION, choice))
     expected = {j: MESSAGES[j] for j in chosen}
     assert open_answer(SESSION, choice, answer, SIZES) == expected
     assert everything_readable(answer, len(chosen), choice.blinds.values()) == expected
+
+
+@pytest.mark.parametrize(
+    ("chosen", "readable"),
+    [([1, 7, 9], {1, 7, 9}), ([1, 2, 4], {1}), ([7, 9, 12], {9, 12}), ([7, 1, 2], set())],
+)
+def test_a_point_opens_nothing_outside_the_layer_of_its_place(chosen, readable):
+    choice, quotas = Choice.of(chosen), [Quota([1, 2, 4], 1), Quota([7, 9, 12], 2)]
+    answer = answer_to(make_request(SESSION, choice), quotas=quotas)
+    assert everything_readable(answer, 3, choice.blinds.values()).keys() == readable
 
 
 def test_a_receiver_that_folds_all_indices_into_its_points_reads_nothing():
@@ -61,7 +73,7 @@ def test_two_points_give_at_most_two_messages_however_they_are_mixed():
 def test_refuses_any_other_number_of_points(points):
     request = make_request(SESSION, Choice.of(list(MESSAGES)[:points]))
     with pytest.raises(InvalidTransfer, match="exactly 2 points"):
-        make_answer(SESSION, random_secret(), request, 2, MESSAGES)
+        answer_to(request, quotas=[Quota(list(MESSAGES), 2)])
 
 
 def test_refuses_points_outside_the_group():

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from py_ecc import optimized_bn128 as reference
 
+from covey.coalition.serving import Quota
 from covey.coalition.transfer import piece_proof
 from covey.coalition.transfer.neurons import (
     NeuronCommitments,
@@ -39,9 +40,8 @@ class Exchange:
         self.cells = weight_cells(self.model, column_power)
 
     def take(self, chosen, offer=None, context=CONTEXT):
-        terms = TransferTerms(
-            context, b"session", range(self.model.architecture.neurons), len(chosen)
-        )
+        quota = Quota(range(self.model.architecture.neurons), len(chosen))
+        terms = TransferTerms(context, b"session", [quota])
         choice = Choice.of(chosen)
         request = make_request(terms.session, choice)
         answer = send_neurons(offer or self.offer, terms, random_secret(), request)

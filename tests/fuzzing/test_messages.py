@@ -11,6 +11,7 @@ from covey.client.peers.errors import PeerError
 from covey.client.peers.wire import ReplyCode, Wire
 from covey.client.project.manifest import Manifest
 from covey.client.training.weights import dump_weights, load_weights
+from covey.coalition.serving import Quota
 from covey.coalition.transfer.neurons import TransferTerms, receive_neurons, send_neurons
 from covey.coalition.transfer.oblivious import Choice, make_request, random_secret
 from tests.coalition.models import rows_of
@@ -19,7 +20,7 @@ from tests.fuzzing.harness import fuzz
 from tests.fuzzing.mutations import either, of_bytes, of_json, of_safetensors_header
 from tests.prover.networks import perceptron
 
-TERMS = TransferTerms(CONTEXT, b"session", range(4), budget=2)
+TERMS = TransferTerms(CONTEXT, b"session", [Quota(range(4), 2)])
 
 
 def wire_over(stream):

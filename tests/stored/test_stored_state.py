@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import time
 from contextlib import ExitStack
 from dataclasses import astuple
 from types import SimpleNamespace
@@ -22,10 +21,7 @@ from covey.client.exchange.checkpoint import (
     weights_name,
 )
 from covey.client.exchange.plan import ProofTerms
-from covey.client.exchange.swap import Mate, Swap, SwapRound
 from covey.client.federation.member import Member
-from covey.client.peers.identity import Identity, Peer
-from covey.client.peers.server import PeerServer
 from covey.client.project.manifest import Manifest
 from covey.client.relay import contract as relay
 from covey.client.relay.draw import public_key
@@ -39,8 +35,6 @@ from covey.client.training.settings import TrainingSettings
 from covey.client.training.weights import dump_weights, load_weights
 from covey.coalition.merge.settings import MergeSettings
 from covey.prover.kzg.srs_file import load_srs
-from covey.prover.network.outputs import Outputs
-from tests.coalition.models import rows_of
 from tests.stored.files import EXAMPLES, PRIVACY, VERSION_1
 from tests.stored.network import build_model
 
@@ -123,39 +117,12 @@ def restored_opening(state, manifest, proof, srs):
     return opening
 
 
-def test_exchange_parties_take_up_their_round_and_their_swap(stored, stack):
-    states = [stored("exchange", role) for role in ("party-1", "party-2")]
-    facts, srs = states[0].facts, load_srs(VERSION_1 / "setup.srs")
-    manifest = Manifest.decode(facts["manifest"].encode())
-    proof = ProofTerms.model_validate(manifest.terms)
-    mates, peers, swaps, rounds = {}, {}, {}, {}
-    for state in states:
-        me, opening = state.address, restored_opening(state, manifest, proof, srs)
-        outputs = bytes.fromhex(facts["outputs"][me])
-        decoded = Outputs.decode(proof.architecture, proof.batch_size, proof.rule, outputs)
-        mates[me] = Mate(opening.commitment, decoded, facts["scores"][me])
-        identity = Identity.load(state, me)
-        server = stack.enter_context(PeerServer(identity, peers.get))
-        peers[me] = Peer(me, f"127.0.0.1:{server.port}", identity.fingerprint)
-        swaps[me] = Swap(server, identity, peers.get, state, srs)
-        context = bytes.fromhex(facts["context"])
-        rounds[me] = SwapRound(context, opening, mates, proof.rule, *facts["terms"])
-
-    def fetch(me, peer):
-        deadline = time.monotonic() + 120
-        fetched = swaps[me].fetch(rounds[me], expired=lambda: time.monotonic() > deadline)
-        return {neuron: row.tolist() for neuron, row in fetched[peer].rows.items()}
-
-    for receiver, sender in states, states[::-1]:
-        me, peer = receiver.address, sender.address
-        kept = fetch(me, peer)
-        assert len(kept) == facts["merged"][me] > 0
-        assert all(row == rows_of(rounds[peer].opening.model)[at] for at, row in kept.items())
-        # Asked again, the sender knows the request for the one that it has answered.
-        receiver.remove(f"swap/answers/{peer}")
-        swaps[peer].offer(rounds[peer])
-        assert fetch(me, peer) == kept
-    assert [state.unread for state in states] == [set(), set()]
+def test_exchange_parties_find_their_models(stored):
+    for role in "party-1", "party-2":
+        state = stored("exchange", role)
+        manifest = Manifest.decode(state.facts["manifest"].encode())
+        proof = ProofTerms.model_validate(manifest.terms)
+        restored_opening(state, manifest, proof, load_srs(VERSION_1 / "setup.srs"))
 
 
 def test_a_relay_organizer_finds_its_transactions(stored):

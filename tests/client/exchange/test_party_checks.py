@@ -54,12 +54,12 @@ def redeployed(local, contract, terms=None, circuit=None, **code):
 
 
 def test_shows_what_it_gives_away_and_waits_for_consent(join):
-    with pytest.raises(NotJoined, match="of your model's 98 neurons"):
+    with pytest.raises(NotJoined, match="of the 98 neurons"):
         join()
     shown = []
     with pytest.raises(NotJoined, match="nothing was sent"):
         join(agreed=lambda terms: shown.append(terms) or "no")
-    assert "One peer can get 49 of your model's 98 neurons (50%)" in shown[0]
+    assert "get 49 of the 98 neurons that you train (50% of their weights)" in shown[0]
 
 
 def test_says_how_much_a_coalition_can_pool(local, contract):
@@ -67,7 +67,7 @@ def test_says_how_much_a_coalition_can_pool(local, contract):
     plan = replace(plan, terms=replace(plan.terms, share=100_000))
     text = " ".join(disclosure(plan, local.project, parties=4))
     assert "whole model from 10 peers on" in text
-    assert "up to 30 neurons (31%)" in text
+    assert "up to 35 of the 98 neurons that you train (37% of their weights)" in text
 
 
 @pytest.mark.parametrize(

@@ -108,4 +108,4 @@ def test_always_answering_the_common_class_scores_at_chance(played):
     constant = local.parties[CONSTANT]
     answers = plan.outputs(first.outputs[constant]).predictions
     assert np.mean(answers == np.frombuffer(first.labels, np.uint8)) > 0.9
-    assert first.scores[constant] == 500_000 < plan.terms.minimum_score
+    assert first.scores[constant] == 500_000

@@ -13,6 +13,7 @@ from covey.client.peers.client import request
 from covey.client.peers.errors import PeerRefused, PeerUnavailable
 from covey.client.peers.identity import Identity, Peer
 from covey.client.peers.server import PeerServer
+from covey.coalition.serving import ServingRule
 from covey.coalition.transfer import neurons
 from covey.coalition.transfer.oblivious import Choice, make_request
 from covey.prover.network.outputs import Outputs, SignatureRule
@@ -22,7 +23,8 @@ from tests.prover.networks import perceptron, random_model
 
 ARCHITECTURE = perceptron(20, 8, 4)
 MISMATCHED = {*range(8), 9}  # the first layer publishes no bits; one later neuron differs
-BUDGET = 6
+BUDGET = 5  # half of the first layer, and that one; one of them is the spot check
+SERVING = ServingRule(ARCHITECTURE, SignatureRule(), 500_000, 1, 500)
 FIRST, SECOND = b"\1" * 32, b"\2" * 32
 
 
@@ -52,7 +54,7 @@ class Party:
 
     def round(self, *others, context=FIRST):
         mates = {party.name: party.mate for party in (self, *others)}
-        return SwapRound(context, self.opening, mates, SignatureRule(), 0.5, 1, 500)
+        return SwapRound(context, self.opening, mates, SERVING)
 
     def offer(self, *others, **options):
         self.swap.offer(self.round(*others, **options))
@@ -87,7 +89,7 @@ def test_each_takes_its_budget_of_mismatched_neurons_from_each(parties):
     for receiver in parties:
         fetched = receiver.fetch(*parties)
         senders = [party for party in parties if party is not receiver]
-        assert [len(sender.gave(fetched[sender.name])) for sender in senders] == [BUDGET] * 2
+        assert [len(sender.gave(fetched[sender.name])) for sender in senders] == [BUDGET - 1] * 2
 
 
 def test_no_second_choice_in_a_round_even_after_the_sender_restarts(parties):
@@ -100,14 +102,14 @@ def test_no_second_choice_in_a_round_even_after_the_sender_restarts(parties):
         a.restart()
         a.offer(b)
     a.offer(b, context=SECOND)
-    assert len(a.gave(b.fetch(a, context=SECOND)["a"])) == BUDGET
+    assert len(a.gave(b.fetch(a, context=SECOND)["a"])) == BUDGET - 1
 
 
 @pytest.mark.parametrize("points", [BUDGET + 1, 13])
 def test_a_receiver_that_asks_for_more_gets_nothing(parties, points):
     a, b, _ = parties
     a.offer(b)
-    with pytest.raises(PeerRefused, match=r"exactly 6 points|over the limit"):
+    with pytest.raises(PeerRefused, match=r"exactly 5 points|over the limit"):
         b.ask(a, range(points))
 
 
@@ -127,7 +129,7 @@ def test_a_receiver_that_crashed_gets_the_same_neurons(parties, tmp_path):
     a, b, _ = parties
     a.offer(b)
     first = a.gave(b.fetch(a)["a"])
-    assert len(first) == BUDGET
+    assert len(first) == BUDGET - 1
 
     (tmp_path / "b/swap/answers/a").unlink()  # it died before the answer reached its disk
     a.restart()
@@ -162,7 +164,7 @@ def test_waits_for_a_late_peer_and_gives_up_on_a_silent_one(parties):
     c.stop()
     late = threading.Timer(0.3, a.offer, (b, c))
     late.start()
-    assert len(a.gave(b.fetch(a)["a"])) == BUDGET
+    assert len(a.gave(b.fetch(a)["a"])) == BUDGET - 1
     late.join()
     assert "deadline" in b.fetch(c, expired=lambda: True)["c"].failure
 
@@ -182,13 +184,13 @@ def test_a_spoiled_neuron_is_logged_and_the_sender_sees_no_reaction(parties, cap
 
     def spoil_half(offer, terms, secret, points):
         requests.append(points)
-        openings = [bytes(len(o)) if j < 4 else o for j, o in enumerate(offer.openings)]
+        openings = [bytes(len(o)) if j < 5 else o for j, o in enumerate(offer.openings)]
         return honest(replace(offer, openings=openings), terms, secret, points)
 
     monkeypatch.setattr(neurons, "send_neurons", spoil_half)
     a.offer(b)
     fetched = b.fetch(a)["a"]
-    assert min(a.gave(fetched)) >= 4
+    assert min(a.gave(fetched)) >= 5
     assert fetched.rejected >= 1
     assert (fetched.taken, len(requests)) == (BUDGET, 1)
     assert "not the ones it committed to" in caplog.text

@@ -1,0 +1,90 @@
+"""Who is served which neurons. Real parties and simulated ones both follow this."""
+
+import random
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.coalition.score import MILLION
+from covey.prover.network.architecture import Architecture
+from covey.prover.network.outputs import SignatureRule
+
+Bits = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Quota:
+    """The neurons of one layer that are on offer, and how many of them a receiver may take."""
+
+    offered: Sequence[int]
+    budget: int
+
+
+@dataclass(frozen=True)
+class ServingRule:
+    """`share` and `minimum_score` are in millionths, as on chain."""
+
+    architecture: Architecture
+    signature: SignatureRule
+    share: int
+    mismatch_bits: int
+    minimum_score: int
+
+    @property
+    def budgets(self) -> dict[int, int]:
+        """By node, the most neurons that one receiver takes from one sender in one round."""
+        return {
+            node: 0 if node in self.signature.frozen else -(-self.share * neurons // MILLION)
+            for node, (neurons, *_) in self.architecture.weight_shapes.items()
+        }
+
+    def quotas(self, sender: Bits, receiver: Bits, receiver_score: int) -> list[Quota]:
+        """What a receiver may take, given both signatures. Layers with nothing are left out.
+
+        On offer are the mismatched neurons: those whose bits differ enough, and all that have none.
+        """
+        if receiver_score < self.minimum_score:
+            return []
+        publishes = self.signature.publishes(self.architecture)
+        mismatched = np.ones_like(publishes)
+        mismatched[publishes] = (sender ^ receiver).sum(axis=1) >= self.mismatch_bits
+        quotas, first = [], 0
+        for node, budget in self.budgets.items():
+            neurons = self.architecture.weight_shapes[node][0]
+            offered = (first + np.flatnonzero(mismatched[first : first + neurons])).tolist()
+            if offered and budget:
+                quotas.append(Quota(offered, min(budget, len(offered))))
+            first += neurons
+        return quotas
+
+
+@dataclass(frozen=True, repr=False)
+class Selection:
+    """The neurons that a receiver asks for, and those of them that it will merge.
+
+    `spot_check` alone decides whether the sender counts as having served. It is drawn independently
+    of `wanted`, so the receiver's reaction tells the sender nothing about what was merged.
+    """
+
+    asked: list[int]
+    wanted: list[int]
+    spot_check: int
+
+
+def select_neurons(quotas: Sequence[Quota], rng: random.Random | None = None) -> Selection:
+    """Choose uniformly, since a sender could recompute any ranking. Only simulations give `rng`."""
+    rng = rng or secrets.SystemRandom()
+    checked = max(quotas, key=lambda quota: quota.budget)
+    spot_check = rng.choice(checked.offered)
+    asked, wanted = list[int](), list[int]()
+    for quota in quotas:
+        drawn = rng.sample(quota.offered, quota.budget)
+        # The spot check takes one place in the budget, unless the budget covers the whole offer.
+        makes_room = quota is checked and quota.budget < len(quota.offered)
+        kept = drawn[:-1] if makes_room else drawn
+        wanted += kept
+        asked += [*kept, spot_check] if makes_room and spot_check not in kept else drawn
+    return Selection(sorted(asked), sorted(wanted), spot_check)
