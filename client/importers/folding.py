@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from covey.prover.constraints.builder import Integers
-from covey.prover.network.float_model import Neurons
-from covey.prover.network.functions import Floats
+from covey.prover.layers.base import Neurons
+from covey.prover.layers.functions import Floats
 
 Tensors = Mapping[str, Floats]
 
@@ -41,7 +41,7 @@ class Affine:
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """An affine step, and which of its entries applies to each value that it scales."""
+    """An affine map, and which of its entries applies to each value that it scales."""
 
     affine: Affine
     entries: Integers
@@ -51,17 +51,17 @@ class Scaling:
         return bool(self.affine.mean or self.affine.shift)
 
 
-def _composed(steps: Sequence[Scaling], tensors: Tensors, size: int) -> tuple[Floats, Floats]:
+def _composed(scalings: Sequence[Scaling], tensors: Tensors, size: int) -> tuple[Floats, Floats]:
     scale, offset = np.ones(size), np.zeros(size)
-    for step in steps:
-        times, plus = (part[step.entries] for part in step.affine.coefficients(tensors))
+    for scaling in scalings:
+        times, plus = (part[scaling.entries] for part in scaling.affine.coefficients(tensors))
         scale, offset = scale * times, offset * times + plus
     return scale, offset
 
 
 @dataclass(eq=False)
 class Folding:
-    """A layer `after(weight @ before(x))`. Its bias is one of the steps after it.
+    """A layer `after(weight @ before(x))`. Its bias is one of the scalings after it.
 
     `places` says where each entry of the weight tensor lies in the matrix [neurons, inputs]. That
     covers transposed weights, reordered inputs, groups and dilation; other places hold zero.
@@ -111,7 +111,7 @@ class Folding:
             changed[bias] = np.zeros(self.shape[0])
             at_zero = self.fold(current)[:, -1].astype(np.float64)
             index = max(
-                at for at, step in enumerate(self.after) if bias in vars(step.affine).values()
+                at for at, scaling in enumerate(self.after) if bias in vars(scaling.affine).values()
             )
             is_mean = self.after[index].affine.mean == bias
             slope, _ = _composed(self.after[index + (not is_mean) :], current, self.shape[0])
@@ -128,11 +128,11 @@ class Folding:
         return _composed(self.after, tensors, self.shape[0])[0]
 
     def _last_with(self, part: str, allowed: set[str]) -> str | None:
-        """The last step's tensor of this kind that has an entry of its own for each neuron."""
-        for step in reversed(self.after):
-            name: str | None = getattr(step.affine, part)
-            is_statistic = part != "mean" or step.affine.variance
-            if name in allowed and is_statistic and (step.entries == range(self.shape[0])).all():
+        """The last scaling's tensor of this kind that has an entry of its own for each neuron."""
+        for scaling in reversed(self.after):
+            name: str | None = getattr(scaling.affine, part)
+            is_statistic = part != "mean" or scaling.affine.variance
+            if name in allowed and is_statistic and (scaling.entries == range(self.shape[0])).all():
                 return name
         return None
 

@@ -20,12 +20,12 @@ from covey.prover.constraints.builder import Integers
 from covey.prover.layers.add import Add
 from covey.prover.layers.average_pool import AveragePool
 from covey.prover.layers.base import Shape
+from covey.prover.layers.functions import Floats, Pointwise
 from covey.prover.layers.linear import Linear
 from covey.prover.layers.max_pool import MaxPool
 from covey.prover.layers.window import Window
-from covey.prover.network.architecture import MAX_ACTIVATIONS, MAX_LAYERS, MAX_WEIGHTS
+from covey.prover.network.architecture import MAX_ACTIVATIONS, MAX_LAYERS, MAX_WEIGHTS, Layer
 from covey.prover.network.encoding import as_planes
-from covey.prover.network.functions import Floats, Pointwise
 
 MAX_OPERATIONS = 8 * MAX_LAYERS
 MAX_HANDLED = 1 << 27  # values that all operations read and make, for one input
@@ -132,7 +132,7 @@ class Graph:
         channel = channel + neuron // (neurons // groups) * channels
         taps = row * sliding.gaps[0], column * sliding.gaps[1]
         places = np.asarray(np.ravel_multi_index((neuron, channel, *taps), full))
-        result = self._slide(Linear(sources=(0,), neurons=neurons, window=window), x)
+        result = self.apply(Linear(sources=(0,), neurons=neurons, window=window), x)
         result.operation.folding = Folding(weight.name, places, (neurons, prod(full[1:])))
         return result
 
@@ -140,7 +140,7 @@ class Graph:
         x, window = self._window(x, sliding, absorb_padding=False)
         if sliding.gaps != (1, 1):
             raise self.refuse("it is dilated")
-        return self._slide(MaxPool(sources=(0,), window=window), x)
+        return self.apply(MaxPool(sources=(0,), window=window), x)
 
     def average_pool(
         self, x: GraphTensor, sliding: Sliding, *, counts_padding: bool = True
@@ -153,7 +153,7 @@ class Graph:
         if window == Window((1, 1)):
             self.handle(x.cells.size)
             return x
-        return self._slide(AveragePool(sources=(0,), window=window), x)
+        return self.apply(AveragePool(sources=(0,), window=window), x)
 
     def pad(self, x: GraphTensor, padding: Sequence[int]) -> GraphTensor:
         """Zeros around the last axes: a pool of one cell, which the next window may take over."""
@@ -171,7 +171,7 @@ class Graph:
         return pooled if keep else GraphTensor(pooled.operation, pooled.cells.squeeze(tuple(axes)))
 
     def scale(self, x: GraphTensor, affine: Affine, shape: Sequence[int]) -> GraphTensor:
-        """The affine step's tensors have `shape`, which broadcasts against the batch."""
+        """The affine map's tensors have `shape`, which broadcasts against the batch."""
         full = (1, *x.shape)
         if len(shape) > len(full) or np.broadcast_shapes(full, shape) != full:
             raise self.refuse(f"its constant of shape {tuple(shape)} does not fit {x.shape}")
@@ -278,7 +278,8 @@ class Graph:
             return source, replace(window, padding=(top, left, bottom, right))
         return x, window
 
-    def _slide(self, layer: Linear | AveragePool | MaxPool, x: GraphTensor) -> GraphTensor:
+    def apply(self, layer: Layer, x: GraphTensor) -> GraphTensor:
+        """Add a layer that reads `x` in its present layout."""
         operation = self._append(layer, [x])
         operation.reads = as_planes(x.shape)
         return self._result(operation, _like(layer.output_shape(operation.reads), x))

@@ -16,18 +16,17 @@ from covey.client.importers.operations import (
     UnsupportedOperation,
 )
 from covey.prover.layers.add import Add
-from covey.prover.layers.average_pool import AveragePool
 from covey.prover.layers.base import Shape, SumLayer
+from covey.prover.layers.functions import Pointwise
 from covey.prover.layers.input import Input
 from covey.prover.layers.linear import Linear
-from covey.prover.layers.max_pool import MaxPool
+from covey.prover.layers.lookup import Lookup
 from covey.prover.layers.window import Window
 from covey.prover.network.architecture import Architecture, Layer
 from covey.prover.network.encoding import weighs_each_feature, with_shared_range
 from covey.prover.network.float_model import FloatModel
-from covey.prover.network.functions import Pointwise
 
-_LEAST_STEP = 1 << 10  # The smallest step takes as long to fold as this many values.
+_LEAST_SCALING = 1 << 10  # Folding one takes at least as long as this many values.
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +65,7 @@ class _Result:
     """A node's output after some scaling that no layer has taken in yet.
 
     `owner` is the summing layer behind it, while nothing else reads that layer and only max
-    pooling lies between. It may still take a ReLU, or the step that a table needs.
+    pooling lies between. It may still take a ReLU, or the scale that a table needs.
     """
 
     node: int
@@ -98,10 +97,10 @@ class _Lowering:
         if not self.foldings:
             raise InvalidModel("the model has no dense or convolutional layer")
         final = self.layers[node]
-        is_logit = isinstance(final, MaxPool) or (isinstance(final, SumLayer) and not final.relu)
+        is_logit = final.selects or (isinstance(final, SumLayer) and not final.relu)
         if prod(self.shapes[node]) == 1 and not is_logit:
             raise UnsupportedOperation(last.place, "a single output must be a logit or its sigmoid")
-        if isinstance(final, Linear | AveragePool) and final.relu:
+        if final.can_be_exact and final.relu:
             self._append(Add(sources=(node,)))
         if weighs_each_feature(self.layers.values()):
             self.shapes[0] = prod(self.shapes[0]), 1, 1  # a vector has no rows to pad
@@ -133,7 +132,7 @@ class _Lowering:
             raise UnsupportedOperation(operation.place, "its operands differ in layout")
         nodes = tuple(source.node for source in sources)
         result = self._append(replace(action, sources=nodes))  # type: ignore[arg-type]
-        return replace(result, owner=sources[0].owner) if isinstance(action, MaxPool) else result
+        return replace(result, owner=sources[0].owner) if action.selects else result
 
     def _relu(self, source: _Result) -> _Result:
         """ReLU and max pooling commute, so the layer before the pooling takes it."""
@@ -147,11 +146,12 @@ class _Lowering:
         if source.owner is None:
             source = self._append(Add(sources=(source.node,)))
         owner = self.layers[source.owner or 0]
-        return self._append(function.table(source.node, owner.output_zero_point(0)))
+        return self._append(Lookup.of(function, source.node, owner.output_zero_point(0)))
 
     def _scale(self, scaling: Scaling, source: _Result) -> _Result:
-        layer = self.layers.get(source.node)
-        is_open = source.owner and isinstance(layer, Linear) and not layer.relu
+        is_open = (
+            source.owner and source.node in self.foldings and not self.layers[source.node].relu
+        )
         if is_open and (by_channel := self._by_channel([scaling], source.node)):
             self.foldings[source.node].after += by_channel
             return source
@@ -161,7 +161,7 @@ class _Lowering:
         source, folding = self.results[operation.sources[0]], operation.folding
         if folding is None:
             raise InvalidModel(f"{operation.place} has no weights")
-        self._count_steps(source, folding.shape[1])
+        self._count_scalings(source, folding.shape[1])
         if layer.window is None:
             folding.before = list(source.pending)
         elif source.pending:
@@ -182,7 +182,7 @@ class _Lowering:
         result = self.results[operation]
         if not result.pending:
             return result
-        self._count_steps(result)
+        self._count_scalings(result)
         self.input_is_laid_out |= result.node == 0
         by_channel = self._by_channel(list(result.pending), result.node)
         if not by_channel:
@@ -202,24 +202,27 @@ class _Lowering:
         )
         return self.results[operation]
 
-    def _count_steps(self, source: _Result, inputs: int = 0) -> None:
-        """Every layer that takes a scaling in goes through all its steps anew."""
-        each = max(inputs, prod(self.shapes[source.node]), _LEAST_STEP)
+    def _count_scalings(self, source: _Result, inputs: int = 0) -> None:
+        """Every layer that takes scalings in goes through all of them anew."""
+        each = max(inputs, prod(self.shapes[source.node]), _LEAST_SCALING)
         self.graph.handle(len(source.pending) * each)
 
-    def _by_channel(self, steps: list[Scaling], node: int) -> list[Scaling]:
-        """The steps with one entry for each channel; none if one varies within a channel."""
-        planes = [step.entries.reshape(self.shapes[node][0], -1) for step in steps]
+    def _by_channel(self, scalings: list[Scaling], node: int) -> list[Scaling]:
+        """The scalings with one entry for each channel; none if one varies within a channel."""
+        planes = [scaling.entries.reshape(self.shapes[node][0], -1) for scaling in scalings]
         if any((plane != plane[:, :1]).any() for plane in planes):
             return []
         return [
-            Scaling(step.affine, plane[:, 0]) for step, plane in zip(steps, planes, strict=True)
+            Scaling(scaling.affine, plane[:, 0])
+            for scaling, plane in zip(scalings, planes, strict=True)
         ]
 
     def _lay_out(self, node: int, reader: Operation) -> None:
         """The input takes the layout of the first layer that needs one, as after `view`."""
         if reader.reads is None:
-            self.input_is_laid_out |= node == 0 and not isinstance(reader.action, Linear | Scaling)
+            self.input_is_laid_out |= node == 0 and not (
+                reader.folding or isinstance(reader.action, Scaling)
+            )
             return
         if node == 0 and not self.input_is_laid_out:
             self.shapes[0], self.input_is_laid_out = reader.reads, True

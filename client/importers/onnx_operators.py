@@ -11,7 +11,7 @@ from covey.client.importers.graph import Constant, GraphTensor
 from covey.client.importers.onnx_call import Call, cast
 from covey.client.importers.onnx_file import DATA_TYPES
 from covey.client.importers.windows import Padding, Sliding
-from covey.prover.network.functions import SELU, erf
+from covey.prover.layers.functions import SELU, erf
 
 _AUTO_PAD: dict[str, Padding] = {
     "SAME_UPPER": "same_upper",

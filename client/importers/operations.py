@@ -5,12 +5,9 @@ from enum import Enum
 
 from covey.client.importers.folding import Folding, Scaling
 from covey.prover.errors import CoveyError
-from covey.prover.layers.add import Add
-from covey.prover.layers.average_pool import AveragePool
 from covey.prover.layers.base import Shape
-from covey.prover.layers.linear import Linear
-from covey.prover.layers.max_pool import MaxPool
-from covey.prover.network.functions import FORMULAS, Floats, Pointwise
+from covey.prover.layers.functions import FORMULAS, Floats, Pointwise
+from covey.prover.network.architecture import Layer
 
 SUPPORTED = (
     "dense layers, 1-D and 2-D convolutions, max and average pooling, zero padding, batch norm, "
@@ -43,7 +40,7 @@ class Refusal:
     reason: str = ""
 
 
-Action = Marker | Refusal | Pointwise | Scaling | Linear | AveragePool | MaxPool | Add
+Action = Marker | Refusal | Pointwise | Scaling | Layer
 
 
 @dataclass(eq=False)

@@ -7,7 +7,7 @@ from typing import Any
 from covey.client.importers.folding import Affine
 from covey.client.importers.graph import Constant, Graph, GraphTensor
 from covey.client.importers.windows import Padding, Sliding
-from covey.prover.network.functions import SELU
+from covey.prover.layers.functions import SELU
 
 Sizes = int | Sequence[int]
 

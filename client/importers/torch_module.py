@@ -17,10 +17,10 @@ from covey.client.importers.graph import Constant, Graph, GraphTensor
 from covey.client.importers.lowering import Network, lower
 from covey.client.importers.operations import InvalidModel
 from covey.client.importers.torch_calls import CALLS, QUESTIONS, RESHAPES
+from covey.prover.layers.functions import Floats
 from covey.prover.layers.input import Input
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.float_model import FloatModel
-from covey.prover.network.functions import Floats
 
 _BATCH = 3  # not 1, which `squeeze` would take away
 

@@ -10,9 +10,7 @@ from covey.prover.circuit.circuit import Circuit
 from covey.prover.circuit.compile import MAX_BATCH_SIZE
 from covey.prover.circuit.cost import choose_column_power, estimate_gas
 from covey.prover.constraints.relations import bits_for
-from covey.prover.layers.base import InvalidNetwork, SumLayer
-from covey.prover.layers.linear import Linear
-from covey.prover.layers.lookup import Lookup
+from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.architecture import Architecture, Layer
 from covey.prover.network.outputs import NO_SIGNATURE
 
@@ -76,17 +74,7 @@ def _fits(architecture: Architecture, batch_size: int) -> bool:
 
 
 def _summary(architecture: Architecture, node: int, layer: Layer) -> LayerSummary:
-    kind = layer.kind.replace("_", " ")
-    if isinstance(layer, Linear):
-        kind = "convolution" if layer.window else "dense"
-    elif isinstance(layer, Lookup):
-        kind = layer.function
-    elif kind == "add" and len(layer.sources) == 1:
-        kind = "rescale"
-    if window := getattr(layer, "window", None):
-        kind += " {}x{}".format(*window.size)
-    if isinstance(layer, SumLayer) and layer.relu:
-        kind += ", relu"
+    kind = layer.describe() + (", relu" if layer.relu else "")
     shape, weights = architecture.shapes[node], architecture.weight_shapes.get(node, (0,))
     return LayerSummary(
         kind, layer.sources, shape[:1] if shape[1:] == (1, 1) else shape, prod(weights) + weights[0]

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from covey.prover.constraints.builder import Builder, Integers
 from covey.prover.constraints.relations import Term, total
-from covey.prover.layers.base import Cell, Operand, Parameters, Shape, SumLayer
+from covey.prover.layers.base import Cell, Operand, Parameters, Quantised, Shape, SumLayer, Target
+from covey.prover.layers.functions import Floats
+from covey.prover.layers.rescale import rescaled
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,3 +30,12 @@ class Add(SumLayer):
 
     def terms(self, _builder: Builder, source: Operand, cell: Cell) -> list[Term]:
         return [total(source.centred[cell])]
+
+    def floats(self, sources: list[Floats], _neurons: object) -> Floats:
+        return np.asarray(np.sum(sources, axis=0))
+
+    def quantise(self, target: Target) -> Quantised:
+        return rescaled(target.source_scales, 255, target)
+
+    def describe(self) -> str:
+        return "add" if len(self.sources) > 1 else "rescale"

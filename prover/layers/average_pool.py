@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from covey.prover.constraints.builder import Builder, Integers
 from covey.prover.constraints.relations import Term, total
-from covey.prover.layers.base import Cell, Operand, Parameters, Shape, SumLayer
+from covey.prover.layers.base import Cell, Operand, Parameters, Quantised, Shape, SumLayer, Target
+from covey.prover.layers.functions import Floats
+from covey.prover.layers.rescale import rescaled
 from covey.prover.layers.window import Window
 
 
@@ -19,6 +21,7 @@ class AveragePool(SumLayer):
     kind: Literal["average_pool"] = "average_pool"
     sources: tuple[int]
     window: Window
+    can_be_exact = True
 
     def output_shape(self, source: Shape) -> Shape:
         return source[0], *self.window.output_size(source)
@@ -33,3 +36,14 @@ class AveragePool(SumLayer):
     def terms(self, _builder: Builder, source: Operand, cell: Cell) -> list[Term]:
         patch = source.centred[(cell.channel, *self.window.slides(cell), cell.sample)]
         return [total(patch, over=self.window.taps)]
+
+    def floats(self, sources: list[Floats], _neurons: object) -> Floats:
+        return np.asarray(self.window.patches(sources[0]).mean(axis=(1, 2)))
+
+    def quantise(self, target: Target) -> Quantised:
+        area = self.window.area
+        unit = target.source_scales[0] / area
+        return Quantised(unit) if target.is_exact else rescaled([unit], area * 255, target)
+
+    def describe(self) -> str:
+        return f"average pool {self.window.describe()}"

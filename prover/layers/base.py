@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 from covey.prover.constraints.builder import Builder, Bytes, Integers
 from covey.prover.constraints.relations import Index, Term, Value
 from covey.prover.errors import CoveyError
+from covey.prover.layers.functions import Floats
 
 Shape = tuple[int, int, int]  # channels, height, width; a vector is (n, 1, 1)
+WeightShape = tuple[int, int, int, int]  # neurons, channels, height, width
+Neurons = NDArray[np.float32]  # [neurons, inputs + 1]: a row's weights, then its bias
 
 SIGNED_ZERO_POINT = 128
 
@@ -52,21 +55,79 @@ class Operand(NamedTuple):
         return self.raw - self.zero_point
 
 
+class Target(NamedTuple):
+    """What a layer is quantised from, and the scale that its output should get."""
+
+    source_scales: list[float]
+    scale: float
+    is_fixed: bool  # a later layer needs exactly this scale
+    is_exact: bool  # the sums are the logits, and never become bytes
+    rows: tuple[Floats, Floats] | None  # weights and bias, on the source's centred bytes
+
+
+class Quantised(NamedTuple):
+    scale: float
+    multipliers: tuple[int, ...] = ()
+    parameters: Parameters | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
-class SumLayer(ABC):
+class BaseLayer(ABC):
+    """A kind of layer is a `SumLayer` or a `ByteLayer` in this folder, with a `kind` of its own."""
+
+    kind: str
+    sources: tuple[int, ...]
+
+    can_be_exact: ClassVar[bool] = False  # as the last layer, its sums are the logits
+    selects: ClassVar[bool] = False  # it passes values on, so scaling or a ReLU may come before it
+
+    @abstractmethod
+    def output_shape(self, source: Shape) -> Shape: ...
+
+    @abstractmethod
+    def floats(self, sources: list[Floats], neurons: Neurons | None) -> Floats:
+        """The output in real numbers before any ReLU, as [channels, height, width, batch]."""
+
+    @abstractmethod
+    def quantise(self, target: Target) -> Quantised: ...
+
+    def describe(self) -> str:
+        return self.kind.replace("_", " ")
+
+    def weight_shape(self, _source: Shape) -> WeightShape | None:
+        return None
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether each neuron has a weight of its own for each value that the layer reads."""
+        return False
+
+    @property
+    def fixed_input_scale(self) -> float | None:
+        """The scale that the source must have, if any."""
+        return None
+
+    @property
+    def flat_beyond(self) -> float | None:
+        """The size of input past which the output stays the same, if there is one."""
+        return None
+
+    def fitted(self, _zero_point: int, _span: float) -> Self:
+        """The layer with its fixed scale chosen for inputs up to `span` in size."""
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class SumLayer(BaseLayer):
     """A layer that takes one exact sum of each source, and rescales their total to a byte.
 
     With `relu` the zero point is 0, so that saturating at the byte 0 is the ReLU.
     """
 
-    sources: tuple[int, ...]
     relu: bool = False
 
     def output_zero_point(self, _source_zero_point: int) -> int:
         return 0 if self.relu else SIGNED_ZERO_POINT
-
-    @abstractmethod
-    def output_shape(self, source: Shape) -> Shape: ...
 
     @abstractmethod
     def largest_sum(self, source: Shape, parameters: Parameters | None) -> int:
@@ -82,16 +143,14 @@ class SumLayer(ABC):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ByteLayer(ABC):
+class ByteLayer(BaseLayer):
     """A layer that maps the bytes of its one source straight to bytes."""
 
     sources: tuple[int]
+    relu: ClassVar[bool] = False
 
     @abstractmethod
     def output_zero_point(self, source_zero_point: int) -> int: ...
-
-    @abstractmethod
-    def output_shape(self, source: Shape) -> Shape: ...
 
     @abstractmethod
     def apply(self, source: Bytes) -> Bytes: ...

@@ -1,6 +1,6 @@
 """The network's input, and how real numbers become its bytes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import prod
 from typing import Any, Literal
 
@@ -21,7 +21,7 @@ class Input:
     kind: Literal["input"] = "input"
     shape: Shape
     zero_point: int = 0
-    scales: tuple[float, ...] = field(default=(1 / 255,), metadata={"alias": "steps"})
+    scales: tuple[float, ...] = (1 / 255,)
     offsets: tuple[float, ...] = (0.0,)
 
     def __post_init__(self) -> None:

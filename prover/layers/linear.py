@@ -1,7 +1,7 @@
 """Dense layers and convolutions: the layers that have neurons."""
 
 from dataclasses import dataclass
-from math import prod
+from math import ceil, prod
 from typing import Literal
 
 import numpy as np
@@ -9,14 +9,25 @@ from numpy.typing import NDArray
 
 from covey.prover.constraints.builder import Builder, Integers
 from covey.prover.constraints.relations import Index, Position, Section, Tensor, Term, Value, total
-from covey.prover.layers.base import Cell, InvalidNetwork, Operand, Parameters, Shape, SumLayer
+from covey.prover.layers.base import (
+    Cell,
+    InvalidNetwork,
+    Neurons,
+    Operand,
+    Parameters,
+    Quantised,
+    Shape,
+    SumLayer,
+    Target,
+    WeightShape,
+)
+from covey.prover.layers.functions import Floats
+from covey.prover.layers.rescale import LARGEST_SCALED, MULTIPLIER_LIMIT, UNIT, coarse
 from covey.prover.layers.window import Number, Window
 
 WEIGHT_OFFSET = 1 << 7  # signed numbers are committed with an offset that makes them bytes
 BIAS_OFFSET = 1 << 23
 BIAS_LIMBS = 3
-
-WeightShape = tuple[int, int, int, int]
 
 
 def parameter_tensors(layer: int, shape: WeightShape) -> list[Tensor]:
@@ -41,6 +52,11 @@ class Linear(SumLayer):
     sources: tuple[int]
     neurons: int
     window: Window | None = None
+    can_be_exact = True
+
+    @property
+    def is_dense(self) -> bool:
+        return self.window is None
 
     def weight_shape(self, source: Shape) -> WeightShape:
         height, width = self.window.size if self.window else source[1:]
@@ -86,3 +102,55 @@ class Linear(SumLayer):
             over=(channel, *taps),
         )
         return [products, total(bias[(cell.channel,)])]
+
+    def floats(self, sources: list[Floats], neurons: Neurons | None) -> Floats:
+        if neurons is None:
+            raise InvalidNetwork("a linear layer has no neurons")
+        patches = self.patches(sources[0])
+        output = neurons[:, :-1] @ patches.reshape(neurons.shape[1] - 1, -1) + neurons[:, -1:]
+        return np.reshape(output, (self.neurons, *patches.shape[3:]))
+
+    def quantise(self, target: Target) -> Quantised:
+        """The multiplier is chosen first and the weights' unit from it, so rescaling is exact."""
+        if target.rows is None:
+            raise InvalidNetwork("a linear layer has no neurons")
+        (weights, bias), scale = target.rows, target.scale
+        finest_unit = max(
+            float(np.abs(weights).max()) / (WEIGHT_OFFSET - 1),
+            float(np.abs(bias).max()) / (BIAS_OFFSET - 1),
+        )
+
+        def rounded(unit: float) -> Parameters:
+            return Parameters(
+                np.rint(weights / unit).astype(np.int8), np.rint(bias / unit).astype(np.int32)
+            )
+
+        if target.is_exact:
+            return Quantised(coarse(finest_unit), (), rounded(coarse(finest_unit)))
+        while True:
+            multiplier = ceil(coarse(finest_unit) * UNIT / scale if finest_unit else 1)
+            parameters = rounded(multiplier * scale / UNIT)
+            excess = largest_sums(parameters) * float(multiplier) / (LARGEST_SCALED - 1)
+            if excess.max() <= 1:
+                return Quantised(scale, (multiplier,), parameters)
+            if target.is_fixed:
+                return _shrunk(parameters, multiplier, scale)
+            scale *= coarse(max(float(excess.max()), 1.01))
+
+    def describe(self) -> str:
+        return f"convolution {self.window.describe()}" if self.window else "dense"
+
+
+def _shrunk(parameters: Parameters, multiplier: int, scale: float) -> Quantised:
+    """Scale down the neurons that could overflow a scale which a table has fixed.
+
+    Such a neuron's sums reach hundreds of times the table's range, and only their sign counts.
+    """
+    sums = np.maximum(largest_sums(parameters), 1)
+    multiplier = min(
+        multiplier, max(LARGEST_SCALED // int(np.median(sums)), 1), MULTIPLIER_LIMIT - 1
+    )
+    factors = np.minimum(LARGEST_SCALED // multiplier / sums, 1)
+    weights = (parameters.weights * factors[:, None, None, None]).astype(np.int8)
+    bias = (parameters.bias * factors).astype(np.int32)
+    return Quantised(scale, (multiplier,), Parameters(weights, bias))

@@ -7,7 +7,8 @@ import numpy as np
 
 from covey.prover.constraints.builder import Builder, Bytes, LayerTrace
 from covey.prover.constraints.relations import Value, total
-from covey.prover.layers.base import ByteLayer, Cell, Shape
+from covey.prover.layers.base import ByteLayer, Cell, Quantised, Shape, Target
+from covey.prover.layers.functions import Floats
 from covey.prover.layers.window import Window
 
 
@@ -17,6 +18,7 @@ class MaxPool(ByteLayer):
 
     kind: Literal["max_pool"] = "max_pool"
     window: Window
+    selects = True
 
     def output_zero_point(self, source_zero_point: int) -> int:
         return source_zero_point
@@ -37,6 +39,15 @@ class MaxPool(ByteLayer):
         builder.require("gaps", tap, total(under_tap), total(gap), total(output[cell]).times(-1))
         builder.require("chosen has no gap", tap, total(chosen[tap], gap))
         builder.require("one chosen", cell, total((self.window.area * chosen - 1)[tap], over=taps))
+
+    def floats(self, sources: list[Floats], _neurons: object) -> Floats:
+        return np.asarray(self.window.patches(sources[0], -np.inf).max(axis=(1, 2)))
+
+    def quantise(self, target: Target) -> Quantised:
+        return Quantised(target.source_scales[0])
+
+    def describe(self) -> str:
+        return f"max pool {self.window.describe()}"
 
     def _gaps(self, trace: LayerTrace) -> Bytes:
         return trace.output[:, None, None] - self.window.patches(trace.inputs[0])

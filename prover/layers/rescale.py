@@ -1,11 +1,13 @@
 """How a wide sum becomes a byte: times a public multiplier, over 2^16, half up, saturating."""
 
+from math import ceil, floor, log2
+
 import numpy as np
 
 from covey.prover.bn254.field import R
 from covey.prover.constraints.builder import Builder, Bytes, Integers, LayerTrace
 from covey.prover.constraints.relations import Scalar, Term, Value, shifted_product, total
-from covey.prover.layers.base import Cell
+from covey.prover.layers.base import Cell, Quantised, Target
 
 SHIFT = 16
 MULTIPLIER_LIMIT = 1 << 24
@@ -15,6 +17,24 @@ _LARGEST_EXCESS = (1 << 16) - 1
 LARGEST_SCALED = (_LARGEST_EXCESS - 256) << SHIFT
 # Far above any scaled sum, and far below the modulus.
 _SEPARATOR = 1 << 96
+_SIZES_PER_OCTAVE = 4
+
+
+def coarse(size: float) -> float:
+    """Round up to a quarter of an octave: scales are public, and should say little of the data."""
+    return 2 ** (ceil(log2(size) * _SIZES_PER_OCTAVE) / _SIZES_PER_OCTAVE) if size else 1.0
+
+
+def rescaled(units: list[float], largest_sum: int, target: Target) -> Quantised:
+    """The multipliers that bring sums in these units to about the target's scale."""
+    budget = min(LARGEST_SCALED // largest_sum, MULTIPLIER_LIMIT - 1)
+    per_unit = min(UNIT / target.scale, budget / sum(units))
+    multipliers = [floor(unit * per_unit) for unit in units]
+    if target.is_fixed:
+        return Quantised(target.scale, tuple(multipliers))
+    largest = units.index(max(units))
+    multipliers[largest] = max(multipliers[largest], 1)
+    return Quantised(units[largest] * UNIT / multipliers[largest], tuple(multipliers))
 
 
 def widen(scaled: Integers, zero_point: int) -> Integers:

@@ -34,6 +34,9 @@ class Window:
     def area(self) -> int:
         return self.size[0] * self.size[1]
 
+    def describe(self) -> str:
+        return "{}x{}".format(*self.size)
+
     def output_size(self, source: Shape) -> tuple[int, int]:
         top, left, bottom, right = self.padding
         spare_rows = source[1] + top + bottom - self.size[0]
@@ -42,11 +45,12 @@ class Window:
             raise InvalidNetwork(f"a window of {self.size} does not fit an input of {source}")
         return spare_rows // self.stride[0] + 1, spare_columns // self.stride[1] + 1
 
-    def patches(self, source: NDArray[Number]) -> NDArray[Number]:
+    def patches(self, source: NDArray[Number], fill: float = 0) -> NDArray[Number]:
         """View [channels, height, width, batch] as [channels, *size, *output size, batch]."""
         top, left, bottom, right = self.padding
         if any(self.padding):
-            source = np.pad(source, ((0, 0), (top, bottom), (left, right), (0, 0)))
+            edges = (0, 0), (top, bottom), (left, right), (0, 0)
+            source = np.pad(source, edges, constant_values=fill)
         windows = sliding_window_view(source, self.size, axis=(1, 2))
         return windows[:, :: self.stride[0], :: self.stride[1]].transpose(0, 4, 5, 1, 2, 3)
 

@@ -1,24 +1,15 @@
 """An architecture: the public graph of layers that every party's model shares."""
 
-import json
-from dataclasses import dataclass, fields, is_dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass
+from functools import cached_property
 from math import prod
-from typing import TYPE_CHECKING, Any
 
-from covey.prover.layers.add import Add
-from covey.prover.layers.average_pool import AveragePool
-from covey.prover.layers.base import InvalidNetwork, Shape, SumLayer
+from covey.prover.layers.base import ByteLayer, InvalidNetwork, Shape, SumLayer, WeightShape
 from covey.prover.layers.input import Input
-from covey.prover.layers.linear import Linear, WeightShape
-from covey.prover.layers.lookup import Lookup
-from covey.prover.layers.max_pool import MaxPool
 from covey.prover.limits import MAX_CLASSES
+from covey.prover.network.text import read_text, write_text
 
-if TYPE_CHECKING:
-    from pydantic_core import SchemaValidator
-
-Layer = Linear | AveragePool | MaxPool | Add | Lookup
+Layer = SumLayer | ByteLayer
 
 MAX_LAYERS = 512
 MAX_SOURCES = 16
@@ -30,8 +21,8 @@ MAX_WEIGHTS = 1 << 28
 class Architecture:
     """Node 0 is the input and node i is `layers[i - 1]`; a layer's sources are earlier nodes.
 
-    The last node gives the logits: exact sums where it is a `Linear` or an `AveragePool`, which
-    is then not rescaled. A single logit means two classes, with class 1 above zero.
+    The last node gives the logits: exact sums where its kind allows, and it is then
+    not rescaled. A single logit means two classes, with class 1 above zero.
     """
 
     input: Input
@@ -45,8 +36,7 @@ class Architecture:
             raise InvalidNetwork(
                 f"the last layer must give a vector of at most {MAX_CLASSES} logits, not {logits}"
             )
-        last = self.layers[-1]
-        if isinstance(last, SumLayer) and last.relu and self.is_exact(self.last):
+        if self.layers[-1].relu and self.is_exact(self.last):
             raise InvalidNetwork("exact logits take no ReLU: follow the layer with a rescaling one")
         if not 1 <= sum(map(prod, self.weight_shapes.values())) <= MAX_WEIGHTS:
             raise InvalidNetwork(f"a network has 1 to {MAX_WEIGHTS} weights")
@@ -90,9 +80,9 @@ class Architecture:
     def weight_shapes(self) -> dict[int, WeightShape]:
         """The nodes that have neurons, in the order in which neurons are numbered."""
         return {
-            node: layer.weight_shape(self.shapes[layer.sources[0]])
+            node: shape
             for node, layer in self.nodes.items()
-            if isinstance(layer, Linear)
+            if (shape := layer.weight_shape(self.shapes[layer.sources[0]]))
         }
 
     @cached_property
@@ -111,43 +101,15 @@ class Architecture:
 
     def is_exact(self, node: int) -> bool:
         """Whether the node's sums are the logits, and never become bytes."""
-        return node == self.last and isinstance(self.layers[-1], Linear | AveragePool)
+        return node == self.last and self.layers[-1].can_be_exact
 
     def is_rescaled(self, node: int) -> bool:
         return isinstance(self.layers[node - 1], SumLayer) and not self.is_exact(node)
 
     def to_json(self) -> str:
         """One text for one architecture: the circuit holds its hash."""
-        return json.dumps(self, sort_keys=True, separators=(",", ":"), default=_plain)
+        return write_text(self.input, self.layers)
 
-    @staticmethod
-    def from_json(text: str | bytes) -> "Architecture":
-        try:
-            architecture: Architecture = _parser().validate_json(text)
-        except ValueError as error:
-            raise InvalidNetwork(f"not an architecture: {error}") from error
-        return architecture
-
-
-def _plain(value: Any) -> Any:
-    if not is_dataclass(value):
-        return value.item()
-    return {at.metadata.get("alias", at.name): getattr(value, at.name) for at in fields(value)}
-
-
-@cache
-def _parser() -> "SchemaValidator":
-    from pydantic import TypeAdapter  # slow to import, and proving never parses
-    from pydantic_core import SchemaValidator
-
-    return SchemaValidator(_failing_fast(TypeAdapter(Architecture).core_schema))
-
-
-def _failing_fast(schema: Any) -> Any:
-    """Stop each tuple at its first fault. A report of them all takes kilobytes for each byte."""
-    if isinstance(schema, list):
-        return list(map(_failing_fast, schema))
-    if not isinstance(schema, dict):
-        return schema
-    parts = {key: _failing_fast(part) for key, part in schema.items()}
-    return parts | {"fail_fast": True} if schema.get("type") == "tuple" else parts
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Architecture":
+        return cls(*read_text(text))

@@ -5,13 +5,14 @@ A federation does not: its parties must all arrive at one architecture.
 
 import numpy as np
 
+from covey.prover.layers.functions import Floats
 from covey.prover.layers.input import Input
+from covey.prover.layers.rescale import coarse
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.encoding import encoding_for_range, weighs_each_feature
 from covey.prover.network.float_model import FloatModel
-from covey.prover.network.functions import Floats, Pointwise
 from covey.prover.network.model import IntegerModel
-from covey.prover.network.quantise import calibrated_ranges, coarse, quantise_within, table_feeders
+from covey.prover.network.quantise import calibrated_ranges, quantise_within, scale_fixers
 
 _HEADROOM = 1.4  # a range for each feature is met by few samples, so later ones often pass it
 _WORTH_OWN_RANGES = 4  # how many times less rounding noise, in variance, they must give
@@ -21,10 +22,8 @@ def quantise_calibrated(model: FloatModel, samples: Floats) -> IntegerModel:
     ranges = calibrated_ranges(model, samples)
     architecture = model.architecture
     layers = list(architecture.layers)
-    for feeder, (node, table) in table_feeders(architecture).items():
-        function = Pointwise.of(table)
-        span = min(ranges[feeder], function.flat_beyond or np.inf)
-        layers[node - 1] = function.table(table.sources[0], architecture.zero_points[feeder], span)
+    for feeder, node in scale_fixers(architecture).items():
+        layers[node - 1] = layers[node - 1].fitted(architecture.zero_points[feeder], ranges[feeder])
     fitted = Architecture(_encoding(model, samples), tuple(layers))
     return quantise_within(FloatModel(fitted, model.neurons), ranges)
 
@@ -33,10 +32,10 @@ def saturated_inputs(model: IntegerModel, peaks: Floats) -> int:
     """How many inputs take some layer past its range, given the float model's `peaks`."""
     architecture = model.architecture
     saturated = np.zeros(peaks.shape[1], np.bool_)
-    feeders = table_feeders(architecture)
+    fixers = scale_fixers(architecture)
     for node in architecture.multiplier_counts:
         limit = (257 - architecture.zero_points[node]) * model.scales[node]
-        flat = Pointwise.of(feeders[node][1]).flat_beyond if node in feeders else None
+        flat = architecture.nodes[fixers[node]].flat_beyond if node in fixers else None
         if flat is None or limit < flat:
             saturated |= peaks[node] > limit
     return int(saturated.sum())

@@ -3,11 +3,11 @@
 import numpy as np
 
 from covey.prover.constraints.builder import Bytes
-from covey.prover.layers.base import InvalidNetwork
+from covey.prover.layers.base import InvalidNetwork, Neurons
+from covey.prover.layers.functions import Floats
 from covey.prover.layers.rescale import UNIT
 from covey.prover.network.architecture import Architecture
-from covey.prover.network.float_model import FloatModel, Neurons
-from covey.prover.network.functions import Floats
+from covey.prover.network.float_model import FloatModel
 from covey.prover.network.model import IntegerModel, Multipliers
 from covey.prover.network.weights import neuron_bytes, parameters_from_bytes
 

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from covey.prover.layers.base import SIGNED_ZERO_POINT, InvalidNetwork, Shape
+from covey.prover.layers.functions import Floats
 from covey.prover.layers.input import Input
-from covey.prover.layers.linear import Linear
 from covey.prover.network.architecture import Layer
-from covey.prover.network.functions import Floats
 
 
 def as_planes(shape: Sequence[int]) -> Shape:
@@ -52,8 +51,7 @@ def value_range(encoding: Input) -> tuple[Floats, Floats]:
 
 def weighs_each_feature(layers: Iterable[Layer]) -> bool:
     """Whether only dense layers read the input. Their weights take in a range for each feature."""
-    first = (layer for layer in layers if 0 in layer.sources)
-    return all(isinstance(layer, Linear) and not layer.window for layer in first)
+    return all(layer.is_dense for layer in layers if 0 in layer.sources)
 
 
 def with_shared_range(encoding: Input) -> Input:
@@ -68,7 +66,7 @@ def with_shared_range(encoding: Input) -> Input:
 
 
 def clipped_inputs(encoding: Input, samples: Floats) -> NDArray[np.bool_]:
-    """For each input, whether a feature lies more than a scale outside the encoding's range."""
+    """For each input, whether a feature lies more than one level outside the encoding's range."""
     low, high = value_range(encoding)
     features, scales = samples.reshape(len(samples), -1), np.array(encoding.scales)
     return np.asarray(((features < low - scales) | (features > high + scales)).any(axis=1))

@@ -6,20 +6,12 @@ from functools import cached_property
 from math import prod
 
 import numpy as np
-from numpy.typing import NDArray
 
 from covey.prover.constraints.builder import Bytes
-from covey.prover.layers.average_pool import AveragePool
-from covey.prover.layers.base import InvalidNetwork
-from covey.prover.layers.linear import Linear
-from covey.prover.layers.lookup import Lookup
-from covey.prover.layers.max_pool import MaxPool
-from covey.prover.layers.window import Window
-from covey.prover.network.architecture import Architecture, Layer
-from covey.prover.network.functions import Floats, Pointwise
+from covey.prover.layers.base import InvalidNetwork, Neurons
+from covey.prover.layers.functions import Floats
+from covey.prover.network.architecture import Architecture
 from covey.prover.network.inference import predict
-
-Neurons = NDArray[np.float32]  # [neurons, inputs + 1]: a row's weights, then its bias
 
 _ACTIVATIONS_AT_ONCE = 1 << 20
 
@@ -70,31 +62,7 @@ class FloatModel:
             found: list[Floats] = [np.moveaxis(part, 0, -1)]
             with np.errstate(over="ignore", invalid="ignore"):
                 for node, layer in self.architecture.nodes.items():
-                    found.append(self._apply(node, layer, [found[at] for at in layer.sources]))
+                    sources = [found[at] for at in layer.sources]
+                    output = layer.floats(sources, self.by_node.get(node))
+                    found.append(np.maximum(output, 0) if layer.relu else output)
             yield found
-
-    def _apply(self, node: int, layer: Layer, sources: list[Floats]) -> Floats:
-        source = sources[0]
-        match layer:
-            case Lookup():
-                return Pointwise.of(layer)(source)
-            case MaxPool():
-                return _max_pool(layer.window, source)
-            case Linear():
-                patches = layer.patches(source)
-                weights, bias = self.by_node[node][:, :-1], self.by_node[node][:, -1:]
-                output = weights @ patches.reshape(weights.shape[1], -1) + bias
-                output = output.reshape(layer.neurons, *patches.shape[3:])
-            case AveragePool():
-                output = layer.window.patches(source).mean(axis=(1, 2))
-            case _:
-                output = np.sum(sources, axis=0)
-        return np.maximum(output, 0) if layer.relu else output
-
-
-def _max_pool(window: Window, source: Floats) -> Floats:
-    top, left, bottom, right = window.padding
-    if any(window.padding):
-        edges = (0, 0), (top, bottom), (left, right), (0, 0)
-        source = np.pad(source, edges, constant_values=-np.inf)
-    return np.asarray(Window(window.size, window.stride).patches(source).max(axis=(1, 2)))

@@ -8,14 +8,8 @@ import numpy as np
 from covey.prover.constraints.builder import Bytes, Integers
 from covey.prover.constraints.layout import place, round_up
 from covey.prover.constraints.relations import Tensor
-from covey.prover.layers.base import Parameters
-from covey.prover.layers.linear import (
-    BIAS_LIMBS,
-    BIAS_OFFSET,
-    WEIGHT_OFFSET,
-    WeightShape,
-    parameter_tensors,
-)
+from covey.prover.layers.base import Parameters, WeightShape
+from covey.prover.layers.linear import BIAS_LIMBS, BIAS_OFFSET, WEIGHT_OFFSET, parameter_tensors
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.model import IntegerModel
 

@@ -6,7 +6,9 @@ import pytest
 from covey.prover.layers.add import Add
 from covey.prover.layers.average_pool import AveragePool
 from covey.prover.layers.base import InvalidNetwork
+from covey.prover.layers.functions import Pointwise
 from covey.prover.layers.linear import Linear
+from covey.prover.layers.lookup import Lookup
 from covey.prover.layers.rescale import LARGEST_SCALED
 from covey.prover.layers.window import Window
 from covey.prover.network.architecture import Architecture
@@ -14,7 +16,6 @@ from covey.prover.network.calibrate import quantise_calibrated, saturated_inputs
 from covey.prover.network.dequantise import dequantise, dequantise_neurons
 from covey.prover.network.encoding import clipped_inputs, encoding_for_range
 from covey.prover.network.float_model import FloatModel
-from covey.prover.network.functions import Pointwise
 from covey.prover.network.inference import infer, run
 from covey.prover.network.quantise import quantise
 from covey.prover.network.weights import neuron_bytes
@@ -29,10 +30,10 @@ def perceptron(encoding):
 def mixed():
     layers = (
         Linear(sources=(0,), neurons=3, window=Window((3, 3), padding=(1, 1, 1, 1))),
-        Pointwise("tanh").table(1, 128),
+        Lookup.of(Pointwise("tanh"), 1, 128),
         Linear(sources=(2,), neurons=3, window=Window((1, 1)), relu=True),
         Add(sources=(2, 3)),
-        Pointwise("gelu").table(4, 128),
+        Lookup.of(Pointwise("gelu"), 4, 128),
         AveragePool(sources=(5,), window=Window((2, 2), (2, 2))),
         Linear(sources=(6,), neurons=4),
     )
@@ -76,7 +77,7 @@ def test_dequantised_weights_are_within_half_a_unit():
         assert np.abs(found - expected).max() < np.abs(expected).max() / 200
 
 
-def test_a_peers_absurd_steps_are_refused():
+def test_a_peers_absurd_scales_are_refused():
     floats = random_floats(perceptron(encoding_for_range((5,), 0, 1)), np.random.default_rng(0))
     model = quantise(floats, np.ones((1, 5)))
     rows = neuron_bytes(model.parameters[1])
@@ -84,7 +85,7 @@ def test_a_peers_absurd_steps_are_refused():
         dequantise_neurons(model.architecture, model.multipliers, (1.0, 1e300, 1.0), 0, rows)
 
 
-def test_public_steps_are_whole_quarter_octaves():
+def test_public_scales_are_whole_quarter_octaves():
     rng = np.random.default_rng(1)
     floats = random_floats(perceptron(encoding_for_range((20,), 0, 1)), rng)
     _, hidden, last = quantise(floats, rng.random((50, 20))).scales
@@ -134,9 +135,9 @@ def test_later_inputs_that_pass_the_calibrated_ranges_are_counted():
     ],
     ids=str,
 )
-def test_a_table_is_its_function_to_half_a_step(function, zero_point):
-    layer = function.table(1, zero_point)
-    expected = Pointwise.of(layer)((np.arange(256) - zero_point) * layer.input_scale)
+def test_a_table_is_its_function_to_half_a_level(function, zero_point):
+    layer = Lookup.of(function, 1, zero_point)
+    expected = layer.pointwise((np.arange(256) - zero_point) * layer.input_scale)
     found = (np.array(layer.table) - layer.zero_point) * layer.output_scale
     assert np.abs(found - expected).max() <= 0.501 * layer.output_scale
     assert max(layer.table) - min(layer.table) > 120

@@ -1,20 +1,15 @@
-"""The pointwise activations that a table can stand for, and how their tables are made."""
+"""The pointwise activations that a table can stand for."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import ceil, frexp, ldexp, pi, sqrt
+from math import pi, sqrt
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.layers.base import InvalidNetwork
-from covey.prover.layers.lookup import Lookup
-
 Floats = NDArray[np.floating[Any]]
 
-# Where an activation has no flat ends, its table covers inputs up to this size by default.
-_OPEN_SPAN = 12.0
 SELU = 1.6732632423543772, 1.0507009873554805  # the constants that make "elu" a SELU
 
 
@@ -62,13 +57,6 @@ class Pointwise:
     name: str
     constants: tuple[float, ...] = ()
 
-    @classmethod
-    def of(cls, layer: Lookup) -> "Pointwise":
-        name, *constants = layer.function.split(" ")
-        if name not in FORMULAS:
-            raise InvalidNetwork(f"the table {name[:40]!r} is of no known function")
-        return cls(name, tuple(map(float, constants)))
-
     def __call__(self, x: Floats) -> Floats:
         return FORMULAS[self.name](x, *self.constants)
 
@@ -93,26 +81,3 @@ class Pointwise:
     def scales_freely(self) -> bool:
         """Whether f(c x) = c f(x), so that one table serves every scale."""
         return self.name in {"leaky_relu", "abs"}
-
-    def table(self, source: int, zero_point: int, span: float | None = None) -> Lookup:
-        """The layer for inputs up to `span` in size, whose zero is the byte `zero_point`."""
-        input_scale = (span or self.flat_beyond or _OPEN_SPAN) / (255 - zero_point)
-        # Every party must arrive at the same table: narrowing drops the last bits, in which one
-        # processor's tanh differs from another's.
-        with np.errstate(all="ignore"):
-            outputs = self((np.arange(256) - zero_point) * input_scale).astype(np.float32)
-        if not np.isfinite(outputs).all():
-            raise InvalidNetwork(f"the activation {self} gives NaN or infinity")
-        low, high = min(float(outputs.min()), 0.0), max(float(outputs.max()), 0.0)
-        mantissa, exponent = frexp((high - low) / 254 or 1.0)
-        scale = ldexp(ceil(mantissa * 256), exponent - 8)
-        output_zero_point = ceil(-low / scale)
-        table = np.rint(outputs.astype(np.float64) / scale).astype(np.int64) + output_zero_point
-        return Lookup(
-            sources=(source,),
-            function=str(self),
-            table=tuple(table.tolist()),
-            input_scale=input_scale,
-            output_scale=scale,
-            zero_point=output_zero_point,
-        )
