@@ -24,10 +24,13 @@ class Pool:
         for row in batch:
             self._fresh.pop(row.tobytes(), None)
 
-    def draw(self, size: int) -> tuple[Bytes, Bytes]:
-        """Inputs and labels in a secret order. They stay in the pool until they are spent."""
+    def draw(self, size: int, rng: np.random.Generator | None = None) -> tuple[Bytes, Bytes]:
+        """Inputs and labels in a secret order. They stay in the pool until they are spent.
+
+        Only simulations give `rng`.
+        """
         places = np.fromiter(self._fresh.values(), np.int64)
-        chosen = places[_stratified(self._labels[places], size)]
+        chosen = places[_stratified(self._labels[places], size, np.random.default_rng(rng))]
         return self._inputs[chosen], self._labels[chosen].astype(np.uint8)
 
 
@@ -42,10 +45,9 @@ def batch_size_for(pool: Pool, settings: ExchangeSettings) -> int:
     return size
 
 
-def _stratified(labels: NDArray[np.int64], size: int) -> Indices:
+def _stratified(labels: NDArray[np.int64], size: int, rng: np.random.Generator) -> Indices:
     """Classes in the pool's proportions, and each at least once: a batch without the rare class
     would give full marks for always answering the common one."""
-    rng = np.random.default_rng()
     order = rng.permutation(len(labels))
     order = order[np.argsort(labels[order], kind="stable")]
     firsts = rng.permutation(np.unique(labels[order], return_index=True)[1])[:size]

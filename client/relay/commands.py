@@ -26,9 +26,6 @@ if TYPE_CHECKING:
 
     from covey.client.relay.learner import RelayLearner
 
-# Under a privacy budget, plan for each lot being trained on twice: some are refused.
-_PLANNED_PASSES = 2
-
 
 def deploy(
     project: Project, sender: Sender, manifest: Manifest, _module: "nn.Module", _pool: Examples
@@ -120,11 +117,11 @@ def final_model(
 
 
 def _learner(member: Member, module: "nn.Module") -> "RelayLearner":
-    from covey.client.relay.learner import RelayLearner
+    from covey.client.relay.learner import PLANNED_PASSES, RelayLearner
 
     project, config = member.project, member.project.config
     examples = party_examples(project, member.manifest.data)
-    privacy = member.private_training(_PLANNED_PASSES)
+    privacy = member.private_training(PLANNED_PASSES)
     split = hold_out(examples, config.relay.held_out, hold_out_key(member.state))
     return RelayLearner(
         module, *split, config.training, config.relay, training_step(project), privacy

@@ -23,6 +23,9 @@ from covey.coalition.voting.rule import Rule
 if TYPE_CHECKING:
     from covey.client.training.privacy import PrivateTraining
 
+# Under a privacy budget, plan for each lot being trained on twice: some are refused.
+PLANNED_PASSES = 2
+
 logger = logging.getLogger(__name__)
 
 

@@ -43,7 +43,12 @@ logger = logging.getLogger(__name__)
 
 
 class PrivateTraining:
-    """Trains within one budget. Without a state folder, as in a simulation, nothing is stored."""
+    """Trains within one budget.
+
+    A simulation gives no state folder, and sets `rng` so that its noise follows from its seed.
+    """
+
+    rng: np.random.Generator | None = None
 
     def __init__(
         self, settings: PrivacySettings, planned_epochs: float, state: StateFolder | None = None
@@ -82,17 +87,13 @@ class PrivateTraining:
     ) -> bool:
         """Train in place for `share` of `training.epochs`. False, and no change, if over budget."""
         self.check(module, examples)
-        rate = min(1.0, training.batch_size / len(examples))
-        epochs = training.epochs * share
-        steps = math.ceil(epochs / rate)
-        planned_steps = steps * max(1, round(self._planned_epochs / epochs))
-        noise = _noise_for(self._settings.epsilon, self._settings.delta, rate, planned_steps)
+        noise, rate, steps = self._plan(examples, training, share)
         if not self._charge(noise, rate, steps):
             logger.info("The privacy budget is spent (epsilon %.3g); not training.", self.spent)
             return False
 
         trained = _for_training(module)
-        _descend(trained, examples, training, self._settings.clip, noise, rate, steps)
+        _descend(trained, examples, training, self._settings.clip, noise, rate, steps, self.rng)
         # Only the parameters went through the noise, so nothing else is taken over.
         parameters = dict(trained.named_parameters(remove_duplicate=False))
         try:
@@ -100,6 +101,21 @@ class PrivateTraining:
         except InvalidWeights as error:
             raise TrainingError(f"training diverged: {error}") from error
         return True
+
+    def assume_spent(self, trainings: int, examples: Examples, training: TrainingSettings) -> None:
+        """Set the account to that of a simulated party which has trained this many times."""
+        noise, rate, steps = self._plan(examples, training, 1.0)
+        self._steps = {(noise, rate): trainings * steps} if trainings else {}
+
+    def _plan(
+        self, examples: Examples, training: TrainingSettings, share: float
+    ) -> tuple[float, float, int]:
+        """The noise multiplier, the sampling rate and the number of steps of one training."""
+        rate = min(1.0, training.batch_size / len(examples))
+        epochs = training.epochs * share
+        steps = math.ceil(epochs / rate)
+        planned = steps * max(1, round(self._planned_epochs / epochs))
+        return _noise_for(self._settings.epsilon, self._settings.delta, rate, planned), rate, steps
 
     def _charge(self, noise: float, rate: float, steps: int) -> bool:
         after = self._steps | {(noise, rate): self._steps.get((noise, rate), 0) + steps}
@@ -114,6 +130,8 @@ class PrivateTraining:
 class _SystemNoiseOptimizer(DPOptimizer):  # type: ignore[misc]
     """Opacus draws noise from a seeded generator, and its secure mode needs a retired package."""
 
+    rng: np.random.Generator | None = None
+
     def clip_and_accumulate(self) -> None:
         """A NaN passes through clipping, and a failed run would show that its example is there."""
         for parameter in self.params:
@@ -125,7 +143,8 @@ class _SystemNoiseOptimizer(DPOptimizer):  # type: ignore[misc]
     def add_noise(self) -> None:
         for parameter in self.params:
             total = parameter.summed_grad
-            noise = ndtri(_uniform(total.numel())) * self.noise_multiplier * self.max_grad_norm
+            uniform = _uniform(total.numel(), self.rng)
+            noise = ndtri(uniform) * self.noise_multiplier * self.max_grad_norm
             # Added in double precision and then rounded, so the low bits do not show the sum.
             noisy = total.cpu().double() + torch.from_numpy(noise).view(total.shape)
             parameter.grad = noisy.to(total).view_as(parameter)
@@ -148,6 +167,7 @@ def _descend(
     noise: float,
     rate: float,
     steps: int,
+    rng: np.random.Generator | None,
 ) -> None:
     x, y = torch.from_numpy(examples.x), torch.from_numpy(examples.y)
     losses = loss_for(module, x)
@@ -159,23 +179,26 @@ def _descend(
             max_grad_norm=clip,
             expected_batch_size=rate * len(examples),
         )
+        optimiser.rng = rng
         for _ in range(steps):
-            rows, weight = _poisson_batch(len(examples), rate)
+            rows, weight = _poisson_batch(len(examples), rate, rng)
             optimiser.zero_grad()
             loss = losses(sampled(x[rows].to(device)), y[rows].to(device)).sum()
             torch.autograd.backward(weight * loss)
             optimiser.step()
 
 
-def _poisson_batch(count: int, rate: float) -> tuple[Tensor, float]:
+def _poisson_batch(
+    count: int, rate: float, rng: np.random.Generator | None = None
+) -> tuple[Tensor, float]:
     """An empty batch still takes its noisy step, by way of one row that weighs nothing."""
-    rows = torch.from_numpy(np.flatnonzero(_uniform(count) < rate))
+    rows = torch.from_numpy(np.flatnonzero(_uniform(count, rng) < rate))
     return (rows, 1.0) if len(rows) else (torch.zeros(1, dtype=torch.int64), 0.0)
 
 
-def _uniform(count: int) -> NDArray[np.float64]:
-    """Strictly between 0 and 1, from the operating system's randomness."""
-    words = np.frombuffer(os.urandom(8 * count), np.uint64)
+def _uniform(count: int, rng: np.random.Generator | None = None) -> NDArray[np.float64]:
+    """Strictly between 0 and 1, from the operating system's randomness unless in a simulation."""
+    words = np.frombuffer((rng.bytes if rng else os.urandom)(8 * count), np.uint64)
     return np.asarray(((words >> np.uint64(12)) + 0.5) * 2.0**-52)
 
 
