@@ -61,7 +61,7 @@ def make_answer(
     budget = sum(quota.budget for quota in quotas)
     if len(request) != budget * POINT_BYTES:
         raise InvalidTransfer(f"the request must hold exactly {budget} points")
-    points, signed, boxes = iter(split_evenly(request, POINT_BYTES)), [], []
+    points, signed, boxes = iter(split_evenly(request, POINT_BYTES)), list[bytes](), list[bytes]()
     for layer, quota in enumerate(quotas):
         key = _layer_secret(secret, layer)
         try:
