@@ -33,6 +33,11 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
+def reads_either_way(cell: str) -> bool:
+    """Whether the cell's point or comma could be a decimal mark or a thousands separator."""
+    return _EITHER_WAY.fullmatch(cell.strip()) is not None
+
+
 def parse_number(cell: str, mark: str | None) -> float:
     text = _plain(cell)
     if text in MISSING or text in {"-", ".", "none"}:
@@ -42,17 +47,24 @@ def parse_number(cell: str, mark: str | None) -> float:
     fitting = [each for each, pattern in _WITH_MARK.items() if pattern.fullmatch(text)]
     if not fitting or not re.search(r"\d", text.partition("e")[0]):
         raise UnreadableCell(f"{cell[:40]!r} is not a number; write it without units or text")
-    if _EITHER_WAY.fullmatch(text):
+    if reads_either_way(text):
         if mark is None:
             raise UnreadableCell(
                 f"{cell!r} may have a decimal mark or a thousands separator; "
-                "save the file with decimal points and no separators"
+                "save the file with commas between cells, decimal points and no separators"
             )
         fitting = [mark]
     value = float(re.sub(rf"[^\de+\-{fitting[0]}]", "", text).replace(",", "."))
     if not math.isfinite(value):
         raise UnreadableCell(f"{cell[:40]!r} is too large")
     return value
+
+
+def as_number(cell: str) -> float | None:
+    try:
+        return parse_number(cell, ".")
+    except UnreadableCell:
+        return None
 
 
 def is_word(cell: str) -> bool:

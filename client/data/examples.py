@@ -1,12 +1,14 @@
 """Data in its two states: as a file holds it, and as a model takes it."""
 
 import math
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.client.data.names import absent_columns, numbered_columns
 from covey.prover.errors import CoveyError
 
 MAX_VALUES = 2**30
@@ -51,6 +53,16 @@ class RawData:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def columns(self) -> Iterator[tuple[str, NDArray[Any]]]:
+        """Each column's name and values, for data with one row to an example."""
+        names = self.features or numbered_columns(self.values.shape[1])
+        return zip(names, self.values.T, strict=True)
+
+    def require_columns(self, names: Collection[str]) -> None:
+        own = [name for name, _ in self.columns()] if names and self.values.ndim == 2 else []
+        if absent := absent_columns(names, own):
+            raise DataError(f"{self.origin} has {absent} among its features")
 
     def take(self, indices: Indices | slice) -> Self:
         labels = None if self.labels is None else self.labels[indices]

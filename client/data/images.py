@@ -1,6 +1,8 @@
 """Folders of images: one sub-folder per class, or images alone where there are no labels."""
 
+import logging
 import math
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from covey.client.data.examples import DataError, RawData, check_size
 from covey.client.data.names import listed
@@ -19,11 +21,18 @@ _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 _BESIDE_IMAGES = {"", ".txt", ".md", ".csv", ".json", ".xml", ".db", ".ini"}
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+_SIXTEEN_BITS = re.compile(r";16[BLN]|I;16|65535")  # in what Pillow tells its decoder
+_FEWEST_LEVELS = 64
+
+logger = logging.getLogger(__name__)
 
 
 def read_images(folder: Path, shape: tuple[int, ...] | None = None) -> RawData:
     """With a shape of (channels, height, width), images are converted and resized to it."""
-    paths = _image_files(folder)
+    paths, left_out = _sort_out(folder)
+    if left_out:
+        others = listed((str(path.relative_to(folder)) for path in left_out), 5)
+        logger.warning("%s: leaving out what is hidden or no image: %s.", folder, others)
     classes = [path.relative_to(folder).parts[:-1][:1] for path in paths]
     if any(classes) and not all(classes):
         raise DataError(f"{paths[classes.index(())]} is in no class's folder")
@@ -40,20 +49,51 @@ def read_images(folder: Path, shape: tuple[int, ...] | None = None) -> RawData:
     return RawData(values, labels, None, str(folder))
 
 
-def _image_files(folder: Path) -> list[Path]:
-    files = [
-        path
-        for path in sorted([*folder.glob("*"), *folder.glob("*/**/*")])
-        if (path.is_file() or not path.exists())  # A broken link is an image that is missing.
-        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-    ]
-    images = [path for path in files if path.suffix.lower() in _SUFFIXES]
+def image_files(folder: Path) -> list[Path]:
+    """The images in the order in which they are read."""
+    return _sort_out(folder)[0]
+
+
+def _sort_out(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The folder's images, and what else it holds."""
+    images, others, foreign = list[Path](), list[Path](), list[Path]()
+    for path in sorted(_walk(folder, [folder.resolve()], {})):
+        if _is_hidden(path) or (path.exists() and not path.is_file()):
+            others.append(path)
+        # A broken link is an image that is missing.
+        elif path.suffix.lower() in _SUFFIXES or not path.exists() or _starts_as_image(path):
+            images.append(path)
+        else:
+            (others if path.suffix.lower() in _BESIDE_IMAGES else foreign).append(path)
     if not images:
         raise DataError(f"{folder} holds neither images nor IDX files")
-    for path in files:
-        if path.suffix.lower() not in _SUFFIXES | _BESIDE_IMAGES:
-            raise DataError(f"{path} is in none of the image formats {', '.join(_FORMATS)}")
-    return images
+    if foreign:
+        raise DataError(f"{foreign[0]} is in none of the image formats {', '.join(_FORMATS)}")
+    return images, others
+
+
+def _walk(folder: Path, way: list[Path], seen: dict[Path, Path]) -> Iterator[Path]:
+    """Every file, through links too, and the folders that are hidden, empty or links back up."""
+    for path in sorted(folder.iterdir()):
+        is_closed = _is_hidden(path) or not path.is_dir() or not any(path.iterdir())
+        if is_closed or any(above.is_relative_to(path.resolve()) for above in way):
+            yield path
+        elif (first := seen.setdefault(path.resolve(), path)) != path:
+            raise DataError(f"{path} and {first} are one folder; its images would count twice")
+        else:
+            yield from _walk(path, [*way, path.resolve()], seen)
+
+
+def _is_hidden(path: Path) -> bool:
+    return path.name.startswith((".", "__MACOSX"))
+
+
+def _starts_as_image(path: Path) -> bool:
+    try:
+        with _opened(path):
+            return True
+    except DataError as error:
+        return not isinstance(error.__cause__, UnidentifiedImageError)
 
 
 def _common_shape(paths: list[Path], folder: Path) -> tuple[int, int, int]:
@@ -89,7 +129,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 def _check(image: Image.Image, path: Path) -> None:
     if math.prod(image.size) > MAX_PIXELS:
         raise DataError(f"{path} has over {MAX_PIXELS:,} pixels")
-    if image.mode.startswith(("I", "F")):
+    if image.mode in ("I", "F"):
         # Pillow would clip such pixels to 255, turning most of a scan white.
         raise DataError(f"{path} has more than 8 bits a channel; save such images as .npz")
     # A camera's JPEG may carry previews as further frames.
@@ -104,9 +144,26 @@ def _upright(image: Image.Image) -> Image.Image:
 
 def _pixels(path: Path, shape: tuple[int, ...]) -> NDArray[np.uint8]:
     channels, height, width = shape
-    with _opened(path) as image:
+    with _opened(path) as opened:
+        is_deep = any(_SIXTEEN_BITS.search(str(tile[3])) for tile in getattr(opened, "tile", ()))
+        image = _upright(opened)
         # What lies under a transparent pixel is arbitrary: a drawing would be read as all black.
         if image.has_transparency_data and any(image.convert("RGBA").histogram()[768:-1]):
             raise DataError(f"{path} has transparent pixels; give it a background")
-        fitted = _upright(image).convert("L" if channels == 1 else "RGB").resize((width, height))
+        if is_deep:
+            image = _upper_bytes(image, path)
+        fitted = image.convert("L" if channels == 1 else "RGB").resize((width, height))
         return np.asarray(fitted).reshape(height, width, channels).transpose(2, 0, 1)
+
+
+def _upper_bytes(image: Image.Image, path: Path) -> Image.Image:
+    """A 16-bit image in 8 bits. Pillow has done that already, unless the image is grey."""
+    is_grey = image.mode.startswith("I")
+    pixels = (np.asarray(image) >> 8).astype(np.uint8) if is_grey else np.asarray(image)[..., :3]
+    # Scanners and microscopes often fill only 10 or 12 of the 16 bits.
+    if (levels := int(np.ptp(pixels)) + 1) < _FEWEST_LEVELS:
+        raise DataError(
+            f"{path} has more than 8 bits a channel, and only {levels} levels would be left of "
+            "it; stretch such images to the full 16 bits, or save them as .npz"
+        )
+    return Image.fromarray(pixels)

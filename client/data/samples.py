@@ -6,6 +6,7 @@ import numpy as np
 
 from covey.client.data.arrays import as_labels
 from covey.client.data.examples import DataError, RawData
+from covey.client.data.sources import announced
 
 _NEEDS_EXTRA = "the sample data needs the demo extra: pip install 'covey[demo]'"
 
@@ -20,7 +21,7 @@ def digits() -> RawData:
     table = np.loadtxt(str(path), dtype=np.uint8, delimiter=",")
     origin = "the sample digits"
     images = table[:, :-1].reshape(-1, 1, 28, 28)
-    return RawData(images, as_labels(table[:, -1], origin), None, origin)
+    return announced(RawData(images, as_labels(table[:, -1], origin), None, origin))
 
 
 def breast_cancer() -> RawData:
@@ -31,7 +32,8 @@ def breast_cancer() -> RawData:
         raise DataError(_NEEDS_EXTRA) from error
     table = load_breast_cancer()
     features = tuple(table.feature_names.tolist())
-    return RawData(table.data, table.target_names[table.target], features, "the sample table")
+    labels = table.target_names[table.target]
+    return announced(RawData(table.data, labels, features, "the sample table"))
 
 
 SAMPLES = {"digits": digits, "breast-cancer": breast_cancer}

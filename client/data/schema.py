@@ -1,19 +1,31 @@
 """What the members of a federation agree on: classes, features, shape and scaling."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, FailFast, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, FailFast, PositiveInt, field_validator, model_validator
 
 from covey.client.data.examples import DataError, Examples, RawData
 from covey.client.data.layout import channels_first, in_shape
-from covey.client.data.names import class_key, class_name, column_key, in_natural_order, listed
+from covey.client.data.measurements import AS_RECORDED, PoolColumn, refuse_missing_codes
+from covey.client.data.names import (
+    class_key,
+    column_key,
+    in_natural_order,
+    listed,
+    nearest,
+    spellings,
+)
 from covey.prover.limits import MAX_CLASSES
+from covey.prover.network.outliers import without_wild_values
 
 if TYPE_CHECKING:
     from covey.prover.layers.input import Input
+
+SCHEMA_VERSION = 1
 
 # A standardised feature keeps 3 to 8 deviations each way: an outlier must not take all 256 levels.
 _NARROWEST, _WIDEST = 3.0, 8.0
@@ -22,15 +34,19 @@ _SAMPLE_IMAGES = 2048
 # Others write schemas, and a report of a million faults would take gigabytes.
 Numbers = Annotated[tuple[float, ...], FailFast()]
 
+logger = logging.getLogger(__name__)
+
 
 class Schema(BaseModel):
     """A model's input is (value - offset) / scale, clipped to [low, high].
 
-    Each of the four has one number per feature, or one for all.
+    Each of the four has one number per feature, or one for all. JSON without a version, as release
+    0.1.0 wrote it, is of version 1.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    version: int = 1
     classes: Annotated[tuple[str, ...], FailFast()]
     features: Annotated[tuple[str, ...] | None, FailFast()]
     shape: Annotated[tuple[PositiveInt, ...], FailFast()]
@@ -38,6 +54,13 @@ class Schema(BaseModel):
     scale: Numbers
     low: Numbers
     high: Numbers
+
+    @field_validator("version")
+    @classmethod
+    def _is_known(cls, version: int) -> int:
+        if not 1 <= version <= SCHEMA_VERSION:
+            raise ValueError(f"this Covey reads schemas up to version {SCHEMA_VERSION}")
+        return version
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -52,6 +75,20 @@ class Schema(BaseModel):
             raise ValueError("scale must be positive, and low below high")
         return self
 
+    def check(self, raw: RawData, as_recorded: Collection[str] = ()) -> None:
+        """Refuse a site's data where scaling and clipping would turn a column into nonsense."""
+        values = in_shape(self._by_name(raw), self.shape, raw.origin)
+        if self.shape != (len(self.offset),):
+            self._check_range(raw)
+            return
+        site = RawData(values, None, self.features, raw.origin)
+        refuse_missing_codes(site, as_recorded)
+        cleared = set(map(column_key, as_recorded))
+        for place, (name, column) in enumerate(site.columns()):
+            # A scale of exactly 1 marks a column that never varied in the pool, and tells nothing.
+            if column_key(name) not in cleared and self.scale[place] != 1:
+                self._check_column(place, column, f"{raw.origin}: column {listed([name])}")
+
     def apply(self, raw: RawData) -> Examples:
         return Examples(self.inputs(raw), self.class_numbers(raw))
 
@@ -62,7 +99,7 @@ class Schema(BaseModel):
         x -= np.array(self.offset, x.dtype)
         x /= np.array(self.scale, x.dtype)
         if len(self.shape) > 1:
-            self._check_range(x, raw)
+            self._check_range(raw)
         x.clip(np.array(self.low, x.dtype), np.array(self.high, x.dtype), out=x)
         return x.astype(np.float32, copy=False)
 
@@ -72,7 +109,8 @@ class Schema(BaseModel):
         exactly = {name: number for number, name in enumerate(self.classes)}
         if unknown := [name for name in names.tolist() if class_key(name) not in loosely]:
             raise DataError(
-                f"{raw.origin} has the label {listed(unknown)}, "
+                f"{raw.origin} has the label {listed(unknown)}"
+                f"{nearest(unknown[0], self.classes)}, "
                 f"but the federation's classes are {listed(self.classes)}"
             )
         numbers = [exactly.get(name, loosely[class_key(name)]) for name in names.tolist()]
@@ -88,15 +126,33 @@ class Schema(BaseModel):
         if self.features is None or raw.features is None:
             return raw.values
         places = {column_key(name): place for place, name in enumerate(raw.features)}
-        if absent := [name for name in self.features if column_key(name) not in places]:
-            raise DataError(f"{raw.origin} has no column {listed(absent)}")
+        raw.require_columns(self.features)
         return raw.values[:, [places[column_key(name)] for name in self.features]]
 
-    def _check_range(self, x: NDArray[Any], raw: RawData) -> None:
-        """Pixels from 0 to 1 in a federation of bytes, or the reverse, would train as blanks."""
-        span = (float(x.max()) - float(x.min())) / (self.high[0] - self.low[0])
-        if span and not 1 / 32 < span < 32:
-            low, high = (end[0] * self.scale[0] + self.offset[0] for end in (self.low, self.high))
+    def _unscaled_range(self, place: int) -> tuple[float, float]:
+        offset, scale = self.offset[place], self.scale[place]
+        return offset + self.low[place] * scale, offset + self.high[place] * scale
+
+    def _check_column(self, place: int, values: NDArray[Any], where: str) -> None:
+        mean, spread = self.offset[place], self.scale[place]
+        low, high = self._unscaled_range(place)
+        pool = PoolColumn(mean, spread, high if self.high[place] < _WIDEST else np.inf)
+        if pool.is_in_other_units(values):
+            raise DataError(
+                f"{where} seems to be in other units: its mean is {values.mean():.4g} and its "
+                f"deviation {values.std():.3g}, but the federation's are {mean:.4g} and "
+                f"{spread:.3g}; convert it. {AS_RECORDED}"
+            )
+        clipped = np.mean((values < low) | (values > high))
+        if clipped > 0.25 and not np.isin(values, (0, 1)).all():
+            message = "%s has %.0f%% of its values outside %.4g to %.4g; they are clipped."
+            logger.warning(message, where, 100 * clipped, low, high)
+
+    def _check_range(self, raw: RawData) -> None:
+        """Refuse pixels on another scale, such as 0 to 1 in a federation of bytes."""
+        low, high = self._unscaled_range(0)
+        span = float(raw.values.max()) - float(raw.values.min())
+        if span and not (high - low) / 32 < span < (high - low) * 32:
             raise DataError(
                 f"{raw.origin} has values from {raw.values.min():g} to {raw.values.max():g}, "
                 f"but the federation's run from {low:g} to {high:g}"
@@ -104,18 +160,25 @@ class Schema(BaseModel):
 
 
 def fit_schema(raw: RawData, classes: Sequence[str] | None = None) -> Schema:
-    """Standardise a table column by column, and images with one mean and one deviation."""
+    """Standardise a table column by column, and images with one mean and one deviation.
+
+    Wild values are passed over, and names that differ only in spelling are one class.
+    """
     if classes is None:
-        classes = in_natural_order({class_name(name) for name in np.unique(raw.required_labels())})
-    if not 2 <= len(set(classes)) == len(classes) <= MAX_CLASSES:
+        classes = in_natural_order(set(spellings(np.unique(raw.required_labels())).values()))
+    classes = list(dict.fromkeys(spellings(classes).values()))
+    if not 2 <= len(classes) <= MAX_CLASSES:
         raise DataError(
             f"{raw.origin} has {len(classes)} classes ({listed(classes)}); "
             f"a federation needs 2 to {MAX_CLASSES} different ones"
         )
     values = channels_first(raw.values)
+    if not _are_bytes(values):
+        values = without_wild_values(values)
     scaling = _as_a_whole(values) if values.ndim > 2 or _are_bytes(values) else _by_column(values)
     offset, scale, low, high = (tuple(map(float, numbers)) for numbers in scaling)
     return Schema(
+        version=SCHEMA_VERSION,
         classes=tuple(classes),
         features=raw.features,
         shape=values.shape[1:],

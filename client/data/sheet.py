@@ -2,15 +2,17 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from covey.client.data.cells import UnreadableCell, parse_number
 from covey.client.data.examples import DataError
-from covey.client.data.names import column_key, tidy
+from covey.client.data.header import Row, find_header
+from covey.client.data.names import tidy
 
 MAX_TABLE_BYTES = 2**30
 MAX_COLUMNS = 2**16
@@ -18,8 +20,7 @@ MAX_COLUMNS = 2**16
 # Ties go to the first: a file of decimal commas splits as evenly on them as on its semicolons.
 _SEPARATORS = "\t;|,"
 _OPENING_ROWS = 100
-
-Row = tuple[int, list[str]]
+_BARE_NUMBER = re.compile(r'[ "]*[+-]?[.,]?\d[\d.,eE+-]*[ "]*')
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,23 @@ class Sheet:
         for line, cells in _split(self.path, self.text, self.separator):
             if line <= self.header_line or self._repeats_header(cells):
                 continue
+            if "\n" in "".join(cells) and any(map(self._holds_rows, cells)):
+                raise DataError(
+                    f"{self.path}, row {line}: a quotation mark opens a cell that swallows the "
+                    "rows below it; close it or remove it"
+                )
             if any(cell.strip() for cell in cells[width:]):
                 raise DataError(
                     f"{self.path}, row {line}: {len(cells)} cells, but the header has {width}"
                 )
             yield line, cells + [""] * (width - len(cells))
+
+    def _holds_rows(self, cell: str) -> bool:
+        """A remark may run over several lines, but not with a row's separators and numbers."""
+        if "\n" not in cell or cell.count(self.separator) < len(self.header) - 2:
+            return False
+        pieces = cell.replace("\n", self.separator).split(self.separator)
+        return any(map(_BARE_NUMBER.fullmatch, pieces))
 
     def _repeats_header(self, cells: list[str]) -> bool:
         return tidy(cells[0]) == self.header[0] and list(map(tidy, cells)) == self.header
@@ -60,56 +73,33 @@ def open_sheet(path: Path, expected: Collection[str]) -> Sheet:
     separator = max(_SEPARATORS, key=lambda each: _evenness(openings[each]))
     if not openings[separator]:
         raise DataError(f"{path} has no rows that read as CSV")
-    line, header = _find_header(openings[separator], {column_key(name) for name in expected})
+    line, header = find_header(path, openings[separator], expected)
     if len(header) > MAX_COLUMNS:
         raise DataError(f"{path} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
     return Sheet(path, text, separator, [tidy(name) for name in header], line)
 
 
 def _split(path: Path, text: bytes, separator: str) -> Iterator[Row]:
-    lines = io.TextIOWrapper(io.BytesIO(text), encoding="utf-8-sig", newline="")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    """Each row that is not empty, with the line on which it starts."""
+    lines = io.TextIOWrapper(io.BytesIO(text), encoding="utf-8-sig")
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
     try:
         for cells in reader:
             if any(cell.strip(" \t\xa0\x1a") for cell in cells):
-                yield reader.line_num, cells
+                yield line, cells
+            line = reader.line_num + 1
     except csv.Error as error:
-        raise DataError(f"{path}, row {reader.line_num}: {error}") from error
+        raise DataError(f"{path}, row {line}: {error}; is a quotation mark left open?") from error
 
 
 def _opening(path: Path, text: bytes, separator: str) -> list[Row]:
-    try:
-        return list(islice(_split(path, text, separator), _OPENING_ROWS))
-    except DataError:
-        # Split on the wrong separator, a wide row is one cell too long for the csv module.
-        return []
+    rows: list[Row] = []
+    # Split on the wrong separator, a wide row is one cell too long for the csv module.
+    with suppress(DataError):
+        rows.extend(islice(_split(path, text, separator), _OPENING_ROWS))
+    return rows
 
 
 def _evenness(rows: list[Row]) -> tuple[int, int]:
     widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
     return widths.total(), max(widths.values(), default=0)
-
-
-def _find_header(rows: list[Row], expected: set[str]) -> Row:
-    def filled(row: Row) -> int:
-        return sum(bool(cell.strip()) for cell in row[1])
-
-    def matches(row: Row) -> int:
-        return len(expected.intersection(map(column_key, row[1])))
-
-    if expected and any(map(matches, rows)):
-        return max(rows, key=lambda row: (matches(row), filled(row)))
-    usual = Counter(map(filled, rows)).most_common(1)[0][0]
-    # One cell less allows for a column of row numbers, which has no name.
-    line, cells = next(row for row in rows if filled(row) >= min(usual, max(2, usual - 1)))
-    if all(map(_is_number, cells)) and cells != [str(place) for place in range(len(cells))]:
-        return line - 1, [f"column {place + 1}" for place in range(len(cells))]
-    return line, cells
-
-
-def _is_number(cell: str) -> bool:
-    try:
-        parse_number(cell, ".")
-    except UnreadableCell:
-        return False
-    return True

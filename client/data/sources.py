@@ -1,7 +1,9 @@
 """One way in for every format that Covey reads."""
 
+import logging
 import os
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -12,6 +14,7 @@ from covey.client.data.arrays import read_dataset, read_npz
 from covey.client.data.examples import DataError, Examples, RawData
 from covey.client.data.idx import idx_images, is_idx, read_idx
 from covey.client.data.layout import channels_first, in_shape
+from covey.client.data.names import listed, spellings
 
 if TYPE_CHECKING:
     from torch.utils.data import Dataset
@@ -22,6 +25,8 @@ Source: TypeAlias = "str | os.PathLike[str] | Dataset[Any]"
 
 _TABLES = {".csv", ".tsv", ".tab", ".txt"}
 
+logger = logging.getLogger(__name__)
+
 
 def read_data(
     source: Source,
@@ -30,15 +35,54 @@ def read_data(
     labels: Path | None = None,
     features: Sequence[str] | None = None,
     ignore: Collection[str] = (),
+    not_identifiers: Collection[str] = (),
     shape: tuple[int, ...] | None = None,
+    classes: Collection[str] = (),
 ) -> RawData:
-    """`label`, `features` and `ignore` name a table's columns, and `labels` an IDX file's labels.
+    """A source's values, unscaled, with one spelling for each class.
 
-    Image files are resized to `shape`.
+    `label`, `features` and `ignore` name a table's columns, and `labels` an IDX file's labels.
+    Where a labelled table's features are not named, one that looks like an identifier is refused,
+    unless `not_identifiers` names it. Image files are resized to `shape`. A label that is spelled
+    exactly as one of `classes` stays as it is.
     """
     if not isinstance(source, str | os.PathLike):
-        return read_dataset(source)
-    path = Path(source)
+        raw = read_dataset(source)
+    else:
+        raw = _read_path(Path(source), label, labels, features, ignore, shape)
+    if ignore and raw.features is None:
+        raise DataError(f"{raw.origin} is no table, so {listed(ignore)} cannot be left out of it")
+    if raw.features and label is not None and features is None:
+        from covey.client.data.identifiers import refuse_identifiers
+
+        refuse_identifiers(raw, not_identifiers)
+    return announced(_in_one_spelling(raw, classes))
+
+
+def announced(raw: RawData) -> RawData:
+    """Log how many examples were read, so that a user sees if some are missing."""
+    logger.info("Read %s example%s from %s.", f"{len(raw):,}", "s" * (len(raw) != 1), raw.origin)
+    return raw
+
+
+def _in_one_spelling(raw: RawData, kept: Collection[str]) -> RawData:
+    """Each class takes its most common spelling."""
+    if raw.labels is None:
+        return raw
+    labels, firsts, places, counts = np.unique_all(raw.labels)
+    name_of = spellings(labels[np.lexsort([firsts, -counts])].tolist())
+    names = [label if label in kept else name_of[label] for label in labels.tolist()]
+    return replace(raw, labels=np.array(names, np.str_)[places])
+
+
+def _read_path(
+    path: Path,
+    label: str | None,
+    labels: Path | None,
+    features: Sequence[str] | None,
+    ignore: Collection[str],
+    shape: tuple[int, ...] | None,
+) -> RawData:
     try:
         if path.is_dir():
             return _read_folder(path, labels, shape)
@@ -59,12 +103,38 @@ def read_data(
 
 
 def load_examples(
-    source: Source, schema: "Schema", *, label: str | None = None, labels: Path | None = None
+    source: Source,
+    schema: "Schema",
+    *,
+    label: str | None = None,
+    labels: Path | None = None,
+    as_recorded: Collection[str] = (),
 ) -> Examples:
-    """Labelled data under the federation's class names and scaling."""
-    return schema.apply(
-        read_data(source, label=label, labels=labels, features=schema.features, shape=schema.shape)
+    """Labelled data under the federation's class names and scaling.
+
+    A column in other units or with codes for "missing" is refused, unless `as_recorded` names it.
+    """
+    return schema.apply(read_for(schema, source, label, labels, as_recorded))
+
+
+def read_for(
+    schema: "Schema",
+    source: Source,
+    label: str | None,
+    labels: Path | None,
+    as_recorded: Collection[str],
+) -> RawData:
+    """A site's data, unscaled, once the schema has checked it."""
+    raw = read_data(
+        source,
+        label=label,
+        labels=labels,
+        features=schema.features,
+        shape=schema.shape,
+        classes=schema.classes,
     )
+    schema.check(raw, as_recorded)
+    return raw
 
 
 def load_inputs(
@@ -77,10 +147,11 @@ def load_inputs(
     """Inputs alone. With no schema, pixels of image and IDX files become 0 to 1; the rest stay."""
     is_archive = path.suffix.lower() == ".npz" and path.is_file()
     if is_archive:
-        raw = read_npz(path, labelled=False)
+        raw = announced(read_npz(path, labelled=False))
     else:
         features, size = (schema.features, schema.shape) if schema else (None, shape)
-        raw = read_data(path, features=features, ignore=[label] if label else [], shape=size)
+        ignore = [label] if label and path.suffix.lower() in _TABLES else []
+        raw = read_data(path, features=features, ignore=ignore, shape=size)
     if schema is not None:
         return schema.inputs(raw)
     values = raw.values

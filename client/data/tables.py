@@ -3,20 +3,27 @@
 import logging
 import re
 from array import array
-from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.client.data.cells import MISSING, UnreadableCell, decimal_mark, is_word, parse_number
+from covey.client.data.cells import (
+    MISSING,
+    UnreadableCell,
+    decimal_mark,
+    is_word,
+    parse_number,
+    reads_either_way,
+)
 from covey.client.data.examples import DataError, RawData
-from covey.client.data.names import class_key, class_name, column_key, listed
+from covey.client.data.identifiers import is_named_as_identifier, refuse_as_identifier
+from covey.client.data.names import absent_columns, class_key, column_key, listed
 from covey.client.data.sheet import Sheet, open_sheet
+from covey.client.data.summaries import is_summary_word, summary_row
 
 _ROW_NUMBERS = re.compile(r"(unnamed:\d+)?")
-_IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?(id|uuid|mrn|ssn)|index)|.*[a-z](Id|ID)")
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +33,7 @@ def read_table(
 ) -> RawData:
     """Without `features`, every named column of numbers is one, but the label and `ignore`."""
     labelled = [] if label is None else [label]
-    sheet = open_sheet(path, [*labelled, *(features or ())])
+    sheet = open_sheet(path, [*labelled, *(features or ignore)])
     label_place = _places(sheet, labelled)
     if features is None:
         features = _other_columns(sheet, [*labelled, *ignore])
@@ -34,13 +41,17 @@ def read_table(
     if set(label_place) & set(places):
         raise DataError(f"{path}: the label column {label!r} cannot also be a feature")
     values = _plain_numbers(sheet, places)
-    if values is None:
+    if values is None or _points_may_mark_thousands(sheet, places):
         values = _written_numbers(sheet, places)
+    values = values.reshape(-1, len(places))
     labels = _labels(sheet, label_place[0]) if label_place else None
-    return RawData(values.reshape(-1, len(places)), labels, tuple(features), str(path))
+    raw = RawData(values, labels, tuple(features), str(path))
+    _refuse_summaries(sheet, places, values)
+    return raw
 
 
 def _other_columns(sheet: Sheet, left_out: Sequence[str]) -> list[str]:
+    _refuse_absent(sheet, left_out)
     keys = {column_key(name) for name in left_out}
     names = [
         name
@@ -52,12 +63,6 @@ def _other_columns(sheet: Sheet, left_out: Sequence[str]) -> list[str]:
         names = [name for name in names if name not in words]
     if not names:
         raise DataError(f"{sheet.path} has no feature columns")
-    # Features of a test pool are published for good, so an identifier must not slip in as one.
-    if identifiers := [name for name in names if _IDENTIFIER.fullmatch(name)]:
-        raise DataError(
-            f"{sheet.path}: column {listed(identifiers)} looks like an identifier; "
-            "remove it, or name the feature columns"
-        )
     return names
 
 
@@ -78,13 +83,15 @@ def _places(sheet: Sheet, names: Sequence[str]) -> list[int]:
     found: dict[str, list[int]] = {}
     for place, name in enumerate(sheet.header):
         found.setdefault(column_key(name), []).append(place)
-    if absent := [name for name in names if column_key(name) not in found]:
-        raise DataError(
-            f"{sheet.path} has no column {listed(absent)}; its columns are {listed(sheet.header)}"
-        )
+    _refuse_absent(sheet, names)
     if repeated := [name for name in names if len(found[column_key(name)]) > 1]:
         raise DataError(f"{sheet.path} has more than one column named {listed(repeated[:1])}")
     return [found[column_key(name)][0] for name in names]
+
+
+def _refuse_absent(sheet: Sheet, names: Sequence[str]) -> None:
+    if absent := absent_columns(names, sheet.header):
+        raise DataError(f"{sheet.path} has {absent}; its columns are {listed(sheet.header)}")
 
 
 def _plain_numbers(sheet: Sheet, places: Sequence[int]) -> NDArray[np.float64] | None:
@@ -99,20 +106,42 @@ def _plain_numbers(sheet: Sheet, places: Sequence[int]) -> NDArray[np.float64] |
     return values if np.isfinite(values).all() else None
 
 
+def _points_may_mark_thousands(sheet: Sheet, places: Sequence[int]) -> bool:
+    """Whether some cells have a point, and all of those are like 1.250."""
+    rows = sheet.rows() if b"." in sheet.text else ()
+    pointed = (cells[place] for _, cells in rows for place in places if "." in cells[place])
+    return reads_either_way(next(pointed, "")) and all(map(reads_either_way, pointed))
+
+
+def _has_fixed_decimals(sheet: Sheet, places: Sequence[int]) -> bool:
+    """A program that writes 1.250 with a decimal point writes no bare 950 in the same column."""
+    with_point, bare = set[int](), set[int]()
+    for _, cells in sheet.rows():
+        for place in places:
+            if "," in cells[place]:
+                return False
+            (with_point if "." in cells[place] else bare).add(place)
+    return not with_point & bare
+
+
 def _written_numbers(sheet: Sheet, places: Sequence[int]) -> NDArray[np.float64]:
     mark = decimal_mark(cells[place] for _, cells in sheet.rows() for place in places)
+    if mark is None and sheet.separator == "," and _has_fixed_decimals(sheet, places):
+        mark = "."
     numbers = array("d")
     for line, cells in sheet.rows():
         for place in places:
             try:
                 numbers.append(parse_number(cells[place], mark))
             except UnreadableCell as problem:
+                name = sheet.header[place]
+                if is_named_as_identifier(name):  # Not to invite turning it into numbers.
+                    refuse_as_identifier(f"{sheet.path}, row {line}", {name: str(problem)})
                 raise DataError(f"{_where(sheet, line, place)}: {problem}") from None
     return np.asarray(numbers)
 
 
 def _labels(sheet: Sheet, place: int) -> NDArray[np.str_]:
-    """The label column, each class under its most common spelling."""
     names = []
     for line, cells in sheet.rows():
         if class_key(cells[place]) in MISSING:
@@ -121,9 +150,21 @@ def _labels(sheet: Sheet, place: int) -> NDArray[np.str_]:
             )
         if len(cells[place]) > 200:
             raise DataError(f"{_where(sheet, line, place)}: the label is over 200 characters")
-        names.append(class_name(cells[place]))
-    spelling = {name.casefold(): name for name, _ in reversed(Counter(names).most_common())}
-    return np.array([spelling[name.casefold()] for name in names], dtype=np.str_)
+        names.append(cells[place])
+    return np.array(names, dtype=np.str_)
+
+
+def _refuse_summaries(sheet: Sheet, places: Sequence[int], values: NDArray[np.float64]) -> None:
+    others = set(range(len(sheet.header))).difference(places)
+    lines, marked = [], dict[str, list[int]]()
+    for row, (line, cells) in enumerate(sheet.rows()):
+        lines.append(line)
+        for word in {cells[place].casefold() for place in others if is_summary_word(cells[place])}:
+            marked.setdefault(word, []).append(row)
+    if (found := summary_row(values, marked)) is not None:
+        raise DataError(
+            f"{sheet.path}, row {lines[found]} sums up other rows and is no example; remove it"
+        )
 
 
 def _where(sheet: Sheet, line: int, place: int) -> str:

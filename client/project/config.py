@@ -59,6 +59,8 @@ class DataSettings(StrictModel):
     label: str | None = None
     classes: tuple[str, ...] | None = None
     ignore: tuple[str, ...] = ()
+    not_identifiers: tuple[str, ...] = ()
+    as_recorded: tuple[str, ...] = ()
 
 
 class PartySettings(StrictModel):

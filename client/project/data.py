@@ -1,11 +1,16 @@
 """The data that a project's covey.toml names: a party's examples, and the organizer's pool."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from covey.client.base.settings import InvalidConfig
 from covey.client.data.examples import Examples, RawData
+from covey.client.data.identifiers import refuse_identifiers
+from covey.client.data.measurements import refuse_missing_codes
 from covey.client.data.schema import Schema
-from covey.client.data.sources import read_data
+from covey.client.data.sources import read_data, read_for
+from covey.client.project.config import DataSettings
 from covey.client.project.folder import Project
 from covey.client.project.model_code import import_file
 
@@ -27,21 +32,45 @@ def organizer_pool(project: Project, schema: Schema | None = None) -> RawData:
             f"organizer.publishable does not name {organizer.pool}. What is drawn from the pool "
             "goes on chain, public for good; name it there only if it may be published"
         )
-    return _read(project, organizer.pool, organizer.labels, schema)
+    pool = _read(project, organizer.pool, organizer.labels, schema)
+    if schema is None and pool.features is None:  # A table was judged as it was read.
+        refuse_identifiers(pool, project.config.data.not_identifiers)
+    return pool
+
+
+def read_source(
+    settings: DataSettings,
+    path: Path,
+    labels: Path | None = None,
+    schema: Schema | None = None,
+    features: Sequence[str] | None = None,
+) -> RawData:
+    """Labelled data that is fit to train on under the schema, or without one, to fit a schema to.
+
+    A .py file gives a dataset. Without a schema, `features` may name a table's columns.
+    """
+    source = _dataset_of(path) if path.suffix == ".py" else path
+    if schema:
+        return read_for(schema, source, settings.label, labels, settings.as_recorded)
+    raw = read_data(
+        source,
+        label=settings.label,
+        labels=labels,
+        features=features,
+        ignore=settings.ignore,
+        not_identifiers=settings.not_identifiers,
+    )
+    refuse_missing_codes(raw, settings.as_recorded)
+    return raw
 
 
 def _read(project: Project, source: Path, labels: Path | None, schema: Schema | None) -> RawData:
-    path, settings = project.path(source), project.config.data
-    if path.suffix == ".py":
-        dataset = getattr(import_file(path), "dataset", None)
-        if not callable(dataset):
-            raise InvalidConfig(f"{path} needs dataset(), giving a torch Dataset")
-        return read_data(dataset())
-    return read_data(
-        path,
-        label=settings.label,
-        labels=project.path(labels) if labels else None,
-        features=schema.features if schema else None,
-        ignore=() if schema else settings.ignore,
-        shape=schema.shape if schema else None,
-    )
+    labels = project.path(labels) if labels else None
+    return read_source(project.config.data, project.path(source), labels, schema)
+
+
+def _dataset_of(path: Path) -> Any:
+    dataset = getattr(import_file(path), "dataset", None)
+    if not callable(dataset):
+        raise InvalidConfig(f"{path} needs dataset(), giving a torch Dataset")
+    return dataset()
