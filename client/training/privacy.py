@@ -167,7 +167,7 @@ def _descend(
     noise: float,
     rate: float,
     steps: int,
-    rng: np.random.Generator | None,
+    rng: np.random.Generator | None = None,
 ) -> None:
     x, y = torch.from_numpy(examples.x), torch.from_numpy(examples.y)
     losses = loss_for(module, x)
