@@ -1,7 +1,11 @@
-"""Covey's Python API for one model on its own. docs/models.md has an example.
+"""Covey's Python API: proofs of one model (docs/models.md), and federations (docs/python.md).
 
-Every refusal is a `CoveyError`. For the contract, see `covey.client.standalone.on_chain`.
+Nothing here prompts or prints, and every refusal is a `CoveyError`. For the verifier contract,
+see `covey.client.standalone.on_chain`.
 """
+
+import importlib
+from typing import TYPE_CHECKING
 
 from covey.client.standalone.inspection import Inspection, inspect
 from covey.client.standalone.model import Model
@@ -14,20 +18,83 @@ from covey.prover.kzg.srs import Srs
 from covey.prover.kzg.srs_file import load_srs
 from covey.prover.proof.statement import InvalidProof
 
+if TYPE_CHECKING:
+    from covey.client.base.keys import new_key, open_key
+    from covey.client.chain.errors import Stopped
+    from covey.client.federation.member import NotJoined
+    from covey.client.project.folder import Project
+    from covey.client.run.background import Background
+    from covey.client.run.deployment import deploy
+    from covey.client.run.export import export
+    from covey.client.run.hosting import local_chain
+    from covey.client.run.members import admit, remove, run_organizer, run_party
+    from covey.client.run.observer import Observer, watch
+    from covey.client.run.projects import new_project, open_project
+    from covey.client.run.setups import new_setup
+
 __all__ = [
+    "Background",
     "CoveyError",
     "Fidelity",
     "Inspection",
     "InvalidProof",
     "Model",
+    "NotJoined",
+    "Observer",
     "Opening",
+    "Project",
     "Proof",
     "Srs",
+    "Stopped",
     "Verified",
+    "admit",
     "commit",
+    "deploy",
+    "export",
     "fidelity",
     "inspect",
     "load_srs",
+    "local_chain",
+    "new_key",
+    "new_project",
+    "new_setup",
+    "open_key",
+    "open_project",
     "prove",
+    "remove",
+    "run_organizer",
+    "run_party",
     "verify",
+    "watch",
 ]
+
+# Imported on first use: torch and web3 take longer to load than a proof takes to make.
+_LATE = {
+    "base.keys": ("new_key", "open_key"),
+    "chain.errors": ("Stopped",),
+    "federation.member": ("NotJoined",),
+    "project.folder": ("Project",),
+    "run.background": ("Background",),
+    "run.deployment": ("deploy",),
+    "run.export": ("export",),
+    "run.hosting": ("local_chain",),
+    "run.members": ("admit", "remove", "run_organizer", "run_party"),
+    "run.observer": ("Observer", "watch"),
+    "run.projects": ("new_project", "open_project"),
+    "run.setups": ("new_setup",),
+}
+
+
+def _late(name: str) -> object:
+    for module, names in _LATE.items():
+        if name in names:
+            return getattr(importlib.import_module(f"covey.client.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:  # A type checker would accept any name.
+    __getattr__ = _late

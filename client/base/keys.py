@@ -37,6 +37,13 @@ def parse_address(text: str) -> ChecksumAddress:
     return address
 
 
+def new_key(path: Path | str, passphrase: str) -> LocalAccount:
+    """Make a key, and keep it in a new file under the passphrase."""
+    account: LocalAccount = Account.create()
+    save_key(Path(path), account, passphrase)
+    return account
+
+
 def save_key(path: Path, account: LocalAccount, passphrase: str) -> None:
     if not passphrase:
         raise InvalidKey("the passphrase is empty")
@@ -50,8 +57,8 @@ def throwaway_key(path: Path, passphrase: str) -> LocalAccount:
     return account
 
 
-def open_key(path: Path, passphrase: str) -> LocalAccount:
-    keystore = read_keystore(path)
+def open_key(path: Path | str, passphrase: str) -> LocalAccount:
+    keystore = read_keystore(Path(path))
     try:
         key = Account.decrypt(keystore.model_dump(), passphrase)
         account: LocalAccount = Account.from_key(key)

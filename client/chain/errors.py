@@ -21,6 +21,10 @@ class ChainUnreachable(ChainError):
     """The node gave no answer, however often it was asked."""
 
 
+class Stopped(CoveyError):
+    """The program that runs this member has asked it to stop."""
+
+
 class RpcRefused(ChainError):
     """The node answered with an error that is not a contract's."""
 

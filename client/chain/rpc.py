@@ -1,6 +1,7 @@
 """JSON-RPC over HTTP that outlasts a dropped connection or a restarted node."""
 
 from http import HTTPStatus
+from threading import Event
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -10,7 +11,7 @@ from web3.types import RPCEndpoint, RPCResponse
 
 from covey.client.base.json_text import parse_json
 from covey.client.base.retry import retrying
-from covey.client.chain.errors import ChainError, ChainUnreachable, ErrorNames, RpcRefused
+from covey.client.chain.errors import ChainError, ChainUnreachable, ErrorNames, RpcRefused, Stopped
 
 LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 5
@@ -34,6 +35,7 @@ class Rpc(JSONBaseProvider):
             raise ChainError("the chain's URL must be http://HOST:PORT or https://HOST/...")
         self.errors = ErrorNames()
         self.patience = patience
+        self.stop = Event()  # Once it is set, every request raises `Stopped`.
         # The rest of a hosted node's URL is often its password.
         self.host = parts.netloc.rpartition("@")[2]
         self._url = url
@@ -71,6 +73,8 @@ class Rpc(JSONBaseProvider):
         return response
 
     def _post(self, method: str, body: bytes) -> RPCResponse:
+        if self.stop.is_set():
+            raise Stopped("stopped")
         try:
             reply = self._session.post(self._url, body, timeout=(_CONNECT_SECONDS, _ANSWER_SECONDS))
         except requests.RequestException as error:

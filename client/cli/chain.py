@@ -1,17 +1,13 @@
 """`covey chain`: a local chain that keeps its history and is safe to share."""
 
-import ssl
 from pathlib import Path
 
 import click
 
-from covey.client.base.keys import key_address, parse_address
-from covey.client.chain.errors import ChainError
+from covey.client.base.keys import key_address
 from covey.client.cli.options import ENGINE, EXISTING_FILE, FOLDER
-from covey.client.devnet.chain import LocalChain
-from covey.client.peers.endpoint import host_and_port
-from covey.client.project.config import THIS_HOST
 from covey.client.project.folder import CONFIG_NAME, Project
+from covey.client.run.hosting import local_chain
 
 
 @click.command(context_settings={"show_default": True})
@@ -40,18 +36,15 @@ def command(
     Whoever hosts the chain is trusted by every member. Other machines can only read it and send
     it signed transactions.
     """
-    host, port = host_and_port(listen)
-    tls = _tls_context(tls_certificate, tls_key) if tls_certificate else None
-    if host not in THIS_HOST and not (tls or trusted_network):
-        raise ChainError(
-            "over plain HTTP, anyone on the path could forge the chain's answers: give "
-            "--tls-certificate, or --trusted-network if the network is protected, as a VPN is"
-        )
-    funded = [*_project_account(folder), *map(parse_address, fund)]
-    kept = state or folder / "chain"
-    if not funded and not kept.exists():
-        raise ChainError("no account would have ether: run `covey key new` first, or give --fund")
-    with LocalChain(engine, funded, folder=kept, host=host, port=port, tls=tls) as local:
+    with local_chain(
+        state or folder / "chain",
+        fund=[*_project_account(folder), *fund],
+        engine=engine,
+        listen=listen,
+        tls_certificate=tls_certificate,
+        tls_key=tls_key,
+        trusted_network=trusted_network,
+    ) as local:
         click.echo(f"The chain is at {local.url}")
         local.run_forever()
 
@@ -61,12 +54,3 @@ def _project_account(folder: Path) -> list[str]:
         return []
     key_file = Project.load(folder).key_file
     return [key_address(key_file)] if key_file.exists() else []
-
-
-def _tls_context(certificate: Path, key: Path | None) -> ssl.SSLContext:
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    try:
-        context.load_cert_chain(certificate, key)
-    except ssl.SSLError as error:
-        raise ChainError(f"{certificate} is not a PEM certificate with a matching key") from error
-    return context

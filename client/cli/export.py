@@ -5,12 +5,9 @@ from pathlib import Path
 
 import click
 
-from covey.client.base.keys import key_address
-from covey.client.chain.manifest import read_manifest
 from covey.client.cli.options import PATH, json_option, project_options
 from covey.client.project.folder import Project
-from covey.client.project.manifest import Manifest
-from covey.client.run.protocols import commands_of
+from covey.client.run.export import export
 
 
 @click.command()
@@ -22,22 +19,10 @@ def command(project: Project, out: Path, as_json: bool) -> None:
 
     The party may be running.
     """
-    account = key_address(project.key_file)
-    chain, address = project.federation()
-    manifest = Manifest.decode(read_manifest(chain, address))
-    commands = commands_of(manifest.protocol)
-    model = commands.final_model(project, chain, address, account, project.state_path(account))
-    from covey.client.run.export import ModelCard, export_model
-
-    origin = {
-        "chain_id": chain.chain_id,
-        "contract": address,
-        "round": model.round,
-        "party": account,
-    }
-    files = export_model(model.module, ModelCard(manifest.data, model.score, origin), out)
+    exported = export(project, out)
+    files, score = list(map(str, exported.files)), exported.score
     if as_json:
-        click.echo(json.dumps({**origin, "score": model.score, "files": list(map(str, files))}))
+        click.echo(json.dumps({**exported.origin, "score": score, "files": files}))
         return
-    score = "" if model.score is None else f", with a verified score of {model.score:.3f}"
-    click.echo(f"Wrote {' and '.join(map(str, files))}: the model of round {model.round}{score}.")
+    scored = "" if score is None else f", with a verified score of {score:.3f}"
+    click.echo(f"Wrote {' and '.join(files)}: the model of round {exported.round}{scored}.")

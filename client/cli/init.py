@@ -8,7 +8,7 @@ from covey.client.base.protocol_names import PROTOCOLS
 from covey.client.cli.options import PATH
 from covey.client.data.samples import SAMPLES
 from covey.client.project.folder import CONFIG_NAME
-from covey.client.project.scaffold import sample_data, share_path, template, write_project
+from covey.client.run.projects import new_project
 
 
 @click.command()
@@ -23,11 +23,11 @@ from covey.client.project.scaffold import sample_data, share_path, template, wri
 @click.option("--protocol", type=click.Choice(PROTOCOLS), default="exchange", show_default=True)
 def command(folder: Path, example: str, protocol: str) -> None:
     """Write a project into DIR: covey.toml, model.py and sample data."""
-    pool, shares = (None, []) if example == "none" else sample_data(example)
-    write_project(folder, {"protocol": protocol}, template("model.py"), pool, shares)
-    if not shares:
+    project = new_project(folder, example=None if example == "none" else example, protocol=protocol)
+    if example == "none":
         click.echo(f"Wrote {folder}. Name your data in {folder / CONFIG_NAME}.")
         return
+    second_share = str(project.config.party.data).replace("party-1", "party-2")
     setup = "  covey setup new --power 16 -o setup.srs\n" if protocol == "exchange" else ""
     click.echo(
         f"Wrote {folder}. To try it on this machine, run there:\n"
@@ -38,5 +38,5 @@ def command(folder: Path, example: str, protocol: str) -> None:
         "  covey members admit $(covey key new a.key.json) $(covey key new b.key.json)\n"
         "  covey organizer &\n"
         "  covey party --key a.key.json --yes &\n"
-        f"  covey party --key b.key.json --yes --data {share_path(2, shares[1])}"
+        f"  covey party --key b.key.json --yes --data {second_share}"
     )

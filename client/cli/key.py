@@ -27,7 +27,8 @@ def command() -> None:
 def new(file: Path, passphrase_file: Path | None) -> None:
     """Make a key in FILE and print its address."""
     keys.refuse_to_overwrite(file)
-    _save(file, Account.create(), passphrase_file)
+    passphrase = read_passphrase(passphrase_file, "Passphrase", confirm=True)
+    click.echo(keys.new_key(file, passphrase).address)
 
 
 @command.command("import")
@@ -41,10 +42,11 @@ def import_key(file: Path, keystore: Path | None, passphrase_file: Path | None) 
     """
     keys.refuse_to_overwrite(file)
     if keystore is None:
-        _save(file, _read_private_key(), passphrase_file)
-        return
-    passphrase = read_passphrase(passphrase_file, f"Passphrase for {keystore}")
-    account = keys.open_key(keystore, passphrase)
+        account = _read_private_key()
+        passphrase = read_passphrase(passphrase_file, "Passphrase", confirm=True)
+    else:
+        passphrase = read_passphrase(passphrase_file, f"Passphrase for {keystore}")
+        account = keys.open_key(keystore, passphrase)
     keys.save_key(file, account, passphrase)
     click.echo(account.address)
 
@@ -54,11 +56,6 @@ def import_key(file: Path, keystore: Path | None, passphrase_file: Path | None) 
 def address(file: Path) -> None:
     """Print the address of the key in FILE."""
     click.echo(keys.key_address(file))
-
-
-def _save(file: Path, account: LocalAccount, passphrase_file: Path | None) -> None:
-    keys.save_key(file, account, read_passphrase(passphrase_file, "Passphrase", confirm=True))
-    click.echo(account.address)
 
 
 def _read_private_key() -> LocalAccount:

@@ -8,9 +8,9 @@ import click
 
 from covey.client.cli.options import PATH, project_options
 from covey.client.cli.passphrase import load_key, passphrase_option
-from covey.client.federation.member import NotJoined, open_member
+from covey.client.federation.member import NotJoined
 from covey.client.project.folder import Project
-from covey.client.run.protocols import commands_of
+from covey.client.run.members import run_party
 
 
 @click.command()
@@ -29,16 +29,9 @@ def command(
     agreed: bool,
 ) -> None:
     """Run a party until the federation ends. After a crash, run the same command again."""
-    if data and project.config.party.labels:
-        raise click.UsageError(
-            "party.labels holds the labels of party.data, and would be paired with --data: "
-            "set both in covey.toml, or remove party.labels"
-        )
-    overrides = {"party.data": data, "party.listen": listen, "party.endpoint": endpoint}
-    with open_member(
-        project.overridden(overrides), load_key(project.key_file, passphrase_file)
-    ) as member:
-        commands_of(member.manifest.protocol).run_party(member, partial(_ask, agreed))
+    project = project.overridden({"party.listen": listen, "party.endpoint": endpoint})
+    key = load_key(project.key_file, passphrase_file)
+    run_party(project, key, consent=partial(_ask, agreed), data=data)
 
 
 def _ask(agreed: bool, terms: str) -> bool:

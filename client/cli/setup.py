@@ -7,8 +7,8 @@ import click
 from rich.console import Console
 
 from covey.client.cli.options import EXISTING_FILE, FILE, json_option
+from covey.client.run.setups import new_setup, protect_setup, save_contribution
 from covey.prover.kzg.ceremony import Ceremony
-from covey.prover.kzg.checked import remember_receipt
 from covey.prover.kzg.ptau import DEFAULT_POWER, read_ptau
 from covey.prover.kzg.srs import MAX_POWER, InvalidSetup
 from covey.prover.kzg.srs_file import load_ceremony, save_ceremony
@@ -38,10 +38,9 @@ def new(power: int, output: Path, force: bool, as_json: bool) -> None:
 
     Until others contribute, whoever uses the file trusts you alone.
     """
-    _protect(output, force)
     with Console(stderr=True).status(f"Computing {1 << power:,} powers"):
-        ceremony = Ceremony.begin(power)
-    _save_contribution(ceremony, output, as_json)
+        ceremony = new_setup(output, power, force=force)
+    _report_contribution(ceremony, output, as_json)
 
 
 @command.command()
@@ -54,10 +53,10 @@ def contribute(file: Path, output: Path, force: bool, as_json: bool) -> None:
 
     The secret comes from the operating system and is never stored. Keep the receipt.
     """
-    _protect(output, force)
+    protect_setup(output, force)
     with Console(stderr=True).status("Checking and contributing"):
-        ceremony = load_ceremony(file).contribute()
-    _save_contribution(ceremony, output, as_json)
+        ceremony = save_contribution(load_ceremony(file).contribute(), output)
+    _report_contribution(ceremony, output, as_json)
 
 
 @command.command()
@@ -90,7 +89,7 @@ def verify(file: Path, receipts: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def import_ptau(file: Path, power: int | None, output: Path, force: bool, as_json: bool) -> None:
     """Take the powers from FILE, a snarkjs .ptau file, and check them."""
-    _protect(output, force)
+    protect_setup(output, force)
     with Console(stderr=True).status("Reading and checking"):
         ceremony = Ceremony.adopt(read_ptau(file, power))
     save_ceremony(ceremony, output)
@@ -98,15 +97,7 @@ def import_ptau(file: Path, power: int | None, output: Path, force: bool, as_jso
     _report(ceremony, output, as_json, advice)
 
 
-def _protect(output: Path, force: bool) -> None:
-    """A set-up cannot be made again, and the commitments and contracts that use it need it."""
-    if not force and output.exists() and output.stat().st_size:
-        raise InvalidSetup(f"{output} exists: choose another name, or replace it with --force")
-
-
-def _save_contribution(ceremony: Ceremony, output: Path, as_json: bool) -> None:
-    save_ceremony(ceremony, output)
-    remember_receipt(ceremony.receipts[-1])
+def _report_contribution(ceremony: Ceremony, output: Path, as_json: bool) -> None:
     receipt = ceremony.receipts[-1].hex()
     advice = (
         "The last receipt is yours. Keep it, and check the ceremony's final file with:\n"

@@ -6,11 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 import click
 
-from covey.client.chain.manifest import describe
 from covey.client.cli.options import json_option, project_options
 from covey.client.federation.commands import Progress
 from covey.client.project.folder import Project
-from covey.client.run.protocols import commands_of
+from covey.client.run.observer import watch
 
 
 @click.command()
@@ -18,10 +17,9 @@ from covey.client.run.protocols import commands_of
 @json_option
 def command(project: Project, as_json: bool) -> None:
     """Show the round, its phase and deadline, and who is awaited. Needs no key."""
-    chain, address = project.federation()
-    protocol = describe(chain, address).protocol
-    progress = commands_of(protocol).progress(chain, address)
-    facts = {"contract": address, "protocol": protocol, **asdict(progress)}
+    observer = watch(project)
+    progress = observer.status()
+    facts = {"contract": observer.address, "protocol": observer.protocol, **asdict(progress)}
     facts |= facts.pop("details")
     if as_json:
         click.echo(json.dumps(facts))

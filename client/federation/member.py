@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from threading import Event
 from typing import TYPE_CHECKING
 
 from eth_account.signers.local import LocalAccount
@@ -114,8 +115,11 @@ class Member:
 
 
 @contextmanager
-def open_member(project: Project, account: LocalAccount) -> Iterator[Member]:
+def open_member(
+    project: Project, account: LocalAccount, stop: Event | None = None
+) -> Iterator[Member]:
     chain, contract_address = project.federation()
+    chain.rpc.stop = stop or Event()
     manifest = Manifest.decode(read_manifest(chain, contract_address))
     if manifest.protocol != project.config.protocol:
         raise InvalidConfig(

@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 
 def deploy(project: Project, account: LocalAccount) -> Deployment:
-    """Run again after a crash, it finishes the same deployment."""
+    """Put the federation on chain, with `account` as organizer. After a crash, call it again."""
     config = project.config
     journal = project.path(config.state) / account.address / "deploying"
     if project.deployment_file.exists():

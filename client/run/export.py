@@ -12,7 +12,12 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from covey.client.base.keys import key_address, parse_address
+from covey.client.chain.manifest import read_manifest
 from covey.client.data.schema import Schema
+from covey.client.project.folder import Project
+from covey.client.project.manifest import Manifest
+from covey.client.run.protocols import commands_of
 from covey.client.standalone.model import SCHEMA_KEY
 from covey.client.training.weights import FORMAT_VERSION, dump_weights, load_tensors
 from covey.prover.errors import CoveyError
@@ -40,6 +45,36 @@ class ModelCard:
             SCHEMA_KEY: self.schema.model_dump_json(),
             "covey.origin": json.dumps(self.origin),
         }
+
+
+@dataclass(frozen=True)
+class Exported:
+    """The files that were written, and what their card says of the model."""
+
+    files: list[Path]
+    round: int
+    score: float | None
+    origin: dict[str, Any]
+
+
+def export(project: Project, out: Path | str = "export", *, party: str | None = None) -> Exported:
+    """Write a party's latest scored model, or a relay's accepted one, into the folder `out`.
+
+    `party` is an address, by default that of the project's key. The party may be running.
+    """
+    account = key_address(project.key_file) if party is None else parse_address(party)
+    chain, address = project.federation()
+    manifest = Manifest.decode(read_manifest(chain, address))
+    commands = commands_of(manifest.protocol)
+    model = commands.final_model(project, chain, address, account, project.state_path(account))
+    origin = {
+        "chain_id": chain.chain_id,
+        "contract": address,
+        "round": model.round,
+        "party": account,
+    }
+    files = export_model(model.module, ModelCard(manifest.data, model.score, origin), Path(out))
+    return Exported(files, model.round, model.score, origin)
 
 
 def export_model(module: nn.Module, card: ModelCard, folder: Path) -> list[Path]:

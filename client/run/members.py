@@ -1,0 +1,81 @@
+"""Admitting and removing members, and running the organizer or a party to the federation's end."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event
+
+from eth_account.signers.local import LocalAccount
+
+from covey.client.base.keys import parse_address
+from covey.client.base.settings import InvalidConfig
+from covey.client.chain.errors import ChainError
+from covey.client.chain.membership import Membership, hold_between_rounds
+from covey.client.chain.transactions import Sender
+from covey.client.federation.member import Consent, open_member
+from covey.client.project.folder import Project
+from covey.client.run.protocols import commands_of
+
+logger = logging.getLogger(__name__)
+
+
+def run_organizer(project: Project, key: LocalAccount, *, stop: Event | None = None) -> None:
+    """Run the organizer until the federation ends, or raise `Stopped` once `stop` is set."""
+    with open_member(project, key, stop) as member:
+        commands_of(member.manifest.protocol).run_organizer(member)
+
+
+def run_party(
+    project: Project,
+    key: LocalAccount,
+    *,
+    consent: Consent = False,
+    data: Path | str | None = None,
+    stop: Event | None = None,
+) -> None:
+    """Run a party until the federation ends, or raise `Stopped` once `stop` is set.
+
+    `data` replaces `party.data`. Without `consent`, now or in an earlier run, nothing is sent.
+    """
+    if data is not None:
+        if project.config.party.labels:
+            raise InvalidConfig(
+                f"party.labels holds the labels of party.data, and would be paired with {data}: "
+                "set both in covey.toml, or remove party.labels"
+            )
+        project = project.overridden({"party.data": Path(data)})
+    with open_member(project, key, stop) as member:
+        commands_of(member.manifest.protocol).run_party(member, consent)
+
+
+def admit(project: Project, key: LocalAccount, *addresses: str) -> list[str]:
+    """Admit accounts once no round is open, and give their checksummed addresses."""
+    accounts: list[str] = [parse_address(address) for address in addresses]
+    with _between_rounds(project, key) as (membership, sender):
+        membership.admit(sender, accounts)
+    return accounts
+
+
+def remove(project: Project, key: LocalAccount, *addresses: str) -> list[str]:
+    """Remove members once no round is open, and give their checksummed addresses."""
+    accounts: list[str] = [parse_address(address) for address in addresses]
+    with _between_rounds(project, key) as (membership, sender):
+        if strangers := sorted(set(accounts) - set(membership.members())):
+            raise ChainError(f"{strangers[0]} is not a member; nobody was removed")
+        for account in accounts:
+            membership.remove(sender, account)
+    return accounts
+
+
+@contextmanager
+def _between_rounds(project: Project, key: LocalAccount) -> Iterator[tuple[Membership, Sender]]:
+    chain, address = project.federation()
+    membership = Membership(chain, address)
+    membership.require_organizer(key.address)
+    with hold_between_rounds(project.state_path(key.address)):
+        if not membership.is_between_rounds():
+            logger.info("Waiting for the round to end.")
+            chain.wait_until(membership.is_between_rounds)
+        # The organizer's process may hold the journal. The contract refuses a change made twice.
+        yield membership, Sender(chain, key)

@@ -1,0 +1,55 @@
+"""Watching a federation from its chain alone, which takes no key: status, audit and report."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from covey.client.base.keys import parse_address
+from covey.client.base.protocol_names import ProtocolName
+from covey.client.base.settings import InvalidConfig
+from covey.client.chain.connection import Chain
+from covey.client.chain.manifest import describe
+from covey.client.chain.membership import Membership
+from covey.client.federation.audit import Audit
+from covey.client.federation.commands import Progress
+from covey.client.peers.identity import Peer
+from covey.client.project.folder import Project
+from covey.client.run.protocols import audit_federation, commands_of
+from covey.client.run.report import write_report
+
+
+@dataclass(frozen=True)
+class Observer:
+    """The federation at `address`. Each call reads the chain anew."""
+
+    chain: Chain
+    address: str
+
+    @property
+    def protocol(self) -> ProtocolName:
+        return describe(self.chain, self.address).protocol
+
+    def status(self) -> Progress:
+        return commands_of(self.protocol).progress(self.chain, self.address)
+
+    def members(self) -> dict[str, Peer | None]:
+        """Each member, with its endpoint and certificate's hash once it has joined."""
+        return Membership(self.chain, self.address).directory()
+
+    def audit(self) -> Audit:
+        return audit_federation(self.chain, self.address)
+
+    def report(self, path: Path | str = "report.html") -> None:
+        write_report(self.chain, self.address, Path(path))
+
+
+def watch(
+    project: Project | None = None, *, address: str | None = None, url: str | None = None
+) -> Observer:
+    """Find a federation by its address and its chain's URL. A project supplies what is missing."""
+    address = None if address is None else parse_address(address)
+    if address and url:
+        return Observer(Chain(url), address)
+    if project is None:
+        raise InvalidConfig("give the contract's address and its chain's url, or a project")
+    project = project.overridden({"chain.url": url})
+    return Observer(project.chain(), address) if address else Observer(*project.federation())
