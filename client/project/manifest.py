@@ -18,6 +18,7 @@ class Manifest(StrictModel):
     protocol: ProtocolName
     data: Schema
     initial_weights: str = Field(pattern="^[0-9a-f]{64}$")
+    behaviour: tuple[float, ...] | None = None  # of model.py; release 0.1.0 recorded none
     terms: dict[str, Any] = Field(default_factory=dict)
 
     def with_terms(self, terms: dict[str, Any]) -> Self:
