@@ -30,7 +30,7 @@ class StateInUse(StateError):
 
 
 class StateRecord(StrictModel):
-    """The schema of a file in a state folder: JSON, with bytes in hex."""
+    """The schema of a state file: a line of JSON with bytes in hex, then any bulky attachment."""
 
     model_config = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex")
 
@@ -40,13 +40,14 @@ class StateRecord(StrictModel):
 
     __str__ = __repr__
 
-    def encode(self) -> bytes:
-        return self.model_dump_json().encode()
+    def encode(self, attachment: bytes = b"") -> bytes:
+        return self.model_dump_json().encode() + b"\n" + attachment
 
     @classmethod
-    def decode(cls, content: bytes) -> Self:
+    def decode(cls, content: bytes) -> tuple[Self, bytes]:
+        line, _, attachment = content.partition(b"\n")
         try:
-            return cls.model_validate_json(content)
+            return cls.model_validate_json(line), attachment
         except ValidationError as error:
             raise StateError(explain(error, f"the state folder's {cls.__name__}")) from None
 

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from itertools import compress
 
 from torch import nn
 
@@ -29,7 +30,8 @@ def deploy(
     project: Project, sender: Sender, manifest: Manifest, module: nn.Module, examples: Examples
 ) -> str:
     settings, schema = project.config.exchange, manifest.data
-    architecture = trace_module(module, schema.encoding(), schema.shape).architecture
+    traced = trace_module(module, schema.encoding(), schema.shape)
+    architecture = traced.architecture
     if architecture.classes != len(schema.classes):
         raise InvalidConfig(
             f"the model tells {architecture.classes} classes apart, "
@@ -42,7 +44,8 @@ def deploy(
     if not setup.exists():
         raise InvalidConfig(f"exchange.setup: there is no {setup}; see `covey setup --help`")
     srs = load_srs(setup)
-    rule = settings.serving(architecture).signature
+    frozen = compress(architecture.weight_shapes, traced.frozen_layers(module))
+    rule = settings.serving(architecture, frozen).signature
     power = choose_column_power(architecture, size, rule, srs.size)
     proof = ProofTerms(architecture=architecture, rule=rule, batch_size=size, column_power=power)
     circuit = proof.circuit()

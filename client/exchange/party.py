@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -64,6 +65,12 @@ def _learner(member: Member, plan: Plan) -> Learner:
     )
     if learner.architecture != plan.architecture:
         raise InvalidConfig(f"{config.model.code} builds another architecture than that on chain")
+    frozen = tuple(compress(plan.architecture.weight_shapes, learner.frozen_layers))
+    if frozen != plan.rule.frozen:
+        raise InvalidConfig(
+            f"{config.model.code} freezes layers {list(frozen)}, but the federation fixed layers "
+            f"{list(plan.rule.frozen)} as frozen; `covey inspect` shows their numbers"
+        )
     return learner
 
 
@@ -161,7 +168,8 @@ class Party:
             mates[party] = Mate(
                 commitment, plan.outputs(record.outputs[party]), record.scores[party]
             )
-        return SwapRound(self.contract.game_seed(record.number), opening, mates, plan.serving)
+        context = self.contract.game_seed(record.number)
+        return SwapRound(record.number, context, opening, mates, plan.serving)
 
     def _fetch_and_merge(self, record: RoundRecord, coalition: SwapRound) -> None:
         number, mates = record.number, coalition.mates
@@ -187,9 +195,10 @@ class Party:
                 logger.warning("Round %d: not merging from %s: %s.", number, peer, reason)
         self.checkpoint.save_merged(number, sum(result.taken for result in fetched.values()))
         logger.info(
-            "Round %d: scored %.3f; took %d neurons from %d peers.",
+            "Round %d: scored %.3f; took %d neurons from %d peers%s.",
             number,
             mates[self.member.address].score / MILLION,
             self.checkpoint.taken,
             len(offers),
+            "" if fetched else ", since the game left this party no peer in its coalition",
         )

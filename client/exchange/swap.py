@@ -11,19 +11,21 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import wait
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Self
 
 from covey.client.base.background import in_background
 from covey.client.base.retry import retrying
-from covey.client.base.state import StateFolder, StateRecord
+from covey.client.base.state import StateFolder
+from covey.client.exchange.swap_files import ChosenNeurons, Credits, KeptAnswer, ServedRequest
 from covey.client.peers.client import request
 from covey.client.peers.errors import PeerError, PeerRefused, PeerUnavailable
 from covey.client.peers.identity import Identity, Peer
 from covey.client.peers.server import PeerServer, ServerLimits
-from covey.coalition.serving import Selection, ServingRule, select_neurons
+from covey.coalition.reciprocity import Credit
+from covey.coalition.score import MILLION
+from covey.coalition.serving import ServingRule
 from covey.coalition.transfer import neurons, oblivious
 from covey.coalition.transfer.neurons import NeuronCommitments, TransferTerms
-from covey.coalition.transfer.oblivious import Choice, InvalidTransfer
+from covey.coalition.transfer.oblivious import Choice, InvalidTransfer, random_secret
 from covey.coalition.transfer.pieces import Cut, cut_neurons
 from covey.prover.constraints.builder import Bytes
 from covey.prover.kzg.srs import Srs
@@ -51,6 +53,7 @@ class Mate:
 class SwapRound:
     """`context` names the federation and the round. `mates` is the coalition, this party too."""
 
+    number: int
     context: bytes
     opening: ModelOpening = field(repr=False)
     mates: Mapping[str, Mate]
@@ -66,22 +69,22 @@ class SwapRound:
         quotas = self.serving.quotas(first, second, score) if sender != receiver else []
         return TransferTerms(self.context, self.context + f"{sender}>{receiver}".encode(), quotas)
 
-
-class ChosenNeurons(StateRecord):
-    """A receiver's secret for one sender and round."""
-
-    selection: Selection
-    choice: Choice
-
-    @classmethod
-    def draw(cls, terms: TransferTerms) -> Self:
-        selection = select_neurons(terms.quotas)
-        return cls(selection=selection, choice=Choice.of(selection.asked))
+    def why_nothing_for(self, receiver: str) -> str:
+        """The reason for a budget of zero."""
+        score, minimum = self.mates[receiver].score / MILLION, self.serving.minimum_score / MILLION
+        if score < minimum:
+            return f"a score of {score:.3f} is under the minimum, {minimum:.3f}"
+        if not any(self.serving.budgets.values()):
+            return "this federation's share of neurons is 0"
+        return "the two signatures match, so no neuron is on offer"
 
 
 @dataclass(frozen=True)
 class Fetched:
-    """`rows` holds verified neurons only. Which were `rejected` must stay with this party."""
+    """`rows` holds verified neurons only. Which were `rejected` must stay with this party.
+
+    `failure` says why there are none.
+    """
 
     rows: dict[int, Bytes] = field(default_factory=dict, repr=False)
     rejected: int = 0
@@ -92,8 +95,10 @@ class Fetched:
 class _Sender:
     """One round's answering end."""
 
-    def __init__(self, me: str, state: StateFolder, srs: Srs, swap: SwapRound) -> None:
-        self._me, self._state, self._srs, self.swap = me, state, srs, swap
+    def __init__(
+        self, me: str, state: StateFolder, credit: Credits, srs: Srs, swap: SwapRound
+    ) -> None:
+        self._me, self._state, self._credit, self._srs, self.swap = me, state, credit, srs, swap
         self._offer: NeuronCommitments | None = None
         self._preparing = threading.Lock()
 
@@ -108,20 +113,27 @@ class _Sender:
         swap = self.swap
         if caller not in swap.mates:
             raise PeerRefused("the caller is not in this party's coalition")
-        if swap.mates[caller].score < swap.serving.minimum_score:
-            raise PeerRefused("the caller's score is under the minimum")
         terms = swap.terms(self._me, caller)
         if terms.budget == 0:
-            raise PeerRefused("there is nothing to transfer")
+            raise PeerRefused(swap.why_nothing_for(caller))
+        if not (credit := self._credit.of(caller)).allows(swap.number):
+            reason = f"took neurons in {len(credit.owed)} rounds and has served none since"
+            logger.warning("Round %d: not serving %s, which %s.", swap.number, caller, reason)
+            raise PeerRefused(f"the caller {reason}; it is served again once it serves")
         digest = hashlib.sha256(points).digest()
-        spent = self._state.once(
-            f"swap/served/{swap.context.hex()}-{caller}", lambda: digest + oblivious.random_secret()
+        served, _ = ServedRequest.decode(
+            self._state.once(
+                f"swap/served/{swap.context.hex()}-{caller}",
+                lambda: ServedRequest(request_hash=digest, secret=random_secret()).encode(),
+            )
         )
-        if not spent.startswith(digest):
+        if served.request_hash != digest:
             logger.warning("%s asked for a second choice of neurons in one round", caller)
             raise PeerRefused("the caller has already made its choice in this round")
+        if swap.terms(caller, self._me).budget:
+            self._credit.note(caller, Credit.after_serving, swap.number)
         try:
-            return neurons.send_neurons(self.prepare(), terms, spent.removeprefix(digest), points)
+            return neurons.send_neurons(self.prepare(), terms, served.secret, points)
         except InvalidTransfer as error:
             raise PeerRefused(str(error)) from error
 
@@ -139,11 +151,12 @@ class Swap:
     ) -> None:
         self._server, self._identity, self._lookup = server, identity, lookup
         self._me, self._state, self._srs = identity.address, state, srs
+        self._credit = Credits(state)
         self._sender: _Sender | None = None
 
     def offer(self, swap: SwapRound) -> None:
         """Serve this round from now until the next offer, or until `withdraw`."""
-        self._sender = sender = _Sender(self._me, self._state, self._srs, swap)
+        self._sender = sender = _Sender(self._me, self._state, self._credit, self._srs, swap)
         most = swap.opening.model.architecture.neurons
         self._server.route(ROUTE, self._answer, len(swap.context) + most * oblivious.POINT_BYTES)
         if any(swap.terms(self._me, mate).budget for mate in swap.mates):
@@ -169,7 +182,9 @@ class Swap:
         results = {sender: job.result() if job.done() else late for sender, job in jobs.items()}
         for sender, result in results.items():
             if result.failure:
-                logger.warning("No neurons from %s: %s", sender, result.failure)
+                logger.warning(
+                    "Round %d: no neurons from %s: %s.", swap.number, sender, result.failure
+                )
             elif result.rejected:
                 logger.warning(
                     "%s sent %d neurons that are not the ones it committed to; they are left out. "
@@ -188,9 +203,9 @@ class Swap:
     def _fetch_from(self, swap: SwapRound, sender: str, stop: threading.Event) -> Fetched:
         terms = swap.terms(sender, self._me)
         if terms.budget == 0:
-            return Fetched()
+            return Fetched(failure=swap.why_nothing_for(self._me))
         name = f"swap/chosen/{swap.context.hex()}-{sender}"
-        chosen = ChosenNeurons.decode(
+        chosen, _ = ChosenNeurons.decode(
             self._state.once(name, lambda: ChosenNeurons.draw(terms).encode())
         )
         selection, choice = chosen.selection, chosen.choice
@@ -200,6 +215,8 @@ class Swap:
             rows = neurons.receive_neurons(self._srs, swap.cut, terms, model, choice, answer)
         except (PeerError, InvalidTransfer) as error:
             return Fetched(failure=str(error))
+        if selection.spot_check in rows:
+            self._credit.note(sender, Credit.after_being_served, swap.number)
         wanted = {neuron: rows[neuron] for neuron in selection.wanted if neuron in rows}
         return Fetched(wanted, terms.budget - len(rows), terms.budget)
 
@@ -213,13 +230,14 @@ class Swap:
     ) -> bytes:
         """The latest answer is kept, since its sender may be gone when this party restarts."""
         name = f"swap/answers/{sender}"
-        kept = self._state.read(name)
-        if kept is not None and kept.startswith(swap.context):
-            return kept.removeprefix(swap.context)
+        if stored := self._state.read(name):
+            kept, answer = KeptAnswer.decode(stored)
+            if kept.context == swap.context:
+                return answer
         body = swap.context + oblivious.make_request(terms.session, choice)
         retry = retrying(PeerUnavailable, growth=1.3, longest_pause=2)
         answer = retry(self._ask, sender, body, neurons.answer_size(swap.cut, terms), stop)
-        self._state.write(name, swap.context + answer)
+        self._state.write(name, KeptAnswer(context=swap.context).encode(answer))
         return answer
 
     def _ask(self, sender: str, body: bytes, size: int, stop: threading.Event) -> bytes:

@@ -82,7 +82,9 @@ class _Coalition:
         request(self._identities[peer], self._peers[self._me], ROUTE, body, size)
 
     def _round(self, party: str, context: bytes) -> SwapRound:
-        return SwapRound(context, self._openings[party], self._mates, self._plan.serving)
+        return SwapRound(
+            context[0], context, self._openings[party], self._mates, self._plan.serving
+        )
 
 
 def party_round(project: Path, url: str) -> Timing:

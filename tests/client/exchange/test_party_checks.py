@@ -113,6 +113,21 @@ def test_refuses_another_architecture_with_the_same_weights(join, tmp_path):
         join({"model.code": tmp_path / "other.py"})
 
 
+def test_refuses_a_model_that_freezes_other_layers(join, tmp_path):
+    freezing = """
+plain = build_model
+
+
+def build_model(shape, classes):
+    module = plain(shape, classes)
+    next(module.parameters()).requires_grad_(False)
+    return module
+"""
+    (tmp_path / "other.py").write_text(template("model.py") + freezing)
+    with pytest.raises(InvalidConfig, match=r"freezes layers \[1\], but .* fixed layers \[\]"):
+        join({"model.code": tmp_path / "other.py"})
+
+
 def test_refuses_a_verifier_that_is_not_ours(join, local, contract):
     with pytest.raises(ForeignCode, match="Verifier"):
         join(address=redeployed(local, contract, verifier="Game"))

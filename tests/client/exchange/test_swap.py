@@ -8,14 +8,16 @@ import numpy as np
 import pytest
 
 from covey.client.base.state import StateFolder
-from covey.client.exchange.swap import ROUTE, Fetched, Mate, Swap, SwapRound
+from covey.client.exchange import swap_files
+from covey.client.exchange.swap import ROUTE, Mate, Swap, SwapRound
 from covey.client.peers.client import request
 from covey.client.peers.errors import PeerRefused, PeerUnavailable
 from covey.client.peers.identity import Identity, Peer
 from covey.client.peers.server import PeerServer
-from covey.coalition.serving import ServingRule
+from covey.coalition.serving import Selection, ServingRule
 from covey.coalition.transfer import neurons
 from covey.coalition.transfer.oblivious import Choice, make_request
+from covey.coalition.transfer.piece_proof import proof_size
 from covey.prover.network.outputs import Outputs, SignatureRule
 from covey.prover.proof.commitments import commit_model
 from tests.coalition.models import rows_of
@@ -54,7 +56,7 @@ class Party:
 
     def round(self, *others, context=FIRST):
         mates = {party.name: party.mate for party in (self, *others)}
-        return SwapRound(context, self.opening, mates, SERVING)
+        return SwapRound(context[0], context, self.opening, mates, SERVING)
 
     def offer(self, *others, **options):
         self.swap.offer(self.round(*others, **options))
@@ -81,6 +83,19 @@ def parties(tmp_path, srs):
     yield parties
     for party in parties:
         party.stop()
+
+
+def spoil(monkeypatch, spoiled):
+    """Have senders zero these neurons. Gives the list of the requests that they get."""
+    honest, requests = neurons.send_neurons, []
+
+    def send(offer, terms, secret, points):
+        requests.append(points)
+        openings = [bytes(len(o)) if j in spoiled else o for j, o in enumerate(offer.openings)]
+        return honest(replace(offer, openings=openings), terms, secret, points)
+
+    monkeypatch.setattr(neurons, "send_neurons", send)
+    return requests
 
 
 def test_each_takes_its_budget_of_mismatched_neurons_from_each(parties):
@@ -150,13 +165,67 @@ def test_serves_nobody_outside_the_coalition_the_round_or_under_the_minimum(part
         c.ask(a, range(BUDGET))
     with pytest.raises(PeerRefused, match="under the minimum"):
         b.ask(a, range(BUDGET))
-    assert b.fetch(a) == {"a": Fetched()}
+    assert "under the minimum" in b.fetch(a)["a"].failure
     a.offer(c)
     with pytest.raises(PeerUnavailable):
         c.ask(a, range(BUDGET), context=SECOND)
     a.swap.withdraw()
     with pytest.raises(PeerUnavailable):
         c.ask(a, range(BUDGET))
+
+
+def served(sender, receiver, number):
+    """Both ask. Gives whether the receiver got neurons."""
+    context = bytes([number] * 32)
+    sender.offer(receiver, context=context)
+    receiver.offer(sender, context=context)
+    fetched = receiver.fetch(sender, context=context)[sender.name]
+    sender.fetch(receiver, context=context)
+    return bool(fetched.rows)
+
+
+def refuse(*_):
+    raise PeerRefused("no")
+
+
+@pytest.mark.parametrize("way", ["refusing", "sending garbage"])
+def test_a_peer_that_never_serves_stops_being_served_until_it_does(parties, way, caplog):
+    a, b, _ = parties
+    honest = b.swap._answer
+    proof = proof_size(b.round().cut)
+
+    def garbage(*request):
+        answer = honest(*request)
+        return answer[:proof] + bytes(len(answer) - proof)
+
+    b.swap._answer = refuse if way == "refusing" else garbage
+    assert [served(a, b, number) for number in (1, 2, 3)] == [True, True, False]
+    a.restart()
+    assert not served(a, b, 4)
+    assert "the caller took neurons in 2 rounds" in caplog.text
+    b.swap._answer = honest
+    b.swap._state.remove("swap/credit/a")  # it knows that its garbage was no service
+    assert [served(a, b, number) for number in (5, 6, 7)] == [False, True, True]
+    assert served(b, a, 8)
+
+
+@pytest.mark.parametrize(("spoiled", "repaid"), [({0, 1, 2}, 1), ({7}, 0)])
+def test_the_spot_check_alone_decides_whether_a_peer_has_served(
+    parties, monkeypatch, spoiled, repaid
+):
+    a, b, _ = parties
+    selection = Selection(asked=[0, 1, 2, 7, 9], wanted=[0, 1, 2, 9], spot_check=7)
+    monkeypatch.setattr(swap_files, "select_neurons", lambda _: selection)
+    spoil(monkeypatch, spoiled)
+    a.offer(b)
+    assert a.gave(b.fetch(a)["a"]) == {0, 1, 2, 9} - spoiled
+    assert b.swap._credit.of("a").repaid == repaid
+
+
+def test_a_party_under_the_minimum_holds_nothing_against_its_peers(parties):
+    a, b, _ = parties
+    a.mate = replace(a.mate, score=499)
+    assert all(served(a, b, number) for number in (1, 2, 3))
 
 
 def test_waits_for_a_late_peer_and_gives_up_on_a_silent_one(parties):
@@ -175,19 +244,12 @@ def test_other_weights_than_the_committed_ones_reach_no_model(parties, caplog):
     a.offer(b)
     fetched = b.fetch(a)["a"]
     assert fetched.rows == {}
-    assert "No neurons from a: its neurons are not those of its commitment" in caplog.text
+    assert "no neurons from a: its neurons are not those of its commitment" in caplog.text
 
 
 def test_a_spoiled_neuron_is_logged_and_the_sender_sees_no_reaction(parties, caplog, monkeypatch):
     a, b, _ = parties
-    honest, requests = neurons.send_neurons, []
-
-    def spoil_half(offer, terms, secret, points):
-        requests.append(points)
-        openings = [bytes(len(o)) if j < 5 else o for j, o in enumerate(offer.openings)]
-        return honest(replace(offer, openings=openings), terms, secret, points)
-
-    monkeypatch.setattr(neurons, "send_neurons", spoil_half)
+    requests = spoil(monkeypatch, range(5))
     a.offer(b)
     fetched = b.fetch(a)["a"]
     assert min(a.gave(fetched)) >= 5
