@@ -6,8 +6,7 @@ from collections.abc import Iterable
 
 from covey.client.data.names import tidy
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?"})
-
+_MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?"})
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_MARK = {
@@ -40,7 +39,7 @@ def reads_either_way(cell: str) -> bool:
 
 def parse_number(cell: str, mark: str | None) -> float:
     text = _plain(cell)
-    if text in MISSING or text in {"-", ".", "none"}:
+    if text in _MISSING or text in {"-", ".", "none"}:
         raise UnreadableCell("the value is missing; fill it in or remove the row")
     if text in _TRUTH:
         return _TRUTH[text]
@@ -67,10 +66,14 @@ def as_number(cell: str) -> float | None:
         return None
 
 
+def is_missing(cell: str) -> bool:
+    return _plain(cell) in _MISSING
+
+
 def is_word(cell: str) -> bool:
     """Whether the cell holds text that cannot be meant as a number."""
     text = _plain(cell)
-    return text not in MISSING and text not in _TRUTH and re.search(r"\d", text) is None
+    return text not in _MISSING and text not in _TRUTH and re.search(r"\d", text) is None
 
 
 def _plain(cell: str) -> str:

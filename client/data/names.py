@@ -31,7 +31,8 @@ def class_name(label: str) -> str:
 
 
 def class_key(label: str) -> str:
-    return re.sub(r"^\+(?=\d+$)", "", tidy(class_name(label).casefold()))
+    """Equal for "Cat", "cat" and "cat.", and for "1", "+1" and "1.0"."""
+    return re.sub(r"^\+(?=\d+$)|(?<=\w)\.$", "", tidy(class_name(label).casefold()))
 
 
 def spellings(labels: Iterable[str]) -> dict[str, str]:

@@ -151,8 +151,12 @@ class Schema(BaseModel):
     def _check_range(self, raw: RawData) -> None:
         """Refuse pixels on another scale, such as 0 to 1 in a federation of bytes."""
         low, high = self._unscaled_range(0)
-        span = float(raw.values.max()) - float(raw.values.min())
-        if span and not (high - low) / 32 < span < (high - low) * 32:
+
+        def fits(values: NDArray[Any]) -> bool:
+            span = float(values.max()) - float(values.min())
+            return not span or (high - low) / 32 < span < (high - low) * 32
+
+        if not fits(raw.values) and not fits(without_wild_values(raw.values)):
             raise DataError(
                 f"{raw.origin} has values from {raw.values.min():g} to {raw.values.max():g}, "
                 f"but the federation's run from {low:g} to {high:g}"

@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.client.data.cells import (
-    MISSING,
     UnreadableCell,
     decimal_mark,
+    is_missing,
     is_word,
     parse_number,
     reads_either_way,
 )
 from covey.client.data.examples import DataError, RawData
 from covey.client.data.identifiers import is_named_as_identifier, refuse_as_identifier
-from covey.client.data.names import absent_columns, class_key, column_key, listed
+from covey.client.data.names import absent_columns, column_key, listed
 from covey.client.data.sheet import Sheet, open_sheet
 from covey.client.data.summaries import is_summary_word, summary_row
 
@@ -70,7 +70,7 @@ def _columns_of_words(sheet: Sheet, names: Sequence[str]) -> list[str]:
     """Columns such as remarks, in which every cell that is filled holds words."""
     open_places, seen = dict(zip(_places(sheet, names), names, strict=True)), set[int]()
     for _, cells in sheet.rows():
-        for place in [place for place in open_places if class_key(cells[place]) not in MISSING]:
+        for place in [place for place in open_places if not is_missing(cells[place])]:
             seen.add(place)
             if not is_word(cells[place]):
                 del open_places[place]
@@ -144,7 +144,7 @@ def _written_numbers(sheet: Sheet, places: Sequence[int]) -> NDArray[np.float64]
 def _labels(sheet: Sheet, place: int) -> NDArray[np.str_]:
     names = []
     for line, cells in sheet.rows():
-        if class_key(cells[place]) in MISSING:
+        if is_missing(cells[place]):
             raise DataError(
                 f"{_where(sheet, line, place)}: the label is missing; fill it in or remove the row"
             )

@@ -12,16 +12,6 @@ CLEAN = "mean radius,area,état\n17.5,1001.25,malin\n-0.125,566,bénin\n13,1326,
 VALUES = [[17.5, 1001.25], [-0.125, 566], [13, 1326]]
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(text, name="data.csv"):
-        path = tmp_path / name
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return path
-
-    return save
-
-
 @pytest.mark.parametrize(
     "text",
     [
