@@ -150,7 +150,7 @@ def load_inputs(
         raw = announced(read_npz(path, labelled=False))
     else:
         features, size = (schema.features, schema.shape) if schema else (None, shape)
-        ignore = [label] if label and path.suffix.lower() in _TABLES else []
+        ignore = [label] if label and not features and path.suffix.lower() in _TABLES else []
         raw = read_data(path, features=features, ignore=ignore, shape=size)
     if schema is not None:
         return schema.inputs(raw)

@@ -35,11 +35,14 @@ def read_table(
     labelled = [] if label is None else [label]
     sheet = open_sheet(path, [*labelled, *(features or ignore)])
     label_place = _places(sheet, labelled)
+    _refuse_absent(sheet, ignore)
     if features is None:
         features = _other_columns(sheet, [*labelled, *ignore])
     places = _places(sheet, features)
     if set(label_place) & set(places):
         raise DataError(f"{path}: the label column {label!r} cannot also be a feature")
+    if both := [name for name in features if column_key(name) in set(map(column_key, ignore))]:
+        raise DataError(f"{path}: {listed(both)} cannot be both a feature and ignored")
     values = _plain_numbers(sheet, places)
     if values is None or _points_may_mark_thousands(sheet, places):
         values = _written_numbers(sheet, places)
@@ -51,7 +54,6 @@ def read_table(
 
 
 def _other_columns(sheet: Sheet, left_out: Sequence[str]) -> list[str]:
-    _refuse_absent(sheet, left_out)
     keys = {column_key(name) for name in left_out}
     names = [
         name

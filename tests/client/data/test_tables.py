@@ -118,3 +118,11 @@ def test_the_sample_table_survives_a_round_trip(tmp_path):
 def test_written_text_is_no_formula(tmp_path):
     write_rows(tmp_path / "out.csv", ["=A1"], [["@cmd"], ["-1"], [-2.5]])
     assert (tmp_path / "out.csv").read_text().split() == ["'=A1", "'@cmd", "-1", "-2.5"]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("Area", "both a feature and ignored"), ("aera", "did you mean 'area'")]
+)
+def test_ignore_counts_beside_named_features(saved, name, message):
+    with pytest.raises(DataError, match=message):
+        read_data(saved(CLEAN), label="état", features=["area"], ignore=[name])
