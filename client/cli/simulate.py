@@ -31,7 +31,7 @@ def command(
     """
     settings = Simulation.from_names(chosen_settings(options, others))
 
-    from covey.client.simulation.report import write_results
+    from covey.client.simulation.report import site_tables, write_results
     from covey.client.simulation.run import simulate, stage_for
     from covey.client.simulation.workers import open_workers
 
@@ -49,5 +49,11 @@ def command(
     table = Table("Round", *result.curves, title="Honest parties' mean accuracy")
     for number, row in enumerate(zip(*result.means.values(), strict=True), start=1):
         table.add_row(str(number), *(f"{value:.2%}" for value in row))
-    Console().print(table)
+    console = Console(markup=False)
+    console.print(table)
+    for metric, rows in site_tables(result).items():
+        table = Table("Site", *result.curves, title=f"Each site's {metric.replace('_', ' ')}")
+        for cells in rows:
+            table.add_row(*cells)
+        console.print(table)
     click.echo(f"Wrote {page} and {sheet}.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from typing import Any
 
 import click
 from rich.console import Console
@@ -13,9 +13,11 @@ from covey.client.simulation.settings import ATTACKS, BASELINES, Simulation
 
 _SETTINGS = {
     "data": ("PATH", "A data file or folder, or the sample digits or breast-cancer."),
+    "test": ("FILE", "Examples to measure on.  [default: a fifth of the data]"),
+    "pool": ("FILE", "The organizer's test pool.  [default: drawn from the data]"),
     "label": ("COLUMN", "A table's label column."),
     "protocol": ("NAME", "exchange or relay."),
-    "model": ("NAME", "mlp, lenet, resnet or tclearn."),
+    "model": ("NAME", "mlp, lenet, resnet, tclearn, or a model.py."),
     "parties": ("N", "How many parties."),
     "rounds": ("N", "How many rounds; in a relay, turns for each member."),
     "epochs": ("N", "Epochs of local training in a round.  [default: 2]"),
@@ -30,6 +32,14 @@ _SETTINGS = {
 
 def simulation_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
+        click.option(
+            "--project", "-C", metavar="DIR", help="Take this project's model, settings and data."
+        ),
+        click.option(
+            "--site", "sites", metavar="FILE", multiple=True, help="One party's data; give each."
+        ),
+    ]
+    options += [
         click.option(f"--{name}", metavar=metavar, help=text + _default(name))
         for name, (metavar, text) in _SETTINGS.items()
     ]
@@ -61,11 +71,8 @@ def assignments(pairs: Sequence[str]) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in pairs)
 
 
-def chosen_settings(options: dict[str, str | None], others: Sequence[str]) -> dict[str, str]:
+def chosen_settings(options: dict[str, Any], others: Sequence[str]) -> dict[str, Any]:
     given = {name: value for name, value in options.items() if value is not None}
-    if "data" in given and Path(given["data"]).exists():
-        # A Ray worker has another working folder.
-        given["data"] = str(Path(given["data"]).resolve())
     return given | assignments(others)
 
 

@@ -41,6 +41,7 @@ def command(
 
     Writes sweep.csv, and each run's JSON, to the folder --out.
     """
+    from covey.client.simulation.run import stage_for
     from covey.client.simulation.sweep import means_over_seeds, plan_sweep, run_sweep, write_sweep
     from covey.client.simulation.workers import open_workers
 
@@ -48,6 +49,7 @@ def command(
     if len(axes) < len(vary):
         raise click.UsageError("give each setting one --vary, with its values separated by commas")
     runs = plan_sweep(out, chosen_settings(options, others), axes)
+    stage_for(runs[0].settings)()  # Says what was read, and finds a bad file before any work.
     with open_workers(workers, ray) as pool, progress_bar("Sweeping", len(runs)) as advance:
         summaries = run_sweep(runs, pool, advance)
     sheet = out / "sweep.csv"

@@ -1,6 +1,5 @@
 """The project's own Python file. It is read from this machine's disk, never from a peer."""
 
-import importlib.util
 import sys
 from functools import cache
 from pathlib import Path
@@ -19,13 +18,17 @@ if TYPE_CHECKING:
 
 
 def build_model(project: Project, schema: Schema) -> "nn.Module":
+    return model_in(project.path(project.config.model.code), schema.shape, len(schema.classes))
+
+
+def model_in(code: Path, shape: tuple[int, ...], classes: int) -> "nn.Module":
+    """A new model from the `build_model` of this file."""
     from torch import nn
 
-    path = project.path(project.config.model.code)
-    build = getattr(import_file(path), "build_model", None)
-    module = build(schema.shape, len(schema.classes)) if callable(build) else None
+    build = getattr(import_file(code), "build_model", None)
+    module = build(shape, classes) if callable(build) else None
     if not isinstance(module, nn.Module):
-        raise InvalidConfig(f"{path} needs build_model(shape, classes), giving a torch.nn.Module")
+        raise InvalidConfig(f"{code} needs build_model(shape, classes), giving a torch.nn.Module")
     return module.eval()
 
 
@@ -43,16 +46,26 @@ def initial_model(project: Project, manifest: Manifest) -> "nn.Module":
 
 
 def training_step(project: Project) -> "TrainingStep | None":
-    return getattr(import_file(project.path(project.config.model.code)), "training_step", None)
+    return training_step_in(project.path(project.config.model.code))
+
+
+def training_step_in(code: Path) -> "TrainingStep | None":
+    return getattr(import_file(code), "training_step", None)
+
+
+def import_file(path: Path) -> ModuleType:
+    """The file as a module. It is run again only after it has changed."""
+    if not path.is_file() or path.suffix != ".py":
+        raise InvalidConfig(f"there is no Python file at {path}")
+    return _run(path.absolute(), path.read_bytes())
 
 
 @cache
-def import_file(path: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(f"covey_project_{path.stem}", path)
-    if not path.is_file() or spec is None or spec.loader is None:
-        raise InvalidConfig(f"there is no Python file at {path}")
+def _run(path: Path, source: bytes) -> ModuleType:
     # Last on the path, so that the file finds its neighbours and they shadow nothing.
-    sys.path.append(str(path.parent.absolute()))
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    sys.path.append(str(path.parent))
+    name = f"covey_project_{path.stem}"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    exec(compile(source, path, "exec", dont_inherit=True), vars(module))  # noqa: S102
     return module

@@ -59,6 +59,13 @@ def share_path(number: int, raw: RawData) -> Path:
     return _data_path(f"party-{number}", raw)
 
 
+def sample_shares(first: Path) -> list[Path]:
+    """All the sample parties' files, if `first` is the first one's and the others lie beside it."""
+    numbers = range(1, _SAMPLE_PARTIES + 1)
+    paths = [first.with_name(f"sample-party-{number}{first.suffix}") for number in numbers]
+    return paths if paths[0] == first and all(path.exists() for path in paths) else []
+
+
 def _data_path(name: str, raw: RawData) -> Path:
     return Path("data", f"sample-{name}.{'csv' if raw.features else 'npz'}")
 

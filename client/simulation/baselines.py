@@ -10,11 +10,9 @@ from torch import Tensor
 from covey.client.data.examples import Examples
 from covey.client.simulation.attacks import TAMPERING, inflate
 from covey.client.simulation.measures import Measured
-from covey.client.simulation.party import train_party
 from covey.client.simulation.results import Measurements
 from covey.client.simulation.workers import Workers
 from covey.client.simulation.world import Stage
-from covey.client.training.train import train
 from covey.client.training.weights import dump_tensors, dump_weights, load_tensors, load_weights
 
 Aggregate = Callable[[Tensor, Tensor], Tensor]
@@ -40,7 +38,7 @@ def _train_on(stage: Stage, parties: Sequence[int]) -> list[Measured]:
     examples = Examples(*map(np.concatenate, zip(*((one.x, one.y) for one in shares), strict=True)))
     module, curve = world.initial(), []
     for number in range(1, world.settings.rounds + 1):
-        train(module, examples, world.settings.training)
+        world.train(module, examples, parties[0], number)
         curve.append(world.measure(module, number))
     return curve
 
@@ -79,12 +77,17 @@ def _with_server(
 
 def _update(stage: Stage, number: int, party: int, weights: bytes) -> bytes:
     world = stage()
+    module, attack = world.initial(), world.attack_of(party)
+    load_weights(module, weights)
+    if attack != "free-ride":
+        world.train(module, world.shares[party], party, number)
+    if attack not in (*TAMPERING, "inflate"):  # A relay's model need not be one that is provable.
+        return dump_weights(module)
     learner = world.learner(party, None)
-    load_weights(learner.module, weights)
-    train_party(world, party, learner)
-    if tamper := TAMPERING.get(world.attack_of(party)):
+    load_weights(learner.module, dump_weights(module))
+    if tamper := TAMPERING.get(attack):
         learner.adopt(tamper(learner.float_model(), world.rng("attack", number, party)))
-    if world.attack_of(party) == "inflate":
+    if attack == "inflate":
         learner.adopt(inflate(learner.float_model(), world.settings.factor))
     return dump_weights(learner.module)
 

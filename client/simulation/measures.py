@@ -1,6 +1,7 @@
 """What a simulation measures of a model, on examples that no party saw."""
 
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 from torch import nn
@@ -13,15 +14,19 @@ from covey.coalition.recall import recall_per_class
 
 @dataclass(frozen=True)
 class Measured:
-    """`recall` is by class number, for the classes that have examples.
+    """`metrics` are by name. `recall` is by class number, for the classes that have examples.
 
     `backdoor_success` is the share of other classes' examples that the trigger turns into the
     attackers' class, where the attack has a trigger.
     """
 
-    accuracy: float
+    metrics: dict[str, float]
     recall: dict[int, float]
     backdoor_success: float | None
+
+    @property
+    def accuracy(self) -> float:
+        return self.metrics["accuracy"]
 
 
 def measure(module: nn.Module, examples: Examples, trigger: Trigger | None) -> Measured:
@@ -31,4 +36,8 @@ def measure(module: nn.Module, examples: Examples, trigger: Trigger | None) -> M
     if trigger is not None and len(others):
         success = float(np.mean(predict(module, trigger(others)) == BACKDOOR_CLASS))
     by_class = {label: float(recall[label]) for label in np.unique(examples.y).tolist()}
-    return Measured(float(np.mean(answers == examples.y)), by_class, success)
+    metrics = {
+        "accuracy": float(np.mean(answers == examples.y)),
+        "balanced_accuracy": fmean(by_class.values()),
+    }
+    return Measured(metrics, by_class, success)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import torch
 
+from covey.client.relay.learner import PLANNED_PASSES, RelayLearner
 from covey.client.simulation.attacks import noisy
 from covey.client.simulation.relay_turns import SimulatedProposal, SimulatedRelay
 from covey.client.simulation.results import Measurements
@@ -15,7 +16,10 @@ from covey.coalition.voting.power import Conduct
 
 
 def simulate_relay(stage: Stage) -> tuple[list[SimulatedProposal], int, list[Measurements]]:
-    """The proposals, the number of examples behind the accepted ones, and the learning curve."""
+    """The proposals, the number of examples behind the accepted ones, and the learning curve.
+
+    Under a limit of `turns`, the curve ends with the last proposal, as a real relay does.
+    """
     world = stage()
     members, last = world.present, world.settings.rounds
     relay = _relay(world)
@@ -25,10 +29,13 @@ def simulate_relay(stage: Stage) -> tuple[list[SimulatedProposal], int, list[Mea
         proposals.append(replace(proposal, partner=members[proposal.partner], votes=votes))
         if proposal.accepted:
             accepted[(proposal.round - 1) // len(members) + 1] = dump_weights(relay.module)
+    if world.settings.turns:
+        last = (proposals[-1].round - 1) // len(members) + 1 if proposals else 1
     module, curve = world.initial(), []
     for number in range(1, last + 1):
         load_weights(module, accepted[max(known for known in accepted if known <= number)])
-        curve.append(dict.fromkeys(world.honest, world.measure(module, number)))
+        measured = world.measure(module, number if number < last else world.settings.rounds)
+        curve.append(dict.fromkeys(world.honest, measured))
     return proposals, relay.accepted_examples(), curve
 
 
@@ -42,14 +49,19 @@ def _relay(world: World) -> SimulatedRelay:
             return Conduct.HONEST
         return Conduct.HIGH if attacks[partner] == "lie" else Conduct.LOW
 
-    add_noise = partial(_add_noise, world.rng("attack"))
+    def learner(party: int) -> RelayLearner:
+        if privacy := world.private_training(PLANNED_PASSES):
+            privacy.rng = world.rng("privacy", party)
+        share, tests, step = world.shares[party], world.private_tests[party], world.training_step
+        return RelayLearner(scratch, share, tests, settings.training, settings.relay, step, privacy)
+
+    scratch, add_noise = world.initial(), partial(_add_noise, world.rng("attack"))
+    turns = settings.rounds * len(members)
     return SimulatedRelay(
         world.initial(),
-        [world.shares[party] for party in members],
-        settings.training,
-        settings.relay.model_copy(update={"rounds": settings.rounds * len(members)}),
+        [*map(learner, members)],
+        settings.relay.model_copy(update={"rounds": min(turns, settings.turns or turns)}),
         seed=settings.seed,
-        tests=[world.private_tests[party] for party in members],
         conduct=conduct,
         tamper={member: add_noise for member, attack in enumerate(attacks) if attack == "noise"},
     )

@@ -1,17 +1,13 @@
 """A relay without chain or network: the members' real training, votes and verdict."""
 
-import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from torch import nn
 
-from covey.client.data.examples import Examples
 from covey.client.project.relay_settings import RelaySettings
-from covey.client.relay.hold_out import hold_out
 from covey.client.relay.learner import RelayLearner
-from covey.client.training.settings import TrainingSettings
 from covey.client.training.weights import dump_weights, load_weights
 from covey.coalition.voting.calibration import bar_for
 from covey.coalition.voting.power import Conduct
@@ -31,7 +27,7 @@ class SimulatedProposal:
 
 
 class SimulatedRelay:
-    """`module` always holds the accepted model. Without `tests`, each member holds its own out.
+    """`module` always holds the accepted model.
 
     `tamper` may replace what a member proposes, given its number and the honest result.
     """
@@ -39,27 +35,19 @@ class SimulatedRelay:
     def __init__(
         self,
         module: nn.Module,
-        shares: Sequence[Examples],
-        training: TrainingSettings,
+        members: Sequence[RelayLearner],
         settings: RelaySettings,
         *,
         seed: int,
-        tests: Sequence[Examples] | None = None,
         conduct: Lie = lambda _validator, _partner: Conduct.HONEST,
         tamper: Mapping[int, Callable[[bytes], bytes]] | None = None,
     ) -> None:
-        self.module = module
+        self.module, self._members = module, members
         self._settings, self._rule = settings, settings.rule
-        self._bar = bar_for(self._rule, self._rule.validators_among(len(shares)))
+        self._bar = bar_for(self._rule, self._rule.validators_among(len(members)))
         self._rng = np.random.default_rng(seed)
         self._conduct, self._tamper = conduct, tamper or {}
         self._accepted = dump_weights(module)
-        if tests is None:
-            splits = [hold_out(share, settings.held_out, self._rng.bytes(32)) for share in shares]
-        else:
-            splits = list(zip(shares, tests, strict=True))
-        scratch = copy.deepcopy(module)
-        self._members = [RelayLearner(scratch, *split, training, settings) for split in splits]
 
     def run(self) -> Iterator[SimulatedProposal]:
         """Algorithm 3, yielding after each verdict."""

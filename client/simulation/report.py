@@ -1,5 +1,6 @@
 """A simulation's HTML page and CSV file."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from covey.client.data.writers import write_rows
 from covey.client.report.charts import line_chart
 from covey.client.report.page import (
     Element,
+    figure,
     section,
     shaded,
     side_by_side,
@@ -28,11 +30,17 @@ _COLUMNS = ("method", "round", "party", "attacker", "accuracy", "score", "coalit
 def write_results(folder: Path, world: World, result: SimulationResult) -> tuple[Path, Path]:
     page, sheet = folder / "report.html", folder / "results.csv"
     settings = result.settings
+    data = "real sites" if settings.sites else f"{Path(settings.data).name} split {settings.split}"
     subtitle = (
         f"{settings.protocol.capitalize()} protocol, {settings.parties} parties, "
-        f"{Path(settings.data).name} split {settings.split}, {settings.model}, seed {settings.seed}"
+        f"{data}, {Path(settings.model).name}, seed {settings.seed}"
     )
     sections = [_comparison(result)]
+    if tables := [
+        figure(metric, table(["", *result.curves], rows))
+        for metric, rows in site_tables(result).items()
+    ]:
+        sections.append(section("Sites", side_by_side(*tables)))
     if result.proposals:
         sections.append(_proposals(result))
     if result.rounds and settings.parties <= _MOST_PARTIES_SHOWN:
@@ -40,6 +48,17 @@ def write_results(folder: Path, world: World, result: SimulationResult) -> tuple
     write_page(page, "Covey simulation", subtitle, sections)
     write_rows(sheet, _COLUMNS, _rows(result))
     return page, sheet
+
+
+def site_tables(result: SimulationResult) -> dict[str, list[list[str]]]:
+    """For each metric, a row for each honest site: its file, and each method's final value."""
+    tables = defaultdict(list)
+    for path, site in zip(result.settings.sites, result.sites, strict=True):
+        methods = [metrics for metrics in site.values() if metrics]
+        name = "/".join(Path(path).parts[-2:])
+        for metric in methods[0] if methods else ():
+            tables[metric].append([name, *(f"{one[metric]:.3f}" for one in methods)])
+    return tables
 
 
 def _comparison(result: SimulationResult) -> Element:

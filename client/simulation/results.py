@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from covey.client.simulation.measures import Measured
 from covey.client.simulation.settings import Simulation
+from covey.prover.formats import SIMULATION_RESULTS
 
 if TYPE_CHECKING:
     from covey.client.simulation.relay_turns import SimulatedProposal
-
-FORMAT_VERSION = 1
 
 Measurements = dict[int, Measured]
 """Each honest party's model, measured on held-out examples at the end of one round."""
@@ -57,14 +56,24 @@ class SimulationResult:
     def accuracy(self) -> dict[str, float]:
         return {name: curve[-1] for name, curve in self.means.items()}
 
+    @property
+    def sites(self) -> list[dict[str, dict[str, float] | None]]:
+        """For each site in order, each method's final metrics. An attacker's are None."""
+        finals = {name: curve[-1] for name, curve in self.curves.items()}
+        return [
+            {name: final[site].metrics if site in final else None for name, final in finals.items()}
+            for site in range(len(self.settings.sites))
+        ]
+
     def summary(self) -> dict[str, Any]:
         """As JSON. It holds no times, so that one seed gives one text."""
         details = self._relay() if self.settings.protocol == "relay" else self._exchange()
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": SIMULATION_RESULTS.version,
             "accuracy": self.accuracy,
             "accuracy_by_round": self.means,
             **self._final_measures(),
+            **({"sites": self.sites} if self.settings.sites else {}),
             "held_out_examples": self.held_out,
             "attackers": sorted(self.attackers),
             **details,
@@ -82,7 +91,8 @@ class SimulationResult:
             }
             by_party = {str(party): one.accuracy for party, one in curve[-1].items()}
             measures["accuracy_by_party"][name] = by_party
-            measures["balanced_accuracy"][name] = fmean(recall.values())
+            for metric in final[0].metrics:
+                measures[metric][name] = fmean(one.metrics[metric] for one in final)
             measures["recall"][name] = recall
             if hits := [one.backdoor_success for one in final if one.backdoor_success is not None]:
                 measures["backdoor_success"][name] = fmean(hits)

@@ -2,17 +2,33 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from covey.client.simulation.baselines import BASELINES
 from covey.client.simulation.exchange import simulate_exchange
 from covey.client.simulation.results import SimulationResult
 from covey.client.simulation.settings import Simulation
-from covey.client.simulation.workers import Workers
+from covey.client.simulation.stamp import simulation_stamp
+from covey.client.simulation.workers import Workers, open_workers
 from covey.client.simulation.world import Stage, build_world
 
 
 def stage_for(settings: Simulation) -> Stage:
-    return partial(build_world, settings.model_dump_json())
+    return partial(build_world, settings.model_dump_json(), simulation_stamp(settings))
+
+
+def run_simulation(
+    project: Path | str | None = None, *, workers: int | None = 1, **settings: Any
+) -> SimulationResult:
+    """Simulate a federation. The settings are those of `covey simulate`, over the project's own.
+
+    `--site` is `sites`, a list. A table of covey.toml is a mapping, as in `merge={"rule": "mean"}`.
+    With `workers=None` there is one worker for each core.
+    """
+    stage = stage_for(Simulation.from_names({"project": project, **settings}))
+    with open_workers(workers) as pool:
+        return simulate(stage, pool)
 
 
 def simulate(
@@ -21,18 +37,18 @@ def simulate(
     """`advance` is told of each further round that is done, the baselines' included."""
     world = stage()
     settings = world.settings
-    known = partial(
-        SimulationResult, settings, world.attackers, len(world.held_out), world.schema.classes
-    )
+    facts = world.attackers, len(world.held_out), world.schema.classes
     if settings.protocol == "relay":
         from covey.client.simulation.relay import simulate_relay  # SciPy is slow to import
 
         ((proposals, accepted, curve),) = workers.run([partial(simulate_relay, stage)])
-        result = known({"covey": curve}, proposals=proposals, accepted_examples=accepted)
         advance(settings.rounds)
+        if len(curve) < settings.rounds:  # The baselines get no more rounds than the relay took.
+            stage = stage_for(settings := settings.model_copy(update={"rounds": len(curve)}))
+        result = SimulationResult(settings, *facts, {"covey": curve}, [], proposals, accepted)
     else:
         rounds, curve = simulate_exchange(stage, workers, partial(advance, 1))
-        result = known({"covey": curve}, rounds)
+        result = SimulationResult(settings, *facts, {"covey": curve}, rounds)
     for name in settings.baselines:
         result.curves[name] = BASELINES[name](stage, workers)
         advance(settings.rounds)

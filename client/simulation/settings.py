@@ -1,15 +1,23 @@
 """Everything that decides a simulation's result. Importing this does not import torch."""
 
-from typing import Any, Literal, Self, get_args
+import hashlib
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+import numpy as np
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from covey.client.base.protocol_names import ProtocolName
-from covey.client.base.settings import StrictModel, explain
+from covey.client.base.settings import explain
 from covey.client.data.examples import DataError
 from covey.client.data.splits import parse_split
-from covey.client.project.exchange_settings import ExchangeSettings
+from covey.client.project.config import DataSettings
+from covey.client.project.exchange_settings import Address, ExchangeSettings
 from covey.client.project.relay_settings import RelaySettings
+from covey.client.simulation.of_project import project_settings
+from covey.client.training.privacy_settings import PrivacySettings
 from covey.client.training.settings import TrainingSettings
 from covey.coalition.merge.settings import MergeSettings
 from covey.prover.errors import CoveyError
@@ -21,6 +29,9 @@ ATTACKS = {
     "exchange": (*_ON_DATA, "noise", "permute", "rescale", "inflate", "free-ride", "absent"),
     "relay": (*_ON_DATA, "noise", "lie", "absent"),
 }
+
+_MOST_ROUNDS = 10_000
+_LISTS = ("features", "addresses", "classes", "ignore", "not_identifiers", "as_recorded")
 
 # Short names, as `covey simulate` has options for them, for settings that lie in a table.
 _SHORT_NAMES = {
@@ -45,20 +56,70 @@ def _listed(text: str) -> list[str]:
     return list(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
 
 
-class Simulation(StrictModel):
-    """The four tables are those of covey.toml. A relay's round is one turn for each member."""
+def _flattened(values: Mapping[str, Any], table: str = "") -> dict[str, Any]:
+    """Each value under its full name, also where it was given in a table of its own."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        name = table + key if table else full_name(key)
+        is_table = isinstance(value, Mapping) and not name.endswith("localities")
+        flat |= _flattened(value, f"{name}.") if is_table else {name: value}
+    return flat
 
-    data: str = Field(default="digits", min_length=1)
-    label: str | None = None
+
+def _with_project(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that are set, by their full names, over those of the project that they name."""
+    given = {name: value for name, value in _flattened(values).items() if value is not None}
+    if isinstance(sites := given.get("sites"), str | Path):
+        given["sites"] = str(sites).split(",")
+    if not given.get("sites"):
+        given.pop("sites", None)
+    if tabled := [name for name in given if name.endswith(".rounds")]:
+        raise InvalidSimulation(f"{tabled[0]}: a simulation takes this from `rounds`")
+    if "project" in given:
+        own = _flattened(project_settings(Path(given["project"]), given))
+        given = {name: value for name, value in own.items() if value is not None} | given
+    if "sites" in given:
+        if unused := sorted(given.keys() & {"data", "labels", "split", "examples"}):
+            raise InvalidSimulation(f"each site brings its own data: leave out `{unused[0]}`")
+        given.setdefault("parties", len(given["sites"]))
+    return given
+
+
+def _located(path: object) -> object:
+    """A file's absolute path, since a worker may have another working folder."""
+    is_file = isinstance(path, Path) or (isinstance(path, str) and path and Path(path).exists())
+    return str(Path(str(path)).absolute()) if is_file else path
+
+
+Located = Annotated[str, Field(min_length=1), BeforeValidator(_located)]
+
+
+class Simulation(DataSettings):
+    """The tables are those of covey.toml, and the keys of its [data] stand at the top.
+
+    A relay's round is one turn for each member; `turns` limits their number, as `relay.rounds`
+    does in a project. `addresses` are the parties' in order, for `exchange.graph` to name.
+    """
+
+    project: Located | None = None
+    data: Located = "digits"
+    labels: Located | None = None
+    sites: tuple[Located, ...] = ()
+    test: Located | None = None
+    pool: Located | None = None
+    pool_labels: Located | None = None
     features: tuple[str, ...] | None = None
     examples: int | None = Field(default=None, ge=2)
     curve_examples: int = Field(default=1000, ge=1)
     protocol: ProtocolName = "exchange"
     model: str = "mlp"
+    initial_weights: Located | None = None
     parties: int = Field(default=30, ge=2, le=100_000)
-    rounds: int = Field(default=5, ge=1, le=10_000)
+    rounds: int = Field(default=5, ge=1, le=_MOST_ROUNDS)
+    turns: int | None = Field(default=None, ge=1)
     split: str = "iid"
-    degree: float = Field(default=3, ge=0, le=100)
+    degree: float | None = Field(default=None, ge=0, le=100)
+    addresses: tuple[Address, ...] = ()
     attack: str | None = None
     shuffled: float = Field(default=1, gt=0, le=1)
     factor: float = Field(default=2, ge=0.001, le=1000)
@@ -69,15 +130,18 @@ class Simulation(StrictModel):
     merge: MergeSettings = MergeSettings()
     exchange: ExchangeSettings = ExchangeSettings()
     relay: RelaySettings = RelaySettings()
+    privacy: PrivacySettings | None = None
 
     @classmethod
-    def from_names(cls, values: dict[str, Any]) -> Self:
-        """From names such as `epochs` or `relay.threshold`; values may be text."""
+    def from_names(cls, values: Mapping[str, Any]) -> Self:
+        """From names such as `epochs` or `relay.threshold`; values may be text, and None is unset.
+
+        With `project`, that folder's settings stand wherever no other value is given.
+        """
+        given = _with_project(values)
         tables: dict[str, Any] = {}
-        for name, value in values.items():
-            if name.endswith(".rounds"):
-                raise InvalidSimulation(f"{name}: a simulation takes this from `rounds`")
-            *path, key = full_name(name).split(".")
+        for name, value in given.items():
+            *path, key = name.split(".")
             table = tables
             for part in path:
                 table = table.setdefault(part, {})
@@ -85,9 +149,13 @@ class Simulation(StrictModel):
                     raise InvalidSimulation(f"{name}: there is no such setting")
             table[key] = value
         try:
-            return cls.model_validate(tables, strict=False)
+            settings = cls.model_validate(tables, strict=False)
         except ValidationError as error:
             raise InvalidSimulation(explain(error, "simulation settings")) from None
+        if settings.turns is None or "rounds" in given:
+            return settings
+        rounds = min(math.ceil(settings.turns / settings.parties), _MOST_ROUNDS)
+        return settings.model_copy(update={"rounds": rounds})
 
     @property
     def attack_kind(self) -> str | None:
@@ -97,9 +165,24 @@ class Simulation(StrictModel):
     def attackers(self) -> int:
         return int(self.attack.partition(":")[2]) if self.attack else 0
 
-    @field_validator("features", mode="before")
+    @property
+    def model_code(self) -> Path | None:
+        """The model's Python file, unless it is one of the built-in networks."""
+        return Path(self.model) if self.model.endswith(".py") else None
+
+    def rng(self, purpose: str, *numbers: int) -> np.random.Generator:
+        """One stream for each purpose, so that changing a setting leaves the other draws alone."""
+        tag = int.from_bytes(hashlib.sha256(purpose.encode()).digest()[:4])
+        return np.random.default_rng([tag, self.seed, *numbers])
+
+    @field_validator("model", mode="before")
     @classmethod
-    def _features(cls, value: Any) -> Any:
+    def _model(cls, value: Any) -> Any:
+        return _located(Path(value)) if str(value).endswith(".py") else value
+
+    @field_validator(*_LISTS, mode="before")
+    @classmethod
+    def _names(cls, value: Any) -> Any:
         return _listed(value) if isinstance(value, str) else value
 
     @field_validator("baselines", mode="before")
@@ -110,9 +193,9 @@ class Simulation(StrictModel):
         names = _listed(value.lower().replace("centralized", "centralised"))
         return [name for name in names if name != "none"]
 
-    @field_validator("attack", mode="before")
+    @field_validator("attack", "privacy", mode="before")
     @classmethod
-    def _no_attack(cls, value: Any) -> Any:
+    def _none(cls, value: Any) -> Any:
         return None if value in ("", "none") else value
 
     @model_validator(mode="after")
@@ -121,8 +204,9 @@ class Simulation(StrictModel):
             parse_split(self.split)
         except DataError as error:
             raise ValueError(str(error)) from None
-        if self.exchange.graph.edges or self.exchange.graph.localities:
-            raise ValueError("a simulation draws its own graph, with no localities")
+        for name, listed in {"sites": self.sites, "addresses": self.addresses}.items():
+            if listed and len(listed) != self.parties:
+                raise ValueError(f"there are {len(listed)} {name} for {self.parties} parties")
         if self.attack is not None:
             kind, _, count = self.attack.partition(":")
             if kind not in ATTACKS[self.protocol] or not count.isdecimal():

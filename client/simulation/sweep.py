@@ -5,20 +5,19 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 from itertools import product
 from math import prod
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from covey.client.data.idx import is_idx
 from covey.client.data.writers import write_rows
-from covey.client.simulation.results import FORMAT_VERSION
 from covey.client.simulation.run import simulate, stage_for
 from covey.client.simulation.settings import InvalidSimulation, Simulation, full_name
+from covey.client.simulation.stamp import simulation_stamp
 from covey.client.simulation.workers import INLINE, Workers
 from covey.prover.files import write_private
+from covey.prover.formats import SIMULATION_RESULTS
 
 MAX_RUNS = 100_000
 
@@ -39,10 +38,7 @@ class SweepRun:
             return None
         except (ValueError, KeyError, TypeError) as error:
             raise InvalidSimulation(f"{self.path} is damaged; delete it to run it again") from error
-        if found != FORMAT_VERSION:
-            raise InvalidSimulation(
-                f"{self.path} has format version {found}; this Covey reads {FORMAT_VERSION}"
-            )
+        SIMULATION_RESULTS.check(found, InvalidSimulation, str(self.path))
         return summary
 
 
@@ -58,15 +54,13 @@ def plan_sweep(
         raise InvalidSimulation(f"the sweep gives {repeated[0]} the same value twice")
     # A varied setting replaces a fixed one, whichever name each goes by.
     fixed = {full_name(name): value for name, value in fixed.items()}
-    runs, stamps = [], dict[str, str]()
+    runs = []
     for values in product(*axes.values()):
         varied = dict(zip(axes, values, strict=True))
         settings = Simulation.from_names(
             fixed | {full_name(name): value for name, value in varied.items()}
         )
-        if settings.data not in stamps:
-            stamps[settings.data] = _stamp(Path(settings.data))
-        name = hashlib.sha256((settings.model_dump_json() + stamps[settings.data]).encode())
+        name = hashlib.sha256((settings.model_dump_json() + simulation_stamp(settings)).encode())
         runs.append(SweepRun(varied, settings, folder / "runs" / f"{name.hexdigest()[:20]}.json"))
     return runs
 
@@ -111,14 +105,3 @@ def means_over_seeds(runs: Sequence[SweepRun], summaries: Sequence[Summary]) -> 
 
 def _summary(settings: Simulation) -> Summary:
     return simulate(stage_for(settings), INLINE).summary()
-
-
-def _stamp(data: Path) -> str:
-    """Changes when the data or Covey does, so that older results are not taken up.
-
-    An image's label is its folder, and an IDX file's labels lie beside it.
-    """
-    paths = filter(is_idx, data.parent.iterdir()) if is_idx(data) else [data, *data.rglob("*")]
-    files = {str(path.relative_to(data.parent)): path.stat() for path in paths if path.is_file()}
-    stamps = sorted((name, found.st_size, found.st_mtime_ns) for name, found in files.items())
-    return repr([version("covey"), stamps])

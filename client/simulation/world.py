@@ -1,23 +1,20 @@
 """What a simulation's settings stand for: each party's data, the test batches and the graph."""
 
-import hashlib
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import networkx as nx
 import numpy as np
 from torch import nn
 
-from covey.client.data.examples import DataError, Examples, RawData
-from covey.client.data.idx import idx_images
-from covey.client.data.names import class_name, in_natural_order
-from covey.client.data.samples import SAMPLES
-from covey.client.data.schema import Schema, fit_schema
-from covey.client.data.sources import read_data
-from covey.client.data.splits import split_indices
-from covey.client.project.exchange_settings import SMALLEST_BATCH, USUAL_BATCH
+from covey.client.data.examples import Examples
+from covey.client.data.schema import Schema
+from covey.client.exchange.graph import members_graph
+from covey.client.project.model_code import model_in, training_step_in
 from covey.client.relay.hold_out import hold_out
 from covey.client.simulation.attacks import (
     Trigger,
@@ -27,15 +24,21 @@ from covey.client.simulation.attacks import (
     plant_backdoor,
     shuffle_labels,
 )
+from covey.client.simulation.data import simulation_data
 from covey.client.simulation.measures import Measured, measure
-from covey.client.simulation.settings import Simulation
+from covey.client.simulation.of_project import named_addresses
+from covey.client.simulation.settings import InvalidSimulation, Simulation
 from covey.client.training.learner import Learner
 from covey.client.training.networks import build_network
+from covey.client.training.train import TrainingStep, seeded, train
+from covey.client.training.weights import InvalidWeights, load_weights
 from covey.coalition.game.rules import random_graph
 from covey.prover.network.architecture import Architecture
 
-_HELD_OUT_SHARE, _LARGEST_POOL_SHARE = 0.2, 0.4
-_SCALING_EXAMPLES = 2048
+if TYPE_CHECKING:
+    from covey.client.training.privacy import PrivateTraining
+
+_USUAL_DEGREE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +50,12 @@ class World:
 
     settings: Simulation
     schema: Schema
-    initial: Callable[[], nn.Module]
+    initial_model: nn.Module
     shares: list[Examples]
     pool: Examples
     held_out: Examples
     attackers: frozenset[int]
     graph: nx.Graph
-    game_seed: Callable[[int], bytes]
     private_tests: Sequence[Examples] = ()
     trigger: Trigger | None = None
 
@@ -70,6 +72,17 @@ class World:
     def architecture(self) -> Architecture:
         return self._learner[0].architecture
 
+    @cached_property
+    def training_step(self) -> TrainingStep | None:
+        code = self.settings.model_code
+        return training_step_in(code) if code else None
+
+    def initial(self) -> nn.Module:
+        return copy.deepcopy(self.initial_model)
+
+    def game_seed(self, number: int) -> bytes:
+        return self.rng("game", number).bytes(32)
+
     def attack_of(self, party: int) -> str | None:
         return self.settings.attack_kind if party in self.attackers else None
 
@@ -85,19 +98,53 @@ class World:
         return measure(module, self.held_out.take(slice(self.settings.curve_examples)), None)
 
     def rng(self, purpose: str, *numbers: int) -> np.random.Generator:
-        return _rng(self.settings.seed, purpose, *numbers)
+        return self.settings.rng(purpose, *numbers)
 
-    def learner(self, party: int, snapshot: bytes | None) -> Learner:
-        """A process has one learner, which takes each party's place in turn."""
+    def private_training(self, passes: int) -> "PrivateTraining | None":
+        """DP-SGD with a budget spread over this many trainings, if the settings ask for it."""
+        if self.settings.privacy is None:
+            return None
+        from covey.client.training.privacy import PrivateTraining
+
+        return PrivateTraining(self.settings.privacy, passes * self.settings.training.epochs)
+
+    def train(self, module: nn.Module, examples: Examples, party: int, number: int) -> None:
+        """A baseline's training in round `number`, with the same step and privacy as a party's."""
+        if privacy := self._privacy_of(party, examples, number):
+            privacy.train(module, examples, self.settings.training)
+        else:
+            train(module, examples, self.settings.training, self.training_step)
+
+    def learner(self, party: int, snapshot: bytes | None, number: int = 1) -> Learner:
+        """A process has one learner, which takes each party's place in turn, for round `number`."""
         learner, initial = self._learner
         learner.examples = self.shares[party]
         learner.restore(snapshot or initial)
+        self._privacy_of(party, learner.examples, number)
         return learner
+
+    def _privacy_of(self, party: int, examples: Examples, number: int) -> "PrivateTraining | None":
+        if privacy := self._privacy:
+            privacy.rng = self.rng("privacy", party, number)
+            privacy.assume_spent(number - 1, examples, self.settings.training)
+        return privacy
+
+    @cached_property
+    def _privacy(self) -> "PrivateTraining | None":
+        return self.private_training(self.settings.rounds)
 
     @cached_property
     def _learner(self) -> tuple[Learner, bytes]:
-        training, merging = self.settings.training, self.settings.merge
-        learner = Learner(self.initial(), self.schema.encoding(), self.shares[0], training, merging)
+        settings, encoding = self.settings, self.schema.encoding()
+        learner = Learner(
+            self.initial(),
+            encoding,
+            self.shares[0],
+            settings.training,
+            settings.merge,
+            self.training_step,
+            self._privacy,
+        )
         return learner, learner.snapshot()
 
 
@@ -106,31 +153,21 @@ Stage = Callable[[], World]
 
 
 @lru_cache(maxsize=1)
-def build_world(settings_json: str) -> World:
+def build_world(settings_json: str, _stamp: str) -> World:
+    """The stamp only keeps a world from being reused after its files have changed."""
     settings = Simulation.model_validate_json(settings_json, strict=False)
-    seed = settings.seed
-    training, pool, held_out = _three_ways(settings)
-    labels = np.concatenate(
-        [np.unique(part.required_labels()) for part in (training, pool, held_out)]
-    )
-    schema = fit_schema(pool, in_natural_order(set(map(class_name, labels))))
-
-    kept = _rng(seed, "examples").permutation(len(training))[: settings.examples]
-    dealt = split_indices(
-        training.required_labels()[kept], settings.parties, settings.split, _rng(seed, "split")
-    )
-    shares = [schema.apply(training.take(kept[indices])) for indices in dealt]
+    schema, shares, pool, held_out = simulation_data(settings)
     private_tests = []
     if settings.protocol == "relay":
         for party, share in enumerate(shares):
-            salt = _rng(seed, "hold out", party).bytes(32)
+            salt = settings.rng("hold out", party).bytes(32)
             shares[party], tests = hold_out(share, settings.relay.held_out, salt)
             private_tests.append(tests)
-    attackers = _rng(seed, "attackers").permutation(settings.parties)[: settings.attackers].tolist()
-    scaled_pool = schema.apply(pool)
-    trigger = _trigger(settings, scaled_pool)
+    order = settings.rng("attackers").permutation(settings.parties)
+    attackers = order[: settings.attackers].tolist()
+    trigger = _trigger(settings, pool)
     for party in attackers:
-        rng = _rng(seed, "labels", party)
+        rng = settings.rng("labels", party)
         if settings.attack_kind in ("shuffle-labels", "lie"):
             shares[party] = shuffle_labels(shares[party], settings.shuffled, rng)
         elif settings.attack_kind == "flip-labels":
@@ -140,13 +177,12 @@ def build_world(settings_json: str) -> World:
     return World(
         settings,
         schema,
-        lambda: build_network(settings.model, schema.shape, len(schema.classes), seed),
+        _initial_model(settings, schema),
         shares,
-        scaled_pool,
-        schema.apply(held_out),
+        pool,
+        held_out,
         frozenset(attackers),
-        random_graph(settings.parties, settings.degree, seed),
-        lambda number: _rng(seed, "game", number).bytes(32),
+        _graph(settings),
         private_tests,
         trigger,
     )
@@ -154,61 +190,37 @@ def build_world(settings_json: str) -> World:
 
 def _trigger(settings: Simulation, sample: Examples) -> Trigger | None:
     if settings.attack_kind == "blended-backdoor":
-        return blended_pattern(sample.x, _rng(settings.seed, "trigger"))
+        return blended_pattern(sample.x, settings.rng("trigger"))
     return corner_patch(sample.x) if settings.attack_kind == "backdoor" else None
 
 
-def _three_ways(settings: Simulation) -> tuple[RawData, RawData, RawData]:
-    """Training examples, the test pool and the held-out examples, which share none.
-
-    A relay has no pool, and gets in its place a sample of the training examples to scale by.
-    """
-    training, test = _read(settings.data, settings.label, settings.features)
-    rng, count = _rng(settings.seed, "tests"), len(training)
-    if test is None:
-        held, rest = np.split(rng.permutation(count), [max(1, round(_HELD_OUT_SHARE * count))])
-        if settings.protocol == "exchange":
-            size = _pool_size(settings, int(_LARGEST_POOL_SHARE * count))
-            return training.take(rest[size:]), training.take(rest[:size]), training.take(held)
-        training, test = training.take(rest), training.take(held)
-    if settings.protocol == "relay":
-        sample = rng.permutation(len(training))[:_SCALING_EXAMPLES]
-        return training, training.take(sample), test.take(rng.permutation(len(test)))
-    # By class, since a test file may be sorted by it.
-    labels = test.required_labels()
-    halves = [np.array_split(np.flatnonzero(labels == name), 2) for name in np.unique(labels)]
-    first, second = (rng.permutation(np.concatenate(half)) for half in zip(*halves, strict=True))
-    return training, test.take(first[: _pool_size(settings, len(first))]), test.take(second)
+def _initial_model(settings: Simulation, schema: Schema) -> nn.Module:
+    if code := settings.model_code:
+        with seeded(settings.seed):
+            module = model_in(code, schema.shape, len(schema.classes))
+    else:
+        module = build_network(settings.model, schema.shape, len(schema.classes), settings.seed)
+    if settings.initial_weights:
+        try:
+            load_weights(module, Path(settings.initial_weights).read_bytes())
+        except InvalidWeights as error:
+            raise InvalidWeights(f"{settings.initial_weights}: {error}") from error
+    return module
 
 
-def _pool_size(settings: Simulation, available: int) -> int:
-    batches = settings.rounds + 1
-    size = settings.exchange.test_inputs or max(
-        SMALLEST_BATCH, min(USUAL_BATCH, available // batches)
-    )
-    if size * batches > available:
-        raise DataError(
-            f"{settings.rounds} rounds and the closing one need {size * batches} test examples, "
-            f"but {settings.data} can spare {available}; simulate fewer rounds"
+def _graph(settings: Simulation) -> nx.Graph:
+    """A project or real sites get the organizer's own graph, and a synthetic split a random one."""
+    graph = settings.exchange.graph
+    members = list(settings.addresses) or named_addresses(graph)
+    if len(members) > settings.parties:
+        raise InvalidSimulation(
+            f"exchange.graph names {len(members)} members, and there are {settings.parties} "
+            "parties: say which they are with --set addresses=A,B,..."
         )
-    return size * batches
-
-
-@lru_cache(maxsize=1)
-def _read(
-    data: str, label: str | None, features: tuple[str, ...] | None
-) -> tuple[RawData, RawData | None]:
-    """The data, and its test set where it has one of its own."""
-    path = Path(data)
-    is_sample = data in SAMPLES and not path.exists()
-    raw = SAMPLES[data]() if is_sample else read_data(path, label=label, features=features)
-    if (is_sample or raw.features is None) and (label, features) != (None, None):
-        raise DataError(f"`label` and `features` name columns of a CSV file, and {data} is none")
-    training, test = idx_images(path) if path.is_dir() else (None, None)
-    return raw, read_data(test) if training and test else None
-
-
-def _rng(seed: int, purpose: str, *numbers: int) -> np.random.Generator:
-    """One stream for each purpose, so that changing one setting leaves the other draws alone."""
-    tag = int.from_bytes(hashlib.sha256(purpose.encode()).digest()[:4])
-    return np.random.default_rng([tag, seed, *numbers])
+    if settings.degree is not None and members:
+        raise InvalidSimulation("`degree` draws a graph of its own, which names no members")
+    if settings.degree is None and (settings.project or settings.sites or members):
+        unnamed = map(str, range(len(members), settings.parties))
+        return members_graph(graph, [*members, *unnamed])[0]
+    degree = _USUAL_DEGREE if settings.degree is None else settings.degree
+    return random_graph(settings.parties, degree, settings.seed)

@@ -21,8 +21,11 @@ from unittest.mock import patch
 
 from covey.client.base.state import StateFolder
 from covey.client.run import processes
+from covey.coalition import serving
+from covey.coalition.serving import select_neurons
 
 COVEY = [sys.executable, "-P", __file__]
+FIXED_CHOICE = "--fixed-choice"
 _system_bytes = os.urandom
 
 
@@ -66,15 +69,20 @@ def _drawing_function():
     return None
 
 
+def fixed_choice(quotas, _rng=None):
+    """A choice of neurons that depends on the offer alone, so that a simulation can make it too."""
+    return select_neurons(quotas, random.Random(repr(quotas)))
+
+
 @contextmanager
-def injected(member="test"):
+def injected(member="test", flags=()):
     """In this process, and in the members that it starts. `member` tells their streams apart."""
     streams = _Streams(member)
     with (
         patch.object(os, "urandom", streams.draw),
         patch.object(random, "_urandom", streams.draw),  # behind `secrets`, and NumPy's own seeds
         patch.object(StateFolder, "once", streams.keeping(StateFolder.once)),
-        patch.object(processes, "COVEY", COVEY),
+        patch.object(processes, "COVEY", [*COVEY, *flags]),
     ):
         yield
 
@@ -88,5 +96,8 @@ def member_name(arguments):
 if __name__ == "__main__":
     from covey.client.cli.main import main
 
+    if FIXED_CHOICE in sys.argv:
+        sys.argv.remove(FIXED_CHOICE)
+        serving.select_neurons = fixed_choice
     with injected(member_name(sys.argv[1:])):
         main(prog_name="covey")

@@ -91,7 +91,9 @@ def simulate(**options):
     tests = [blobs(100, 10 + seed) for seed in range(6)]
     settings = RelaySettings(lot_size=100)
     training = TRAINING.model_copy(update={"epochs": 5})
-    relay = SimulatedRelay(network(), shares, training, settings, seed=0, tests=tests, **options)
+    splits = zip(shares, tests, strict=True)
+    members = [RelayLearner(network(), *split, training, settings) for split in splits]
+    relay = SimulatedRelay(network(), members, settings, seed=0, **options)
     return relay, list(relay.run())
 
 

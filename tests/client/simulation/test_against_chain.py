@@ -1,70 +1,69 @@
-"""The simulation is given what a real federation drew at random, and must find the rest again."""
+"""The sample project's rehearsal, given the randomness of its real federation, finds the rest."""
 
-import copy
+import json
 
-import numpy as np
+from click.testing import CliRunner
 
-from covey.client.data.examples import Examples
+from covey.client.cli.main import main
 from covey.client.exchange.contract import ExchangeContract
-from covey.client.exchange.plan import Plan
-from covey.client.project.model_code import initial_model
+from covey.client.exchange.pool import Pool
+from covey.client.project.scaffold import sample_data, share_path, template
 from covey.client.run.local import LocalFederation
-from covey.client.simulation.run import simulate
-from covey.client.simulation.settings import Simulation
-from covey.client.simulation.workers import open_workers
+from covey.client.simulation import party
 from covey.client.simulation.world import World
-from tests.client.federations import table
+from covey.client.training.train import seeded
+from tests.client.seeded import FIXED_CHOICE, fixed_choice, injected
 
-ROUNDS = 3
-# With a share of 1, every mismatched neuron is taken and no secret choice is left.
-EXCHANGE = {"rounds": ROUNDS, "share": 1, "graph": {"coalitions": 2, "cap": 2}}
-
-
-def noisy_table(rows, seed, rare):
-    """Hard enough that the parties' scores differ."""
-    raw = table(rows, seed, rare)
-    raw.values[:] += np.random.default_rng(seed).normal(scale=3, size=raw.values.shape[::-1]).T
-    return raw
+# Three parties would form one coalition, and every partition would be the same.
+SETTINGS = {"exchange": {"graph": {"coalitions": 2, "cap": 2}}}
 
 
-def test_a_real_federation_gives_the_same_scores_and_partitions(tmp_path):
-    shares = [noisy_table(100, seed, rare) for seed, rare in enumerate((0.2, 0.4, 0.6, 0.8), 1)]
-    # With equal classes, scores are multiples of 1/128 and often coincide.
-    pool = noisy_table(128 * (ROUNDS + 1), 0, 0.3)
-    settings = {"exchange": EXCHANGE, "training": {"epochs": 5}}
-    with LocalFederation(tmp_path, "anvil", settings, "mlp", pool, shares, 12) as local:
+class SampleFederation(LocalFederation):
+    """The project that `covey init` writes."""
+
+    def _write_project(self, folder):
+        project = super()._write_project(folder)
+        (folder / "model.py").write_text(template("model.py"))
+        return project
+
+
+def test_a_real_federation_gives_the_same_scores_and_partitions(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # as in a simulation: threads reorder float sums
+    pool, shares = sample_data("digits")
+    with (
+        injected(flags=[FIXED_CHOICE]),
+        seeded(0),
+        SampleFederation(tmp_path, "anvil", SETTINGS, "mlp", pool, shares, 15) as local,
+    ):
         local.start()
         local.finish()
         contract = ExchangeContract(local.chain, local.address)
-        plan, schema = Plan.read(contract), local.manifest.data
-        records = [contract.round(number) for number in range(1, ROUNDS + 2)]
+        records = [contract.round(number) for number in range(1, 5)]
         seeds = {record.number: contract.game_seed(record.number) for record in records}
-        initial = initial_model(local.project, local.manifest)
 
-    published = Examples(
-        plan.architecture.input.decode(plan.batch(b"".join(record.batch for record in records))),
-        np.array([label for record in records for label in record.labels]),
-    )
-    members = records[0].members
-    world = World(
-        Simulation(parties=4, rounds=ROUNDS, baselines=(), **settings),
-        schema,
-        lambda: copy.deepcopy(initial),
-        [schema.apply(shares[local.parties.index(member)]) for member in members],
-        published,
-        schema.apply(noisy_table(10, 9, 0.5)),
-        frozenset(),
-        records[0].roster.graph,
-        seeds.__getitem__,
-    )
-    with open_workers(1) as workers:
-        simulated = simulate(lambda: world, workers).rounds
+    members, project = records[0].members, local.project
+    numbers = [local.parties.index(member) + 1 for member in members]
+    options = [f"--site={project.path(share_path(number, pool))}" for number in numbers]
+    options += [f"--pool={project.path(project.config.organizer.pool)}"]
+    options += [f"--test={project.path(project.config.organizer.pool)}"]
+    options += [f"--project={project.folder}", "--baselines=none", "--workers=1", "--json"]
+    draw = Pool.draw
+    monkeypatch.setattr(Pool, "draw", lambda unused, size, _rng: draw(unused, size))
+    monkeypatch.setattr(World, "game_seed", lambda _world, number: seeds[number])
+    monkeypatch.setattr(party, "select_neurons", fixed_choice)
+    with injected("organizer"):
+        done = CliRunner().invoke(main, ["simulate", *options, f"--out={tmp_path}"])
+    simulated = json.loads(done.stdout)["rounds"]
 
-    def by_number(values):
-        return {members.index(address): value for address, value in values.items()}
+    def as_simulated(record):
+        coalitions = [
+            [number for number, member in enumerate(members) if record.coalitions[member] == name]
+            for name in sorted(set(record.coalitions.values()))
+        ]
+        scores = [record.scores[member] for member in members]
+        return scores, coalitions, sum(record.merged.values())
 
-    assert [one.scores for one in simulated] == [by_number(one.scores) for one in records]
-    assert [one.coalitions for one in simulated] == [by_number(one.coalitions) for one in records]
-    assert [one.neurons for one in simulated] == [by_number(one.merged) for one in records]
-    assert len({score for one in simulated for score in one.scores.values()}) > 8
-    assert all(sum(one.neurons.values()) > 100 for one in simulated[:-1])
+    found = [(one["scores"], one["coalitions"], one["neurons_exchanged"]) for one in simulated]
+    assert found == [*map(as_simulated, records)]
+    assert len({score for scores, _, _ in found for score in scores}) > 8
+    assert all(neurons > 100 for _, _, neurons in found[:-1])

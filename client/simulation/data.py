@@ -1,0 +1,213 @@
+"""Which examples go where in a simulation: to each party, to the test batches, or to measuring."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.client.data.dealing import deal, set_aside
+from covey.client.data.examples import DataError, Examples, RawData
+from covey.client.data.idx import idx_images
+from covey.client.data.layout import channels_first, in_shape
+from covey.client.data.names import class_name, in_natural_order
+from covey.client.data.samples import SAMPLES
+from covey.client.data.schema import Schema, fit_schema
+from covey.client.exchange.pool import Pool, batch_size_for
+from covey.client.project.config import DataSettings
+from covey.client.project.data import read_source
+from covey.client.project.exchange_settings import SMALLEST_BATCH, USUAL_BATCH
+from covey.client.simulation.settings import Simulation
+from covey.client.simulation.stamp import data_stamp
+
+_HELD_OUT_SHARE, _LARGEST_POOL_SHARE = 0.2, 0.4
+_USUAL_SHARE_OF_SITES, _LARGEST_SHARE_OF_SITES = 0.2, 0.6
+_SCALING_EXAMPLES = 2048
+
+logger = logging.getLogger(__name__)
+
+
+class SimulationData(NamedTuple):
+    """`pool` has the batches in the order of the rounds. A relay only scales by it."""
+
+    schema: Schema
+    shares: list[Examples]
+    pool: Examples
+    held_out: Examples
+
+
+def simulation_data(settings: Simulation) -> SimulationData:
+    if settings.sites or settings.test or settings.pool:
+        return _from_several_files(settings)
+    training, pool, held_out = _three_ways(settings)
+    schema = fit_schema(pool, settings.classes or _classes_in([training, pool, held_out]))
+    shares = [*map(schema.apply, _dealt(settings, training))]
+    return SimulationData(schema, shares, schema.apply(pool), schema.apply(held_out))
+
+
+def _from_several_files(settings: Simulation) -> SimulationData:
+    """The pool fixes the schema, as in a real federation. What no file gives, the sites give up."""
+    paths = settings.sites or (settings.data,)
+    if settings.test in (*paths, settings.pool):
+        logger.warning("The federation sees %s, so results on it flatter.", settings.test)
+    if settings.pool:
+        pool = _read(settings, settings.pool, settings.pool_labels)
+        schema = fit_schema(pool, settings.classes)
+        sites = [_read(settings, path, settings.labels, schema) for path in paths]
+    else:
+        first = _read(settings, paths[0], settings.labels)
+        schema = fit_schema(first, ("any", "other"))  # for its columns and shape alone
+        sites = [first, *(_read(settings, path, None, schema) for path in paths[1:])]
+    test = _read(settings, settings.test, None, schema) if settings.test else None
+    classes = settings.classes or _classes_in([*sites, test] if test else sites)
+    if test is None and settings.pool and settings.protocol == "relay":
+        test = pool
+    elif test is None:
+        test, sites = _given_up(settings, "measuring", sites, _HELD_OUT_SHARE)
+    if not settings.pool:
+        pool = _joined(sites)
+        if settings.protocol == "exchange":
+            pool, sites = _given_up(settings, "the pool", sites, _pool_share(settings, len(pool)))
+        schema = fit_schema(pool, classes)
+        for site in sites:
+            schema.check(site, settings.as_recorded)
+    shares = sites if settings.sites else _dealt(settings, sites[0])
+    batches = schema.apply(pool)
+    if settings.protocol == "exchange":
+        batches = _drawn_as_the_organizer_does(settings, schema, batches)
+    # Shuffled, since the rounds before the last are measured on its first examples.
+    held_out = schema.apply(test).take(settings.rng("tests").permutation(len(test)))
+    return SimulationData(schema, [*map(schema.apply, shares)], batches, held_out)
+
+
+def _given_up(
+    settings: Simulation, purpose: str, sites: Sequence[RawData], share: float
+) -> tuple[RawData, list[RawData]]:
+    """That share of each class of each site, all together, and what each site keeps."""
+    rng, given, kept = settings.rng(purpose), [], []
+    for site in sites:
+        order = rng.permutation(len(site))
+        order = order[np.argsort(site.required_labels()[order], kind="stable")]
+        count = math.ceil(share * len(site))
+        if count >= len(site):
+            raise DataError(f"{site.origin} has too few examples to give some up for {purpose}")
+        places = (np.arange(count) * len(site) + rng.integers(len(site))) // count
+        given.append(site.take(order[places]))
+        kept.append(site.take(np.sort(np.delete(order, places))))
+    logger.info("Set aside %d examples for %s, not for training.", sum(map(len, given)), purpose)
+    return _joined(given), kept
+
+
+def _pool_share(settings: Simulation, examples: int) -> float:
+    """Enough for a batch in each round, and one to spare, since equal inputs count once."""
+    batches = settings.rounds + 2
+    size = _batch_size(settings, int(_USUAL_SHARE_OF_SITES * examples) // batches)
+    if size * (batches - 1) > _LARGEST_SHARE_OF_SITES * examples:
+        raise DataError(
+            f"{settings.rounds} rounds and the closing one need {size * (batches - 1)} test "
+            f"examples, too many to take from the {examples} that the parties have: "
+            "give --pool, or simulate fewer rounds"
+        )
+    return size * batches / examples
+
+
+def _drawn_as_the_organizer_does(settings: Simulation, schema: Schema, pool: Examples) -> Examples:
+    encoding, rng = schema.encoding(), settings.rng("batches")
+    unused, batches = Pool(pool, encoding), []
+    size = batch_size_for(unused, settings.exchange.model_copy(update={"rounds": settings.rounds}))
+    for _ in range(settings.rounds + 1):
+        batches.append(unused.draw(size, rng))
+        unused.spend(batches[-1][0])
+    inputs, labels = map(np.concatenate, zip(*batches, strict=True))
+    return Examples(encoding.decode(inputs).reshape(-1, *schema.shape), labels.astype(np.int64))
+
+
+def _joined(parts: Sequence[RawData]) -> RawData:
+    """Parts with the same columns, or with examples of one shape, as one."""
+    shape = channels_first(parts[0].values).shape[1:]
+    return replace(
+        parts[0],
+        values=np.concatenate([in_shape(part.values, shape, part.origin) for part in parts]),
+        labels=np.concatenate([part.required_labels() for part in parts]),
+        origin=" and ".join(part.origin for part in parts),
+    )
+
+
+def _classes_in(parts: Sequence[RawData]) -> list[str]:
+    labels = np.concatenate([np.unique(part.required_labels()) for part in parts])
+    return in_natural_order(set(map(class_name, labels)))
+
+
+def _dealt(settings: Simulation, training: RawData) -> list[RawData]:
+    kept = settings.rng("examples").permutation(len(training))[: settings.examples]
+    return deal(training.take(kept), settings.parties, settings.split, settings.rng("split"))
+
+
+def _three_ways(settings: Simulation) -> Sequence[RawData]:
+    """Training examples, the test pool and the held-out examples, which share none.
+
+    A relay has no pool, and gets in its place a sample of the training examples to scale by.
+    """
+    training, test = _read(settings, settings.data, settings.labels), None
+    if Path(settings.data).is_dir() and all(files := idx_images(Path(settings.data))):
+        test = _read(settings, str(files[1]))
+    rng, count = settings.rng("tests"), len(training)
+    if test is None:
+        held = max(1, round(_HELD_OUT_SHARE * count))
+        if settings.protocol == "exchange":
+            size = _pool_size(settings, int(_LARGEST_POOL_SHARE * count))
+            return set_aside(training, [held, size], rng)[::-1]
+        test, training = set_aside(training, [held], rng)
+    if settings.protocol == "relay":
+        sample = rng.permutation(len(training))[:_SCALING_EXAMPLES]
+        return training, training.take(sample), test.take(rng.permutation(len(test)))
+    # By class, since a test file may be sorted by it.
+    labels = test.required_labels()
+    halves = [np.array_split(np.flatnonzero(labels == name), 2) for name in np.unique(labels)]
+    first, second = (rng.permutation(np.concatenate(half)) for half in zip(*halves, strict=True))
+    return training, test.take(first[: _pool_size(settings, len(first))]), test.take(second)
+
+
+def _pool_size(settings: Simulation, available: int) -> int:
+    batches = settings.rounds + 1
+    size = _batch_size(settings, available // batches)
+    if size * batches > available:
+        raise DataError(
+            f"{settings.rounds} rounds and the closing one need {size * batches} test examples, "
+            f"but {settings.data} can spare {available}; simulate fewer rounds"
+        )
+    return size * batches
+
+
+def _batch_size(settings: Simulation, affordable: int) -> int:
+    return settings.exchange.test_inputs or max(SMALLEST_BATCH, min(USUAL_BATCH, affordable))
+
+
+def _read(
+    settings: Simulation, source: str, labels: str | None = None, schema: Schema | None = None
+) -> RawData:
+    table = DataSettings(**settings.model_dump(include=set(DataSettings.model_fields)))
+    return _read_once(table, source, labels, schema, settings.features, data_stamp(source, labels))
+
+
+@lru_cache(maxsize=2)
+def _read_once(
+    table: DataSettings,
+    source: str,
+    labels: str | None,
+    schema: Schema | None,
+    features: tuple[str, ...] | None,
+    _stamp: str,
+) -> RawData:
+    """A sweep's runs share one reading of a training file and its test file."""
+    path = Path(source)
+    is_sample = source in SAMPLES and not path.exists()
+    labelled = Path(labels) if labels else None
+    raw = SAMPLES[source]() if is_sample else read_source(table, path, labelled, schema, features)
+    if not schema and (is_sample or raw.features is None) and (table.label or features):
+        raise DataError(f"`label` and `features` name columns of a CSV file, and {source} is none")
+    return raw
