@@ -27,8 +27,8 @@ class Format:
 
 SETUP = Format("set-up", 1)
 ARCHITECTURE = Format("architecture", 1)
-PROOF = Format("proof", 1)
-OPENING = Format("opening", 1)
+PROOF = Format("proof", 2)
+OPENING = Format("opening", 2)
 WEIGHTS = Format("weights file", 1)
 EXPORT = Format("exported model", 1)
 PROJECT_FILE = Format("covey.toml", 1)

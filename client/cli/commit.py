@@ -20,6 +20,7 @@ from covey.prover.kzg.srs_file import load_srs
 @click.option("--output", "-o", required=True, type=FILE, help="The opening to write.")
 @click.option("--batch-size", type=click.IntRange(1), help="The usual size of later batches.")
 @shared.label_option
+@shared.scaled_option
 @json_option
 def command(
     model_file: Path,
@@ -28,6 +29,7 @@ def command(
     output: Path,
     batch_size: int | None,
     label: str | None,
+    scaled: bool | None,
     as_json: bool,
 ) -> None:
     """Quantise the ONNX MODEL for inputs like DATA, and commit to it.
@@ -35,7 +37,8 @@ def command(
     Publish the commitment. Keep the opening secret, and give it to `covey prove --opening`.
     """
     model = Model.from_onnx(model_file)
-    x = model.input_format.read(data, label)
+    x = model.input_format.read(data, label, scaled)
+    shared.note_scaling(x)
     opening = commit(model, x, load_srs(srs_file), batch_size or min(len(x), USUAL_BATCH_SIZE))
     opening.save(output)
     if as_json:

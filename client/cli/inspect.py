@@ -5,13 +5,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.table import Column, Table
 
 from covey.client.cli import standalone as shared
 from covey.client.cli.options import json_option
+from covey.client.standalone.description import describe_layers
 from covey.client.standalone.inspection import inspect
 from covey.client.standalone.model import Model
+from covey.client.standalone.proof import Proof, is_proof_file
 
 
 @click.command("inspect")
@@ -19,18 +19,18 @@ from covey.client.standalone.model import Model
 @click.option("--batch-size", type=click.IntRange(1), help="The batch to estimate for [256].")
 @json_option
 def command(model_file: Path, batch_size: int | None, as_json: bool) -> None:
-    """Show the ONNX MODEL's layers, the set-up that it needs, and its gas."""
+    """Show the ONNX MODEL's layers, the set-up that it needs, and its gas.
+
+    For a proof in place of MODEL, show the architecture that it is about.
+    """
+    if is_proof_file(model_file):
+        _show_proof(Proof.load(model_file), as_json)
+        return
     found = inspect(Model.from_onnx(model_file), batch_size)
     if as_json:
         click.echo(json.dumps(asdict(found)))
         return
-    table = Table("", "Layer", "Reads", "Output", Column("Parameters", justify="right"), box=None)
-    table.add_row("0", "input", "", _sizes(found.input_shape))
-    for number, layer in enumerate(found.layers, start=1):
-        sources, parameters = ", ".join(map(str, layer.sources)), layer.parameters
-        count = f"{parameters:,}" if parameters else ""
-        table.add_row(str(number), layer.kind, sources, _sizes(layer.shape), count)
-    Console().print(table)
+    shared.echo_layers(found.input_shape, found.layers)
     click.echo(
         f"\n{found.parameters:,} parameters, {found.classes} classes.\n"
         f"A batch of {found.batch_size:,} needs a set-up of power {found.setup_power} "
@@ -39,5 +39,16 @@ def command(model_file: Path, batch_size: int | None, as_json: bool) -> None:
     )
 
 
-def _sizes(shape: tuple[int, ...]) -> str:
-    return " x ".join(map(str, shape))
+def _show_proof(proof: Proof, as_json: bool) -> None:
+    model, facts = proof.model, shared.proof_architecture(proof)
+    if as_json:
+        stated = {"commitment": model.commitment, "examples": len(proof.outputs)}
+        click.echo(json.dumps(facts | stated | {"format_version": proof.version}))
+        return
+    shared.echo_layers(model.input_format.shape, describe_layers(model.architecture))
+    click.echo(
+        f"\n{facts['parameters']:,} parameters, {facts['classes']} classes, "
+        f"{len(proof.outputs):,} inputs, format version {proof.version}.\n"
+        f"Commitment: {model.commitment}\n"
+        "This is what the file says; `covey verify` checks it."
+    )

@@ -11,6 +11,7 @@ import click
 
 from covey.client.cli import standalone as shared
 from covey.client.cli.options import EXISTING_FILE, FILE, json_option
+from covey.client.standalone.agreement import TOLERATED_SHARE
 from covey.client.standalone.model import Model
 from covey.client.standalone.opening import Opening
 from covey.client.standalone.proof import is_proof_file
@@ -26,6 +27,7 @@ from covey.prover.proof.warm_up import warm_up
 @click.option("--output", "-o", required=True, type=FILE, help="The proof to write.")
 @click.option("--opening", "opening_file", type=EXISTING_FILE, help="The file from `covey commit`.")
 @shared.label_option
+@shared.scaled_option
 @json_option
 def command(
     model_file: Path,
@@ -34,6 +36,7 @@ def command(
     output: Path,
     opening_file: Path | None,
     label: str | None,
+    scaled: bool | None,
     as_json: bool,
 ) -> None:
     """Prove the class that the ONNX MODEL gives each input of DATA.
@@ -41,24 +44,25 @@ def command(
     Without --opening, the model is quantised for DATA and gets a new commitment.
     """
     _protect(output)
-    model = Model.from_onnx(model_file)
-    x, srs = model.input_format.read(data, label), load_srs(srs_file)
+    model, srs = Model.from_onnx(model_file), load_srs(srs_file)
+    opening = Opening.load(opening_file, srs) if opening_file else None
+    if opening and not opening.is_of(model):
+        raise click.ClickException(f"{opening_file} opens another model than {model_file}")
+    input_format = opening.public.input_format if opening else model.input_format
+    x = input_format.read(data, label, scaled)
+    shared.note_scaling(x)
     warm_up(srs)  # so that compiling and loading kernels stay out of the time
     seconds: list[float] = []
-    if opening_file is None:
+    if opening is None:
         integers = quantised(model, x)
         with _timed(seconds):
             opening = commit_quantised(model, integers, srs, len(x))
-    else:
-        opening = Opening.load(opening_file, srs)
-        if not opening.is_of(model):
-            raise click.ClickException(f"{opening_file} opens another model than {model_file}")
     with _timed(seconds):
         proof = prove(opening, x, srs)
     proof.save(output)
 
     found = fidelity(opening, x, proof)
-    _warn_of_saturation(found, len(x))
+    _warn_of_changes(found, len(x))
     result = {
         "predictions": list(proof.outputs),
         "commitment": opening.commitment,
@@ -68,7 +72,7 @@ def command(
     if as_json:
         click.echo(json.dumps(result | asdict(found)))
         return
-    schema = model.input_format.schema
+    schema = input_format.schema
     shared.echo_predictions(list(proof.outputs), schema.classes if schema else None)
     click.echo(f"Commitment: {opening.commitment}")
     click.echo(f"Quantisation changed {found.changed_predictions} of {len(x)} predictions.")
@@ -88,10 +92,16 @@ def _timed(seconds: list[float]) -> Iterator[None]:
     seconds.append(time.perf_counter() - start)
 
 
-def _warn_of_saturation(found: Fidelity, count: int) -> None:
+def _warn_of_changes(found: Fidelity, count: int) -> None:
     if found.clipped_inputs or found.saturated_inputs:
         shared.warn(
             f"of {count} inputs, {found.clipped_inputs} lie outside the range that the model was "
             f"committed for, and {found.saturated_inputs} saturate a layer; "
             f"{found.changed_predictions} predictions differ from the float model's"
+        )
+    if found.clear_changes > TOLERATED_SHARE * count:
+        shared.warn(
+            f"the committed model differs from the float model on {found.clear_changes} of {count} "
+            "inputs, near-ties aside. The proof is of the committed model's classes; for the float "
+            "model's, commit again on data like this"
         )

@@ -1,18 +1,60 @@
 """What `commit`, `prove`, `verify` and `inspect` share."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
 from covey.client.cli.options import EXISTING_FILE
+from covey.client.standalone.description import LayerSummary, describe_layers
+from covey.client.standalone.inputs import InputBatch
+from covey.client.standalone.proof import Proof
 
 model_argument = click.argument("model_file", metavar="MODEL", type=EXISTING_FILE)
 data_argument = click.argument("data", type=click.Path(exists=True, path_type=Path))
 srs_option = click.option(
     "--srs", "srs_file", required=True, type=EXISTING_FILE, help="The set-up file."
 )
-label_option = click.option("--label", help="A column of a table that is no input.")
+label_option = click.option("--label", help="A column of a table that is no part of the data.")
+scaled_option = click.option(
+    "--scaled/--raw", default=None, help="Whether DATA has had the model's scaling already."
+)
+
+
+def note_scaling(batch: InputBatch) -> None:
+    """Say how floats were taken, where Covey told that from their values."""
+    if batch.scaled is None and batch.input_format.schema:
+        taken = "raw values, and scaling them" if batch.gets_scaling else "scaled inputs"
+        click.echo(f"Taking {batch.origin} for {taken}; --raw or --scaled overrides.", err=True)
+
+
+def proof_architecture(proof: Proof) -> dict[str, Any]:
+    """What a proof says of its model, under the keys that `covey inspect` gives a model."""
+    model = proof.model
+    layers, schema = describe_layers(model.architecture), model.input_format.schema
+    return {
+        "input_shape": model.input_format.shape,
+        "layers": list(map(asdict, layers)),
+        "parameters": sum(layer.parameters for layer in layers),
+        "classes": model.architecture.classes,
+        "schema": schema and schema.model_dump(),
+    }
+
+
+def echo_layers(input_shape: Sequence[int], layers: Sequence[LayerSummary]) -> None:
+    from rich.console import Console  # slow to import, and `covey prove` shows no table
+    from rich.table import Column, Table
+
+    table = Table("", "Layer", "Reads", "Output", Column("Parameters", justify="right"), box=None)
+    table.add_row("0", "input", "", " x ".join(map(str, input_shape)))
+    for number, layer in enumerate(layers, start=1):
+        kind = repr(layer.kind[:60])[1:-1]  # a table's name is the prover's text
+        sources, shape = ", ".join(map(str, layer.sources)), " x ".join(map(str, layer.shape))
+        count = f"{layer.parameters:,}" if layer.parameters else ""
+        table.add_row(str(number), kind, sources, shape, count)
+    Console(markup=False).print(table)
 
 
 def echo_predictions(predictions: Sequence[int], names: Sequence[str] | None) -> None:

@@ -9,10 +9,12 @@ import click
 
 from covey.client.cli import standalone as shared
 from covey.client.cli.options import ENGINE, EXISTING_FILE, json_option
+from covey.client.standalone.description import describe_layers
 from covey.client.standalone.proof import Proof
 from covey.client.standalone.verifying import Verified, verify
 from covey.prover.errors import CoveyError
-from covey.prover.kzg.srs_file import load_srs
+from covey.prover.kzg.srs_file import load_ceremony
+from covey.prover.kzg.trust import describe_makers, describe_trust, holds_own_contribution
 
 
 @click.command("verify")
@@ -26,6 +28,7 @@ from covey.prover.kzg.srs_file import load_srs
 @click.option("--key", type=EXISTING_FILE, help="The keystore that pays, with --url.")
 @click.option("--verifier", help="The address of a deployed verifier, with --url.")
 @shared.label_option
+@shared.scaled_option
 @json_option
 def command(
     proof_file: Path,
@@ -38,6 +41,7 @@ def command(
     key: Path | None,
     verifier: str | None,
     label: str | None,
+    scaled: bool | None,
     as_json: bool,
 ) -> None:
     """Exit with 0 only if PROOF is a valid proof of DATA.
@@ -50,8 +54,11 @@ def command(
         raise click.UsageError("--url and --key go together, and --verifier needs both")
     try:
         proof = Proof.load(proof_file)
-        x = proof.model.input_format.read(data, label)
-        verified = verify(proof, x, load_srs(srs_file), commitment)
+        x = proof.model.input_format.read(data, label, scaled)
+        ceremony = load_ceremony(srs_file)
+        if proof.version > 1:
+            shared.note_scaling(x)
+        verified = verify(proof, x, ceremony.srs, commitment)
         gas = _gas(verified, engine, url, key, verifier) if on_chain or url else None
     except CoveyError as error:
         if as_json:
@@ -65,19 +72,32 @@ def command(
             f"{verified.clipped_inputs} of {len(x)} inputs lie outside the range that the model "
             "was committed for, and were clipped to it"
         )
+    trust = f"{describe_makers(ceremony)} {describe_trust(ceremony, 'this proof')}"
     if as_json:
         result: dict[str, Any] = {
             "valid": True,
             "predictions": verified.predictions,
             "commitment": verified.commitment,
             "clipped_inputs": verified.clipped_inputs,
+            "format_version": proof.version,
+            "unbound": verified.unbound,
+            "setup": {
+                "imported": ceremony.is_adopted,
+                "receipts": [receipt.hex() for receipt in ceremony.receipts],
+                "own_contribution": holds_own_contribution(ceremony),
+                "trust": trust,
+            },
+            "architecture": shared.proof_architecture(proof),
         }
         click.echo(json.dumps(result if gas is None else result | {"gas": gas}))
         return
     schema = proof.model.input_format.schema
+    shared.echo_layers(proof.model.input_format.shape, describe_layers(proof.model.architecture))
     shared.echo_predictions(verified.predictions, schema.classes if schema else None)
     click.echo(f"Commitment: {verified.commitment}")
-    click.echo("The proof is valid." if gas is None else f"The proof is valid: {gas:,} gas.")
+    click.echo(trust)
+    rules = " by the weaker rules of format version 1" if verified.unbound else ""
+    click.echo(f"The proof is valid{rules}" + ("." if gas is None else f": {gas:,} gas."))
 
 
 def _gas(

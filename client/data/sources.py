@@ -8,12 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from covey.client.data.arrays import read_dataset, read_npz
 from covey.client.data.examples import DataError, Examples, RawData
 from covey.client.data.idx import idx_images, is_idx, read_idx
-from covey.client.data.layout import channels_first, in_shape
 from covey.client.data.names import listed, spellings
 
 if TYPE_CHECKING:
@@ -87,7 +85,7 @@ def _read_path(
         if path.is_dir():
             return _read_folder(path, labels, shape)
         path.stat()
-        if path.suffix.lower() in _TABLES:
+        if is_table(path):
             from covey.client.data.tables import read_table
 
             return read_table(path, label, features, ignore)
@@ -137,29 +135,8 @@ def read_for(
     return raw
 
 
-def load_inputs(
-    path: Path,
-    shape: tuple[int, ...] | None = None,
-    *,
-    schema: "Schema | None" = None,
-    label: str | None = None,
-) -> NDArray[np.float32]:
-    """Inputs alone. With no schema, pixels of image and IDX files become 0 to 1; the rest stay."""
-    is_archive = path.suffix.lower() == ".npz" and path.is_file()
-    if is_archive:
-        raw = announced(read_npz(path, labelled=False))
-    else:
-        features, size = (schema.features, schema.shape) if schema else (None, shape)
-        ignore = [label] if label and not features and path.suffix.lower() in _TABLES else []
-        raw = read_data(path, features=features, ignore=ignore, shape=size)
-    if schema is not None:
-        return schema.inputs(raw)
-    values = raw.values
-    if not is_archive and values.dtype == np.uint8:
-        values = channels_first(values) / np.float32(255)
-    if shape is not None:
-        values = in_shape(values, tuple(shape), raw.origin)
-    return np.ascontiguousarray(values, np.float32)
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in _TABLES
 
 
 def _read_folder(folder: Path, labels: Path | None, shape: tuple[int, ...] | None) -> RawData:

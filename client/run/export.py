@@ -18,8 +18,9 @@ from covey.client.data.schema import Schema
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
 from covey.client.run.protocols import commands_of
-from covey.client.standalone.model import SCHEMA_KEY
-from covey.client.training.weights import FORMAT_VERSION, dump_weights, load_tensors
+from covey.client.standalone.model import EXPORT_VERSION_KEY, SCHEMA_KEY
+from covey.client.training.weights import dump_weights, load_tensors
+from covey.prover import formats
 from covey.prover.errors import CoveyError
 from covey.prover.files import write_private
 
@@ -38,7 +39,8 @@ class ModelCard:
 
     def metadata(self) -> dict[str, str]:
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": str(formats.WEIGHTS.version),
+            EXPORT_VERSION_KEY: str(formats.EXPORT.version),
             "covey.verified_score": json.dumps(self.score),
             "covey.classes": json.dumps(self.schema.classes),
             "covey.scaling": "input = clip((value - offset) / scale, low, high); see covey.schema",

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from covey.prover.errors import CoveyError
-
-FORMAT_VERSION = 1
+from covey.prover.formats import Format
 
 _HEADER = struct.Struct(">8sI")
 _LENGTH = struct.Struct(">Q")
@@ -34,26 +33,22 @@ def split(data: bytes, count: int) -> list[bytes]:
 
 @dataclass(frozen=True)
 class FileKind:
-    name: str
+    format: Format
     tag: bytes
-    fields: int
     max_bytes: int
 
-    def encode(self, fields: Sequence[bytes]) -> bytes:
-        data = _HEADER.pack(self.tag, FORMAT_VERSION) + join(fields)
+    def encode(self, version: int, fields: Sequence[bytes]) -> bytes:
+        data = _HEADER.pack(self.tag, version) + join(fields)
         self._check_size(len(data))
         return data
 
-    def decode(self, data: bytes) -> list[bytes]:
+    def decode(self, data: bytes) -> tuple[int, bytes]:
+        """The version, and the fields still joined."""
         tag, version = _HEADER.unpack(data[: _HEADER.size].ljust(_HEADER.size))
         if tag != self.tag:
-            raise InvalidFile(f"the file is not a Covey {self.name}")
-        if version != FORMAT_VERSION:
-            raise InvalidFile(
-                f"the {self.name} has format version {version}; this Covey reads {FORMAT_VERSION}"
-            )
+            raise InvalidFile(f"the file is not a Covey {self.format.name}")
         self._check_size(len(data))
-        return split(data[_HEADER.size :], self.fields)
+        return self.format.check(version, InvalidFile), data[_HEADER.size :]
 
     def read(self, path: Path | str) -> bytes:
         self._check_size(Path(path).stat().st_size)
@@ -62,5 +57,5 @@ class FileKind:
     def _check_size(self, size: int) -> None:
         if size > self.max_bytes:
             raise InvalidFile(
-                f"the file has {size:,} bytes; a {self.name} has at most {self.max_bytes:,}"
+                f"the {self.format.name} has {size:,} bytes; it may have at most {self.max_bytes:,}"
             )

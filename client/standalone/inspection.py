@@ -2,8 +2,8 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
-from math import prod
 
+from covey.client.standalone.description import LayerSummary, describe_layers
 from covey.client.standalone.model import Model
 from covey.client.standalone.public_model import fitting_circuit
 from covey.prover.circuit.circuit import Circuit
@@ -11,20 +11,10 @@ from covey.prover.circuit.compile import MAX_BATCH_SIZE
 from covey.prover.circuit.cost import choose_column_power, estimate_gas
 from covey.prover.constraints.relations import bits_for
 from covey.prover.layers.base import InvalidNetwork
-from covey.prover.network.architecture import Architecture, Layer
+from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import NO_SIGNATURE
 
 USUAL_BATCH_SIZE = 256
-
-
-@dataclass(frozen=True)
-class LayerSummary:
-    """Layers count from 1, and source 0 is the input."""
-
-    kind: str
-    sources: tuple[int, ...]
-    shape: tuple[int, ...]
-    parameters: int
 
 
 @dataclass(frozen=True)
@@ -47,7 +37,7 @@ def inspect(model: Model, batch_size: int | None = None) -> Inspection:
     largest = bisect_left(sizes, True, key=lambda size: not _fits(architecture, size))
     batch_size = batch_size or max(min(USUAL_BATCH_SIZE, largest), 1)
     circuit = _circuit(architecture, batch_size)
-    layers = [_summary(architecture, node, layer) for node, layer in architecture.nodes.items()]
+    layers = describe_layers(architecture)
     return Inspection(
         input_shape=model.input_format.shape,
         layers=layers,
@@ -71,11 +61,3 @@ def _fits(architecture: Architecture, batch_size: int) -> bool:
     except InvalidNetwork:
         return False
     return True
-
-
-def _summary(architecture: Architecture, node: int, layer: Layer) -> LayerSummary:
-    kind = layer.describe() + (", relu" if layer.relu else "")
-    shape, weights = architecture.shapes[node], architecture.weight_shapes.get(node, (0,))
-    return LayerSummary(
-        kind, layer.sources, shape[:1] if shape[1:] == (1, 1) else shape, prod(weights) + weights[0]
-    )

@@ -9,20 +9,21 @@ import numpy as np
 from covey.client.standalone.framing import FileKind, InvalidFile, join, split
 from covey.client.standalone.model import Model
 from covey.client.standalone.public_model import PublicModel
-from covey.prover.bn254.curve import SCALAR_BYTES
+from covey.client.version_1.standalone import opening_secrets
+from covey.prover import formats
 from covey.prover.files import write_private
 from covey.prover.kzg.srs import Srs
 from covey.prover.network.float_model import FloatModel
 from covey.prover.network.model import IntegerModel
-from covey.prover.network.weights import neuron_bytes, parameters_from_bytes
 from covey.prover.proof.commitments import ModelOpening, commit_model
+from covey.prover.proof.stored_model import decode_opening, encode_opening
 
-_FILE = FileKind("opening", b"COVEYOPN", fields=5, max_bytes=1 << 31)
+_FILE = FileKind(formats.OPENING, b"COVEYOPN", max_bytes=1 << 31)
 
 
 @dataclass(frozen=True, eq=False)
 class Opening:
-    """It keeps the float weights too, to tell what quantisation changes on each batch."""
+    """A commitment's secrets, and the float weights, which tell what quantisation changes."""
 
     public: PublicModel
     floats: FloatModel = field(repr=False)
@@ -33,7 +34,7 @@ class Opening:
         return self.public.commitment
 
     def is_of(self, model: Model) -> bool:
-        """Up to the last bits, in which folding differs between processors."""
+        """Whether it has this model's weights, up to the last bits, which vary by processor."""
         ours, theirs = self.floats, model.floats
         if (ours.architecture.shapes, list(ours.by_node)) != (
             theirs.architecture.shapes,
@@ -44,16 +45,15 @@ class Opening:
         return all(a.shape == b.shape and np.allclose(a, b, rtol=1e-6, atol=1e-9) for a, b in pairs)
 
     def save(self, path: Path | str) -> None:
-        """For its owner alone, and never over another file: a lost opening cannot be remade."""
-        parameters = self.secrets.model.parameters
+        """Write it for its owner alone, and over no other file: an opening cannot be remade."""
         fields = [
             self.public.encode(),
-            join([neuron_bytes(parameters[node]).tobytes() for node in self.floats.by_node]),
+            encode_opening(self.secrets),
             join([neurons.astype("<f4").tobytes() for neurons in self.floats.neurons]),
-            b"".join(blinder.to_bytes(SCALAR_BYTES) for blinder in self.secrets.blinders),
         ]
+        data = _FILE.encode(formats.OPENING.version, [*fields, _checksum(fields)])
         try:
-            write_private(Path(path), _FILE.encode([*fields, _checksum(fields)]), replace=False)
+            write_private(Path(path), data, replace=False)
         except FileExistsError as error:
             raise InvalidFile(f"{path} exists already, and an opening replaces no file") from error
 
@@ -63,29 +63,29 @@ class Opening:
 
     @classmethod
     def decode(cls, data: bytes, srs: Srs) -> "Opening":
-        *fields, checksum = _FILE.decode(data)
+        version, joined = _FILE.decode(data)
+        *fields, checksum = split(joined, 5 if version == 1 else 4)
         if checksum != _checksum(fields):
             raise InvalidFile("the opening is damaged: it does not match its checksum")
-        described, integers, floats, secret = fields
+        described, integers, floats, *blinders = fields
         public = PublicModel.decode(described)
         public.check_setup(srs)
-        architecture, weights = public.architecture, public.weights
-        shapes = architecture.weight_shapes
-        parameters, neurons = {}, []
-        layers = zip(
-            shapes.items(), split(integers, len(shapes)), split(floats, len(shapes)), strict=True
-        )
+        architecture, weights, power = public.architecture, public.weights, public.column_power
+        shapes = architecture.weight_shapes.values()
         try:
-            for (node, shape), rows, real in layers:
-                cells = np.frombuffer(rows, np.uint8).reshape(shape[0], -1)
-                parameters[node] = parameters_from_bytes(cells, shape)
-                neurons.append(np.frombuffer(real, "<f4").reshape(shape[0], -1))
+            neurons = [
+                np.frombuffer(real, "<f4").reshape(shape[0], -1)
+                for shape, real in zip(shapes, split(floats, len(shapes)), strict=True)
+            ]
+            if version == 1:
+                layers = split(integers, len(shapes))
+                parameters, numbers = opening_secrets(architecture, layers, blinders[0])
+                model = IntegerModel(architecture, parameters, weights.multipliers, weights.scales)
+                secrets = commit_model(srs, model, power, numbers)
+            else:
+                secrets = decode_opening(integers, architecture, power, srs)
         except ValueError as error:
             raise InvalidFile("the opening's weights are damaged") from error
-        starts = range(0, len(secret), SCALAR_BYTES)
-        blinders = [int.from_bytes(secret[at : at + SCALAR_BYTES]) for at in starts]
-        model = IntegerModel(architecture, parameters, weights.multipliers, weights.scales)
-        secrets = commit_model(srs, model, public.column_power, blinders)
         if secrets.commitment != weights:
             raise InvalidFile("the opening is damaged: it does not open its own commitment")
         return cls(public, FloatModel(architecture, tuple(neurons)), secrets)

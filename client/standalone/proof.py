@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from covey.client.standalone.framing import FileKind
+from covey.client.standalone.framing import FileKind, split
 from covey.client.standalone.public_model import PublicModel
+from covey.prover import formats
 
-_FILE = FileKind("proof", b"COVEYPRF", fields=3, max_bytes=1 << 24)
+_FILE = FileKind(formats.PROOF, b"COVEYPRF", max_bytes=1 << 24)
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,14 +17,16 @@ class Proof:
     model: PublicModel
     outputs: bytes
     messages: bytes
+    version: int
 
     def encode(self) -> bytes:
-        return _FILE.encode([self.model.encode(), self.outputs, self.messages])
+        return _FILE.encode(self.version, [self.model.encode(), self.outputs, self.messages])
 
     @classmethod
     def decode(cls, data: bytes) -> "Proof":
-        model, outputs, messages = _FILE.decode(data)
-        return cls(PublicModel.decode(model), outputs, messages)
+        version, fields = _FILE.decode(data)
+        model, outputs, messages = split(fields, 3)
+        return cls(PublicModel.decode(model), outputs, messages, version)
 
     def save(self, path: Path | str) -> None:
         Path(path).write_bytes(self.encode())

@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from covey.client.standalone.agreement import clear_changes, require_agreement
+from covey.client.standalone.inputs import Data
 from covey.client.standalone.model import Model
 from covey.client.standalone.opening import Opening
 from covey.client.standalone.proof import Proof
 from covey.client.standalone.public_model import PublicModel, fitting_circuit, setup_digest
+from covey.prover import formats
 from covey.prover.bn254.threads import side_by_side
 from covey.prover.circuit.cost import choose_column_power
 from covey.prover.kzg.srs import Srs
 from covey.prover.network.calibrate import quantise_calibrated, saturated_inputs
-from covey.prover.network.encoding import clipped_inputs
+from covey.prover.network.inference import infer, predict
 from covey.prover.network.model import IntegerModel
 from covey.prover.network.outputs import NO_SIGNATURE
 from covey.prover.proof import prover
@@ -27,10 +29,16 @@ class Fidelity:
     changed_predictions: int
     clipped_inputs: int  # a feature lies outside the range that the model was calibrated for
     saturated_inputs: int  # a layer's output does
+    clear_changes: int  # the changed predictions that no near-tie explains
 
 
-def quantised(model: Model, calibration: ArrayLike) -> IntegerModel:
-    return quantise_calibrated(model.floats, model.input_format.check(calibration))
+def quantised(model: Model, calibration: Data, scaled: bool | None = None) -> IntegerModel:
+    """Quantise for inputs like `calibration`, or refuse if that changes too many of its classes."""
+    inputs = model.input_format.take(calibration, scaled).inputs
+    integers = quantise_calibrated(model.floats, inputs)
+    outputs = infer(integers, integers.architecture.input.encode(inputs))
+    require_agreement(model.floats.logits(inputs), outputs.predictions)
+    return integers
 
 
 def commit_quantised(model: Model, integers: IntegerModel, srs: Srs, batch_size: int) -> Opening:
@@ -44,30 +52,41 @@ def commit_quantised(model: Model, integers: IntegerModel, srs: Srs, batch_size:
     return Opening(public, model.floats, secrets)
 
 
-def commit(model: Model, calibration: ArrayLike, srs: Srs, batch_size: int = 256) -> Opening:
+def commit(
+    model: Model, calibration: Data, srs: Srs, batch_size: int = 256, *, scaled: bool | None = None
+) -> Opening:
     """Quantise for inputs like `calibration`, and commit in columns that suit `batch_size`."""
-    return commit_quantised(model, quantised(model, calibration), srs, batch_size)
+    return commit_quantised(model, quantised(model, calibration, scaled), srs, batch_size)
 
 
-def prove(opening: Opening, x: ArrayLike, srs: Srs) -> Proof:
-    """Prove the committed model's class for every input of `x`."""
+def prove(opening: Opening, x: Data, srs: Srs, *, scaled: bool | None = None) -> Proof:
+    """Prove the committed model's class for every input of `x`, an array or a data file.
+
+    For a federation's model, `scaled` says whether `x` has had the federation's scaling already.
+    """
     public = opening.public
     public.check_setup(srs)
-    inputs = public.input_format.check(x)
-    circuit = public.circuit(len(inputs))
-    batch, context = side_by_side(
-        lambda: public.architecture.input.encode(inputs), lambda: public.context(inputs)
+    batch = public.input_format.take(x, scaled)
+    circuit, inputs = public.circuit(len(batch)), batch.inputs
+    codes, context = side_by_side(
+        lambda: public.architecture.input.encode(inputs), lambda: public.context(batch)
     )
-    statement, messages = prover.prove(srs, circuit, opening.secrets, batch, context)
-    return Proof(public, statement.outputs, messages)
+    statement, messages = prover.prove(srs, circuit, opening.secrets, codes, context)
+    return Proof(public, statement.outputs, messages, formats.PROOF.version)
 
 
-def fidelity(opening: Opening, x: ArrayLike, proof: Proof) -> Fidelity:
+def fidelity(opening: Opening, x: Data, proof: Proof, *, scaled: bool | None = None) -> Fidelity:
     """Compare a proof of `x` with what the float model gives."""
-    inputs = opening.public.input_format.check(x)
-    predictions = np.frombuffer(proof.outputs, np.uint8)
+    batch = opening.public.input_format.take(x, scaled)
+    logits, predictions = (
+        opening.floats.logits(batch.inputs),
+        np.frombuffer(proof.outputs, np.uint8),
+    )
     return Fidelity(
-        changed_predictions=int((opening.floats.predict(inputs) != predictions).sum()),
-        clipped_inputs=int(clipped_inputs(opening.public.architecture.input, inputs).sum()),
-        saturated_inputs=saturated_inputs(opening.secrets.model, opening.floats.peaks(inputs)),
+        changed_predictions=int((predict(logits.T) != predictions).sum()),
+        clipped_inputs=int(batch.clipped(opening.public.architecture.input).sum()),
+        saturated_inputs=saturated_inputs(
+            opening.secrets.model, opening.floats.peaks(batch.inputs)
+        ),
+        clear_changes=clear_changes(logits, predictions),
     )

@@ -7,7 +7,7 @@ from functools import cached_property
 from math import prod
 
 from covey.client.standalone.framing import InvalidFile, join, split
-from covey.client.standalone.model import MAX_AXES, InputFormat, Inputs
+from covey.client.standalone.inputs import MAX_AXES, InputBatch, InputFormat
 from covey.prover import domains
 from covey.prover.circuit.circuit import Circuit
 from covey.prover.circuit.compile import MAX_COLUMN_POWER, MIN_COLUMN_POWER, compile_circuit
@@ -26,12 +26,15 @@ def setup_digest(srs: Srs) -> bytes:
 
 
 def fitting_circuit(architecture: Architecture, batch_size: int, column_power: int) -> Circuit:
-    """The limit on gas also bounds the work that a proof file can ask of its verifier."""
-    circuit = compile_circuit(architecture, batch_size, column_power, NO_SIGNATURE)
+    return within_gas(compile_circuit(architecture, batch_size, column_power, NO_SIGNATURE))
+
+
+def within_gas(circuit: Circuit) -> Circuit:
+    """Refuse a circuit that no transaction can verify. That also bounds a verifier's work here."""
     if (gas := estimate_gas(circuit)) > MAX_TRANSACTION_GAS:
         raise InvalidNetwork(
-            f"{batch_size} inputs in columns of 2^{column_power} would take about {gas:,} gas, "
-            f"and a transaction has {MAX_TRANSACTION_GAS:,}: "
+            f"{circuit.batch_size} inputs in columns of 2^{circuit.column_power} would take about "
+            f"{gas:,} gas, and a transaction has {MAX_TRANSACTION_GAS:,}: "
             "prove a smaller batch, or commit with a larger set-up"
         )
     return circuit
@@ -49,11 +52,10 @@ class PublicModel:
     def commitment(self) -> str:
         return "0x" + hashlib.sha256(domains.MODEL_COMMITMENT + self.encode()).hexdigest()
 
-    def context(self, x: Inputs) -> bytes:
-        """Ties a proof to these very floats, and not only to the bytes that they round to."""
-        digest = hashlib.sha256(domains.STANDALONE_CONTEXT + self.commitment.encode())
-        digest.update((x + 0.0).astype("<f4", copy=False).data)  # adding makes -0 into 0
-        return digest.digest()
+    def context(self, batch: InputBatch) -> bytes:
+        """Tie a proof to the data as it was given, and not only to the bytes that it becomes."""
+        bound = domains.STANDALONE_DATA_CONTEXT + self.commitment.encode() + batch.digest()
+        return hashlib.sha256(bound).digest()
 
     def check_setup(self, srs: Srs) -> None:
         if setup_digest(srs) != self.setup:

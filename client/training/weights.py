@@ -8,9 +8,8 @@ import safetensors.torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
+from covey.prover import formats
 from covey.prover.errors import CoveyError
-
-FORMAT_VERSION = "1"
 
 
 class InvalidWeights(CoveyError):
@@ -34,7 +33,7 @@ def dump_tensors(tensors: Mapping[str, Tensor]) -> bytes:
     # Copies, since safetensors refuses tensors that share memory. One key of metadata, since it
     # writes several in no fixed order.
     copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    return bytes(safetensors.torch.save(copies, metadata={"format_version": FORMAT_VERSION}))
+    return bytes(safetensors.torch.save(copies, {"format_version": str(formats.WEIGHTS.version)}))
 
 
 def load_tensors(data: bytes) -> dict[str, Tensor]:
@@ -44,11 +43,8 @@ def load_tensors(data: bytes) -> dict[str, Tensor]:
         raise InvalidWeights(f"the weights are not a safetensors file: {error!r:.200}") from error
     header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
     # Weights saved by other tools carry no version; they are the same format.
-    version = (header.get("__metadata__") or {}).get("format_version", FORMAT_VERSION)
-    if version != FORMAT_VERSION:
-        raise InvalidWeights(
-            f"the weights have format version {version[:20]!r}; this Covey reads {FORMAT_VERSION}"
-        )
+    version = (header.get("__metadata__") or {}).get("format_version", 1)
+    formats.WEIGHTS.check(version, InvalidWeights)
     return tensors
 
 

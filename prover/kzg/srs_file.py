@@ -10,7 +10,7 @@ from io import BufferedReader
 from pathlib import Path
 from typing import NamedTuple
 
-from covey.prover import domains
+from covey.prover import domains, formats
 from covey.prover.bn254.curve import POINT_BYTES, InvalidPoint, decode_point, encode_point
 from covey.prover.bn254.g2 import G2_BYTES
 from covey.prover.bn254.points import empty_points
@@ -19,8 +19,6 @@ from covey.prover.kzg.ceremony import CONTRIBUTION_BYTES, MAX_CONTRIBUTIONS, Cer
 from covey.prover.kzg.checked import remember_checked, was_checked
 from covey.prover.kzg.ptau import PTAU_MAGIC, read_points
 from covey.prover.kzg.srs import MAX_POWER, InvalidSetup, Srs, naming_file
-
-FORMAT_VERSION = 1
 
 _MAGIC = b"COVEYSRS"
 _HEADER = struct.Struct(f"<8sIII{G2_BYTES}s{POINT_BYTES}s")
@@ -69,7 +67,8 @@ def save_ceremony(ceremony: Ceremony, path: Path | str) -> None:
 def _parts(ceremony: Ceremony) -> list[bytes | memoryview]:
     srs, contributions = ceremony.srs, ceremony.contributions
     origin = encode_point(ceremony.origin)
-    header = _HEADER.pack(_MAGIC, FORMAT_VERSION, srs.size, len(contributions), srs.tau_g2, origin)
+    version = formats.SETUP.version
+    header = _HEADER.pack(_MAGIC, version, srs.size, len(contributions), srs.tau_g2, origin)
     return [header, *(step.encode() for step in contributions), srs.powers.ravel().data]
 
 
@@ -87,10 +86,7 @@ def _read_header(file: BufferedReader) -> _Header:
     if not data.startswith(_MAGIC):
         raise InvalidSetup("it is not a Covey set-up file")
     header = _Header(*_HEADER.unpack(data.ljust(_HEADER.size, b"\0")))
-    if header.version != FORMAT_VERSION:
-        raise InvalidSetup(
-            f"it has format version {header.version}, and this Covey reads version {FORMAT_VERSION}"
-        )
+    formats.SETUP.check(header.version, InvalidSetup, "it")
     if header.size > 1 << MAX_POWER or header.contributions > MAX_CONTRIBUTIONS:
         raise InvalidSetup(
             f"it has more than 2^{MAX_POWER} powers or {MAX_CONTRIBUTIONS:,} contributions"

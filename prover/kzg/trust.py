@@ -4,11 +4,21 @@ from covey.prover.kzg.ceremony import Ceremony
 from covey.prover.kzg.checked import is_own_receipt
 
 
-def describe_trust(ceremony: Ceremony) -> str:
-    if any(map(is_own_receipt, ceremony.receipts)):
+def holds_own_contribution(ceremony: Ceremony) -> bool:
+    return any(map(is_own_receipt, ceremony.receipts))
+
+
+def describe_makers(ceremony: Ceremony) -> str:
+    count = len(ceremony.contributions)
+    start = "imported powers of unchecked history, then " if ceremony.is_adopted else ""
+    return f"The set-up was made from {start}{count} contribution{'s' * (count != 1)}."
+
+
+def describe_trust(ceremony: Ceremony, forged: str = "scores and neurons") -> str:
+    if holds_own_contribution(ceremony):
         return "The set-up holds a contribution of yours, so nobody else can know its secret."
     return (
         "The set-up holds no contribution that you made on this machine. Whoever made it could "
-        "forge scores and neurons, unless one of its makers was honest; "
-        "`covey setup contribute`, before the deployment, rules that out."
+        f"forge {forged}, unless one of its makers was honest; "
+        "`covey setup contribute`, before the set-up is used, rules that out."
     )

@@ -12,6 +12,7 @@ from covey.prover.network.architecture import Architecture
 from covey.prover.network.encoding import encoding_for_range, weighs_each_feature
 from covey.prover.network.float_model import FloatModel
 from covey.prover.network.model import IntegerModel
+from covey.prover.network.outliers import without_wild_values
 from covey.prover.network.quantise import calibrated_ranges, quantise_within, scale_fixers
 
 _HEADROOM = 1.4  # a range for each feature is met by few samples, so later ones often pass it
@@ -19,6 +20,7 @@ _WORTH_OWN_RANGES = 4  # how many times less rounding noise, in variance, they m
 
 
 def quantise_calibrated(model: FloatModel, samples: Floats) -> IntegerModel:
+    samples = without_wild_values(samples)
     ranges = calibrated_ranges(model, samples)
     architecture = model.architecture
     layers = list(architecture.layers)

@@ -2,6 +2,7 @@
 
 import gzip
 import struct
+from hashlib import sha256
 from importlib.resources import files
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from covey.client import api
 from covey.client.data.sources import read_data
 from covey.client.project.config import load_config
+from covey.client.standalone.framing import join, split
 from covey.prover.kzg.ceremony import Ceremony
 from covey.prover.kzg.ptau import read_ptau
 from covey.prover.kzg.srs_file import load_ceremony, save_ceremony
@@ -115,3 +117,16 @@ def test_covey_toml(through_file):
 def test_labels_stored_as_bytes_are_utf_8(tmp_path):
     np.savez(tmp_path / "data.npz", x=np.eye(2), y=np.array(["bénin".encode(), b"malin"]))
     assert read_data(tmp_path / "data.npz").labels.tolist() == ["bénin", "malin"]
+
+
+def test_openings_of_today(stored_srs, tmp_path):
+    """The checksum is made to fit, so that the damage reaches the reader of the weights."""
+    api.Opening.decode(stored("model.opening"), stored_srs).save(tmp_path / "opening")
+    good = (tmp_path / "opening").read_bytes()
+    public, secrets, floats, _ = split(good[12:], 4)
+
+    def read(data):
+        fields = [public, data, floats]
+        api.Opening.decode(good[:12] + join([*fields, sha256(join(fields)).digest()]), stored_srs)
+
+    fuzz(read, secrets, of_bytes, 100)

@@ -11,7 +11,7 @@ from torch.utils.data import TensorDataset
 
 from covey.client.data.examples import DataError, RawData
 from covey.client.data.schema import fit_schema
-from covey.client.data.sources import load_examples, load_inputs, read_data
+from covey.client.data.sources import load_examples, read_data
 
 IMAGES = np.random.default_rng(0).integers(256, size=(4, 3, 6, 8), dtype=np.uint8)
 LABELS = np.array([0, 0, 1, 1], np.uint8)
@@ -95,7 +95,7 @@ def test_never_unpickles(tmp_path):
 
 def test_names_the_place_of_a_missing_value(tmp_path):
     with pytest.raises(DataError, match="row 2, column 1 is nan"):
-        load_inputs(archive(tmp_path, np.array([[1, 2], [np.nan, 4]])))
+        read_data(archive(tmp_path, np.array([[1, 2], [np.nan, 4]] * 2)))
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_reads_mnist(shared_data):
 
 def test_an_archive_needs_neither_torch_nor_pandas(tmp_path):
     code = (
-        "import sys, pathlib; from covey.client.data.sources import load_inputs;"
-        "load_inputs(pathlib.Path(sys.argv[1])); print({'torch', 'pandas'} & set(sys.modules))"
+        "import sys, pathlib; from covey.client.data.sources import read_data;"
+        "read_data(pathlib.Path(sys.argv[1])); print({'torch', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, archive(tmp_path)]) == b"set()\n"

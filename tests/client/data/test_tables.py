@@ -5,7 +5,7 @@ from covey.client.data import sheet
 from covey.client.data.examples import DataError
 from covey.client.data.samples import breast_cancer
 from covey.client.data.schema import Schema, fit_schema
-from covey.client.data.sources import load_examples, load_inputs, read_data
+from covey.client.data.sources import load_examples, read_data
 from covey.client.data.writers import write_csv, write_rows
 
 CLEAN = "mean radius,area,état\n17.5,1001.25,malin\n-0.125,566,bénin\n13,1326,malin\n"
@@ -97,7 +97,7 @@ def test_numbered_classes_sort_by_value(saved):
 
 @pytest.mark.parametrize("header", ["", "a,b\n", "Title\n\na,b\n", "0,1\n"])
 def test_reads_unlabelled_rows_with_or_without_a_header(saved, header):
-    assert load_inputs(saved(header + "1.5,2\n3,4\n")).tolist() == [[1.5, 2], [3, 4]]
+    assert read_data(saved(header + "1.5,2\n3,4\n")).values.tolist() == [[1.5, 2], [3, 4]]
 
 
 def test_refuses_a_table_over_the_limit(saved, monkeypatch):

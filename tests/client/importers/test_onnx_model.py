@@ -2,7 +2,7 @@ import numpy as np
 import onnx
 import pytest
 
-from covey.client.data.sources import load_inputs
+from covey.client.data.sources import read_data
 from covey.client.importers.operations import InvalidModel, UnsupportedOperation
 from covey.client.standalone.model import Model
 from covey.client.standalone.proving import quantised
@@ -83,7 +83,8 @@ def test_reads_gemm_with_factors_after_a_scaler(tmp_path):
 
 def test_the_public_lenet_agrees_with_onnxruntime_once_quantised(shared_data):
     path = shared_data / "onnx" / "lenet_4_8_32.onnx"
-    x = (load_inputs(shared_data / "mnist" / "t10k-images-idx3-ubyte.gz")[:1000] - 0.1307) / 0.3081
+    pixels = read_data(shared_data / "mnist" / "t10k-images-idx3-ubyte.gz").values
+    x = (pixels[:1000, None] / np.float32(255) - 0.1307) / 0.3081
     model = quantised(Model.from_onnx(path), x[:64])
     found = infer(model, model.architecture.input.encode(x)).predictions
     assert (found == reference(path, x).argmax(axis=1)).mean() >= 0.99

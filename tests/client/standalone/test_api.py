@@ -41,7 +41,7 @@ def test_any_later_batch_is_proved_and_its_clipping_reported(proved, srs, value)
     assert api.fidelity(opening, later, proof).clipped_inputs == clipped
 
 
-def test_rejects_data_that_differs_by_less_than_a_step(proved, srs):
+def test_rejects_data_that_differs_by_less_than_a_level(proved, srs):
     _, x, proof = proved
     other = x.copy()
     other[-1, -1] = np.nextafter(other[-1, -1], np.float32(9))
@@ -104,8 +104,8 @@ def test_refuses_a_circuit_of_absurd_size(proved, srs):
 
 def test_refuses_files_of_another_version_kind_or_size(proved, srs, tmp_path):
     data, path = proved[2].encode(), tmp_path / "file"
-    with pytest.raises(InvalidFile, match="format version 2"):
-        api.Proof.decode(data[:11] + b"\2" + data[12:])
+    with pytest.raises(InvalidFile, match="format version 9"):
+        api.Proof.decode(data[:11] + b"\x09" + data[12:])
     with pytest.raises(InvalidFile, match="not a Covey opening"):
         api.Opening.decode(data, srs)
     with path.open("wb") as file:
@@ -125,7 +125,7 @@ def test_an_opening_is_private_kept_and_checked(proved, srs, tmp_path):
         api.Opening.decode(path.read_bytes().replace(b'"relu":true', b'"relu":null'), srs)
     blinders = tuple(blinder ^ 1 for blinder in opening.secrets.blinders)
     replace(opening, secrets=replace(opening.secrets, blinders=blinders)).save(tmp_path / "other")
-    with pytest.raises(InvalidFile, match="does not open"):
+    with pytest.raises(api.CoveyError, match="does not open"):
         api.Opening.load(tmp_path / "other", srs)
 
 

@@ -1,0 +1,45 @@
+"""A digest of what a data file holds besides the values that a model reads from it.
+
+The prover's schema picks the columns and resizes the images, so a proof must bind the rest too.
+"""
+
+import hashlib
+import json
+from collections.abc import Collection
+from pathlib import Path
+
+from covey.client.data.examples import RawData
+from covey.client.data.idx import idx_images
+from covey.client.data.names import column_key
+
+
+def unread_digest(path: Path, raw: RawData, expected: Collection[str], label: str | None) -> bytes:
+    """Empty where `raw` holds all. `expected` are the names by which a table's header was found."""
+    if raw.features is not None:
+        return _of_table(path, expected, [*raw.features, *([label] if label else [])])
+    if path.is_dir() and not any(idx_images(path)):
+        from covey.client.data.images import image_files  # Pillow is slow to import
+
+        digests = (hashlib.sha256(file.read_bytes()).digest() for file in image_files(path))
+        return hashlib.sha256(b"".join(digests)).digest()
+    return b""
+
+
+def _of_table(path: Path, expected: Collection[str], accounted: Collection[str]) -> bytes:
+    """The lines above the header, and the other columns in the order of their names."""
+    from covey.client.data.sheet import open_sheet
+
+    sheet, keys = open_sheet(path, expected), set(map(column_key, accounted))
+    others = sorted(
+        (column_key(name), place)
+        for place, name in enumerate(sheet.header)
+        if column_key(name) not in keys
+    )
+    above = sheet.text.splitlines()[: sheet.header_line - 1]
+    if not others and not above:
+        return b""
+    digest = hashlib.sha256(json.dumps([line.hex() for line in above]).encode())
+    digest.update(json.dumps([name for name, _ in others]).encode())
+    for _, cells in sheet.rows():
+        digest.update(json.dumps([cells[place].strip() for _, place in others]).encode())
+    return digest.digest()
