@@ -1,4 +1,4 @@
-"""DP-SGD through Opacus, with an account that is charged on disk before each pass is made.
+"""DP-SGD with Opacus's clipping and accounting. A pass is charged on disk before it is made.
 
 The guarantee is per example, added or removed. The number of examples is treated as public.
 """
@@ -20,7 +20,8 @@ from torch import Tensor, nn
 
 from covey.client.base.state import StateError, StateFolder
 from covey.client.data.examples import Examples
-from covey.client.training.loss import TrainingError, loss_for
+from covey.client.training.loss import TrainingError
+from covey.client.training.privacy_gradients import gradients_for, trainable
 from covey.client.training.privacy_leaks import find_leak
 from covey.client.training.privacy_settings import ACCOUNT, PrivacySettings
 from covey.client.training.settings import TrainingSettings
@@ -28,16 +29,15 @@ from covey.client.training.train import make_optimiser, on_best_device
 from covey.client.training.weights import InvalidWeights, assign_weights
 
 try:
-    from opacus import GradSampleModule
     from opacus.accountants import RDPAccountant
     from opacus.accountants.utils import get_noise_multiplier
     from opacus.optimizers import DPOptimizer
-    from opacus.validators import ModuleValidator
 except ModuleNotFoundError as error:
     raise TrainingError("[privacy] needs Opacus: pip install 'covey[privacy]'") from error
 
 # Opacus's own orders stop at 63, which cannot show an epsilon under about 0.1.
 _ORDERS = [*RDPAccountant.DEFAULT_ALPHAS, 96, 128, 192, 256, 512, 1024]
+_MOST_NOISE = 1e6  # the multiplier at which Opacus gives up
 
 logger = logging.getLogger(__name__)
 
@@ -69,30 +69,32 @@ class PrivateTraining:
         return _epsilon(self._steps, self._settings.delta)
 
     def check(self, module: nn.Module, examples: Examples, step: object = None) -> None:
-        """Refuse, before anything is spent, what the guarantee would not cover."""
+        """Refuse, before anything is spent, what cannot be trained or would not be covered."""
         if step is not None:
             raise TrainingError("[privacy] cannot cover a custom training_step; remove either")
-        if self._settings.delta * len(examples) >= 1:
+        self._check_budget(len(examples))
+        _rehearse(module, examples, TrainingSettings(batch_size=2))
+
+    def _check_budget(self, count: int) -> None:
+        if self._settings.delta * count >= 1:
             raise TrainingError(
-                f"privacy.delta must be well under one in {len(examples)}, the number of examples"
+                f"privacy.delta must be well under one in {count}, the number of examples"
             )
-        trial = _for_training(module)
-        # Opacus looks only at layers that have trainable weights, and knows them by their type.
-        problems = ModuleValidator.validate(trial) or GradSampleModule.validate(trial)
-        if problem := problems[0] if problems else find_leak(trial, examples.x.shape[1:]):
-            raise TrainingError(f"[privacy] cannot cover this model: {problem}")
+        if _epsilon({(_MOST_NOISE, 1.0): 1}, self._settings.delta) > self._settings.epsilon:
+            raise TrainingError(f"no noise reaches privacy.epsilon = {self._settings.epsilon}")
 
     def train(
         self, module: nn.Module, examples: Examples, training: TrainingSettings, share: float = 1.0
     ) -> bool:
         """Train in place for `share` of `training.epochs`. False, and no change, if over budget."""
-        self.check(module, examples)
+        self._check_budget(len(examples))
+        _rehearse(module, examples, training)
         noise, rate, steps = self._plan(examples, training, share)
         if not self._charge(noise, rate, steps):
             logger.info("The privacy budget is spent (epsilon %.3g); not training.", self.spent)
             return False
 
-        trained = _for_training(module)
+        trained = copy.deepcopy(module).train()
         _descend(trained, examples, training, self._settings.clip, noise, rate, steps, self.rng)
         # Only the parameters went through the noise, so nothing else is taken over.
         parameters = dict(trained.named_parameters(remove_duplicate=False))
@@ -128,16 +130,15 @@ class PrivateTraining:
 
 
 class _SystemNoiseOptimizer(DPOptimizer):  # type: ignore[misc]
-    """Opacus draws noise from a seeded generator, and its secure mode needs a retired package."""
+    """Noise from the operating system. Opacus's own secure mode needs a retired package."""
 
     rng: np.random.Generator | None = None
 
     def clip_and_accumulate(self) -> None:
-        """A NaN passes through clipping, and a failed run would show that its example is there."""
+        """Count a gradient that is not finite as zero: a failed run would show its example."""
         for parameter in self.params:
-            gradients = parameter.grad_sample
-            if gradients is not None and not gradients.sum().isfinite():
-                parameter.grad_sample = gradients.nan_to_num(0, 0, 0)
+            if not parameter.grad_sample.sum().isfinite():
+                parameter.grad_sample = parameter.grad_sample.nan_to_num(0, 0, 0)
         super().clip_and_accumulate()
 
     def add_noise(self) -> None:
@@ -150,13 +151,18 @@ class _SystemNoiseOptimizer(DPOptimizer):  # type: ignore[misc]
             parameter.grad = noisy.to(total).view_as(parameter)
 
 
-def _for_training(module: nn.Module) -> nn.Module:
-    """A copy, since Opacus hooks into the layers and cannot follow in-place activations."""
-    trained = copy.deepcopy(module).train()
-    for layer in trained.modules():
-        if hasattr(layer, "inplace"):
-            vars(layer)["inplace"] = False
-    return trained
+def _rehearse(module: nn.Module, examples: Examples, training: TrainingSettings) -> None:
+    """Take one step with a copy on made-up inputs, so that what would fail is never charged."""
+    if not trainable(module):
+        raise TrainingError("the model has nothing to train: all its weights are frozen")
+    shape, count = examples.x.shape[1:], min(training.batch_size, len(examples))
+    made_up = Examples(np.zeros((count, *shape), np.float32), np.full(count, examples.y.max()))
+    try:
+        if leak := find_leak(copy.deepcopy(module).train(), shape):
+            raise TrainingError(f"[privacy] cannot cover this model: {leak}")
+        _descend(copy.deepcopy(module).train(), made_up, training, 1.0, 1.0, 1.0, steps=1)
+    except (RuntimeError, ValueError, IndexError, TypeError) as error:
+        raise TrainingError(f"[privacy] cannot train this model: {error}") from error
 
 
 def _descend(
@@ -170,9 +176,8 @@ def _descend(
     rng: np.random.Generator | None = None,
 ) -> None:
     x, y = torch.from_numpy(examples.x), torch.from_numpy(examples.y)
-    losses = loss_for(module, x)
     with on_best_device(module) as device, _quietly():
-        sampled = GradSampleModule(module, loss_reduction="sum")
+        gradients_of = gradients_for(module, torch.zeros_like(x[:2], device=device))
         optimiser = _SystemNoiseOptimizer(
             make_optimiser(module, training),
             noise_multiplier=noise,
@@ -181,19 +186,20 @@ def _descend(
         )
         optimiser.rng = rng
         for _ in range(steps):
-            rows, weight = _poisson_batch(len(examples), rate, rng)
+            rows, drawn = _poisson_batch(len(examples), rate, rng)
             optimiser.zero_grad()
-            loss = losses(sampled(x[rows].to(device)), y[rows].to(device)).sum()
-            torch.autograd.backward(weight * loss)
+            gradients = gradients_of(x[rows].to(device), y[rows].to(device))
+            for name, parameter in trainable(module).items():
+                vars(parameter)["grad_sample"] = gradients[name] if drawn else 0 * gradients[name]
             optimiser.step()
 
 
 def _poisson_batch(
     count: int, rate: float, rng: np.random.Generator | None = None
-) -> tuple[Tensor, float]:
-    """An empty batch still takes its noisy step, by way of one row that weighs nothing."""
+) -> tuple[Tensor, bool]:
+    """Rows, and whether any were drawn. An empty batch takes its noisy step on a stand-in row."""
     rows = torch.from_numpy(np.flatnonzero(_uniform(count, rng) < rate))
-    return (rows, 1.0) if len(rows) else (torch.zeros(1, dtype=torch.int64), 0.0)
+    return (rows, True) if len(rows) else (torch.zeros(1, dtype=torch.int64), False)
 
 
 def _uniform(count: int, rng: np.random.Generator | None = None) -> NDArray[np.float64]:
@@ -231,5 +237,5 @@ def _quietly() -> Iterator[None]:
     """Neither warning bears on the guarantee."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Optimal order is the")
-        warnings.filterwarnings("ignore", "Full backward hook is firing")
+        warnings.filterwarnings("ignore", "There is a performance drop")
         yield

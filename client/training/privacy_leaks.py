@@ -13,7 +13,7 @@ _ROWS = 8
 
 
 def find_leak(module: nn.Module, shape: Sequence[int]) -> str | None:
-    """Tries a model in training mode on made-up inputs, and spoils it: give a copy."""
+    """How a model in training mode leaks, if it does on made-up inputs. It spoils the model."""
     for name, layer in module.named_modules():
         if isinstance(layer, _BatchNorm) and layer.training:
             return f"{name} is a {type(layer).__name__}, which mixes the examples of a batch"
@@ -23,7 +23,8 @@ def find_leak(module: nn.Module, shape: Sequence[int]) -> str | None:
             for parameter in module.parameters():  # a layer of zeros would hide all before it
                 parameter.add_(0.1 * torch.randn_like(parameter))
         x = torch.rand(_ROWS, *shape, requires_grad=True)
-        losses = loss_for(module, x.detach())(module(x), torch.zeros(_ROWS, dtype=torch.int64))
+        labels = torch.zeros(_ROWS, dtype=torch.int64)
+        losses = loss_for(module, x.detach())(module(x.clone()), labels)
     for name, buffer in module.named_buffers():
         if name not in buffers or not torch.equal(buffer, buffers[name]):
             return f"training writes to {name}, which no noise protects"

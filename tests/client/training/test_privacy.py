@@ -56,8 +56,9 @@ def test_stops_at_the_budget_across_restarts(tmp_path):
 
 
 def test_a_pass_is_charged_before_it_is_made(tmp_path, monkeypatch):
-    def crash(*_):
-        raise KeyboardInterrupt
+    def crash(_module, examples, *_, **__):
+        if examples.x.any():  # not the rehearsal on made-up inputs
+            raise KeyboardInterrupt
 
     monkeypatch.setattr(privacy, "_descend", crash)
     with StateFolder(tmp_path) as state:
