@@ -1,5 +1,6 @@
 """The relay's side of `covey deploy`, `organizer`, `party`, `status` and `export`."""
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,18 +14,25 @@ from covey.client.federation.member import Consent, Member
 from covey.client.project.data import party_examples
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
-from covey.client.project.model_code import build_model, initial_model, training_step
+from covey.client.project.model_code import training_step
 from covey.client.relay.contract import RelayContract
 from covey.client.relay.disclosure import disclosure
 from covey.client.relay.hold_out import hold_out, hold_out_key
 from covey.client.relay.organizer import RelayOrganizer
 from covey.client.relay.terms import RelayTerms, WrongTerms
 from covey.client.report.page import Element
+from covey.prover.errors import CoveyError
 
 if TYPE_CHECKING:
     from torch import nn
 
     from covey.client.relay.learner import RelayLearner
+
+logger = logging.getLogger(__name__)
+
+
+class NothingAccepted(CoveyError):
+    """A relay whose model is still the initial one."""
 
 
 def deploy(
@@ -37,9 +45,11 @@ def deploy(
 def run_organizer(member: Member) -> None:
     contract = RelayContract(member.chain, member.contract_address)
     RelayOrganizer(contract, member.sender, member.state, member.project.config.relay.pause).run()
+    _report_end(contract)
 
 
 def run_party(member: Member, consent: Consent) -> None:
+    from covey.client.project.federation_model import initial_model
     from covey.client.relay.party import RelayParty
     from covey.client.relay.store import ModelStore
 
@@ -59,6 +69,7 @@ def run_party(member: Member, consent: Consent) -> None:
         )
         store.put(initial)
         RelayParty(contract, terms.rule, member.sender, member.state, store, learner).run()
+    _report_end(contract)
 
 
 def progress(chain: Chain, address: str) -> Progress:
@@ -99,21 +110,35 @@ def final_model(
     project: Project, chain: Chain, address: str, _account: str, state: Path
 ) -> FinalModel:
     """The last accepted model. The relay verifies no score: every test set stays private."""
+    from covey.client.project.federation_model import federation_model
     from covey.client.relay.store import file_name
-    from covey.client.training.weights import load_weights, weights_hash
+    from covey.client.training.weights import weights_hash
 
     contract = RelayContract(chain, address)
     status = contract.status()
+    if (number := contract.last_accepted_round(status)) is None:
+        raise NothingAccepted(
+            f"the relay has accepted no proposal{'' if status.over else ' yet'}, so its model is "
+            "the initial one; `covey report` shows the votes"
+        )
     path = state / file_name(status.model)
     if not path.is_file() or weights_hash(weights := path.read_bytes()) != status.model:
+        fault = "is damaged: its hash is not the one on chain" if path.is_file() else "is missing"
         raise StateError(
-            f"{state} lacks the accepted model: run `covey party` to fetch it or, if the relay "
-            f"has finished, have another member send you its copy of {path}"
+            f"the accepted model, {path}, {fault}. Run `covey party` to fetch it or, if the relay "
+            "has finished, have another member send you its copy"
         )
-    module = build_model(project, Manifest.decode(contract.manifest()).data)
-    load_weights(module, weights)
-    accepted = [each.round for each in contract.history(0, status.decisions) if each.accepted]
-    return FinalModel(module, max(accepted, default=0), None)
+    manifest = Manifest.decode(contract.manifest())
+    if manifest.behaviour is None:
+        logger.warning("Covey 0.1.0 deployed this relay, so an edit to model.py would go unseen.")
+    return FinalModel(federation_model(project, manifest, weights), number, None)
+
+
+def _report_end(contract: RelayContract) -> None:
+    if contract.last_accepted_round(status := contract.status()) is None:
+        logger.warning("The relay has finished without accepting any proposal.")
+    else:
+        logger.info("The relay has finished with model %s.", status.model.hex())
 
 
 def _learner(member: Member, module: "nn.Module") -> "RelayLearner":

@@ -113,6 +113,10 @@ class RelayContract(Aggregator[RelayStatus]):
             page = self.chain.call(self._functions.history(first, min(_PAGE, stop - first)))
             yield from (Decision(*entry) for entry in page)
 
+    def last_accepted_round(self, status: RelayStatus) -> int | None:
+        history = self.history(0, status.decisions)
+        return max((each.round for each in history if each.accepted), default=None)
+
     def draw_key(self, account: str) -> tuple[bytes | None, bytes | None]:
         """A member's public key and its salt, each None until it is set."""
         stored = self.chain.call(self._functions.drawKey(account))

@@ -32,7 +32,6 @@ class RelayOrganizer:
                     self._open_round(status)
             else:
                 self._contract.outlast(self._sender, status.step)
-        logger.info("The relay has finished with model %s.", status.model.hex())
 
     def _open_round(self, status: RelayStatus) -> None:
         if not self._is_ready(status):

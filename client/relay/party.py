@@ -52,7 +52,6 @@ class RelayParty:
             self._keep_accepted_model(status)
             self._contract.outlast(self._sender, status.step)
         self._keep_accepted_model(status)
-        logger.info("The relay has finished with model %s.", status.model.hex())
 
     def _propose(self, status: RelayStatus) -> None:
         number, attempt, _ = status.step
@@ -138,5 +137,12 @@ class RelayParty:
 
     def _register_draw_key(self) -> None:
         self._sender.finish()
-        if self._contract.draw_key(self._sender.address)[0] is None:
-            self._contract.register_draw_key(self._sender, self._notes.draw_secret())
+        key, secret = self._contract.draw_key(self._sender.address)[0], self._notes.draw_secret()
+        if key is None:
+            self._contract.register_draw_key(self._sender, secret)
+        elif key != public_key(secret):
+            logger.warning(
+                "This account joined from another state folder. If you can, stop and restore "
+                "that one. Without it this member cannot be drawn or reveal a sealed vote, "
+                "trains on its lots again, and may vote with examples that it has trained on."
+            )

@@ -6,14 +6,17 @@ import shutil
 from eth_account.signers.local import LocalAccount
 from torch import nn
 
+from covey.client.base.settings import InvalidConfig
 from covey.client.base.state import StateFolder
 from covey.client.chain.transactions import Sender
 from covey.client.data.schema import fit_schema
 from covey.client.project.data import organizer_pool
+from covey.client.project.federation_model import initial_model
 from covey.client.project.folder import Deployment, Project
 from covey.client.project.manifest import Manifest
 from covey.client.project.model_code import build_model
 from covey.client.run.protocols import commands_of
+from covey.client.training.behaviour import behaviour_of
 from covey.client.training.weights import (
     InvalidWeights,
     dump_weights,
@@ -42,7 +45,11 @@ def deploy(project: Project, account: LocalAccount) -> Deployment:
             )
         module = build_model(project, schema)
         digest = weights_hash(_initial_weights(project, module)).hex()
-        manifest = Manifest(protocol=config.protocol, data=schema, initial_weights=digest)
+        behaviour = behaviour_of(module, schema.shape)
+        manifest = Manifest(
+            protocol=config.protocol, data=schema, initial_weights=digest, behaviour=behaviour
+        )
+        _require_repeatable(project, manifest)
         chain = project.chain()
         with StateFolder(journal) as state:
             sender = Sender(chain, account, state)
@@ -56,8 +63,18 @@ def deploy(project: Project, account: LocalAccount) -> Deployment:
     return project.deployment()
 
 
+def _require_repeatable(project: Project, manifest: Manifest) -> None:
+    try:
+        initial_model(project, manifest)
+    except InvalidConfig as error:
+        raise InvalidConfig(
+            f"{project.config.model.code} builds another function each time, so no two members "
+            "would have the same model: keep every random tensor in a parameter or a buffer"
+        ) from error
+
+
 def _initial_weights(project: Project, module: nn.Module) -> bytes:
-    """The file's, which may be pretrained, or else the new module's own."""
+    """The initial weights: the file's, which may be pretrained, or else the module's own."""
     path = project.path(project.config.model.initial_weights)
     if not path.exists():
         write_private(path, dump_weights(module))
