@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
+from covey.client.chain.connection import Chain
+from covey.client.chain.transactions import Sender
+from covey.client.data.examples import Examples
+from covey.client.federation.audit import Audit
+from covey.client.federation.member import Consent, Member
+from covey.client.project.folder import Project
+from covey.client.project.manifest import Manifest
+from covey.client.report.page import Element
+
 if TYPE_CHECKING:
     from torch import nn
-
-    from covey.client.chain.connection import Chain
-    from covey.client.chain.transactions import Sender
-    from covey.client.data.examples import Examples
-    from covey.client.federation.audit import Audit
-    from covey.client.federation.member import Consent, Member
-    from covey.client.project.folder import Project
-    from covey.client.project.manifest import Manifest
-    from covey.client.report.page import Element
 
 
 @dataclass(frozen=True)
@@ -43,25 +43,25 @@ class FinalModel:
 class Commands(Protocol):
     def deploy(
         self,
-        project: "Project",
-        sender: "Sender",
-        manifest: "Manifest",
+        project: Project,
+        sender: Sender,
+        manifest: Manifest,
         module: "nn.Module",
-        pool: "Examples",
+        pool: Examples,
     ) -> str:
         """Add the protocol's terms to the manifest, deploy, and give the contract's address."""
 
-    def run_organizer(self, member: "Member") -> None: ...
+    def run_organizer(self, member: Member) -> None: ...
 
-    def run_party(self, member: "Member", consent: "Consent") -> None: ...
+    def run_party(self, member: Member, consent: Consent) -> None: ...
 
-    def progress(self, chain: "Chain", address: str) -> Progress: ...
+    def progress(self, chain: Chain, address: str) -> Progress: ...
 
     def final_model(
-        self, project: "Project", chain: "Chain", address: str, account: str, state: Path
+        self, project: Project, chain: Chain, address: str, account: str, state: Path
     ) -> FinalModel:
         """The state folder is only read, since its party may be running."""
 
-    def audit(self, chain: "Chain", address: str) -> "Audit": ...
+    def audit(self, chain: Chain, address: str) -> Audit: ...
 
-    def report_sections(self, chain: "Chain", address: str) -> "list[Element]": ...
+    def report_sections(self, chain: Chain, address: str) -> list[Element]: ...
