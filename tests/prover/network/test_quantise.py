@@ -107,6 +107,17 @@ def test_features_of_very_different_sizes_each_get_a_range():
     assert agreement(floats, model, x) > 0.98
 
 
+@pytest.mark.parametrize("wild", [-999, 1e6])
+def test_one_wild_sample_sets_no_range(wild):
+    rng = np.random.default_rng(2)
+    floats = random_floats(perceptron(encoding_for_range((7,), 0, 1)), rng)
+    x = rng.normal(size=(2000, 7))
+    x[0, 3] = wild
+    model = quantise_calibrated(floats, x[:200])
+    assert len(np.unique(model.architecture.input.encode(x).reshape(len(x), -1)[:, 3])) > 100
+    assert agreement(floats, model, x[1:]) > 0.97
+
+
 def test_pixels_keep_their_own_levels():
     rng = np.random.default_rng(3)
     pixels = rng.integers(256, size=(40, 2, 4, 4), dtype=np.uint8)
