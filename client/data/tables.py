@@ -91,7 +91,7 @@ def _places(sheet: Sheet, names: Sequence[str]) -> list[int]:
     return [found[column_key(name)][0] for name in names]
 
 
-def _refuse_absent(sheet: Sheet, names: Sequence[str]) -> None:
+def _refuse_absent(sheet: Sheet, names: Collection[str]) -> None:
     if absent := absent_columns(names, sheet.header):
         raise DataError(f"{sheet.path} has {absent}; its columns are {listed(sheet.header)}")
 
