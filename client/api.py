@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from covey.client.run.observer import Observer, watch
     from covey.client.run.projects import new_project, open_project
     from covey.client.run.setups import new_setup
+    from covey.client.simulation.run import run_simulation
 
 __all__ = [
     "Background",
@@ -64,6 +65,7 @@ __all__ = [
     "remove",
     "run_organizer",
     "run_party",
+    "run_simulation",
     "verify",
     "watch",
 ]
@@ -82,6 +84,7 @@ _LATE = {
     "run.observer": ("Observer", "watch"),
     "run.projects": ("new_project", "open_project"),
     "run.setups": ("new_setup",),
+    "simulation.run": ("run_simulation",),
 }
 
 

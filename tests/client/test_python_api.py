@@ -17,6 +17,8 @@ from covey.client.chain.errors import ChainError
 from covey.client.relay.commands import NothingAccepted
 from scripts.toolchain.environment import ROOT
 
+PATIENCE = 300
+
 
 def test_the_documented_federation_runs_under_an_event_loop(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
@@ -93,7 +95,7 @@ class Relay:
             members.start(api.run_organizer, self.project, self.organizer)
             for key in self.keys:
                 members.start(api.run_party, self.project, key, consent=True)
-            assert members.wait()
+            assert members.wait(PATIENCE)
         return self
 
     def edit(self, old, new):
@@ -127,7 +129,7 @@ def test_a_party_joins_only_with_consent_and_the_deployed_model(relay):
     with api.Background() as members:
         members.start(api.run_party, project, key, consent=True)
         with pytest.raises(api.CoveyError, match=r"model\.py is not the model that was deployed"):
-            members.wait()
+            members.wait(PATIENCE)
     assert relay.observer.chain.web3.eth.get_transaction_count(key.address) == 0
 
 
