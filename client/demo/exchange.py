@@ -1,25 +1,25 @@
 """`covey demo` for the exchange protocol. Figures come from the chain and the parties' files."""
 
-import copy
 import shutil
 from statistics import fmean
 from typing import Any
 
 from covey.client.base.settings import InvalidConfig
-from covey.client.data.examples import RawData
+from covey.client.data.writers import write_npz
 from covey.client.demo.common import Deal, Demo
-from covey.client.demo.warm_up import compile_kernels
 from covey.client.exchange.checkpoint import weights_after
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan
 from covey.client.exchange.records import ExchangePhase
+from covey.client.exchange.warm_up import compile_kernels
 from covey.client.project.exchange_settings import USUAL_BATCH
-from covey.client.project.model_code import initial_model
 from covey.client.report.costs import gas_used
 from covey.client.run.local import DEADLINE_SECONDS, LocalFederation
 from covey.client.run.processes import MemberFailed
-from covey.client.training.evaluate import accuracy
-from covey.client.training.train import train
+from covey.client.simulation.baselines import alone
+from covey.client.simulation.run import stage_for
+from covey.client.simulation.settings import Simulation
+from covey.client.simulation.workers import INLINE
 from covey.client.training.weights import load_weights
 from covey.coalition.game.rules import default_limits
 from covey.coalition.score import MILLION
@@ -60,8 +60,9 @@ class ExchangeDemo:
         self._demo, self._local, self._shares = demo, local, deal.shares
         self._contract = ExchangeContract(local.chain, local.address)
         self._plan = Plan.read(self._contract)
-        self._initial = initial_model(local.project, local.manifest)
-        self._held_out = local.manifest.data.apply(deal.held_out)
+        write_npz(test := local.project.folder / "data" / "held-out.npz", deal.held_out)
+        files = {"sites": local.share_files, "pool": local.pool_file, "test": test}
+        self._stage = stage_for(Simulation.from_names({"project": local.project.folder, **files}))
 
     def run(self) -> dict[str, Any]:
         demo, local = self._demo, self._local
@@ -72,11 +73,12 @@ class ExchangeDemo:
         *played, closing = map(self._follow, range(1, self._plan.terms.rounds + 2))
         result = demo.conclude(local)
         demo.begin("Training each party alone, for comparison")
+        compared = alone(self._stage, INLINE)[-1].values()
         return result | {
             "rounds": played,
             "closing_round": closing,
             "final_accuracy": closing["mean_accuracy"],
-            "alone_accuracy": fmean(map(self._alone, self._shares)),
+            "alone_accuracy": fmean(one.accuracy for one in compared),
             "models": self._copy_models(closing["round"]),
         }
 
@@ -126,16 +128,10 @@ class ExchangeDemo:
         return played
 
     def _accuracy(self, party: int, number: int) -> float:
-        module = copy.deepcopy(self._initial)
+        module = self._stage().initial()
         if weights := weights_after(self._local.state_path(party), number):
             load_weights(module, weights.read_bytes())
-        return accuracy(module, self._held_out)
-
-    def _alone(self, share: RawData) -> float:
-        module, examples = copy.deepcopy(self._initial), self._local.manifest.data.apply(share)
-        for _ in range(self._plan.terms.rounds):
-            train(module, examples, self._local.project.config.training)
-        return accuracy(module, self._held_out)
+        return self._stage().measure(module, number).accuracy
 
     def _copy_models(self, number: int) -> list[str]:
         return [

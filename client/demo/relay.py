@@ -11,7 +11,6 @@ from covey.client.base.state import StateFolder
 from covey.client.data.examples import DataError, RawData
 from covey.client.data.writers import write_npz
 from covey.client.demo.common import Deal, Demo
-from covey.client.project.scaffold import share_path
 from covey.client.relay import draw
 from covey.client.relay.commands import final_model
 from covey.client.relay.contract import RelayContract, RelayPhase
@@ -101,7 +100,7 @@ def _shuffle_labels(local: LocalFederation, party: int, share: RawData) -> None:
     rows, _ = hold_out_rows(examples, local.project.config.relay.held_out, key)
     labels = share.required_labels().copy()
     labels[rows] = np.random.default_rng().permutation(labels[rows])
-    write_npz(local.project.path(share_path(party + 1, share)), replace(share, labels=labels))
+    write_npz(local.share_files[party], replace(share, labels=labels))
 
 
 def _follow(demo: Demo, local: LocalFederation, saboteurs: set[int]) -> list[dict[str, Any]]:

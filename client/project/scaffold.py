@@ -55,8 +55,10 @@ def sample_data(name: str) -> tuple[RawData, list[RawData]]:
     return pool, deal(training, _SAMPLE_PARTIES, "iid", rng)
 
 
-def share_path(number: int, raw: RawData) -> Path:
-    return _data_path(f"party-{number}", raw)
+def data_files(folder: Path, pool: RawData, parties: int) -> list[Path]:
+    """Where a project in this folder keeps its sample pool, and then each party's share."""
+    names = ["pool", *(f"party-{number + 1}" for number in range(parties))]
+    return [folder / f"data/sample-{name}.{'csv' if pool.features else 'npz'}" for name in names]
 
 
 def sample_shares(first: Path) -> list[Path]:
@@ -66,21 +68,16 @@ def sample_shares(first: Path) -> list[Path]:
     return paths if paths[0] == first and all(path.exists() for path in paths) else []
 
 
-def _data_path(name: str, raw: RawData) -> Path:
-    return Path("data", f"sample-{name}.{'csv' if raw.features else 'npz'}")
-
-
 def _write_data(folder: Path, pool: RawData, shares: Sequence[RawData]) -> dict[str, Any]:
-    pool_path = _data_path("pool", pool)
-    paths = [share_path(number, raw) for number, raw in enumerate(shares, start=1)]
-    for path, raw in zip([pool_path, *paths], [pool, *shares], strict=True):
+    pool_path, first_path, *_ = paths = data_files(Path(), pool, len(shares))
+    for path, raw in zip(paths, [pool, *shares], strict=True):
         if raw.features:
             write_csv(folder / path, raw, LABEL)
         else:
             write_npz(folder / path, raw)
     return {
         "data": {"label": LABEL} if pool.features else {},
-        "party": {"data": str(paths[0])},
+        "party": {"data": str(first_path)},
         "organizer": {"pool": str(pool_path), "publishable": str(pool_path)},
     }
 

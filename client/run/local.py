@@ -18,7 +18,7 @@ from covey.client.data.examples import RawData
 from covey.client.devnet.chain import LocalChain
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
-from covey.client.project.scaffold import share_path, write_project
+from covey.client.project.scaffold import data_files, write_project
 from covey.client.run.deployment import deploy
 from covey.client.run.processes import MemberFailed, MemberProcess
 from covey.prover.kzg.srs import Srs
@@ -70,6 +70,7 @@ class LocalFederation:
                 LocalChain(self._engine, [self.organizer.address], folder=folder / "chain")
             )
             self.project = self._write_project(folder)
+            self.pool_file, *self.share_files = data_files(folder, self._pool, len(self._shares))
             self._found_federation()
             self.organizer_process = self._process("organizer", "organizer")
             self.party_processes = [self._party(number) for number in range(len(self.parties))]
@@ -129,8 +130,7 @@ class LocalFederation:
         return self.project.folder / f"party-{party + 1}.key.json"
 
     def _party(self, party: int) -> MemberProcess:
-        data = self.project.path(share_path(party + 1, self._shares[party]))
-        options = [f"--key={self._key_file(party)}", f"--data={data}", "--yes"]
+        options = [f"--key={self._key_file(party)}", f"--data={self.share_files[party]}", "--yes"]
         return self._process(f"party-{party + 1}", "party", *options)
 
     def _process(self, name: str, *arguments: str) -> MemberProcess:

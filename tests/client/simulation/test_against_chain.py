@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from covey.client.cli.main import main
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.pool import Pool
-from covey.client.project.scaffold import sample_data, share_path, template
+from covey.client.project.scaffold import sample_data, template
 from covey.client.run.local import LocalFederation
 from covey.client.simulation import party
 from covey.client.simulation.world import World
@@ -41,12 +41,10 @@ def test_a_real_federation_gives_the_same_scores_and_partitions(tmp_path, monkey
         records = [contract.round(number) for number in range(1, 5)]
         seeds = {record.number: contract.game_seed(record.number) for record in records}
 
-    members, project = records[0].members, local.project
-    numbers = [local.parties.index(member) + 1 for member in members]
-    options = [f"--site={project.path(share_path(number, pool))}" for number in numbers]
-    options += [f"--pool={project.path(project.config.organizer.pool)}"]
-    options += [f"--test={project.path(project.config.organizer.pool)}"]
-    options += [f"--project={project.folder}", "--baselines=none", "--workers=1", "--json"]
+    members = records[0].members
+    options = [f"--site={local.share_files[local.parties.index(member)]}" for member in members]
+    options += [f"--pool={local.pool_file}", f"--test={local.pool_file}", "--baselines=none"]
+    options += [f"--project={local.project.folder}", "--workers=1", "--json"]
     draw = Pool.draw
     monkeypatch.setattr(Pool, "draw", lambda unused, size, _rng: draw(unused, size))
     monkeypatch.setattr(World, "game_seed", lambda _world, number: seeds[number])
