@@ -6,8 +6,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from covey.client.base.json_text import parse_json
 from covey.prover.errors import CoveyError
+from covey.prover.formats import Format
 
-FORMAT_VERSION = 1
 _ERRORS_SHOWN, _ERRORS_READ = 5, 10_000
 
 _Words = TypeVar("_Words")
@@ -26,22 +26,19 @@ class StrictModel(BaseModel):
     )
 
 
-def parse_json_file(kind: type[_Section], content: bytes, origin: str) -> _Section:
+def parse_json_file(kind: type[_Section], form: Format, content: bytes, origin: str) -> _Section:
     try:
         table = parse_json(content)
     except ValueError as error:
         raise InvalidConfig(f"{origin} is not JSON: {error}") from None
-    return parse_versioned(kind, table, origin)
+    return parse_versioned(kind, form, table, origin)
 
 
-def parse_versioned(kind: type[_Section], table: Any, origin: str) -> _Section:
+def parse_versioned(kind: type[_Section], form: Format, table: Any, origin: str) -> _Section:
     """The version comes first, since another version's keys would fail with less to say."""
     if not isinstance(table, dict) or "version" not in table:
-        raise InvalidConfig(f"{origin}: version is missing; this Covey reads {FORMAT_VERSION}")
-    if str(table["version"]) != str(FORMAT_VERSION):
-        raise InvalidConfig(
-            f"{origin} has version {table['version']!r:.20}; this Covey reads {FORMAT_VERSION}"
-        )
+        raise InvalidConfig(f"{origin}: version is missing; this Covey writes {form.version}")
+    form.check(table["version"], InvalidConfig, origin)
     return parse_section(kind, table, origin)
 
 

@@ -11,10 +11,10 @@ import filelock
 from pydantic import ConfigDict, ValidationError
 
 from covey.client.base.settings import StrictModel, explain
+from covey.prover import formats
 from covey.prover.errors import CoveyError
 from covey.prover.files import UNFINISHED, make_folder, sync_folder, write_private
 
-FORMAT_VERSION = 1
 _MARKER = "covey-state.json"
 _LOCK = ".lock"
 # Other programs read weights, the chain's ledger only grows, and every version reads the marker.
@@ -57,32 +57,14 @@ def _checksum_line(content: bytes) -> bytes:
     return f"\nsha256 {hashlib.sha256(content).hexdigest()}\n".encode()
 
 
-class StateFolder:
-    """Named files, private to their owner and held by one process from creation until `close`."""
+class StateReader:
+    """A state folder that is only read, since its process may be running."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, form: formats.Format = formats.STATE_FOLDER) -> None:
         self.path = Path(path)
-        self._making: dict[str, threading.Lock] = {}
-        make_folder(self.path)
-        self._check_format()
-        self._lock = filelock.FileLock(self.path / _LOCK, mode=0o600, thread_local=False)
-        try:
-            self._lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise StateInUse(f"another process is using the state folder {self.path}") from None
-        self.path.chmod(0o700)
-        for leftover in self.path.rglob(f"{UNFINISHED}*"):
-            leftover.unlink()
-        self.once(_MARKER, lambda: json.dumps({"version": FORMAT_VERSION}).encode())
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._lock.release()
+        if (marker := self.read_json(_MARKER)) is not None:
+            version = marker.get("version") if isinstance(marker, dict) else None
+            form.check(version, StateError, f"the {form.name} {self.path}")
 
     def read(self, name: str) -> bytes | None:
         try:
@@ -96,16 +78,54 @@ class StateFolder:
             raise StateError(f"{self._locate(name)} is damaged: it does not match its checksum")
         return content
 
-    def write(self, name: str, content: bytes) -> None:
-        checksum = b"" if name.endswith(_WITHOUT_CHECKSUM) else _checksum_line(content)
-        write_private(self._locate(name), content + checksum)
-
     def read_json(self, name: str) -> Any:
         content = self.read(name)
         try:
             return None if content is None else json.loads(content)
         except ValueError as error:
             raise StateError(f"{self._locate(name)} is damaged: {error}") from error
+
+    def names(self, folder: str) -> list[str]:
+        """What `folder` holds, sorted, without the folder's own name."""
+        return sorted(entry.name for entry in self._locate(folder).glob("[!.]*"))
+
+    def _locate(self, name: str) -> Path:
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise StateError(f"{name!r} lies outside the state folder")
+        return self.path / name
+
+
+class StateFolder(StateReader):
+    """Named files, private to their owner and held by one process from creation until `close`."""
+
+    def __init__(self, path: Path, form: formats.Format = formats.STATE_FOLDER) -> None:
+        make_folder(Path(path))
+        super().__init__(path, form)
+        if self.names(".") and self.read_json(_MARKER) is None:
+            raise StateError(f"{self.path} holds other files; give a new or empty state folder")
+        self._making: dict[str, threading.Lock] = {}
+        self._lock = filelock.FileLock(self.path / _LOCK, mode=0o600, thread_local=False)
+        try:
+            self._lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise StateInUse(f"another process is using the state folder {self.path}") from None
+        self.path.chmod(0o700)
+        for leftover in self.path.rglob(f"{UNFINISHED}*"):
+            leftover.unlink()
+        self.once(_MARKER, lambda: json.dumps({"version": form.version}).encode())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._lock.release()
+
+    def write(self, name: str, content: bytes) -> None:
+        checksum = b"" if name.endswith(_WITHOUT_CHECKSUM) else _checksum_line(content)
+        write_private(self._locate(name), content + checksum)
 
     def write_json(self, name: str, value: object) -> None:
         self.write(name, json.dumps(value).encode())
@@ -119,31 +139,8 @@ class StateFolder:
                 self.write(name, content)
             return content
 
-    def names(self, folder: str) -> list[str]:
-        """What `folder` holds, sorted, without the folder's own name."""
-        return sorted(entry.name for entry in self._locate(folder).glob("[!.]*"))
-
     def remove(self, name: str) -> None:
         path = self._locate(name)
         if path.exists():
             path.unlink()
             sync_folder(path.parent)
-
-    def _locate(self, name: str) -> Path:
-        if Path(name).is_absolute() or ".." in Path(name).parts:
-            raise StateError(f"{name!r} lies outside the state folder")
-        return self.path / name
-
-    def _check_format(self) -> None:
-        occupied = self.names(".")
-        marker = self.read_json(_MARKER)
-        if marker is None:
-            if occupied:
-                raise StateError(f"{self.path} holds other files; give a new or empty state folder")
-            return
-        version = marker.get("version") if isinstance(marker, dict) else None
-        if version != FORMAT_VERSION:
-            raise StateError(
-                f"the state folder {self.path} has format version {version!r:.20}; "
-                f"this Covey reads version {FORMAT_VERSION}"
-            )

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import ClassVar, Generic, TypeVar
 
 from covey.client.base.protocol_names import ProtocolName
+from covey.client.chain.artifacts import Artifact
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError
 from covey.client.chain.manifest import describe, read_manifest
@@ -41,7 +42,7 @@ Status = TypeVar("Status", bound=Timed)
 
 class Aggregator(ABC, Generic[Status]):
     protocol: ClassVar[ProtocolName]
-    artifact: ClassVar[str]
+    artifact: ClassVar[str | Artifact]
 
     def __init__(self, chain: Chain, address: str) -> None:
         description = describe(chain, address)

@@ -18,8 +18,8 @@ class Artifact:
 
 
 @cache
-def load_artifact(name: str) -> Artifact:
-    content = json.loads((_FOLDER / f"{name}.json").read_bytes())
+def load_artifact(name: str, folder: Path = _FOLDER) -> Artifact:
+    content = json.loads((folder / f"{name}.json").read_bytes())
     return Artifact(name, content["abi"], content.get("bytecode", ""))
 
 

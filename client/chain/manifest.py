@@ -12,8 +12,8 @@ from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError
 from covey.client.chain.logs import read_events
 from covey.client.chain.transactions import Sender
+from covey.prover import formats
 
-VERSION = 1
 CHUNK_BYTES = 120_000
 MAX_MANIFEST_BYTES = 16 << 20
 
@@ -24,6 +24,7 @@ class ForeignCode(ChainError):
 
 @dataclass(frozen=True)
 class Description:
+    version: int
     protocol: ProtocolName
     deployment_block: int
     last_manifest_block: int
@@ -34,11 +35,10 @@ class Description:
 
 def describe(chain: Chain, address: str) -> Description:
     version, protocol, *rest = chain.call(_federation(chain, address).functions.describe())
-    if version != VERSION or protocol >= len(PROTOCOLS):
-        raise ChainError(
-            f"the federation at {address} is of version {version}; Covey reads version {VERSION}"
-        )
-    return Description(PROTOCOLS[protocol], *rest)
+    formats.CONTRACTS.check(version, ChainError, f"the federation at {address}")
+    if protocol >= len(PROTOCOLS):
+        raise ChainError(f"the federation at {address} runs a protocol that this Covey lacks")
+    return Description(version, PROTOCOLS[protocol], *rest)
 
 
 def manifest_arguments(manifest: bytes) -> tuple[bytes, int]:

@@ -19,6 +19,9 @@ from covey.client.run.members import run_party
 @click.option("--data", type=PATH, help="The training data, in place of `party.data`.")
 @click.option("--listen", metavar="HOST:PORT", help="In place of `party.listen`.")
 @click.option("--endpoint", metavar="HOST:PORT", help="In place of `party.endpoint`.")
+@click.option(
+    "--accept-loss", is_flag=True, help="Go on although the state folder has lost rounds."
+)
 @click.option("--yes", "agreed", is_flag=True, help="Join on the terms shown, without asking.")
 def command(
     project: Project,
@@ -26,10 +29,17 @@ def command(
     data: Path | None,
     listen: str | None,
     endpoint: str | None,
+    accept_loss: bool,
     agreed: bool,
 ) -> None:
     """Run a party until the federation ends. After a crash, run the same command again."""
-    project = project.overridden({"party.listen": listen, "party.endpoint": endpoint})
+    project = project.overridden(
+        {
+            "party.listen": listen,
+            "party.endpoint": endpoint,
+            "party.accept_loss": accept_loss or None,
+        }
+    )
     key = load_key(project.key_file, passphrase_file)
     run_party(project, key, consent=partial(_ask, agreed), data=data)
 

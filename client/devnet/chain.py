@@ -21,6 +21,7 @@ from covey.client.devnet.gateway import serving
 from covey.client.devnet.ledger import Ledger
 from covey.client.devnet.miner import Miner
 from covey.client.devnet.process import running_engine
+from covey.prover.formats import CHAIN_FOLDER
 
 GRANT = 10**24  # A million ether, which is worth nothing here.
 _TREASURY = 10**30
@@ -64,7 +65,8 @@ class LocalChain:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            state = stack.enter_context(StateFolder(self._folder)) if self._folder else None
+            folder = self._folder
+            state = stack.enter_context(StateFolder(folder, CHAIN_FOLDER)) if folder else None
             self._genesis = genesis = self._load_genesis(state)
             self._treasury = Account.from_key(genesis.treasury_key)
             rpc = stack.enter_context(

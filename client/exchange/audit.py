@@ -1,12 +1,11 @@
 """An exchange federation, verified again in Python. Nothing its contracts decided is trusted."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from covey.client.base.settings import InvalidConfig
-from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError, ChainUnreachable, RpcRefused
 from covey.client.chain.logs import read_events
 from covey.client.chain.manifest import ForeignCode
@@ -26,14 +25,14 @@ from covey.prover.proof.verifier import verify
 Faults = Iterator[tuple[str, str]]  # who, and what
 
 
-def audit(chain: Chain, address: str) -> Audit:
-    contract, findings = ExchangeContract(chain, address), []
+def audit(contract: ExchangeContract, read_plan: Callable[[ExchangeContract], Plan]) -> Audit:
+    findings = []
     try:
         contract.check_code()
     except ForeignCode as error:
         findings.append(Finding(None, CONTRACT, str(error)))
     try:
-        replay = _Replay(contract, Plan.read(contract))
+        replay = _Replay(contract, read_plan(contract))
     except (InvalidConfig, InvalidNetwork) as error:
         return Audit([*findings, Finding(None, f"organizer {contract.organizer}", str(error))])
     for number in range(1, contract.status().round + 1):

@@ -1,29 +1,46 @@
 """What a party keeps on disk, so that a restart goes on exactly where it stopped."""
 
-import struct
+import logging
 from enum import IntEnum
 from pathlib import Path
+from typing import Self
 
-import numpy as np
-import safetensors.numpy
-
-from covey.client.base.state import StateFolder
+from covey.client.base.state import StateError, StateFolder, StateReader, StateRecord
 from covey.client.exchange.plan import Plan
 from covey.client.training.learner import Learner
-from covey.client.training.weights import dump_weights
-from covey.prover.bn254.curve import SCALAR_BYTES
+from covey.client.training.weights import dump_weights, weights_hash
 from covey.prover.kzg.srs import Srs
-from covey.prover.layers.base import Parameters
-from covey.prover.network.model import IntegerModel
-from covey.prover.proof.commitments import ModelCommitment, ModelOpening, commit_model
+from covey.prover.proof.commitments import ModelOpening
+from covey.prover.proof.stored_model import decode_opening, encode_opening
 
 _CHECKPOINT, _OPENING = "checkpoint", "opening"
-_HEADER = struct.Struct(">IBI")  # round, save point, neurons taken
+
+logger = logging.getLogger(__name__)
 
 
 class SavePoint(IntEnum):
     COMMITTED = 0
     MERGED = 1
+
+
+class CheckpointHeader(StateRecord):
+    """How far the party has come. The learner's snapshot is attached."""
+
+    round: int = 0
+    point: SavePoint = SavePoint.MERGED
+    taken: int = 0  # neurons, in that round
+
+
+class CommittedWeights(StateRecord):
+    """Ties a round's weights file to the commitment that was made of it."""
+
+    weights_hash: bytes
+    commitment: bytes
+
+    @classmethod
+    def of_round(cls, state: StateReader, number: int) -> Self | None:
+        stored = state.read(f"rounds/{number}/commitment")
+        return None if stored is None else cls.decode(stored)[0]
 
 
 def weights_name(number: int, point: SavePoint) -> str:
@@ -43,51 +60,48 @@ class Checkpoint:
 
     def __init__(self, state: StateFolder, learner: Learner) -> None:
         self._state, self._learner = state, learner
-        self._position, self.taken = (0, SavePoint.MERGED), 0
+        self._header = CheckpointHeader()
         if saved := state.read(_CHECKPOINT):
-            number, point, self.taken = _HEADER.unpack_from(saved)
-            self._position = (number, SavePoint(point))
-            learner.restore(saved[_HEADER.size :])
+            self._header, snapshot = CheckpointHeader.decode(saved)
+            learner.restore(snapshot)
+
+    @property
+    def taken(self) -> int:
+        return self._header.taken
 
     def has(self, number: int, point: SavePoint) -> bool:
-        return self._position >= (number, point)
+        return (self._header.round, self._header.point) >= (number, point)
+
+    def require_current(self, committed: int, merged: int, accept_loss: bool) -> None:
+        """Refuse a checkpoint that lags the last rounds in which the chain saw this party act."""
+        if self.has(committed, SavePoint.COMMITTED) and self.has(merged, SavePoint.MERGED):
+            return
+        reached = self._header.round
+        found = f"a checkpoint that ends within round {reached}" if reached else "no checkpoint"
+        loss = f"this party took part in round {committed}, but {self._state.path} has {found}"
+        start = f"the model of round {reached}" if reached else "the initial model"
+        if not accept_loss:
+            raise StateError(f"{loss}: restore it, or give --accept-loss to go on from {start}")
+        logger.warning("Going on from %s: %s.", start, loss)
 
     def save_committed(self, number: int, opening: ModelOpening) -> None:
-        self._state.write(_OPENING, _encode_opening(opening))
-        self._save(number, SavePoint.COMMITTED, 0)
+        weights = dump_weights(self._learner.module)
+        record = CommittedWeights(
+            weights_hash=weights_hash(weights), commitment=opening.commitment.encode()
+        )
+        self._state.write(_OPENING, encode_opening(opening))
+        self._state.write(f"rounds/{number}/commitment", record.encode())
+        self._save(CheckpointHeader(round=number, point=SavePoint.COMMITTED), weights)
 
     def save_merged(self, number: int, taken: int) -> None:
-        self._save(number, SavePoint.MERGED, taken)
+        self._save(CheckpointHeader(round=number, taken=taken), dump_weights(self._learner.module))
 
-    def _save(self, number: int, point: SavePoint, taken: int) -> None:
-        self._state.write(weights_name(number, point), dump_weights(self._learner.module))
-        self._state.write(
-            _CHECKPOINT, _HEADER.pack(number, point, taken) + self._learner.snapshot()
-        )
-        self._position, self.taken = (number, point), taken
-
-
-def _encode_opening(opening: ModelOpening) -> bytes:
-    """With the integers themselves: quantising again on other hardware could round otherwise."""
-    blinders = b"".join(blinder.to_bytes(SCALAR_BYTES) for blinder in opening.blinders)
-    arrays = {
-        "blinders": np.frombuffer(blinders, np.uint8).reshape(-1, SCALAR_BYTES),
-        "commitment": np.frombuffer(opening.commitment.encode(), np.uint8),
-    }
-    for node, parameters in opening.model.parameters.items():
-        arrays[f"{node}.weights"] = np.ascontiguousarray(parameters.weights)
-        arrays[f"{node}.bias"] = np.ascontiguousarray(parameters.bias)
-    return bytes(safetensors.numpy.save(arrays))
+    def _save(self, header: CheckpointHeader, weights: bytes) -> None:
+        self._state.write(weights_name(header.round, header.point), weights)
+        self._state.write(_CHECKPOINT, header.encode(self._learner.snapshot()))
+        self._header = header
 
 
 def stored_opening(state: StateFolder, plan: Plan, srs: Srs) -> ModelOpening:
     """The model that the party committed last."""
-    arrays, architecture = safetensors.numpy.load(state.read(_OPENING) or b""), plan.architecture
-    public = ModelCommitment.decode(architecture, plan.column_power, arrays["commitment"].tobytes())
-    parameters = {
-        node: Parameters(arrays[f"{node}.weights"], arrays[f"{node}.bias"])
-        for node in architecture.weight_shapes
-    }
-    model = IntegerModel(architecture, parameters, public.multipliers, public.scales)
-    blinders = [int.from_bytes(row.tobytes()) for row in arrays["blinders"]]
-    return commit_model(srs, model, plan.column_power, blinders)
+    return decode_opening(state.read(_OPENING) or b"", plan.architecture, plan.column_power, srs)

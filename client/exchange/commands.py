@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from covey.client.chain.connection import Chain
 from covey.client.chain.transactions import Sender
@@ -13,15 +13,14 @@ from covey.client.federation.commands import FinalModel, Progress
 from covey.client.federation.member import Consent, Member
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
-from covey.client.project.model_code import build_model
 from covey.client.report.page import Element
-from covey.coalition.score import MILLION
 from covey.prover.errors import CoveyError
 
 if TYPE_CHECKING:
     from torch import nn
 
     from covey.client.data.examples import Examples
+    from covey.client.exchange.plan import Plan
 
 logger = logging.getLogger(__name__)
 
@@ -31,11 +30,16 @@ class Unfinished(CoveyError):
 
 
 def deploy(
-    project: Project, sender: Sender, manifest: Manifest, module: "nn.Module", pool: "Examples"
+    project: Project,
+    sender: Sender,
+    manifest: Manifest,
+    initial_hash: bytes,
+    module: "nn.Module",
+    pool: "Examples",
 ) -> str:
     from covey.client.exchange import deployment
 
-    return deployment.deploy(project, sender, manifest, module, pool)
+    return deployment.deploy(project, sender, manifest, initial_hash, module, pool)
 
 
 def run_organizer(member: Member) -> None:
@@ -71,33 +75,38 @@ def progress(chain: Chain, address: str) -> Progress:
     )
 
 
+def fixed_settings(chain: Chain, address: str) -> dict[str, Any]:
+    _, plan = _read(chain, address)
+    values = plan.terms.by_key() | {"signature_min_inputs": plan.rule.min_inputs}
+    return {f"exchange.{key}": value for key, value in values.items()}
+
+
 def audit(chain: Chain, address: str) -> Audit:
     from covey.client.exchange.audit import audit
+    from covey.client.exchange.plan import Plan
 
-    return audit(chain, address)
+    return audit(ExchangeContract(chain, address), Plan.read)
 
 
 def report_sections(chain: Chain, address: str) -> list[Element]:
     from covey.client.exchange.report import sections
 
-    return sections(chain, address)
+    return sections(*_read(chain, address))
 
 
 def final_model(
     project: Project, chain: Chain, address: str, account: str, state: Path
 ) -> FinalModel:
-    """The latest model of this party that the contract has scored."""
-    from covey.client.exchange.checkpoint import SavePoint, weights_name
-    from covey.client.training.weights import load_weights
+    from covey.client.exchange.scored_model import scored_model
+
+    return scored_model(project, *_read(chain, address), account, state)
+
+
+def _read(chain: Chain, address: str) -> tuple[ExchangeContract, "Plan"]:
+    from covey.client.exchange.plan import Plan
 
     contract = ExchangeContract(chain, address)
-    for number in range(contract.status().round, 0, -1):
-        weights = state / weights_name(number, SavePoint.COMMITTED)
-        if weights.exists() and (score := contract.round(number).scores.get(account)) is not None:
-            module = build_model(project, Manifest.decode(contract.manifest()).data)
-            load_weights(module, weights.read_bytes())
-            return FinalModel(module, number, score / MILLION)
-    raise Unfinished(f"{state} holds no model of {account} that the contract has scored")
+    return contract, Plan.read(contract)
 
 
 def _report_end(status: ExchangeStatus) -> None:

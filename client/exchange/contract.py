@@ -1,6 +1,6 @@
 """The exchange aggregator, typed. Every action may be repeated after a crash, to no effect."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import networkx as nx
 from eth_abi.abi import encode
@@ -42,7 +42,10 @@ class GameStuck(ChainError):
 
 
 class ExchangeContract(Aggregator[ExchangeStatus]):
-    protocol, artifact = "exchange", AGGREGATOR
+    protocol = "exchange"
+    artifact: ClassVar[str | Artifact] = AGGREGATOR
+    verifier_artifact: ClassVar[str | Artifact] = VERIFIER
+    game_artifact: ClassVar[str | Artifact] = GAME
 
     @classmethod
     def deploy(
@@ -75,9 +78,10 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
 
     def check_code(self) -> None:
         """Raise `ForeignCode` unless aggregator, verifier and game are those that we ship."""
-        check_creation(self.chain, self.address, AGGREGATOR)
-        check_stateless_code(self.chain, self.chain.call(self._functions.verifier()), VERIFIER)
-        check_stateless_code(self.chain, self.chain.call(self._functions.game()), GAME)
+        chain, functions = self.chain, self._functions
+        check_creation(chain, self.address, self.artifact)
+        check_stateless_code(chain, chain.call(functions.verifier()), self.verifier_artifact)
+        check_stateless_code(chain, chain.call(functions.game()), self.game_artifact)
 
     def terms(self) -> ExchangeTerms:
         return ExchangeTerms.from_settings(self.chain.call(self._functions.settings()))
@@ -98,6 +102,17 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
         record = RoundRecord(number, self._roster_of(opening) if opening else None)
         record.replay(events)
         return record
+
+    def last_rounds(self, party: str) -> tuple[int, int]:
+        """The last round in which a party committed, and the last in which it merged, or 0."""
+        committed, merged = (
+            read_events(self.chain, event, self.deployment_block, party=party)
+            for event in (self.contract.events.Committed, self.contract.events.Merged)
+        )
+        return (
+            committed[-1]["args"]["round"] if committed else 0,
+            merged[-1]["args"]["round"] if merged else 0,
+        )
 
     def batch(self, number: int) -> bytes:
         events = self._events_during(number, self.contract.events.BatchPublished, round=number)

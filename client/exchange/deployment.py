@@ -14,10 +14,9 @@ from covey.client.exchange.plan import ProofTerms
 from covey.client.exchange.pool import Pool, batch_size_for
 from covey.client.exchange.terms import Durations, ExchangeTerms
 from covey.client.importers.torch_module import trace_module
-from covey.client.project.exchange_settings import ExchangeSettings
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
-from covey.coalition.score import MILLION
+from covey.prover.circuit.compile import compile_circuit
 from covey.prover.circuit.cost import choose_column_power, estimate_gas
 from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.kzg.srs_file import load_srs
@@ -27,7 +26,12 @@ logger = logging.getLogger(__name__)
 
 
 def deploy(
-    project: Project, sender: Sender, manifest: Manifest, module: nn.Module, examples: Examples
+    project: Project,
+    sender: Sender,
+    manifest: Manifest,
+    initial_hash: bytes,
+    module: nn.Module,
+    examples: Examples,
 ) -> str:
     settings, schema = project.config.exchange, manifest.data
     traced = trace_module(module, schema.encoding(), schema.shape)
@@ -45,35 +49,35 @@ def deploy(
         raise InvalidConfig(f"exchange.setup: there is no {setup}; see `covey setup --help`")
     srs = load_srs(setup)
     frozen = compress(architecture.weight_shapes, traced.frozen_layers(module))
-    rule = settings.serving(architecture, frozen).signature
+    serving = settings.serving(architecture, frozen)
+    rule = serving.signature
     power = choose_column_power(architecture, size, rule, srs.size)
-    proof = ProofTerms(architecture=architecture, rule=rule, batch_size=size, column_power=power)
-    circuit = proof.circuit()
+    circuit = compile_circuit(architecture, size, power, rule)
     if (gas := estimate_gas(circuit)) > MAX_TRANSACTION_GAS:
         raise InvalidConfig(
             f"a proof would take {gas:,} gas, and a transaction holds {MAX_TRANSACTION_GAS:,}: "
             "lower exchange.test_inputs, or use a larger set-up"
         )
-    return ExchangeContract.deploy(
-        sender,
-        _terms(settings, proof, manifest),
-        encode_circuit(circuit, srs.tau_g2),
-        manifest.with_terms(proof.model_dump(mode="json")).encode(),
-    ).address
-
-
-def _terms(settings: ExchangeSettings, proof: ProofTerms, manifest: Manifest) -> ExchangeTerms:
-    classes = proof.architecture.classes
-    return ExchangeTerms(
+    terms = ExchangeTerms(
         rounds=settings.rounds,
-        batch_size=proof.batch_size,
-        input_size=math.prod(proof.architecture.input.shape),
-        classes=classes,
+        batch_size=size,
+        input_size=math.prod(architecture.input.shape),
+        classes=architecture.classes,
         score_rule=settings.score,
-        minimum_score=round(MILLION * settings.minimum_score),
-        share=round(MILLION * settings.share),
-        probes=proof.rule.probe_count(proof.batch_size),
-        mismatch_bits=settings.mismatch_bits,
+        minimum_score=serving.minimum_score,
+        share=serving.share,
+        probes=rule.probe_count(size),
+        mismatch_bits=serving.mismatch_bits,
         durations=Durations(**settings.deadlines.model_dump()),
-        initial_model_hash=bytes.fromhex(manifest.initial_weights),
+        initial_model_hash=initial_hash,
     )
+    proof = ProofTerms(
+        architecture=architecture,
+        column_power=power,
+        signature_min_inputs=rule.min_inputs,
+        frozen=rule.frozen,
+    )
+    encoded = manifest.with_terms(proof.model_dump(mode="json")).encode()
+    return ExchangeContract.deploy(
+        sender, terms, encode_circuit(circuit, srs.tau_g2), encoded
+    ).address

@@ -12,8 +12,10 @@ from covey.client.exchange.graph import members_graph
 from covey.client.exchange.plan import Plan
 from covey.client.exchange.pool import Pool
 from covey.client.exchange.records import ExchangePhase, ExchangeStatus
+from covey.client.federation.fixed_settings import require_ignored_unused
 from covey.client.federation.member import Member
 from covey.client.project.data import organizer_pool
+from covey.client.project.folder import Project
 from covey.prover.kzg.srs import Srs
 from covey.prover.proof.batch_opening import open_batch
 from covey.prover.proof.commitments import commit_batch
@@ -32,7 +34,7 @@ def run_organizer(member: Member) -> ExchangeStatus:
     pool = Pool(schema.apply(organizer_pool(member.project, schema)), plan.architecture.input)
     clock = Clock(contract, member.sender)
     srs = plan.load_setup(member.project)
-    batches = Batches(member.state, plan.terms.batch_size)
+    batches = Batches(member.state)
     organizer = Organizer(member, contract, membership, clock, plan, srs, pool, batches)
     organizer.take_stock()
     return clock.play_rounds(organizer.play_round)
@@ -113,6 +115,9 @@ class Organizer:
         if number == 1 and not self._all_have_joined():
             logger.info("Waiting until two or more parties are admitted, and all have joined.")
             self.member.chain.wait_until(self._all_have_joined)
+        # Read anew, since this process may have waited long, and what a round publishes is final.
+        edited = Project.load(self.member.project.folder)
+        require_ignored_unused(edited.config, self.plan.manifest.data)
         with hold_between_rounds(self.member.state.path):
             sender.finish()
             status = contract.status()

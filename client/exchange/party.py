@@ -16,7 +16,8 @@ from covey.client.exchange.records import ExchangePhase, ExchangeStatus, RoundRe
 from covey.client.exchange.swap import Mate, Swap, SwapRound
 from covey.client.federation.member import Consent, Member, NotJoined
 from covey.client.project.data import party_examples
-from covey.client.project.model_code import initial_model, training_step
+from covey.client.project.federation_model import initial_model
+from covey.client.project.model_code import training_step
 from covey.client.training.learner import Learner, Received
 from covey.coalition.score import MILLION
 from covey.prover.circuit.cost import estimate_gas
@@ -45,6 +46,8 @@ def run_party(member: Member, consent: Consent) -> ExchangeStatus:
     parties = len({*status.members, member.address})
     member.ask_consent(disclosure(plan, member.project, parties), consent)
     checkpoint = Checkpoint(member.state, learner)
+    accept_loss = member.project.config.party.accept_loss
+    checkpoint.require_current(*contract.last_rounds(member.address), accept_loss)
     with member.serving() as (identity, server):
         swap = Swap(server, identity, contract.membership.peer, member.state, srs)
         clock = Clock(contract, member.sender)
@@ -55,7 +58,7 @@ def run_party(member: Member, consent: Consent) -> ExchangeStatus:
 def _learner(member: Member, plan: Plan) -> Learner:
     project, config = member.project, member.project.config
     learner = Learner(
-        initial_model(project, plan.manifest),
+        initial_model(project, plan.manifest, plan.terms.initial_model_hash),
         plan.manifest.data.encoding(),
         party_examples(project, plan.manifest.data),
         config.training,

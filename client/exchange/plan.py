@@ -2,11 +2,12 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
-from pydantic import Field, field_serializer, field_validator
+from pydantic import FailFast, Field, field_serializer, field_validator
 
 from covey.client.base.settings import InvalidConfig, StrictModel, parse_section
 from covey.client.exchange.contract import ExchangeContract
@@ -27,12 +28,12 @@ from covey.prover.network.outputs import Outputs, SignatureRule
 
 
 class ProofTerms(StrictModel):
-    """The exchange protocol's part of the manifest."""
+    """The exchange's part of the manifest: what a circuit needs beyond the contract's terms."""
 
     architecture: Architecture
-    rule: SignatureRule
-    batch_size: int = Field(ge=1)
     column_power: int = Field(ge=1, le=28)
+    signature_min_inputs: int | None = Field(default=None, ge=0)
+    frozen: Annotated[tuple[int, ...], FailFast()] = ()
 
     @field_validator("architecture", mode="before")
     @classmethod
@@ -52,33 +53,44 @@ class ProofTerms(StrictModel):
     def _write(self, architecture: Architecture) -> object:
         return json.loads(architecture.to_json())
 
-    def circuit(self) -> Circuit:
-        return compile_circuit(self.architecture, self.batch_size, self.column_power, self.rule)
-
 
 @dataclass(frozen=True)
 class Plan:
     manifest: Manifest
     terms: ExchangeTerms
-    architecture: Architecture
-    rule: SignatureRule
-    column_power: int
     circuit: Circuit
     tau_g2: bytes
 
+    compile: ClassVar[Callable[..., Circuit]] = staticmethod(compile_circuit)
+
     @classmethod
     def read(cls, contract: ExchangeContract) -> Self:
-        """Refuses a contract whose circuit or settings say other things than its manifest."""
+        """Refuses a contract whose circuit or settings do not fit its manifest's architecture."""
         manifest, terms = Manifest.decode(contract.manifest()), contract.terms()
         proof = parse_section(ProofTerms, manifest.terms, ORIGIN)
-        _check_agreement(manifest, proof, terms)
-        circuit, stored = proof.circuit(), contract.circuit()
-        tau_g2 = stored[:G2_BYTES]
-        if stored != encode_circuit(circuit, tau_g2):
+        architecture = proof.architecture
+        if terms.input_size != math.prod(architecture.input.shape):
+            raise InvalidConfig("the contract and its manifest disagree on the input size")
+        if not terms.classes == architecture.classes == len(manifest.data.classes):
+            raise InvalidConfig("the contract and its manifest disagree on the classes")
+        rule = SignatureRule(terms.probes, proof.signature_min_inputs, proof.frozen)
+        circuit = cls.compile(architecture, terms.batch_size, proof.column_power, rule)
+        stored = contract.circuit()
+        if stored != encode_circuit(circuit, stored[:G2_BYTES]):
             raise InvalidConfig("the contract's circuit is not that of the manifest's architecture")
-        return cls(
-            manifest, terms, proof.architecture, proof.rule, proof.column_power, circuit, tau_g2
-        )
+        return cls(manifest, terms, circuit, stored[:G2_BYTES])
+
+    @property
+    def architecture(self) -> Architecture:
+        return self.circuit.architecture
+
+    @property
+    def rule(self) -> SignatureRule:
+        return self.circuit.signature_rule
+
+    @property
+    def column_power(self) -> int:
+        return self.circuit.column_power
 
     @property
     def serving(self) -> ServingRule:
@@ -102,18 +114,3 @@ class Plan:
 
     def outputs(self, encoded: bytes) -> Outputs:
         return Outputs.decode(self.architecture, self.terms.batch_size, self.rule, encoded)
-
-
-def _check_agreement(manifest: Manifest, proof: ProofTerms, terms: ExchangeTerms) -> None:
-    architecture = proof.architecture
-    pairs = {
-        "batch size": (terms.batch_size, proof.batch_size),
-        "input size": (terms.input_size, math.prod(architecture.input.shape)),
-        "classes": (terms.classes, architecture.classes),
-        "class names": (terms.classes, len(manifest.data.classes)),
-        "probes": (terms.probes, proof.rule.probe_count(proof.batch_size)),
-        "initial model": (terms.initial_model_hash.hex(), manifest.initial_weights),
-    }
-    for name, (first, second) in pairs.items():
-        if first != second:
-            raise InvalidConfig(f"the contract and its manifest disagree on the {name}")

@@ -19,9 +19,8 @@ from covey.coalition.score import MILLION
 _PHASES = [phase for phase in ExchangePhase if phase < ExchangePhase.FINISHED]
 
 
-def sections(chain: Chain, address: str) -> list[Element]:
-    contract = ExchangeContract(chain, address)
-    plan, status = Plan.read(contract), contract.status()
+def sections(contract: ExchangeContract, plan: Plan) -> list[Element]:
+    status = contract.status()
     records = [contract.round(number) for number in range(1, status.round + 1)]
     # A member keeps one number throughout, although the contract renumbers after a removal.
     everyone = [*(party for record in records for party in record.members), *status.members]
@@ -31,7 +30,7 @@ def sections(chain: Chain, address: str) -> list[Element]:
     return [
         _overview(status, records, rounds),
         *round_sections(plan.manifest.data.classes, rounds),
-        _costs(chain, records),
+        _costs(contract.chain, records),
         section("Rounds", table(_OUTCOME_HEADER, map(_outcome, records))),
         section("Members", table(["", "Account"], [["Organizer", contract.organizer], *members])),
     ]

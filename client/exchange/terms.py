@@ -1,9 +1,9 @@
 """The terms of an exchange federation that its contract holds, fixed at deployment."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
-from covey.coalition.score import ScoreRule
+from covey.coalition.score import MILLION, ScoreRule
 
 _SCORE_RULES: tuple[ScoreRule, ...] = ("balanced", "count")
 
@@ -35,6 +35,19 @@ class ExchangeTerms:
     mismatch_bits: int
     durations: Durations
     initial_model_hash: bytes
+
+    def by_key(self) -> dict[str, Any]:
+        """The terms that the [exchange] table of covey.toml sets, under its keys."""
+        return {
+            "rounds": self.rounds,
+            "test_inputs": self.batch_size,
+            "score": self.score_rule,
+            "minimum_score": self.minimum_score / MILLION,
+            "share": self.share / MILLION,
+            "probes": self.probes,
+            "mismatch_bits": self.mismatch_bits,
+            **{f"deadlines.{phase}": seconds for phase, seconds in asdict(self.durations).items()},
+        }
 
     def to_settings(self, circuit_hash: bytes) -> tuple[Any, ...]:
         """The contract's `Settings`."""

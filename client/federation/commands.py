@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from covey.client.chain.connection import Chain
 from covey.client.chain.transactions import Sender
 from covey.client.data.examples import Examples
+from covey.client.data.schema import Schema
 from covey.client.federation.audit import Audit
 from covey.client.federation.member import Consent, Member
 from covey.client.project.folder import Project
@@ -36,16 +37,31 @@ class FinalModel:
     """`score` runs from 0 to 1; it is None where the protocol verifies no score."""
 
     module: "nn.Module"
+    schema: Schema
     round: int
     score: float | None
 
 
-class Commands(Protocol):
+class Readers(Protocol):
+    """What also works on a federation that an earlier release deployed."""
+
+    def final_model(
+        self, project: Project, chain: Chain, address: str, account: str, state: Path
+    ) -> FinalModel:
+        """The state folder is only read, since its party may be running."""
+
+    def audit(self, chain: Chain, address: str) -> Audit: ...
+
+    def report_sections(self, chain: Chain, address: str) -> list[Element]: ...
+
+
+class Commands(Readers, Protocol):
     def deploy(
         self,
         project: Project,
         sender: Sender,
         manifest: Manifest,
+        initial_hash: bytes,
         module: "nn.Module",
         pool: Examples,
     ) -> str:
@@ -57,11 +73,5 @@ class Commands(Protocol):
 
     def progress(self, chain: Chain, address: str) -> Progress: ...
 
-    def final_model(
-        self, project: Project, chain: Chain, address: str, account: str, state: Path
-    ) -> FinalModel:
-        """The state folder is only read, since its party may be running."""
-
-    def audit(self, chain: Chain, address: str) -> Audit: ...
-
-    def report_sections(self, chain: Chain, address: str) -> list[Element]: ...
+    def fixed_settings(self, chain: Chain, address: str) -> dict[str, Any]:
+        """The values that deployment fixed, under their keys in covey.toml."""

@@ -121,11 +121,6 @@ def open_member(
     chain, contract_address = project.federation()
     chain.rpc.stop = stop or Event()
     manifest = Manifest.decode(read_manifest(chain, contract_address))
-    if manifest.protocol != project.config.protocol:
-        raise InvalidConfig(
-            f'protocol is "{project.config.protocol}", but the federation at {contract_address} '
-            f'runs "{manifest.protocol}"'
-        )
     with StateFolder(project.state_path(account.address)) as state:
         yield Member(
             project, chain, contract_address, manifest, Sender(chain, account, state), state

@@ -15,6 +15,7 @@ from covey.client.project.relay_settings import RelaySettings
 from covey.client.training.privacy_settings import PrivacySettings
 from covey.client.training.settings import TrainingSettings
 from covey.coalition.merge.settings import MergeSettings
+from covey.prover import formats
 
 MAX_CONFIG_BYTES = 1 << 20
 THIS_HOST = ("127.0.0.1", "::1", "localhost")
@@ -68,6 +69,7 @@ class PartySettings(StrictModel):
     labels: Path | None = None
     listen: Endpoint = "127.0.0.1:0"
     endpoint: Endpoint | None = None
+    accept_loss: bool = False
 
 
 class OrganizerSettings(StrictModel):
@@ -119,4 +121,4 @@ def load_config(path: Path) -> Config:
 
 
 def parse_config(table: dict[str, Any], origin: str) -> Config:
-    return parse_versioned(Config, table, origin)
+    return parse_versioned(Config, formats.PROJECT_FILE, table, origin)

@@ -25,10 +25,10 @@ def federation_model(project: Project, manifest: Manifest, weights: bytes) -> nn
     return module
 
 
-def initial_model(project: Project, manifest: Manifest) -> nn.Module:
+def initial_model(project: Project, manifest: Manifest, digest: bytes) -> nn.Module:
     """The federation's model with the weights whose hash is on chain."""
     path = project.path(project.config.model.initial_weights)
     weights = path.read_bytes()
-    if weights_hash(weights).hex() != manifest.initial_weights:
+    if weights_hash(weights) != digest:
         raise InvalidConfig(f"{path} is not the initial model whose hash is on chain")
     return federation_model(project, manifest, weights)

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import Field
 
 from covey.client.base.settings import InvalidConfig, StrictModel, parse_json_file
 from covey.client.project.config import Config, load_config, parse_config
+from covey.prover import formats
 
 if TYPE_CHECKING:
     from covey.client.chain.connection import Chain
@@ -15,9 +18,12 @@ DEPLOYMENT_NAME = "federation.json"
 
 
 class Deployment(StrictModel):
-    version: Literal[1] = 1
+    """federation.json. `ignore` is `data.ignore` as it was deployed; version 1 lacks it."""
+
+    version: int = Field(default_factory=lambda: formats.FEDERATION_FILE.version)
     chain_id: int
     contract: str
+    ignore: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,9 @@ class Project:
     def deployment(self) -> Deployment:
         path = self.deployment_file
         try:
-            return parse_json_file(Deployment, path.read_bytes(), str(path))
+            return parse_json_file(
+                Deployment, formats.FEDERATION_FILE, path.read_bytes(), str(path)
+            )
         except FileNotFoundError:
             raise InvalidConfig(
                 f"there is no {path}: the organizer makes it with `covey deploy`, "

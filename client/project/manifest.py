@@ -1,23 +1,23 @@
 """What a federation of either protocol says of itself on chain."""
 
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import Field
 
 from covey.client.base.protocol_names import ProtocolName
 from covey.client.base.settings import StrictModel, parse_json_file
 from covey.client.data.schema import Schema
+from covey.prover import formats
 
 ORIGIN = "the federation's manifest"
 
 
 class Manifest(StrictModel):
-    """`initial_weights` is a SHA-256 in hex. `terms` is the protocol's own part."""
+    """What the contract's settings do not hold. `terms` is the protocol's own part."""
 
-    version: Literal[1] = 1
+    version: int = Field(default_factory=lambda: formats.MANIFEST.version)
     protocol: ProtocolName
     data: Schema
-    initial_weights: str = Field(pattern="^[0-9a-f]{64}$")
     behaviour: tuple[float, ...] | None = None  # of model.py; release 0.1.0 recorded none
     terms: dict[str, Any] = Field(default_factory=dict)
 
@@ -29,4 +29,4 @@ class Manifest(StrictModel):
 
     @classmethod
     def decode(cls, encoded: bytes) -> Self:
-        return parse_json_file(cls, encoded, ORIGIN)
+        return parse_json_file(cls, formats.MANIFEST, encoded, ORIGIN)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from covey.client.base.settings import InvalidConfig
 from covey.client.data.schema import Schema
 from covey.client.project.folder import Project
-from covey.client.project.manifest import Manifest
 
 if TYPE_CHECKING:
     from torch import nn
@@ -30,19 +29,6 @@ def model_in(code: Path, shape: tuple[int, ...], classes: int) -> "nn.Module":
     if not isinstance(module, nn.Module):
         raise InvalidConfig(f"{code} needs build_model(shape, classes), giving a torch.nn.Module")
     return module.eval()
-
-
-def initial_model(project: Project, manifest: Manifest) -> "nn.Module":
-    """This machine's model with the weights whose hash is on chain."""
-    from covey.client.training.weights import load_weights, weights_hash
-
-    path = project.path(project.config.model.initial_weights)
-    weights = path.read_bytes()
-    if weights_hash(weights).hex() != manifest.initial_weights:
-        raise InvalidConfig(f"{path} is not the initial model whose hash is on chain")
-    module = build_model(project, manifest.data)
-    load_weights(module, weights)
-    return module
 
 
 def training_step(project: Project) -> "TrainingStep | None":

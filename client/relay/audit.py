@@ -14,8 +14,8 @@ from covey.coalition.voting.rule import InvalidRule
 from covey.coalition.voting.verdict import accepts, has_quorum
 
 
-def audit(chain: Chain, address: str) -> Audit:
-    contract, result = RelayContract(chain, address), Audit()
+def audit(chain: Chain, address: str, kind: type[RelayContract] = RelayContract) -> Audit:
+    contract, result = kind(chain, address), Audit()
     try:
         contract.check_code()
     except ForeignCode as error:

@@ -1,8 +1,9 @@
 """The relay's side of `covey deploy`, `organizer`, `party`, `status` and `export`."""
 
 import logging
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from covey.client.base.state import StateError
 from covey.client.chain.connection import Chain
@@ -19,7 +20,7 @@ from covey.client.relay.contract import RelayContract
 from covey.client.relay.disclosure import disclosure
 from covey.client.relay.hold_out import hold_out, hold_out_key
 from covey.client.relay.organizer import RelayOrganizer
-from covey.client.relay.terms import RelayTerms, WrongTerms
+from covey.client.relay.terms import RelayTerms
 from covey.client.report.page import Element
 from covey.prover.errors import CoveyError
 
@@ -36,9 +37,14 @@ class NothingAccepted(CoveyError):
 
 
 def deploy(
-    project: Project, sender: Sender, manifest: Manifest, _module: "nn.Module", _pool: Examples
+    project: Project,
+    sender: Sender,
+    manifest: Manifest,
+    initial_hash: bytes,
+    _module: "nn.Module",
+    _pool: Examples,
 ) -> str:
-    terms = RelayTerms.from_settings(project.config.relay, bytes.fromhex(manifest.initial_weights))
+    terms = RelayTerms.from_settings(project.config.relay, initial_hash)
     return RelayContract.deploy(sender, terms, manifest.encode()).address
 
 
@@ -57,9 +63,7 @@ def run_party(member: Member, consent: Consent) -> None:
     contract = RelayContract(member.chain, member.contract_address)
     contract.check_code()
     terms = contract.terms()
-    if terms.initial_model.hex() != member.manifest.initial_weights:
-        raise WrongTerms("the contract and its manifest name different initial models")
-    learner = _learner(member, initial_model(project, member.manifest))
+    learner = _learner(member, initial_model(project, member.manifest, terms.initial_model))
     initial = project.path(project.config.model.initial_weights).read_bytes()
     members = len({*contract.membership.members(), member.address})
     member.ask_consent(disclosure(terms, members, project.config.privacy), consent)
@@ -94,6 +98,13 @@ def progress(chain: Chain, address: str) -> Progress:
     )
 
 
+def fixed_settings(chain: Chain, address: str) -> dict[str, Any]:
+    terms = RelayContract(chain, address).terms()
+    values = {"rounds": terms.rounds, "tries": terms.tries, **asdict(terms.rule)}
+    values |= {f"deadlines.{phase}": seconds for phase, seconds in terms.deadlines}
+    return {f"relay.{key}": value for key, value in values.items()}
+
+
 def audit(chain: Chain, address: str) -> Audit:
     from covey.client.relay.audit import audit
 
@@ -107,14 +118,19 @@ def report_sections(chain: Chain, address: str) -> list[Element]:
 
 
 def final_model(
-    project: Project, chain: Chain, address: str, _account: str, state: Path
+    project: Project,
+    chain: Chain,
+    address: str,
+    _account: str,
+    state: Path,
+    kind: type[RelayContract] = RelayContract,
 ) -> FinalModel:
     """The last accepted model. The relay verifies no score: every test set stays private."""
     from covey.client.project.federation_model import federation_model
     from covey.client.relay.store import file_name
     from covey.client.training.weights import weights_hash
 
-    contract = RelayContract(chain, address)
+    contract = kind(chain, address)
     status = contract.status()
     if (number := contract.last_accepted_round(status)) is None:
         raise NothingAccepted(
@@ -131,7 +147,7 @@ def final_model(
     manifest = Manifest.decode(contract.manifest())
     if manifest.behaviour is None:
         logger.warning("Covey 0.1.0 deployed this relay, so an edit to model.py would go unseen.")
-    return FinalModel(federation_model(project, manifest, weights), number, None)
+    return FinalModel(federation_model(project, manifest, weights), manifest.data, number, None)
 
 
 def _report_end(contract: RelayContract) -> None:

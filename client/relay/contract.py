@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from eth_abi.abi import encode
 from eth_utils.crypto import keccak
@@ -73,7 +73,8 @@ class Decision(NamedTuple):
 
 
 class RelayContract(Aggregator[RelayStatus]):
-    protocol, artifact = "relay", AGGREGATOR
+    protocol = "relay"
+    artifact: ClassVar[str | Artifact] = AGGREGATOR
 
     @classmethod
     def deploy(
@@ -91,7 +92,7 @@ class RelayContract(Aggregator[RelayStatus]):
         return cls(sender.chain, address)
 
     def check_code(self) -> None:
-        check_creation(self.chain, self.address, AGGREGATOR)
+        check_creation(self.chain, self.address, self.artifact)
 
     def terms(self) -> RelayTerms:
         return RelayTerms.from_contract(self.chain.call(self._functions.terms()))

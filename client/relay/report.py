@@ -19,8 +19,10 @@ from covey.coalition.voting.verdict import trim
 _MOST_BARS = 12
 
 
-def sections(chain: Chain, address: str) -> list[Element]:
-    contract = RelayContract(chain, address)
+def sections(
+    chain: Chain, address: str, kind: type[RelayContract] = RelayContract
+) -> list[Element]:
+    contract = kind(chain, address)
     try:
         terms = contract.terms()
     except (WrongTerms, InvalidRule):

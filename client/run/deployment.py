@@ -15,7 +15,7 @@ from covey.client.project.federation_model import initial_model
 from covey.client.project.folder import Deployment, Project
 from covey.client.project.manifest import Manifest
 from covey.client.project.model_code import build_model
-from covey.client.run.protocols import commands_of
+from covey.client.run.protocols import check_can_run, commands_of
 from covey.client.training.behaviour import behaviour_of
 from covey.client.training.weights import (
     InvalidWeights,
@@ -44,28 +44,28 @@ def deploy(project: Project, account: LocalAccount) -> Deployment:
                 "The model's inputs, and the only columns sent: %s.", ", ".join(schema.features)
             )
         module = build_model(project, schema)
-        digest = weights_hash(_initial_weights(project, module)).hex()
+        digest = weights_hash(_initial_weights(project, module))
         behaviour = behaviour_of(module, schema.shape)
-        manifest = Manifest(
-            protocol=config.protocol, data=schema, initial_weights=digest, behaviour=behaviour
-        )
-        _require_repeatable(project, manifest)
+        manifest = Manifest(protocol=config.protocol, data=schema, behaviour=behaviour)
+        _require_repeatable(project, manifest, digest)
         chain = project.chain()
         with StateFolder(journal) as state:
             sender = Sender(chain, account, state)
             commands = commands_of(config.protocol)
-            address = commands.deploy(project, sender, manifest, module, schema.apply(pool))
-        deployment = Deployment(chain_id=chain.chain_id, contract=address)
+            address = commands.deploy(project, sender, manifest, digest, module, schema.apply(pool))
+        deployment = Deployment(
+            chain_id=chain.chain_id, contract=address, ignore=config.data.ignore
+        )
         write_private(project.deployment_file, deployment.model_dump_json(indent=2).encode())
     # With its journal gone, the next deployment of the same project is a new federation.
     shutil.rmtree(journal, ignore_errors=True)
-    project.federation()
+    check_can_run(project)
     return project.deployment()
 
 
-def _require_repeatable(project: Project, manifest: Manifest) -> None:
+def _require_repeatable(project: Project, manifest: Manifest, digest: bytes) -> None:
     try:
-        initial_model(project, manifest)
+        initial_model(project, manifest, digest)
     except InvalidConfig as error:
         raise InvalidConfig(
             f"{project.config.model.code} builds another function each time, so no two members "

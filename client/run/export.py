@@ -13,11 +13,9 @@ import torch
 from torch import nn
 
 from covey.client.base.keys import key_address, parse_address
-from covey.client.chain.manifest import read_manifest
 from covey.client.data.schema import Schema
 from covey.client.project.folder import Project
-from covey.client.project.manifest import Manifest
-from covey.client.run.protocols import commands_of
+from covey.client.run.protocols import readers_at
 from covey.client.standalone.model import EXPORT_VERSION_KEY, SCHEMA_KEY
 from covey.client.training.weights import dump_weights, load_tensors
 from covey.prover import formats
@@ -66,16 +64,15 @@ def export(project: Project, out: Path | str = "export", *, party: str | None = 
     """
     account = key_address(project.key_file) if party is None else parse_address(party)
     chain, address = project.federation()
-    manifest = Manifest.decode(read_manifest(chain, address))
-    commands = commands_of(manifest.protocol)
-    model = commands.final_model(project, chain, address, account, project.state_path(account))
+    readers = readers_at(chain, address)
+    model = readers.final_model(project, chain, address, account, project.state_path(account))
     origin = {
         "chain_id": chain.chain_id,
         "contract": address,
         "round": model.round,
         "party": account,
     }
-    files = export_model(model.module, ModelCard(manifest.data, model.score, origin), Path(out))
+    files = export_model(model.module, ModelCard(model.schema, model.score, origin), Path(out))
     return Exported(files, model.round, model.score, origin)
 
 

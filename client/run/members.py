@@ -15,13 +15,14 @@ from covey.client.chain.membership import Membership, hold_between_rounds
 from covey.client.chain.transactions import Sender
 from covey.client.federation.member import Consent, open_member
 from covey.client.project.folder import Project
-from covey.client.run.protocols import commands_of
+from covey.client.run.protocols import check_can_run, commands_of
 
 logger = logging.getLogger(__name__)
 
 
 def run_organizer(project: Project, key: LocalAccount, *, stop: Event | None = None) -> None:
     """Run the organizer until the federation ends, or raise `Stopped` once `stop` is set."""
+    check_can_run(project)
     with open_member(project, key, stop) as member:
         commands_of(member.manifest.protocol).run_organizer(member)
 
@@ -45,6 +46,7 @@ def run_party(
                 "set both in covey.toml, or remove party.labels"
             )
         project = project.overridden({"party.data": Path(data)})
+    check_can_run(project)
     with open_member(project, key, stop) as member:
         commands_of(member.manifest.protocol).run_party(member, consent)
 

@@ -1,10 +1,14 @@
 """The one registry of protocols. A protocol is imported when it is used, to keep commands quick."""
 
 from covey.client.base.protocol_names import ProtocolName
+from covey.client.base.settings import InvalidConfig
 from covey.client.chain.connection import Chain
-from covey.client.chain.manifest import describe
+from covey.client.chain.manifest import describe, read_manifest
 from covey.client.federation.audit import Audit
-from covey.client.federation.commands import Commands
+from covey.client.federation.commands import Commands, Readers
+from covey.client.federation.fixed_settings import compare_settings
+from covey.client.project.folder import Project
+from covey.client.project.manifest import Manifest
 
 
 def commands_of(protocol: ProtocolName) -> Commands:
@@ -17,6 +21,38 @@ def commands_of(protocol: ProtocolName) -> Commands:
     return relay
 
 
+def readers_at(chain: Chain, address: str) -> Readers:
+    description = describe(chain, address)
+    if description.version > 1:
+        return commands_of(description.protocol)
+    if description.protocol == "exchange":
+        from covey.client.version_1 import exchange
+
+        return exchange
+    from covey.client.version_1 import relay
+
+    return relay
+
+
+def check_can_run(project: Project) -> None:
+    """Refuse a federation that this release cannot run, or that covey.toml contradicts."""
+    chain, address = project.federation()
+    description = describe(chain, address)
+    if description.version == 1:
+        raise InvalidConfig(
+            f"the federation at {address} was deployed by Covey 0.1.0: finish it with that "
+            "release. This one can export, audit and report on it"
+        )
+    if description.protocol != project.config.protocol:
+        raise InvalidConfig(
+            f'protocol is "{project.config.protocol}", but the federation at {address} '
+            f'runs "{description.protocol}"'
+        )
+    schema = Manifest.decode(read_manifest(chain, address)).data
+    terms = commands_of(description.protocol).fixed_settings(chain, address)
+    compare_settings(project, schema, terms)
+
+
 def audit_federation(chain: Chain, address: str) -> Audit:
     """Replay a federation of either protocol from its chain alone."""
-    return commands_of(describe(chain, address).protocol).audit(chain, address)
+    return readers_at(chain, address).audit(chain, address)

@@ -5,14 +5,14 @@ from pathlib import Path
 from covey.client.chain.connection import Chain
 from covey.client.chain.manifest import describe
 from covey.client.report.page import paragraph, section, write_page
-from covey.client.run.protocols import audit_federation, commands_of
+from covey.client.run.protocols import audit_federation, readers_at
 
 
 def write_report(chain: Chain, address: str, path: Path) -> None:
     """The page holds only what is public on chain, and not the URL, which may hold a key."""
     protocol, block = describe(chain, address).protocol, chain.head().number
     audit = audit_federation(chain, address)
-    sections = commands_of(protocol).report_sections(chain, address)
+    sections = readers_at(chain, address).report_sections(chain, address)
     if audit.findings:
         failure = section("The audit failed", *(paragraph(str(one)) for one in audit.findings))
         failure.set("class", "failed")

@@ -24,7 +24,7 @@ abstract contract Federation is Membership {
         bytes32 manifestHash;
     }
 
-    uint8 private constant VERSION = 1;
+    uint8 private constant VERSION = 2;
     /// @dev Nodes relay transactions of up to 128 KiB. This many cost 4.8M gas under EIP-7623.
     uint256 private constant MAX_CHUNK_BYTES = 120_000;
 

@@ -36,7 +36,7 @@ def keys_of(model):
     ("text", "message"),
     [
         ("", "version is missing"),
-        ("version = 2", "has version 2; this Covey reads 1"),
+        ("version = 2", "has format version 2; this Covey reads version 1"),
         ("version = 1\nprotocol = 'swap'", "protocol: Input should be 'exchange' or 'relay'"),
         ("version = 1\n[exchange]\nshare = 1.5", "exchange.share: Input should be less"),
         ("version = 1\n[exchange]\nshare = nan", "exchange.share"),
@@ -83,10 +83,10 @@ def test_the_reference_has_every_key():
 
 
 def test_a_manifest_of_another_version_is_refused():
-    manifest = Manifest(protocol="relay", data=fit_schema(table(9, 0)), initial_weights="0" * 64)
+    manifest = Manifest(protocol="relay", data=fit_schema(table(9, 0)))
     assert Manifest.decode(manifest.encode()) == manifest
-    with pytest.raises(InvalidConfig, match="has version 2"):
-        Manifest.decode(manifest.encode().replace(b'"version":1', b'"version":2'))
+    with pytest.raises(InvalidConfig, match="has format version 9"):
+        Manifest.decode(manifest.encode().replace(b'"version":2', b'"version":9'))
 
 
 @pytest.fixture

@@ -68,8 +68,8 @@ def test_racing_threads_get_one_secret(tmp_path):
 
 
 def test_another_version_is_refused_by_name(tmp_path):
-    (tmp_path / "covey-state.json").write_text('{"version": 2}')
-    with pytest.raises(StateError, match="version 2"):
+    (tmp_path / "covey-state.json").write_text('{"version": 9}')
+    with pytest.raises(StateError, match="version 9"):
         StateFolder(tmp_path)
 
 

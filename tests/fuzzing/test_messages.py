@@ -88,6 +88,6 @@ def test_the_relays_weights():
 def test_manifests():
     scaling = {"offset": (0, 1), "scale": (1, 2), "low": (-3, -3), "high": (3, 3)}
     schema = Schema(classes=("a", "b"), features=("x", "y"), shape=(2,), **scaling)
-    good = Manifest(protocol="relay", data=schema, initial_weights="0" * 64, terms={"rounds": 3})
+    good = Manifest(protocol="relay", data=schema, terms={"rounds": 3})
     mutate = either(of_bytes, of_json, of_json)
     fuzz(lambda data: Manifest.decode(data).data.encoding(), good.encode(), mutate, 500)

@@ -11,6 +11,7 @@ from covey.client import api
 from covey.client.data.schema import Schema
 from covey.client.exchange.plan import Plan, ProofTerms
 from covey.client.project.manifest import Manifest
+from covey.prover.circuit.compile import compile_circuit
 from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.network.outputs import SignatureRule
 from tests.fuzzing.harness import assert_refused, fuzz
@@ -21,8 +22,7 @@ from tests.stored.files import VERSION_1
 @pytest.fixture(scope="module")
 def good():
     architecture = api.Proof.load(VERSION_1 / "data.proof").model.architecture
-    rule = SignatureRule(probes=4)
-    return ProofTerms(architecture=architecture, rule=rule, batch_size=4, column_power=10)
+    return ProofTerms(architecture=architecture, column_power=10, frozen=(1,))
 
 
 @pytest.fixture(scope="module")
@@ -31,16 +31,16 @@ def read(good):
     classes, shape = good.architecture.classes, good.architecture.input.shape
     scaling = {"offset": (0,), "scale": (1,), "low": (0,), "high": (1,)}
     schema = Schema(classes=tuple(map(str, range(classes))), features=None, shape=shape, **scaling)
-    manifest = Manifest(protocol="exchange", data=schema, initial_weights="0" * 64)
+    manifest = Manifest(protocol="exchange", data=schema)
     head = manifest.encode().removesuffix(b"{}}")
     terms = SimpleNamespace(
         batch_size=4,
         input_size=math.prod(shape),
         classes=classes,
         probes=4,
-        initial_model_hash=bytes(32),
     )
-    circuit = encode_circuit(good.circuit(), bytes(128))
+    compiled = compile_circuit(good.architecture, 4, 10, SignatureRule(4, frozen=good.frozen))
+    circuit = encode_circuit(compiled, bytes(128))
     return lambda data: Plan.read(
         SimpleNamespace(
             manifest=lambda: head + data + b"}", terms=lambda: terms, circuit=lambda: circuit

@@ -3,7 +3,6 @@
 import json
 import shutil
 from contextlib import ExitStack
-from dataclasses import astuple
 from types import SimpleNamespace
 
 import pytest
@@ -12,29 +11,19 @@ from eth_account import Account
 from covey.client.base.state import StateFolder
 from covey.client.chain.journal import Journal
 from covey.client.chain.transactions import Sender
-from covey.client.exchange.batches import Batches
-from covey.client.exchange.checkpoint import (
-    Checkpoint,
-    SavePoint,
-    stored_opening,
-    weights_after,
-    weights_name,
-)
-from covey.client.exchange.plan import ProofTerms
 from covey.client.federation.member import Member
-from covey.client.project.manifest import Manifest
 from covey.client.relay import contract as relay
 from covey.client.relay.draw import public_key
 from covey.client.relay.hold_out import hold_out_key, hold_out_rows
 from covey.client.relay.notes import Notes
 from covey.client.relay.store import ModelStore
-from covey.client.training.learner import Learner
 from covey.client.training.privacy import PrivateTraining
 from covey.client.training.privacy_settings import PrivacySettings
-from covey.client.training.settings import TrainingSettings
-from covey.client.training.weights import dump_weights, load_weights
-from covey.coalition.merge.settings import MergeSettings
+from covey.client.training.weights import load_weights
+from covey.client.version_1.federation import Version1Manifest
 from covey.prover.kzg.srs_file import load_srs
+from covey.prover.network.architecture import Architecture
+from covey.prover.proof.stored_model import decode_opening
 from tests.stored.files import EXAMPLES, PRIVACY, VERSION_1
 from tests.stored.network import build_model
 
@@ -85,44 +74,17 @@ def check_party(state):
     return PrivateTraining(PrivacySettings(**PRIVACY), 1, state)
 
 
-def test_an_exchange_organizer_finds_its_batches(stored):
-    state = stored("exchange", "organizer")
-    batches = Batches(state, size=33)
-    assert [batches.was_sent(number) for number in (1, 2, 3)] == [True, True, False]
-    for number, published in enumerate(state.facts["batches"], start=1):
-        assert [part.hex() for part in astuple(batches.get(number))] == published
-    assert [len(part) for part in astuple(batches.get(3))] == [32, 32, 33, 33 * 4]
-    check_journal(state)
-    assert state.unread == set()
-
-
-def restored_opening(state, manifest, proof, srs):
-    facts, module, privacy = state.facts, build_model((4,), 2), check_party(state)
-    assert privacy.spent == pytest.approx(facts["epsilon"], rel=0.01)
-    for number in 1, 2:
-        for step in SavePoint:
-            load_weights(build_model((4,), 2), state.read(weights_name(number, step)))
-    settings = TrainingSettings(), MergeSettings()
-    learner = Learner(module, manifest.data.encoding(), EXAMPLES, *settings, privacy=privacy)
-    checkpoint = Checkpoint(state, learner)
-    assert (checkpoint.has(2, SavePoint.MERGED), checkpoint.has(3, SavePoint.COMMITTED)) == (
-        True,
-        False,
-    )
-    assert checkpoint.taken == facts["merged"][state.address]
-    assert dump_weights(module) == weights_after(state.path, 2).read_bytes()
-    assert state.read("checkpoint").endswith(learner.snapshot())
-    opening = stored_opening(state, proof, srs)
-    assert opening.commitment.encode().hex() == facts["commitments"][state.address]
-    return opening
-
-
-def test_exchange_parties_find_their_models(stored):
+def test_an_exchange_partys_privacy_account_and_weights_open(stored):
     for role in "party-1", "party-2":
         state = stored("exchange", role)
-        manifest = Manifest.decode(state.facts["manifest"].encode())
-        proof = ProofTerms.model_validate(manifest.terms)
-        restored_opening(state, manifest, proof, load_srs(VERSION_1 / "setup.srs"))
+        assert check_party(state).spent == pytest.approx(state.facts["epsilon"], rel=0.01)
+        for name in [name for name in state.unread if name.endswith(".safetensors")]:
+            load_weights(build_model((4,), 2), state.read(name))
+        manifest = Version1Manifest.decode(state.facts["manifest"].encode())
+        architecture = Architecture.from_json(json.dumps(manifest.terms["architecture"]))
+        power, srs = manifest.terms["column_power"], load_srs(VERSION_1 / "setup.srs")
+        opening = decode_opening(state.read("opening"), architecture, power, srs)
+        assert opening.commitment.encode().hex() == state.facts["commitments"][state.address]
 
 
 def test_a_relay_organizer_finds_its_transactions(stored):

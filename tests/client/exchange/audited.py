@@ -17,6 +17,7 @@ from covey.client.exchange.plan import ProofTerms
 from covey.client.exchange.terms import Durations, ExchangeTerms
 from covey.client.project.manifest import Manifest
 from covey.coalition.game.rules import Limits
+from covey.prover.circuit.compile import compile_circuit
 from covey.prover.circuit.cost import choose_column_power
 from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.layers.linear import Linear
@@ -55,11 +56,9 @@ class Federation:
         layers = Linear(sources=(0,), neurons=5, relu=True), Linear(sources=(1,), neurons=3)
         self.architecture = Architecture(schema.encoding(), layers)
         self.power = choose_column_power(self.architecture, BATCH, rule, srs.size)
-        proof = ProofTerms(
-            architecture=self.architecture, rule=rule, batch_size=BATCH, column_power=self.power
-        )
-        self.circuit = (circuit_of or ProofTerms.circuit)(proof)
-        manifest = Manifest(protocol="exchange", data=schema, initial_weights="00" * 32)
+        proof = ProofTerms(architecture=self.architecture, column_power=self.power)
+        self.circuit = (circuit_of or compile_circuit)(self.architecture, BATCH, self.power, rule)
+        manifest = Manifest(protocol="exchange", data=schema)
         self.contract = ExchangeContract.deploy(
             self.organizer,
             ExchangeTerms(

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from covey.client.cli.main import main
 from covey.client.devnet.chain import LocalChain
 from covey.client.run.protocols import audit_federation
+from covey.prover.circuit.compile import compile_circuit
 from tests.client.exchange.audited import Federation, altered
 
 MARKUP = ("<script>alert(1)</script>", '"><img src=x>', "żółć & co")
@@ -134,10 +135,10 @@ def test_names_the_organizer_for_a_wrong_batch_and_for_a_reused_input(local, srs
 
 
 def test_refuses_a_circuit_that_is_not_the_manifests_architecture(local, srs):
-    def without_relu(proof):
-        hidden, last = proof.architecture.layers
-        other = replace(proof.architecture, layers=(replace(hidden, relu=False), last))
-        return proof.model_copy(update={"architecture": other}).circuit()
+    def without_relu(architecture, *rest):
+        hidden, last = architecture.layers
+        other = replace(architecture, layers=(replace(hidden, relu=False), last))
+        return compile_circuit(other, *rest)
 
     (finding,) = findings(Federation(local, srs, circuit_of=without_relu))
     assert "circuit is not that of the manifest's architecture" in finding

@@ -1,11 +1,15 @@
 from concurrent.futures import Future
 from queue import SimpleQueue
 
+import pytest
 from eth_account.typed_transactions import TypedTransaction
 from hexbytes import HexBytes
 
+from covey.client.base.settings import InvalidConfig
+from covey.client.base.state import StateError
 from covey.client.chain.errors import ChainUnreachable
 from covey.client.devnet.miner import Miner
+from covey.client.exchange.commands import final_model
 from covey.client.exchange.contract import ExchangeContract
 from scripts.kill_members import losses
 from tests.client.federations import table_federation
@@ -22,6 +26,15 @@ ARRIVES = {
     "partition": True,
     "reportMerged": False,
 }
+HALVING = """
+plain = build_model
+
+
+def build_model(shape, classes):
+    module = plain(shape, classes)
+    module.register_forward_hook(lambda _module, _inputs, logits: logits / 2)
+    return module
+"""
 
 
 def test_both_roles_survive_sigkill_in_every_phase(tmp_path, monkeypatch):
@@ -57,3 +70,25 @@ def test_both_roles_survive_sigkill_in_every_phase(tmp_path, monkeypatch):
         local.finish()
         assert killed_at == list(ARRIVES)
         assert losses(local) == []
+        only_the_scored_model_is_exported(local, tmp_path)
+
+
+def only_the_scored_model_is_exported(local, scratch):
+    def final(project=local.project):
+        party = local.parties[0]
+        return final_model(project, local.chain, local.address, party, local.state_path(0))
+
+    assert final().round == 2
+    code = (local.project.folder / "model.py").read_text() + HALVING
+    (scratch / "halving.py").write_text(code)
+    with pytest.raises(InvalidConfig, match="is not the model that was deployed"):
+        final(local.project.overridden({"model.code": scratch / "halving.py"}))
+    path = local.state_path(0) / "rounds/2/committed.safetensors"
+    weights = bytearray(path.read_bytes())
+    weights[-4] ^= 1
+    path.write_bytes(weights)
+    with pytest.raises(StateError, match="not the model that was scored in round 2"):
+        final()
+    path.unlink()
+    with pytest.raises(StateError, match="is gone"):
+        final()

@@ -17,6 +17,7 @@ from covey.client.exchange.plan import Plan
 from covey.client.exchange.records import ExchangePhase
 from covey.client.federation.member import Member, NotJoined
 from covey.client.project.scaffold import template
+from covey.client.run.processes import MemberFailed
 from covey.client.training.privacy_settings import ACCOUNT
 from covey.prover.kzg.srs_file import save_srs
 from covey.prover.proof.commitments import commit_batch
@@ -83,7 +84,8 @@ def test_warns_of_a_strangers_setup_and_of_bits_that_give_neurons_away(local, co
     usual = " ".join(disclosure(plan, local.project, 2))
     assert "no contribution that you made" in usual
     assert "their direction" not in usual
-    leaky = replace(plan, rule=replace(plan.rule, min_inputs=0))
+    rule = replace(plan.rule, min_inputs=0)
+    leaky = replace(plan, circuit=replace(plan.circuit, signature_rule=rule))
     assert "their direction" in " ".join(disclosure(leaky, local.project, 2))
 
 
@@ -109,7 +111,7 @@ def test_refuses_other_initial_weights(join, local, tmp_path):
 
 def test_refuses_another_architecture_with_the_same_weights(join, tmp_path):
     (tmp_path / "other.py").write_text(template("model.py").replace("ReLU", "Tanh"))
-    with pytest.raises(InvalidConfig, match="another architecture"):
+    with pytest.raises(InvalidConfig, match="is not the model that was deployed"):
         join({"model.code": tmp_path / "other.py"})
 
 
@@ -140,8 +142,8 @@ def test_refuses_a_circuit_that_is_not_the_architectures(join, local, contract):
 
 
 def test_refuses_settings_that_contradict_the_manifest(join, local, contract):
-    with pytest.raises(InvalidConfig, match="disagree on the probes"):
-        join(address=redeployed(local, contract, terms=replace(contract.terms(), probes=8)))
+    with pytest.raises(InvalidConfig, match="disagree on the classes"):
+        join(address=redeployed(local, contract, terms=replace(contract.terms(), classes=3)))
 
 
 @pytest.fixture(scope="module")
@@ -155,7 +157,7 @@ def test_does_not_spend_a_privacy_budget_again_from_a_new_folder(registered_else
         join({"privacy": {"epsilon": 8, "delta": 1e-5}}, agreed=True)
 
 
-def test_abstains_if_the_batch_is_not_the_committed_one(local, contract):
+def test_abstains_from_a_wrong_batch_and_later_misses_its_checkpoint(local, contract):
     plan, organizer = Plan.read(contract), Sender(local.chain, local.organizer)
     size, salt = plan.terms.batch_size * plan.terms.input_size, bytes(32)
     sealed = commit_batch(plan.load_setup(local.project), plan.circuit, plan.batch(bytes(size)))
@@ -169,3 +171,12 @@ def test_abstains_if_the_batch_is_not_the_committed_one(local, contract):
     contract.publish_batch(organizer, 1, b"\1" * size, sealed, salt)
     local.wait(lambda: "abstaining" in party.log.read_text())
     assert contract.round(1).outputs == {}
+
+    party.kill()
+    (local.state_path(0) / "checkpoint").unlink()
+    party.start()
+    with pytest.raises(MemberFailed, match=r"took part in round 1, .* has no checkpoint"):
+        local.wait(lambda: None)
+    party.arguments = [*party.arguments, "--accept-loss"]
+    party.start()
+    local.wait(lambda: "Going on from the initial model" in party.log.read_text())
