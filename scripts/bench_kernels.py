@@ -13,6 +13,7 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
+from covey.prover.bn254 import table, vectors
 from covey.prover.bn254.addition import BATCH, PRODUCTS_PER_ADDITION, Batch, add_pairs, new_batch
 from covey.prover.bn254.curve import GENERATOR
 from covey.prover.bn254.digits import window_count
@@ -30,13 +31,12 @@ from covey.prover.bn254.msm import addition_count, best_window
 from covey.prover.bn254.pairing import G2_GENERATOR, pairing_check
 from covey.prover.bn254.point_lanes import gather, keep, multiply
 from covey.prover.bn254.points import Points
+from covey.prover.bn254.product_sum import ProductSum
 from covey.prover.bn254.scaling import WINDOW_BITS, scale_each
 from covey.prover.bn254.threads import CORES, one_thread
 from covey.prover.kzg.check import check_powers
 from covey.prover.kzg.commit import BYTES, bucket_sums, commit, commit_coded
 from covey.prover.kzg.srs import Srs
-from covey.prover.proof import table, vectors
-from covey.prover.proof.sumcheck import ProductSum
 
 _PRODUCTS_PER_PAIR = 4 * 2 + 2  # four sums of three factors, the first of them weighted
 _REPEATS = 100

@@ -7,7 +7,7 @@ from numba import types
 from numba.typed import Dict
 
 from covey.coalition.game.rules import Integers, Limits
-from covey.prover.bn254.jit import managed_kernel, managed_subroutine
+from covey.prover.jit import managed_kernel, managed_subroutine
 
 NOWHERE = -1
 

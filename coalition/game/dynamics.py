@@ -10,7 +10,7 @@ import numpy as np
 
 from covey.coalition.game.board import NOWHERE, Board, admits, is_crowded, join, leave
 from covey.coalition.game.rules import Integers
-from covey.prover.bn254.jit import managed_kernel, managed_subroutine
+from covey.prover.jit import managed_kernel, managed_subroutine
 
 UNKNOWN = 0
 ANYWHERE = -1

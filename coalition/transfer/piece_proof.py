@@ -15,6 +15,7 @@ import numpy as np
 from covey.coalition.transfer.oblivious import InvalidTransfer, split_evenly
 from covey.coalition.transfer.pieces import Cut, Pattern
 from covey.prover import domains
+from covey.prover.bn254 import vectors
 from covey.prover.bn254.curve import (
     POINT_BYTES,
     SCALAR_BYTES,
@@ -23,20 +24,7 @@ from covey.prover.bn254.curve import (
     decode_point,
     encode_point,
 )
-from covey.prover.bn254.field import (
-    R,
-    Vector,
-    fr_add,
-    fr_mul,
-    is_reduced,
-    kernel,
-    load,
-    random_scalar,
-    random_vector,
-    store,
-    to_ints,
-    to_vector,
-)
+from covey.prover.bn254.field import R, Vector, random_scalar, random_vector, to_ints, to_vector
 from covey.prover.bn254.msm import combine, combine_arrays
 from covey.prover.constraints.builder import Bytes, Integers
 from covey.prover.kzg.commit import BLINDING_BASE, BYTES, blind, commit
@@ -79,9 +67,8 @@ class PieceProof:
         pieces, patterns = _read_points(stream, len(cut.addresses)), []
         for pattern in cut.patterns:
             column_mask, piece_mask = _read_points(stream, 2)
-            words = bytearray(stream.read((len(pattern.positions) + 2) * SCALAR_BYTES))
-            responses = np.frombuffer(words, np.uint64).reshape(-1, 4)
-            if not is_reduced(responses).all():
+            responses = vectors.from_bytes(stream.read((len(pattern.positions) + 2) * SCALAR_BYTES))
+            if responses is None:
                 raise InvalidTransfer("a scalar of the proof is not below the modulus")
             patterns.append(PatternProof(column_mask, piece_mask, responses))
         return PieceProof(pieces, patterns)
@@ -111,8 +98,8 @@ def _prove(srs: Srs, pattern: Pattern, statement: bytes, witness: Witness) -> Pa
     masks = random_vector(len(pattern.positions))
     column_blinder, piece_blinder = random_scalar(), random_scalar()
     column_mask = blind(combine_arrays(srs.powers[pattern.positions], masks), column_blinder)
-    folded = np.zeros((pattern.places.max() + 1, 4), np.uint64)
-    _accumulate(folded, pattern.places, masks, to_vector(weights), pattern.slots)
+    folded = vectors.zeros(pattern.places.max() + 1)
+    vectors.scatter(folded, pattern.places, masks, to_vector(weights), pattern.slots)
     piece_mask = blind(commit(srs, folded), piece_blinder)
 
     challenges = _column_challenges(statement, pattern, column_mask, piece_mask)
@@ -132,7 +119,7 @@ def verify_pieces(
     """Check both equations of every pattern at once, each times a fresh random factor."""
     statement = _statement(srs, context, model, proof.pieces)
     length = max(int(pattern.positions.max()) for pattern in cut.patterns) + 1
-    on_powers = np.zeros((length, 4), np.uint64)
+    on_powers = vectors.zeros(length)
     terms: list[tuple[Point, int]] = []
     for pattern, part in zip(cut.patterns, proof.patterns, strict=True):
         weights = _slot_weights(statement, pattern)
@@ -150,7 +137,7 @@ def verify_pieces(
 
         factor = random_scalar()
         weights = [factor * weight % R for weight in weights]
-        _accumulate(on_powers, pattern.places, responses, to_vector(weights), pattern.slots)
+        vectors.scatter(on_powers, pattern.places, responses, to_vector(weights), pattern.slots)
         terms += (part.piece_mask, factor), (BLINDING_BASE, -factor * piece_blinder)
         for pieces, challenge in zip(pattern.pieces, challenges, strict=True):
             terms += (
@@ -190,14 +177,4 @@ def _read_points(stream: BytesIO, count: int) -> list[Point]:
 
 
 def _add_multiple(sums: Vector, targets: Integers, values: Vector, factor: int) -> None:
-    _accumulate(sums, targets, values, to_vector([factor]), np.zeros_like(targets))
-
-
-@kernel
-def _accumulate(
-    sums: Vector, targets: Integers, values: Vector, factors: Vector, which: Integers
-) -> None:
-    """sums[targets[i]] += values[i] * factors[which[i]]"""
-    for index in range(len(targets)):
-        product = fr_mul(load(values, index), load(factors, which[index]))
-        store(sums, targets[index], fr_add(load(sums, targets[index]), product))
+    vectors.scatter(sums, targets, values, to_vector([factor]), np.zeros_like(targets))

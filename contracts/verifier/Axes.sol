@@ -14,6 +14,8 @@ import {Values} from "./Values.sol";
 /// pair, its bits and its size.
 /// @dev Every unchecked sum here is of offsets and counts, which are far below 2^64.
 library Axes {
+    uint256 private constant _RUN_BITS = 1;
+    uint256 private constant _RUN_SIZE = 2;
     uint256 private constant _OUTER = 1;
     uint256 private constant _CELLS = 7;
     uint256 private constant _TAPS = 13;
@@ -129,13 +131,13 @@ library Axes {
 
     function _weights(Values values, uint256 run) private pure returns (Values) {
         unchecked {
-            return values.from(2 * read(run, 1)).expand(read(run + 1, 1));
+            return values.from(2 * read(run, 1)).expand(read(run + _RUN_BITS, 1));
         }
     }
 
     function _size(uint256 run) private pure returns (uint256) {
         unchecked {
-            return read(run + 2, 4);
+            return read(run + _RUN_SIZE, 4);
         }
     }
 }

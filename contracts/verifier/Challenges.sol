@@ -2,17 +2,17 @@
 pragma solidity 0.8.30;
 
 import {Axes} from "./Axes.sol";
-import {Circuit, MULTIPLIER_BYTES, read} from "./Circuit.sol";
+import {Circuit, MULTIPLIER_BYTES, SCALAR_BYTES, read} from "./Circuit.sol";
 // The assembly uses R, which solhint does not see.
 // solhint-disable-next-line no-unused-import
 import {R, times} from "./Field.sol";
-import {DOUBLING, ONES, PRODUCTS, ValueArray, Values, WEIGHTS} from "./Values.sol";
+import {DOUBLING, ONES, PRODUCTS, ValueArray, Values, WEIGHTS, ZERO_CHECK} from "./Values.sol";
 
 /// @dev The challenges and all that follows from them. `next` is the first value not yet written.
 struct Challenges {
     uint256 beta;
-    uint256 masking;
-    uint256 claimWeight;
+    uint256 t;
+    uint256 mu;
     Values values;
     Values next;
 }
@@ -25,6 +25,7 @@ using Weighing for Challenges global;
 /// @dev Every unchecked sum here is of offsets and counts, or of at most five reduced scalars.
 library Weighing {
     uint256 private constant _DOUBLING_BITS = 7;
+    uint256 private constant _VARIABLE_BYTES = 2;
     uint256 private constant _SCALAR_RECORD = 34;
     uint256 private constant _BETA = 1;
 
@@ -38,22 +39,28 @@ library Weighing {
         return Challenges(beta, 0, 0, values, values.from(WEIGHTS));
     }
 
-    function weighRelations(
+    /// @dev The powers of rho weigh the cells of a relation.
+    function setRho(Challenges memory self, Circuit memory circuit, uint256 rho) internal pure {
+        self.values.from(ZERO_CHECK).setSquares(circuit.variables, rho);
+    }
+
+    /// @dev The powers of lambda weigh the relations.
+    function setLambda(
         Challenges memory self,
         Circuit memory circuit,
-        uint256 ratio
+        uint256 lambda
     ) internal pure {
         unchecked {
             (Values next, uint256 weight) = (self.next, 1);
             for (uint256 left = circuit.relationCount; left != 0; --left) {
                 next = next.push(weight);
-                weight = times(weight, ratio);
+                weight = times(weight, lambda);
             }
             self.next = next;
         }
     }
 
-    /// @dev A factor is zero wherever a variable past its own is set, and at the masking one's 1.
+    /// @dev A factor is zero wherever a variable past its own is set, and at the 1 of the last.
     function weighFactors(Challenges memory self, Circuit memory circuit) internal pure {
         unchecked {
             Values unset = ValueArray.allocate(circuit.variables + 1);
@@ -63,14 +70,14 @@ library Weighing {
                 suffix = times(suffix, pairs.get(2 * --bit));
                 unset.from(bit).push(suffix);
             }
-            (Values next, uint256 ratio) = (self.next, self.claimWeight);
-            uint256 weight = ratio;
+            (Values next, uint256 mu) = (self.next, self.mu);
+            uint256 weight = mu;
             for (
                 (uint256 record, uint256 end) = (circuit.factors, circuit.scalars);
                 record < end;
                 ++record
             ) {
-                weight = times(weight, ratio);
+                weight = times(weight, mu);
                 next = next.push(times(weight, unset.get(read(record, 1))));
             }
             self.next = next;
@@ -87,7 +94,8 @@ library Weighing {
             Values next = self.next;
             uint256 end = circuit.publicAxes;
             for (uint256 record = circuit.scalars; record < end; record += _SCALAR_RECORD) {
-                (uint256 value, uint256 variable) = (read(record, 32), read(record + 32, 2));
+                uint256 value = read(record, SCALAR_BYTES);
+                uint256 variable = read(record + SCALAR_BYTES, _VARIABLE_BYTES);
                 if (variable > _BETA) {
                     uint256 multiplier = multipliers + MULTIPLIER_BYTES * (variable - _BETA - 1);
                     value = times(value, read(multiplier, MULTIPLIER_BYTES));

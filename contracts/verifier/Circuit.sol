@@ -8,7 +8,7 @@ struct Circuit {
     uint256 addressBits;
     uint256 variables;
     uint256 multiplierCount;
-    uint256 stepCount;
+    uint256 scaleCount;
     uint256 outputsLength;
     uint256 relationCount;
     uint256 factorCount;

@@ -5,7 +5,7 @@ import {Challenges} from "./Challenges.sol";
 import {Circuit, read} from "./Circuit.sol";
 import {R, inverse, minus, plus, times} from "./Field.sol";
 import {scalarAt} from "./Transcript.sol";
-import {CELLS, PRODUCTS, ValueArray, Values, ZERO_CHECK} from "./Values.sol";
+import {CELLS, PLACE, PRODUCTS, ValueArray, Values, ZERO_CHECK} from "./Values.sol";
 
 /// @title Adds up a circuit's lists of terms
 /// @author The Covey authors
@@ -13,6 +13,16 @@ import {CELLS, PRODUCTS, ValueArray, Values, ZERO_CHECK} from "./Values.sol";
 /// @dev Every unchecked sum here is of offsets and counts, or of at most five reduced scalars.
 library Claims {
     uint256 private constant _ROW_BITS = 8;
+    uint256 private constant _NUMBER = 4; // the bytes of an offset or a size
+    uint256 private constant _PAIR = 4; // a factor and its shift, or a block and its weight
+    // A product's record gives its variables, then these.
+    uint256 private constant _FACTOR_COUNT = 1;
+    uint256 private constant _FACTORS = 2;
+    // A public vector's record gives its width, then these.
+    uint256 private constant _IN_OUTPUTS = 1;
+    uint256 private constant _OFFSET = 2;
+    uint256 private constant _SIZE = 6;
+    uint256 private constant _FIRST_BIT = 10;
 
     /// @dev What the product sumcheck must have left, given the factors' values at `factors`.
     function products(
@@ -27,16 +37,16 @@ library Claims {
                 uint256 weight;
                 (weight, record) = values.product(record);
                 weight = times(weight, zeroCheck.get(read(record, 1)));
-                uint256 end = record + 2 + 4 * read(record + 1, 1);
+                uint256 end = record + _FACTORS + _PAIR * read(record + _FACTOR_COUNT, 1);
                 (uint256 shifted, uint256 shifts) = (weight, weight);
-                for (record += 2; record < end; record += 4) {
-                    uint256 shift = values.named(record + 2);
-                    shifted = times(shifted, scalarAt(factors, read(record, 2)) + shift);
+                for (record += _FACTORS; record < end; record += _PAIR) {
+                    uint256 shift = values.named(record + PLACE);
+                    shifted = times(shifted, scalarAt(factors, read(record, PLACE)) + shift);
                     shifts = times(shifts, shift);
                 }
                 total = minus(total + shifted, shifts);
             }
-            return times(total, minus(1, challenges.masking));
+            return times(total, minus(1, challenges.t));
         }
     }
 
@@ -50,18 +60,17 @@ library Claims {
             for (uint256 record = circuit.publicTerms; record < circuit.cellTerms; ++record) {
                 uint256 value;
                 (value, record) = values.product(record);
-                // A vector is its width, where it lies, its offset, its size and its first bit.
                 uint256 width = read(record, 1);
                 if (width != 0) {
                     uint256 vector =
-                        (read(record + 1, 1) == 1 ? outputs : circuit.constants) +
-                            read(record + 2, 4);
-                    uint256 ratio = values.get(ZERO_CHECK + 2 * read(record + 10, 1) + 1);
+                        (read(record + _IN_OUTPUTS, 1) == 1 ? outputs : circuit.constants) +
+                            read(record + _OFFSET, _NUMBER);
+                    uint256 ratio = values.get(ZERO_CHECK + 2 * read(record + _FIRST_BIT, 1) + 1);
                     value = times(
                         value,
-                        _evaluateVector(vector, width, read(record + 6, 4), ratio)
+                        _evaluateVector(vector, width, read(record + _SIZE, _NUMBER), ratio)
                     );
-                    record += 10;
+                    record += _FIRST_BIT;
                 }
                 total = plus(total, value);
             }
@@ -78,20 +87,18 @@ library Claims {
             uint256 record = circuit.cellTerms;
             for (uint256 last = circuit.tableSums; record < last;) {
                 (uint256 value, uint256 parts) = values.product(record);
-                record = parts + 1 + 4 * read(parts, 1);
+                record = parts + 1 + _PAIR * read(parts, 1);
                 uint256 blocks = 0;
-                for (++parts; parts < record; parts += 4) {
-                    blocks = plus(blocks, times(values.named(parts), values.named(parts + 2)));
+                for (++parts; parts < record; parts += _PAIR) {
+                    blocks = plus(blocks, times(values.named(parts), values.named(parts + PLACE)));
                 }
                 total = plus(total, times(value, blocks));
             }
-            for (; record < circuit.columns; record += 4) {
+            for (; record < circuit.columns; record += _NUMBER) {
                 uint256 value;
                 (value, record) = values.product(record);
-                total = minus(
-                    total,
-                    times(value, _countWeight(challenges, circuit.constants + read(record, 4)))
-                );
+                uint256 table = circuit.constants + read(record, _NUMBER);
+                total = minus(total, times(value, _countWeight(challenges, table)));
             }
         }
     }

@@ -9,7 +9,7 @@ interface IVerifier {
     /// @dev The caller answers for the circuit, the model and the batch being the agreed ones.
     /// @param context Whatever the proof must be bound to: chain, contract, round and party.
     /// @param circuit The set-up's [tau]G2, then the compiled architecture.
-    /// @param model The public multipliers, the weights' column commitments and the real steps.
+    /// @param model The public multipliers, the weights' column commitments and the real scales.
     /// @param batch The batch's column commitments.
     /// @param outputs The predicted classes, then the activation signature.
     /// @param proof The prover's messages.

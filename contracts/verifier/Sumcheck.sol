@@ -62,12 +62,12 @@ library Sumcheck {
                 pairs = pairs.from(2);
             }
 
-            uint256 ratio = challenges.claimWeight;
-            uint256 weight = times(ratio, challenges.masking);
-            claim = minus(times(claim, ratio), total);
+            uint256 mu = challenges.mu;
+            uint256 weight = times(mu, challenges.t);
+            claim = minus(times(claim, mu), total);
             for (uint256 factors = circuit.factorCount; factors != 0; --factors) {
                 (previous, pad) = (pad, _following(previous, pad, stride));
-                weight = times(weight, ratio);
+                weight = times(weight, mu);
                 claim = plus(claim, times(weight, pad));
             }
 

@@ -11,6 +11,9 @@ type Values is uint256;
 
 using ValueArray for Values global;
 
+// The bytes in which a record names a place.
+uint256 constant PLACE = 2;
+
 // The array starts with pairs: the weights of one bit of an index, for its values 0 and 1. Each
 // source of weights has 32 pairs. The relations' and the factors' weights follow.
 uint256 constant ONES = 0;

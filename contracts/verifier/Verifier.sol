@@ -20,7 +20,7 @@ import {Opening, Openings} from "./Opening.sol";
 import {Sum} from "./Sum.sol";
 import {Sumcheck} from "./Sumcheck.sol";
 import {Transcript, scalarAt} from "./Transcript.sol";
-import {CELLS, PRODUCTS, Values, ZERO_CHECK} from "./Values.sol";
+import {CELLS, PLACE, PRODUCTS, Values} from "./Values.sol";
 
 /// @dev The calldata offsets of the statement's parts and of the proof's commitments.
 struct Offsets {
@@ -41,7 +41,7 @@ struct Offsets {
 contract Verifier is IVerifier {
     bytes32 private constant _DOMAIN = keccak256("covey/1/proof/transcript");
     uint256 private constant _MULTIPLIER_LIMIT = 1 << 24;
-    uint256 private constant _STEP_BYTES = 8;
+    uint256 private constant _SCALE_BYTES = 8;
 
     /// @notice A part of the statement, or the proof, is not as long as the circuit says.
     error WrongLength(string part, uint256 expected, uint256 found);
@@ -89,8 +89,8 @@ contract Verifier is IVerifier {
         at.pads = transcript.readPoints(1);
         Challenges memory challenges = Weighing.start(circuit, transcript.challenge());
         at.helpers = transcript.readPoints(circuit.helperColumns);
-        challenges.values.from(ZERO_CHECK).setSquares(circuit.variables, transcript.challenge());
-        challenges.weighRelations(circuit, transcript.challenge());
+        challenges.setRho(circuit, transcript.challenge());
+        challenges.setLambda(circuit, transcript.challenge());
 
         uint256 claim = _checkProducts(circuit, challenges, transcript, at.multipliers);
         challenges.sumAxes(circuit.publicAxes, circuit.cellAxes);
@@ -129,17 +129,17 @@ contract Verifier is IVerifier {
                 circuit.variables + 1,
                 PRODUCT_DEGREE
             );
-            challenges.masking = point.get(2 * circuit.variables + 1);
+            challenges.t = point.get(2 * circuit.variables + 1);
             uint256 factors = transcript.readScalars(circuit.factorCount);
-            uint256 weight = challenges.claimWeight = transcript.challenge();
+            uint256 mu = challenges.mu = transcript.challenge();
             challenges.weighFactors(circuit);
             challenges.evaluateScalars(circuit, multipliers);
 
             for (uint256 factor = circuit.factorCount; factor != 0;) {
-                claim = times(plus(claim, scalarAt(factors, --factor)), weight);
+                claim = times(plus(claim, scalarAt(factors, --factor)), mu);
             }
             uint256 onProducts = minus(left, Claims.products(circuit, challenges, factors));
-            return minus(times(plus(claim, onProducts), weight), total);
+            return minus(times(plus(claim, onProducts), mu), total);
         }
     }
 
@@ -161,7 +161,8 @@ contract Verifier is IVerifier {
             uint256 record = circuit.columns;
             for (uint256 section = 0; section < 4; ++section) {
                 uint256 point = points[section];
-                for (uint256 end = record + 2 * counts[section]; record < end; record += 2) {
+                uint256 end = record + PLACE * counts[section];
+                for (; record < end; record += PLACE) {
                     sum.add(point, times(scale, values.named(record)));
                     point += POINT_BYTES;
                 }
@@ -177,7 +178,7 @@ contract Verifier is IVerifier {
     ) private pure returns (Offsets memory at) {
         unchecked {
             uint256 multipliers = circuit.multiplierCount * MULTIPLIER_BYTES;
-            uint256 rest = circuit.weightColumns * POINT_BYTES + circuit.stepCount * _STEP_BYTES;
+            uint256 rest = circuit.weightColumns * POINT_BYTES + circuit.scaleCount * _SCALE_BYTES;
             _requireLength("model", multipliers + rest, model.length);
             at.multipliers = offsetOf(model);
             at.weights = at.multipliers + multipliers;

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from covey.prover.bn254.field import FQ_ONE, ZERO, fq_mul
 from covey.prover.bn254.inversion import fq_invert
-from covey.prover.bn254.jit import subroutine
 from covey.prover.bn254.lanes import broadcast, select, zeros
 from covey.prover.bn254.limbs import LANES
 from covey.prover.bn254.point_lanes import (
@@ -26,6 +25,7 @@ from covey.prover.bn254.point_lanes import (
     subtract,
 )
 from covey.prover.bn254.points import Points, empty_points, load_point, store_point
+from covey.prover.jit import subroutine
 
 Rows = NDArray[np.int32]
 

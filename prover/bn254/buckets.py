@@ -7,7 +7,6 @@ import numpy as np
 from covey.prover.bn254.addition import BATCH, Batch, Rows, add_pairs, new_batch
 from covey.prover.bn254.digits import Digits
 from covey.prover.bn254.field import ZERO, kernel
-from covey.prover.bn254.jit import subroutine
 from covey.prover.bn254.points import (
     Points,
     empty_points,
@@ -16,6 +15,7 @@ from covey.prover.bn254.points import (
     negate_if,
     store_point,
 )
+from covey.prover.jit import subroutine
 
 _NOBODY = -1
 # For a literal 0, Numba would compile a second copy of each callee that a counter is passed to.

@@ -8,23 +8,24 @@ reduced (Montgomery form). Outside it is a row of a `Vector`, or a Python intege
 
 import os
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import SupportsInt
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.bn254.jit import kernel as kernel
 from covey.prover.bn254.montgomery import Element as Element
 from covey.prover.bn254.montgomery import emit_difference, emit_product, emit_sum, operation
 from covey.prover.bn254.montgomery import is_zero as is_zero
 from covey.prover.bn254.montgomery import load as load
 from covey.prover.bn254.montgomery import store as store
+from covey.prover.jit import kernel as kernel
 
 R = 21888242871839275222246405745257275088548364400416034343698204186575808495617
 P = 21888242871839275222246405745257275088696311157297823662689037894645226208583
 
 Vector = NDArray[np.uint64]
+Pair = tuple[int, int]  # the weights of a bit's values 0 and 1
 
 _INVERSE_OF_SCALE = {modulus: pow(2, -256, modulus) for modulus in (R, P)}
 
@@ -75,6 +76,20 @@ def is_reduced(vector: Vector, modulus: int = R) -> NDArray[np.bool_]:
     for index, word in enumerate(words(modulus)):
         below = (vector[..., index] < word) | (below & (vector[..., index] == word))
     return below
+
+
+def product(factors: Sequence[int]) -> int:
+    result = 1
+    for factor in factors:
+        result = result * factor % R
+    return result
+
+
+def evaluate(polynomial: Sequence[int], point: int) -> int:
+    result = 0
+    for coefficient in reversed(polynomial):
+        result = (result * point + coefficient) % R
+    return result
 
 
 def random_scalar() -> int:

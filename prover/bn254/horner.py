@@ -6,7 +6,6 @@ It runs in Jacobian coordinates, where (x, y, z) is (x / z^2, y / z^3) and z = 0
 from covey.prover.bn254.curve import Point
 from covey.prover.bn254.field import FQ_ONE, ZERO, Element, fq_add, fq_mul, fq_sub, is_zero, kernel
 from covey.prover.bn254.inversion import fq_invert
-from covey.prover.bn254.jit import subroutine
 from covey.prover.bn254.points import (
     Points,
     empty_points,
@@ -15,6 +14,7 @@ from covey.prover.bn254.points import (
     store_point,
     to_points,
 )
+from covey.prover.jit import subroutine
 
 Jacobian = tuple[Element, Element, Element]
 

@@ -28,7 +28,9 @@ def emitted(signature: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]
 
         # Numba reads the operands' names from the definition, after its leading context.
         context, _builder, *operands = inspect.signature(emit).parameters.values()
-        define.__dict__.update(__signature__=inspect.Signature([context, *operands]), emit=emit)
+        define.__dict__.update(
+            __signature__=inspect.Signature([context, *operands]), __wrapped__=emit
+        )
         define.__name__ = emit.__name__
         declared: Callable[..., Any] = intrinsic(define)
         return declared

@@ -8,7 +8,7 @@ from numba.core import cgutils
 
 from covey.prover.bn254.field import ZERO, Element, P, fq_mul, fq_sub, load, to_vector
 from covey.prover.bn254.intrinsics import ELEMENT, WIDE, WORD, emitted, join_words, split_words
-from covey.prover.bn254.jit import subroutine
+from covey.prover.jit import subroutine
 
 _RESULT = types.Tuple((ELEMENT, types.intp, types.boolean))
 

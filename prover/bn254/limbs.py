@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 
-from covey.prover.bn254.jit import PROCESSOR
+from covey.prover.jit import PROCESSOR
 
 LANES = 8
 HAS_IFMA = "+avx512ifma" in PROCESSOR

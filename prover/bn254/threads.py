@@ -9,13 +9,13 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from typing import TypeVar, cast
 
-from numba.core.config import NUMBA_NUM_THREADS
+import numba
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # The cores that this process may use, unless the variable NUMBA_NUM_THREADS says otherwise.
-CORES: int = NUMBA_NUM_THREADS
+CORES: int = numba.config.NUMBA_NUM_THREADS
 
 _thread = threading.local()
 

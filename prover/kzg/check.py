@@ -11,7 +11,8 @@ from covey.prover.bn254.msm import combine, combine_arrays, multiply
 from covey.prover.bn254.pairing import G2_GENERATOR, pairing_check
 from covey.prover.bn254.points import Points, first_invalid, to_array, to_points
 from covey.prover.bn254.scaling import shifted
-from covey.prover.kzg.srs import InvalidSetup, Srs, powers_of, random_secret
+from covey.prover.bn254.vectors import powers_of
+from covey.prover.kzg.srs import InvalidSetup, Srs, random_secret
 
 # The search for a small tau takes 2^_STEP_BITS steps from each end, and so reaches 2^32.
 _STEP_BITS = 16

@@ -12,11 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from covey.prover.bn254.curve import GENERATOR
-from covey.prover.bn254.field import FR_ONE, Element, R, Vector, fr_mul, kernel, store, to_element
+from covey.prover.bn254.field import R
 from covey.prover.bn254.g2 import multiply_g2
 from covey.prover.bn254.pairing import G2_GENERATOR
 from covey.prover.bn254.points import Points, to_array
 from covey.prover.bn254.scaling import scale_each
+from covey.prover.bn254.vectors import powers_of
 from covey.prover.errors import CoveyError
 
 MAX_POWER = 22
@@ -93,18 +94,3 @@ def size_of_power(power: int) -> int:
 
 def random_secret() -> int:
     return 2 + secrets.randbelow(R - 2)
-
-
-def powers_of(base: int, count: int) -> Vector:
-    """1, base, base^2 and so on."""
-    powers = np.empty((count, 4), np.uint64)
-    _fill_powers(to_element(base), powers)
-    return powers
-
-
-@kernel
-def _fill_powers(base: Element, powers: Vector) -> None:
-    power = FR_ONE
-    for index in range(len(powers)):
-        store(powers, index, power)
-        power = fr_mul(power, base)

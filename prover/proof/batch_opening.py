@@ -6,16 +6,17 @@ It is one KZG opening of a random combination of the batch's columns, at a rando
 import numpy as np
 
 from covey.prover import domains
+from covey.prover.bn254 import vectors
 from covey.prover.bn254.curve import GENERATOR, POINT_BYTES, encode_point, negate
 from covey.prover.bn254.field import R, Vector, to_ints
 from covey.prover.bn254.msm import combine
 from covey.prover.bn254.pairing import G2_GENERATOR, pairing_check
+from covey.prover.bn254.vectors import powers_of
 from covey.prover.circuit.circuit import Circuit
 from covey.prover.constraints.builder import Bytes
 from covey.prover.constraints.relations import Section
 from covey.prover.kzg.commit import BYTES, commit
-from covey.prover.kzg.srs import Srs, powers_of
-from covey.prover.proof import vectors
+from covey.prover.kzg.srs import Srs
 from covey.prover.proof.commitments import batch_piece
 from covey.prover.proof.memory import Memory
 from covey.prover.proof.statement import InvalidProof

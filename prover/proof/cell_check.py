@@ -11,16 +11,16 @@ from itertools import product
 
 import numpy as np
 
+from covey.prover.bn254 import vectors
 from covey.prover.bn254.field import Vector, to_ints, to_vector
+from covey.prover.bn254.product_sum import ProductSum
+from covey.prover.bn254.table import Table
 from covey.prover.bn254.threads import map_parallel
 from covey.prover.circuit.circuit import LINEAR_DEGREE, ROW, ROW_BITS, Axis, Circuit
 from covey.prover.constraints.layout import round_up
-from covey.prover.proof import vectors
 from covey.prover.proof.claims import Challenges, count_weights, eq_pairs, reading_claims
 from covey.prover.proof.factors import axis_vector
 from covey.prover.proof.memory import Memory
-from covey.prover.proof.sumcheck import ProductSum, send_round
-from covey.prover.proof.table import Table
 from covey.prover.proof.transcript import ProofWriter
 
 _SMALL_BLOCK = 1 << 16
@@ -52,7 +52,7 @@ def prove_cells(
     def run_rounds(weights: Vector, cells: Vector, rounds: int) -> Vector:
         product_sum = ProductSum([Table(weights), Table(cells)], [0, 1], [0, 0])
         for _ in range(rounds):
-            challenge = send_round(transcript, product_sum.polynomial()[: LINEAR_DEGREE + 1], pads)
+            challenge = transcript.send_round(product_sum.polynomial()[: LINEAR_DEGREE + 1], pads)
             challenges.cell_point.append(challenge)
             product_sum.bind(challenge)
         return product_sum.values(0)
@@ -85,7 +85,7 @@ def _blocks(circuit: Circuit, challenges: Challenges) -> Iterator[_WeightedCells
     vector_of = cache(partial(axis_vector, challenges=challenges))
     for weight, reading in reading_claims(circuit, challenges):
         first, *rest = reading.axes
-        padded = [vectors.resized(vector_of(axis), 1 << axis.cells.bits) for axis in rest]
+        padded = [_padded(vector_of(axis), axis) for axis in rest]
         if first.is_direct and first.cells.start < ROW_BITS:
             outer_products = _cut_at_rows(first, padded, challenges)
         else:
@@ -114,6 +114,10 @@ def _cut_at_rows(
     low = _outer([within, *padded])
     both = (0, high[:whole], low), (whole * ROW, high[whole:], low[: left << first.cells.start])
     return [found for found in both if len(found[1])]
+
+
+def _padded(weights: Vector, axis: Axis) -> Vector:
+    return vectors.resized(weights, len(weights), 1 << axis.cells.bits)
 
 
 def _outer(axes: list[Vector]) -> Vector:

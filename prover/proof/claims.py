@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from covey.prover.bn254.field import R
+from covey.prover.bn254.field import Pair, R, product
 from covey.prover.circuit.circuit import (
     LINEAR_DEGREE,
     PRODUCT_DEGREE,
@@ -19,22 +19,6 @@ from covey.prover.circuit.circuit import (
 )
 from covey.prover.circuit.lookups import table_keys
 from covey.prover.constraints.relations import BYTE_VALUES, Scalar
-
-Pair = tuple[int, int]
-
-
-def product(factors: Sequence[int]) -> int:
-    result = 1
-    for factor in factors:
-        result = result * factor % R
-    return result
-
-
-def evaluate(polynomial: Sequence[int], point: int) -> int:
-    result = 0
-    for coefficient in reversed(polynomial):
-        result = (result * point + coefficient) % R
-    return result
 
 
 def expand(pairs: Sequence[Pair], size: int) -> list[int]:
@@ -66,21 +50,21 @@ class Challenges:
     multipliers: Sequence[int]
     beta: int
     rho: int = 0  # its powers weigh the cells of a relation
-    relation_weight: int = 0  # its powers weigh the relations
+    lambda_: int = 0  # its powers weigh the relations
     product_point: list[int] = field(default_factory=list)
-    masking: int = 0  # the product sumcheck's last challenge, which mixes in the factors' masks
-    claim_weight: int = 0  # its powers weigh the linear claims
+    t: int = 0  # the product sumcheck's last challenge, which mixes each factor with its pad
+    mu: int = 0  # its powers weigh the linear claims
     cell_point: list[int] = field(default_factory=list)
 
     def scalar(self, scalar: Scalar) -> int:
         return scalar.constant * (1, self.beta, *self.multipliers)[scalar.variable] % R
 
     def of_relation(self, relation: int) -> int:
-        return pow(self.relation_weight, relation, R)
+        return pow(self.lambda_, relation, R)
 
     def of_factor(self, number: int) -> int:
         """Claim 0 is on the linear terms and claim 1 on the products; the factors' follow."""
-        return pow(self.claim_weight, 2 + number, R)
+        return pow(self.mu, 2 + number, R)
 
     def pairs(self, run: Run) -> list[Pair]:
         """For each bit of the run's index, the weights of its values 0 and 1."""
@@ -130,8 +114,8 @@ def reading_claims(circuit: Circuit, challenges: Challenges) -> list[tuple[int, 
         (challenges.of_relation(term.relation) * challenges.scalar(term.coefficient), term.reading)
         for term in circuit.linear_terms
     ]
-    # A factor is zero wherever a variable past its own is set, and at the masking variable's 1.
-    unset = [1 - coordinate for coordinate in (*challenges.product_point, challenges.masking)]
+    # A factor is zero wherever a variable past its own is set, and at the 1 of the last variable.
+    unset = [1 - coordinate for coordinate in (*challenges.product_point, challenges.t)]
     factors = [
         (challenges.of_factor(number) * product(unset[factor.variables :]), factor.reading)
         for number, factor in enumerate(circuit.factors)
@@ -152,11 +136,11 @@ def count_weights(circuit: Circuit, table_sum: TableSum, challenges: Challenges)
 
 def pad_weights(circuit: Circuit, challenges: Challenges) -> list[int]:
     """How much of each pad is in the verifier's last claim, which comes from padded numbers."""
-    point = [*challenges.product_point, challenges.masking]
+    point = [*challenges.product_point, challenges.t]
     weights = _after_rounds([1], point, PRODUCT_DEGREE)  # from the products' total on
-    weights = [weight * challenges.claim_weight % R for weight in weights]
+    weights = [weight * challenges.mu % R for weight in weights]
     weights[0] -= 1  # the same total is in the claim on the linear terms
-    weights += [challenges.of_factor(at) * challenges.masking for at in range(len(circuit.factors))]
+    weights += [challenges.of_factor(at) * challenges.t for at in range(len(circuit.factors))]
     weights = _after_rounds(weights, challenges.cell_point, LINEAR_DEGREE)
     return [0] * SPARE_PADS_BEFORE + weights + [0] * SPARE_PADS_AFTER
 

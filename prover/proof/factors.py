@@ -4,13 +4,14 @@ from math import prod
 
 import numpy as np
 
+from covey.prover.bn254 import vectors
 from covey.prover.bn254.field import Vector, to_vector
+from covey.prover.bn254.table import Table
 from covey.prover.circuit.circuit import Axis, Reading, Run, Source
+from covey.prover.constraints.relations import bits_for
 from covey.prover.kzg.commit import BYTES
-from covey.prover.proof import vectors
 from covey.prover.proof.claims import Challenges, spread
 from covey.prover.proof.memory import Memory
-from covey.prover.proof.table import Table
 
 
 def padded_shape(reading: Reading) -> tuple[int, ...]:
@@ -46,7 +47,7 @@ def contracted_table(memory: Memory, reading: Reading, challenges: Challenges) -
     """
     *shape, width = padded_shape(reading)
     weights = axis_vector(reading.axes[-1], challenges)
-    table = np.tile(to_vector([reading.constant * vectors.value_at(weights, 1)]), (prod(shape), 1))
+    table = to_vector([reading.constant * vectors.value_at(weights, 1)]).repeat(prod(shape), 0)
     for address, weight in reading.parts:
         codes, values = memory.read(address, prod(shape) * width)
         vectors.add_scaled(
@@ -55,24 +56,23 @@ def contracted_table(memory: Memory, reading: Reading, challenges: Challenges) -
 
     inner = 1
     for place in reversed(range(len(shape))):
-        blocks = table.reshape(-1, shape[place], inner, 4)
-        kept = _reduce_axis(blocks, reading.axes[place], challenges)
-        if place:
-            spare = (1 << (kept.shape[1] - 1).bit_length()) - kept.shape[1]
-            kept = np.pad(kept, ((0, 0), (0, spare), (0, 0), (0, 0))) if spare else kept
-        table, inner = kept.reshape(-1, 4), inner * kept.shape[1]
-    return Table(np.ascontiguousarray(table))
+        table, kept = _reduce_axis(table, shape[place], inner, reading.axes[place], challenges)
+        padded = 1 << bits_for(kept) if place else kept
+        table, inner = vectors.resized(table, kept, padded, inner), inner * padded
+    return Table(table)
 
 
-def _reduce_axis(blocks: Vector, axis: Axis, challenges: Challenges) -> Vector:
-    """Replace the middle axis of [outer, places, inner] by the sumcheck's index along it."""
+def _reduce_axis(
+    table: Vector, places: int, inner: int, axis: Axis, challenges: Challenges
+) -> tuple[Vector, int]:
+    """Replace the middle axis of [outer, places, inner] by the sumcheck's index, of this size."""
     if axis.is_direct and axis.outer.source is Source.PRODUCTS:
-        return blocks[:, : axis.outer.size]
+        return vectors.resized(table, places, axis.outer.size, inner), axis.outer.size
 
     def choices(run: Run) -> list[list[int]]:
         if run.source is Source.PRODUCTS:
             return list(np.eye(run.size, dtype=np.int8).tolist())
         return [challenges.weights(run)]
 
-    weights = [spread(axis, o, i) for o in choices(axis.outer) for i in choices(axis.inner)]
-    return np.stack([vectors.contract(blocks, to_vector(found)) for found in weights], axis=1)
+    rows = [to_vector(spread(axis, o, i)) for o in choices(axis.outer) for i in choices(axis.inner)]
+    return vectors.contract(table, places, rows, inner), len(rows)

@@ -11,26 +11,14 @@ That is checked at a random z. Coefficients past the end of L have no weight.
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from covey.prover.bn254 import vectors
 from covey.prover.bn254.curve import GENERATOR, Point, negate
-from covey.prover.bn254.field import (
-    Element,
-    R,
-    Vector,
-    kernel,
-    random_scalar,
-    to_element,
-    to_vector,
-)
-from covey.prover.bn254.lanes import broadcast
-from covey.prover.bn254.limbs import LANES
+from covey.prover.bn254.field import R, Vector, evaluate, product, random_scalar, to_vector
 from covey.prover.bn254.msm import combine
 from covey.prover.bn254.pairing import G2_GENERATOR, pairing_check
-from covey.prover.bn254.scalar_lanes import load_lanes, plus, store_lanes, times
 from covey.prover.bn254.threads import in_parallel, map_parallel, one_thread
 from covey.prover.kzg.commit import BLINDING_BASE, blind, commit
 from covey.prover.kzg.srs import Srs
-from covey.prover.proof import vectors
-from covey.prover.proof.claims import evaluate, product
 from covey.prover.proof.statement import InvalidProof
 from covey.prover.proof.transcript import ProofReader, ProofWriter
 
@@ -103,7 +91,7 @@ def _cross_terms(columns: Vector, pads: Vector, weights: OpeningWeights) -> Vect
     def add_both_sides(total: Vector, start: int) -> None:
         for found, constant, scale in products:
             up, down = constant + 1 + start, constant - 1 - start
-            _add_mirrored(total[: len(found)], found, up, down, to_element(scale))
+            vectors.add_mirrored(total[: len(found)], found, up, down, scale)
 
     return vectors.summed(add_both_sides, max(len(columns), len(pads)) - 1)
 
@@ -123,14 +111,6 @@ def _times_weights(columns: Vector, weights: OpeningWeights) -> list[_Laurent]:
 
     # Each term is longer than F, so many would cost memory and save little.
     return in_parallel(multiply, length, max(length // _MOST_SHARES, vectors.GRAIN // 8))
-
-
-@kernel
-def _add_mirrored(total: Vector, found: Vector, up: int, down: int, scale: Element) -> None:
-    factor = broadcast(scale)
-    for at in range(0, len(total), LANES):
-        both = plus(load_lanes(found, up + at, 1), load_lanes(found, down - at, -1))
-        store_lanes(total, at, 1, plus(load_lanes(total, at, 1), times(both, factor)))
 
 
 def verify_opening(

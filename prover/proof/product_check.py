@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import islice, zip_longest
 
-from covey.prover.bn254.field import R, to_ints
+from covey.prover.bn254.field import R, product, to_ints
+from covey.prover.bn254.product_sum import Polynomial, ProductSum, multiply
 from covey.prover.circuit.circuit import PRODUCT_DEGREE, Circuit, Product
-from covey.prover.proof.claims import Challenges, product
+from covey.prover.proof.claims import Challenges
 from covey.prover.proof.factors import contracted_table, pointwise_table
 from covey.prover.proof.memory import Memory
-from covey.prover.proof.sumcheck import Polynomial, ProductSum, multiply, send_round
 from covey.prover.proof.transcript import ProofWriter
 
 
@@ -79,7 +79,7 @@ def prove_products(
     def send(polynomial: Polynomial) -> int:
         if not challenges.product_point:
             transcript.send_scalars([polynomial[0] + sum(polynomial) + total_pad])
-        return send_round(transcript, polynomial, round_pads)
+        return transcript.send_round(polynomial, round_pads)
 
     for _ in range(circuit.variables):
         challenge = send(_add([term.polynomial() for term in terms]))
@@ -88,13 +88,9 @@ def prove_products(
             term.bind(challenge)
 
     # One more variable, where each factor is its mask at 1 and the products count only at 0.
-    masking = challenges.masking = send(
-        _add([multiply(term.towards(masks), 1, -1) for term in terms])
-    )
+    t = challenges.t = send(_add([multiply(term.towards(masks), 1, -1) for term in terms]))
     values = {number: value for term in terms for number, value in term.values.items()}
-    transcript.send_scalars(
-        values[at] + masking * (mask - values[at]) for at, mask in masks.items()
-    )
+    transcript.send_scalars(values[at] + t * (mask - values[at]) for at, mask in masks.items())
 
 
 def _add(polynomials: list[Polynomial]) -> Polynomial:

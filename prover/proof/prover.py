@@ -1,5 +1,6 @@
 """Proves how a committed model classifies a batch. The steps are those of docs/proof-system.md."""
 
+from covey.prover.bn254 import vectors
 from covey.prover.bn254.field import R, Vector, random_scalar, random_vector, to_ints
 from covey.prover.circuit.circuit import SPARE_PADS_BEFORE, Circuit
 from covey.prover.circuit.encoding import encode_circuit
@@ -8,7 +9,7 @@ from covey.prover.constraints.relations import Section
 from covey.prover.kzg.srs import Srs
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.inference import outputs_of, run
-from covey.prover.proof import vectors, witness
+from covey.prover.proof import witness
 from covey.prover.proof.cell_check import prove_cells
 from covey.prover.proof.claims import Challenges, pad_weights
 from covey.prover.proof.commitments import ModelOpening, commit_batch, split_model
@@ -71,11 +72,11 @@ def prove_memory(
 
     memory.pieces += witness.helper_pieces(circuit, memory, challenges.beta)
     send_section(Section.HELPERS)
-    challenges.rho, challenges.relation_weight = transcript.challenge(), transcript.challenge()
+    challenges.rho, challenges.lambda_ = transcript.challenge(), transcript.challenge()
 
     unused_pads = iter(to_ints(pads.coefficients[SPARE_PADS_BEFORE:]))
     prove_products(transcript, circuit, memory, challenges, unused_pads)
-    challenges.claim_weight = transcript.challenge()
+    challenges.mu = transcript.challenge()
     scale = prove_cells(transcript, circuit, memory, challenges, unused_pads)
 
     row_point = challenges.cell_point[: circuit.column_power]

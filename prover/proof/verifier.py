@@ -1,7 +1,7 @@
 """The Python verifier. contracts/verifier/ takes the same steps, in the same order."""
 
 from covey.prover.bn254.curve import POINT_BYTES, Point
-from covey.prover.bn254.field import R
+from covey.prover.bn254.field import R, evaluate, product
 from covey.prover.bn254.msm import combine
 from covey.prover.circuit.circuit import (
     LINEAR_DEGREE,
@@ -18,14 +18,7 @@ from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.constraints.relations import Section
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.layers.rescale import MULTIPLIER_LIMIT
-from covey.prover.proof.claims import (
-    Challenges,
-    count_weights,
-    evaluate,
-    pad_weights,
-    product,
-    reading_claims,
-)
+from covey.prover.proof.claims import Challenges, count_weights, pad_weights, reading_claims
 from covey.prover.proof.commitments import split_model
 from covey.prover.proof.opening import OpeningWeights, verify_opening
 from covey.prover.proof.statement import InvalidProof, Statement
@@ -41,17 +34,17 @@ def verify(circuit: Circuit, tau_g2: bytes, statement: Statement, proof: bytes) 
     *witness, pads = transcript.read_points(sections[Section.WITNESS].count + 1)
     challenges = Challenges(multipliers, beta=transcript.challenge())
     helpers = transcript.read_points(sections[Section.HELPERS].count)
-    challenges.rho, challenges.relation_weight = transcript.challenge(), transcript.challenge()
+    challenges.rho, challenges.lambda_ = transcript.challenge(), transcript.challenge()
 
     (total,) = transcript.read_scalars(1)
     left, point = _sumcheck(transcript, total, circuit.variables + 1, PRODUCT_DEGREE)
-    *challenges.product_point, challenges.masking = point
+    *challenges.product_point, challenges.t = point
     factors = transcript.read_scalars(len(circuit.factors))
-    challenges.claim_weight = transcript.challenge()
+    challenges.mu = transcript.challenge()
 
     on_linear_terms = -total - _public_total(circuit, statement.outputs, challenges)
     on_products = left - _products(circuit, factors, challenges)
-    claim = evaluate([on_linear_terms, on_products, *factors], challenges.claim_weight)
+    claim = evaluate([on_linear_terms, on_products, *factors], challenges.mu)
     readings = reading_claims(circuit, challenges)
     claim -= _constants(readings, challenges)
     rounds = circuit.layout.address_bits
@@ -110,7 +103,7 @@ def _products(circuit: Circuit, factors: list[int], challenges: Challenges) -> i
         if term.pointwise:
             weight *= zero_check[circuit.factors[term.factors[0]].variables]
         total += weight * (product(values) - product(shifts))
-    return total * (1 - challenges.masking) % R
+    return total * (1 - challenges.t) % R
 
 
 def _public_total(circuit: Circuit, outputs: bytes, challenges: Challenges) -> int:

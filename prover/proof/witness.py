@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from covey.prover.bn254.field import random_vector
+from covey.prover.bn254.fractions import fractions_at, numerator
 from covey.prover.bn254.threads import map_parallel
+from covey.prover.bn254.vectors import count_codes, zeros
 from covey.prover.circuit.circuit import ROW, SPARE_CELLS, Circuit
 from covey.prover.circuit.lookups import LookupTensors, table_keys
 from covey.prover.constraints.builder import Bytes, Private, TableLookup
@@ -14,9 +16,7 @@ from covey.prover.kzg.commit import EVERY_CODE
 from covey.prover.network.inference import Trace
 from covey.prover.network.weights import block
 from covey.prover.proof.commitments import ModelOpening, batch_piece
-from covey.prover.proof.fractions import fractions_at, numerator
 from covey.prover.proof.memory import Memory, Piece
-from covey.prover.proof.vectors import count_codes, resized
 
 _CELLS_WORTH_THREADS = 1 << 20
 
@@ -59,8 +59,8 @@ def spare_piece(circuit: Circuit) -> Piece:
     """Random cells that no relation reads. They hide the two values that the opening reveals."""
     codes = np.zeros(ROW, np.uint8)
     codes[:SPARE_CELLS] = EVERY_CODE[1 : 1 + SPARE_CELLS]
-    values = resized(random_vector(1 + SPARE_CELLS), ROW)
-    values[0] = 0
+    values = zeros(ROW)
+    values[1 : 1 + SPARE_CELLS] = random_vector(SPARE_CELLS)
     return Piece(circuit.layout.spare, codes, values)
 
 

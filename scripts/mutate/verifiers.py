@@ -72,7 +72,7 @@ _PYTHON: Table = {
     "prover/proof/claims.py": [
         (
             "relations weigh the same",
-            {"pow(self.relation_weight, relation, R)": "1"},
+            {"pow(self.lambda_, relation, R)": "1"},
             "cancel_across_layers",
         ),
     ],

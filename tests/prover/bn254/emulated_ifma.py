@@ -7,7 +7,7 @@ from importlib import import_module
 
 from llvmlite import ir
 
-from covey.prover.bn254 import jit
+from covey.prover import jit
 
 DOUBLE = ir.VectorType(ir.IntType(128), 8)
 

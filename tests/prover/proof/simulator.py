@@ -6,13 +6,13 @@ from unittest.mock import patch
 import numpy as np
 
 from covey.prover.bn254.curve import GENERATOR, encode_point
-from covey.prover.bn254.field import R, random_scalar
+from covey.prover.bn254.field import R, evaluate, random_scalar
 from covey.prover.bn254.msm import combine, multiply
 from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.constraints.relations import Section
 from covey.prover.kzg.commit import BLINDING_BASE
 from covey.prover.proof import verifier
-from covey.prover.proof.claims import eq_pairs, evaluate, expand
+from covey.prover.proof.claims import eq_pairs, expand
 from covey.prover.proof.commitments import ModelCommitment
 from covey.prover.proof.statement import Statement
 from tests.prover.proof.verifiers import Proved

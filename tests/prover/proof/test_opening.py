@@ -7,11 +7,10 @@ import pytest
 
 from covey.prover import domains
 from covey.prover.bn254.curve import GENERATOR, INFINITY, encode_point
-from covey.prover.bn254.field import R, random_scalar, to_ints, to_vector
+from covey.prover.bn254.field import R, evaluate, random_scalar, to_ints, to_vector
 from covey.prover.bn254.msm import combine, multiply
 from covey.prover.kzg.commit import blind, commit
 from covey.prover.proof import prover
-from covey.prover.proof.claims import evaluate
 from covey.prover.proof.transcript import decode_points, keccak
 from tests.prover.networks import perceptron
 from tests.prover.proof.challenges import column_share, pinned, recorded

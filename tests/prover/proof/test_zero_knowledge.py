@@ -8,13 +8,12 @@ import numpy as np
 import pytest
 
 from covey.prover.bn254.curve import GENERATOR, negate
-from covey.prover.bn254.field import R, to_ints, to_vector
+from covey.prover.bn254.field import R, evaluate, to_ints, to_vector
 from covey.prover.bn254.msm import combine, multiply
 from covey.prover.circuit.circuit import SPARE_CELLS
 from covey.prover.circuit.compile import compile_circuit
 from covey.prover.network.outputs import SignatureRule
 from covey.prover.proof import prover, witness
-from covey.prover.proof.claims import evaluate
 from covey.prover.proof.commitments import commit_model
 from covey.prover.proof.transcript import decode_points
 from tests.prover.networks import every_layer, perceptron, random_batch, random_model
@@ -75,7 +74,7 @@ def test_two_commitments_to_one_model_differ_by_a_blinder_for_each_column(srs):
 
 def with_masks(cheat, srs, masks):
     """Prove with pinned challenges, and with these spare cells and pads. Blinders stay random."""
-    cells, pads = to_vector([0, *masks[:SPARE_CELLS]]), to_vector(masks[SPARE_CELLS:])
+    cells, pads = to_vector(masks[:SPARE_CELLS]), to_vector(masks[SPARE_CELLS:])
     with (
         pinned(CHALLENGES),
         patch.object(witness, "random_vector", return_value=cells),

@@ -5,12 +5,11 @@ import random
 import numpy as np
 import pytest
 
-from covey.prover.bn254.field import R, to_ints, to_vector
-from covey.prover.proof import vectors
-from covey.prover.proof.claims import evaluate, product
-from covey.prover.proof.fractions import numerator
-from covey.prover.proof.sumcheck import ProductSum
-from covey.prover.proof.table import Table
+from covey.prover.bn254 import vectors
+from covey.prover.bn254.field import R, evaluate, product, to_ints, to_vector
+from covey.prover.bn254.fractions import numerator
+from covey.prover.bn254.product_sum import ProductSum
+from covey.prover.bn254.table import Table
 
 LENGTHS = [1, 7, 8, 9, 33, vectors.GRAIN + 3]
 

@@ -2,23 +2,25 @@
 
 Numba drops a cached function only when its own file changes, although it has the code of its
 callees compiled in. Here the cache also depends on every file that a kernel can reach.
+
+Numba has no public way to name its target, or to load code without importing its compiler. Those
+two use its internals, so pyproject.toml caps its version.
 """
 
 import hashlib
+import inspect
 import logging
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
 from numba.core import event
 from numba.core.caching import FunctionCache
-from numba.core.dispatcher import Dispatcher
-from numba.core.extending import _Intrinsic
 from numba.core.registry import cpu_target
+from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -54,26 +56,24 @@ class _BareCache(FunctionCache):  # type: ignore[misc]
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. It releases the GIL, checks no bounds and makes no array."""
-    return _compiled(function, _BareCache, _nrt=False)
+    return _compiled(function, _nrt=False)
 
 
 def subroutine(function: Function) -> Function:
     """A kernel that only other kernels may call: it has no Python entry, so it compiles faster."""
-    return _compiled(function, _BareCache, _nrt=False, no_cpython_wrapper=True)
+    return _compiled(function, _nrt=False, no_cpython_wrapper=True)
 
 
 def managed_kernel(function: Function) -> Function:
     """A kernel that may make arrays and use dictionaries. It takes longer to load."""
-    return _compiled(function, FunctionCache)
+    return _compiled(function, cache=True)
 
 
 def managed_subroutine(function: Function) -> Function:
-    return _compiled(function, FunctionCache, no_cpython_wrapper=True)
+    return _compiled(function, cache=True, no_cpython_wrapper=True)
 
 
-def _compiled(function: Function, cache_type: Any, **options: bool) -> Function:
-    compiler = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-    dispatcher: Any = compiler(function)
+def _compiled(function: Function, **options: bool) -> Function:
     namespaces: dict[str, dict[str, Any]] = {}
     _collect(function.__globals__, namespaces)
     constants = {
@@ -81,16 +81,13 @@ def _compiled(function: Function, cache_type: Any, **options: bool) -> Function:
         for name in function.__code__.co_names
         if isinstance(value := function.__globals__.get(name), int | tuple)
     }
-    digests = sorted(_digest(path) for path in namespaces)
-    dispatcher._cache = cache_type(function)
-    files = dispatcher._cache._cache_file
-    files._source_stamp = hashlib.sha256(
-        repr((files._version, digests, constants)).encode()
-    ).digest()
-    # Numba writes a new index before the code, so neither old code nor another processor's may lie
-    # under the name that it gives.
-    prefix = hashlib.sha256(files._source_stamp + PROCESSOR.encode()).hexdigest()[:16]
-    files._data_name_pattern = f"{prefix}-{files._data_name_pattern}"
+    inputs = numba.__version__, PROCESSOR, sorted(map(_digest, namespaces)), constants
+    # The cache's files are named after the function, so other inputs never meet this code.
+    function.__qualname__ += "_" + hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
+    compiler = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    dispatcher = compiler(function)
+    if "cache" not in options:
+        dispatcher._cache = _BareCache(function)
     return cast(Function, dispatcher)
 
 
@@ -100,14 +97,11 @@ def _collect(namespace: dict[str, Any], found: dict[str, dict[str, Any]]) -> Non
         return
     found[namespace["__file__"]] = namespace
     for value in list(namespace.values()):
-        if isinstance(value, Dispatcher):
-            _collect(value.py_func.__globals__, found)
-        elif isinstance(value, _Intrinsic):
-            _collect(vars(value._defn).get("emit", value._defn).__globals__, found)
-        elif isinstance(value, FunctionType | ModuleType):
-            origin = value.__globals__ if isinstance(value, FunctionType) else vars(value)
-            if origin.get("ir") is ir and origin["__name__"].startswith("covey."):
-                _collect(origin, found)
+        plain = inspect.unwrap(value) if callable(value) else value
+        origin = vars(plain) if inspect.ismodule(plain) else getattr(plain, "__globals__", {})
+        emits = origin.get("ir") is ir and origin["__name__"].startswith("covey.")
+        if emits or is_jitted(value):
+            _collect(origin, found)
 
 
 @cache

@@ -1,6 +1,6 @@
 """The prover's side of a sumcheck over one product of two or three tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from covey.prover.bn254.field import (
     FR_ONE,
@@ -8,24 +8,24 @@ from covey.prover.bn254.field import (
     Element,
     R,
     Vector,
+    evaluate,
     fr_add,
     fr_mul,
     kernel,
     load,
+    product,
     store,
     to_element,
     to_ints,
     to_vector,
 )
-from covey.prover.bn254.jit import subroutine
 from covey.prover.bn254.lanes import Lanes, all_zero, broadcast
 from covey.prover.bn254.limbs import LANES
 from covey.prover.bn254.scalar_lanes import minus, plus, store_lanes, times
+from covey.prover.bn254.table import Table, entries
 from covey.prover.bn254.threads import in_parallel
-from covey.prover.proof.claims import evaluate, product
-from covey.prover.proof.table import Table, entries
-from covey.prover.proof.transcript import ProofWriter
-from covey.prover.proof.vectors import GRAIN, empty
+from covey.prover.bn254.vectors import GRAIN, empty
+from covey.prover.jit import subroutine
 
 Polynomial = list[int]  # coefficients, the constant first
 
@@ -35,13 +35,6 @@ _HALF = pow(2, -1, R)
 def multiply(polynomial: Polynomial, constant: int, slope: int) -> Polynomial:
     pairs = zip([*polynomial, 0], [0, *polynomial], strict=True)
     return [(same * constant + lower * slope) % R for same, lower in pairs]
-
-
-def send_round(transcript: ProofWriter, polynomial: Polynomial, pads: Iterator[int]) -> int:
-    """Send every coefficient but the linear one, each with a pad, and return the challenge."""
-    sent = [polynomial[0], *polynomial[2:]]
-    transcript.send_scalars(coefficient + next(pads) for coefficient in sent)
-    return transcript.challenge()
 
 
 class ProductSum:

@@ -12,10 +12,13 @@ from covey.prover.bn254.field import (
     FR_ONE,
     ZERO,
     Element,
+    Pair,
     R,
     Vector,
+    evaluate,
     fr_add,
     fr_mul,
+    is_reduced,
     is_zero,
     kernel,
     load,
@@ -28,9 +31,11 @@ from covey.prover.bn254.lanes import all_zero, broadcast
 from covey.prover.bn254.limbs import LANES
 from covey.prover.bn254.scalar_lanes import load_lanes, look_up, minus, plus, store_lanes, times
 from covey.prover.bn254.threads import in_parallel
-from covey.prover.constraints.builder import Bytes
-from covey.prover.proof.claims import Pair, evaluate
 
+Codes = NDArray[np.uint8]
+Places = NDArray[np.int64]
+
+CODE_COUNT = 256
 GRAIN = 1 << 14  # products: less work than this is not worth another thread
 _TERMS_AT_ONCE = 32  # rows of a coded matrix that stay in the cache together
 
@@ -58,11 +63,24 @@ def summed(add: Callable[[Vector, int], None], length: int) -> Vector:
     return total
 
 
-def resized(vector: Vector, length: int) -> Vector:
-    """Cut the vector short, or extend it with zeros."""
-    if len(vector) >= length:
-        return vector[:length]
-    return np.concatenate([vector, zeros(length - len(vector))])
+def from_bytes(data: bytes) -> Vector | None:
+    """The reverse of a vector's `tobytes`, or None if a scalar is not below the modulus."""
+    vector = np.frombuffer(bytearray(data), np.uint64).reshape(-1, 4)
+    return vector if is_reduced(vector).all() else None
+
+
+def resized(table: Vector, length: int, new_length: int, inner: int = 1) -> Vector:
+    """Cut the middle axis of [outer, length, inner] scalars short, or extend it with zeros."""
+    kept = table.reshape(-1, length, inner * 4)[:, :new_length]
+    if new_length > length:
+        added = np.zeros((len(kept), new_length - length, inner * 4), np.uint64)
+        kept = np.concatenate([kept, added], axis=1)
+    return np.ascontiguousarray(kept).reshape(-1, 4)
+
+
+def powers_of(base: int, count: int) -> Vector:
+    """1, base, base^2 and so on."""
+    return tensor_product([(1, pow(base, 1 << bit, R)) for bit in range(count.bit_length())], count)
 
 
 def tensor_product(pairs: Sequence[Pair], size: int) -> Vector:
@@ -111,14 +129,21 @@ def blend(left: Vector, right: Vector, share: int, result: Vector, step: int = 1
     in_parallel(job, len(result), GRAIN)
 
 
-def contract(table: Vector, weights: Vector) -> Vector:
-    """Sum [outer, length, inner] scalars over their middle axis, with weights."""
-    result = np.zeros((table.shape[0], table.shape[2], 4), np.uint64)
-    _contract(np.ascontiguousarray(table), weights, result)
-    return result
+def contract(table: Vector, length: int, weights: Sequence[Vector], inner: int = 1) -> Vector:
+    """Replace the middle axis of [outer, length, inner] scalars by its sums with these weights."""
+    blocks = table.reshape(-1, length, inner, 4)
+    sums = np.zeros((len(weights), len(blocks), inner, 4), np.uint64)
+    for result, row in zip(sums, weights, strict=True):
+        _contract(blocks, row, result)
+    return np.ascontiguousarray(sums.swapaxes(0, 1)).reshape(-1, 4)
 
 
-def weigh_rows(codes: Bytes, values: Vector, weights: Vector) -> Vector:
+def add_mirrored(total: Vector, vector: Vector, up: int, down: int, factor: int) -> None:
+    """Add `factor * (vector[up + i] + vector[down - i])` to entry i."""
+    _add_mirrored(total, vector, up, down, to_element(factor))
+
+
+def weigh_rows(codes: Codes, values: Vector, weights: Vector) -> Vector:
     """For each row of a coded matrix, its inner product with the weights."""
     result, width = zeros(len(codes)), codes.shape[1]
 
@@ -129,7 +154,7 @@ def weigh_rows(codes: Bytes, values: Vector, weights: Vector) -> Vector:
     return result
 
 
-def combine_rows(codes: Bytes, values: Vector, weights: Vector) -> Vector:
+def combine_rows(codes: Codes, values: Vector, weights: Vector) -> Vector:
     """The sum of a coded matrix's rows, each times its weight."""
     width = codes.shape[1]
 
@@ -144,8 +169,8 @@ def combine_rows(codes: Bytes, values: Vector, weights: Vector) -> Vector:
     return total
 
 
-def count_codes(codes: Bytes) -> list[int]:
-    counts = np.zeros(256, np.int64)
+def count_codes(codes: Codes) -> list[int]:
+    counts = np.zeros(CODE_COUNT, np.int64)
     _count_codes(codes, counts)
     return list(counts.tolist())
 
@@ -166,9 +191,25 @@ def add_outer(total: Vector, high: Vector, low: Vector) -> None:
 
 
 @kernel
-def add_coded(total: Vector, codes: Bytes, values: Vector) -> None:
+def add_coded(total: Vector, codes: Codes, values: Vector) -> None:
     for at in range(len(codes)):
         store(total, at, fr_add(load(total, at), load(values, codes[at])))
+
+
+@kernel
+def scatter(sums: Vector, targets: Places, values: Vector, factors: Vector, which: Places) -> None:
+    """Add `values[i] * factors[which[i]]` to entry `targets[i]`."""
+    for index in range(len(targets)):
+        product = fr_mul(load(values, index), load(factors, which[index]))
+        store(sums, targets[index], fr_add(load(sums, targets[index]), product))
+
+
+@kernel
+def _add_mirrored(total: Vector, found: Vector, up: int, down: int, scale: Element) -> None:
+    factor = broadcast(scale)
+    for at in range(0, len(total), LANES):
+        both = plus(load_lanes(found, up + at, 1), load_lanes(found, down - at, -1))
+        store_lanes(total, at, 1, plus(load_lanes(total, at, 1), times(both, factor)))
 
 
 @kernel
@@ -217,7 +258,7 @@ def _contract(table: Vector, weights: Vector, result: Vector) -> None:
 
 @kernel
 def _add_weighted(
-    total: Vector, codes: Bytes, apart: int, values: Vector, weights: Vector, step: int
+    total: Vector, codes: Codes, apart: int, values: Vector, weights: Vector, step: int
 ) -> None:
     """Add `weights[i] * values[codes[j * apart + i * step]]` to entry j, for all i."""
     for first in range(0, len(weights), _TERMS_AT_ONCE):
@@ -231,6 +272,6 @@ def _add_weighted(
 
 
 @kernel
-def _count_codes(codes: Bytes, counts: NDArray[np.int64]) -> None:
+def _count_codes(codes: Codes, counts: NDArray[np.int64]) -> None:
     for code in codes:
         counts[code] += 1

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 CALLEE = """
-from covey.prover.bn254.jit import subroutine
+from covey.prover.jit import subroutine
 @subroutine
 def inner():
     return {}
@@ -10,7 +10,7 @@ def inner():
 CALLER = """
 import sys
 from callee import inner
-from covey.prover.bn254.jit import kernel
+from covey.prover.jit import kernel
 @kernel
 def outer():
     return inner()

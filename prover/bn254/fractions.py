@@ -2,19 +2,11 @@
 
 from itertools import accumulate
 
-from covey.prover.bn254.field import (
-    FR_ONE,
-    R,
-    Vector,
-    kernel,
-    load,
-    store,
-    to_vector,
-)
+from covey.prover.bn254.field import FR_ONE, R, Vector, kernel, load, store, to_vector
 from covey.prover.bn254.lanes import broadcast
 from covey.prover.bn254.limbs import LANES
 from covey.prover.bn254.scalar_lanes import load_lanes, plus, store_lanes, times
-from covey.prover.proof.vectors import zeros
+from covey.prover.bn254.vectors import zeros
 
 
 def fractions_at(beta: int, keys: list[int]) -> Vector:

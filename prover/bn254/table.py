@@ -7,14 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.prover.bn254.field import Vector, kernel, to_vector
-from covey.prover.bn254.jit import subroutine
 from covey.prover.bn254.lanes import Lanes
 from covey.prover.bn254.limbs import LANES
 from covey.prover.bn254.scalar_lanes import load_lanes, look_up, plus, store_lanes
 from covey.prover.bn254.threads import in_parallel
-from covey.prover.constraints.builder import Bytes
-from covey.prover.constraints.relations import BYTE_VALUES
-from covey.prover.proof.vectors import GRAIN, blend, empty, outer
+from covey.prover.bn254.vectors import CODE_COUNT, GRAIN, Codes, blend, empty, outer
+from covey.prover.jit import subroutine
 
 # A coded table is written out once an entry is this many cells, which is 4 bytes a cell.
 _WIDEST_ENTRY = 8
@@ -31,11 +29,11 @@ class Table(NamedTuple):
     """
 
     values: Vector
-    codes: Bytes = _NO_CODES
+    codes: Codes = _NO_CODES
     width: int = 1
 
     @classmethod
-    def coded(cls, parts: Sequence[tuple[Bytes, Vector]]) -> "Table":
+    def coded(cls, parts: Sequence[tuple[Codes, Vector]]) -> "Table":
         codes, values = zip(*parts, strict=True)
         return cls(np.concatenate(values), np.stack(codes))._settled()
 
@@ -68,7 +66,7 @@ def entries(table: Table, start: int, step: int) -> Lanes:
     total = look_up(values, codes[0], start * width, step * width)
     for number in range(1, width * len(codes)):
         place, row = divmod(number, len(codes))
-        own = values[number * BYTE_VALUES :]
+        own = values[number * CODE_COUNT :]
         total = plus(total, look_up(own, codes[row], start * width + place, step * width))
     return total
 
