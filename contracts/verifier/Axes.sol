@@ -2,8 +2,6 @@
 pragma solidity 0.8.30;
 
 import {read} from "./Circuit.sol";
-// The assembly uses R, which solhint does not see.
-// solhint-disable-next-line no-unused-import
 import {R, plus, times} from "./Field.sol";
 import {Values} from "./Values.sol";
 
@@ -83,7 +81,91 @@ library Axes {
         }
     }
 
+    /// @dev A window of one tap and stride 1 gives value t to place `t + offset`. So it takes the
+    /// steps of `_directSum`, with one sum for each carry of that addition.
+    function _shiftedSum(
+        Values values,
+        uint256 record,
+        uint256 offset
+    ) private pure returns (uint256) {
+        unchecked {
+            uint256 places = _size(record + _CELLS);
+            if (offset >= places) return 0;
+            uint256 last = _size(record + _OUTER);
+            last = (last < places - offset ? last : places - offset) - 1;
+            uint256[4] memory sums = [uint256(1), 0, 1, 0]; // `whole`, then `below`, by carry
+            uint256 bits = read(record + _OUTER + _RUN_BITS, 1);
+            if (bits < read(record + _CELLS + _RUN_BITS, 1)) {
+                bits = read(record + _CELLS + _RUN_BITS, 1);
+            }
+            for (uint256 bit = 0; bit < bits; ++bit) {
+                _addBit(sums, values, record, bit, (offset >> bit) & 1, (last >> bit) & 1);
+            }
+            return sums[2] % R;
+        }
+    }
+
+    function _addBit(
+        uint256[4] memory sums,
+        Values values,
+        uint256 record,
+        uint256 bit,
+        uint256 offsetBit,
+        uint256 lastBit
+    ) private pure {
+        (uint256 zero, uint256 one) = _pair(values, record + _OUTER, bit);
+        (uint256 even, uint256 odd) = _pair(values, record + _CELLS, bit);
+        assembly ("memory-safe") {
+            // Adds 0, 1 or 2 to the carry of the two sums at `from`, and weighs the place's bit.
+            function move(from, added, evenWeight, oddWeight) -> plain, carried {
+                let first := mload(from)
+                let second := mload(add(from, 0x20))
+                switch added
+                case 1 {
+                    plain := mulmod(first, oddWeight, R)
+                    carried := mulmod(second, evenWeight, R)
+                }
+                default {
+                    let both := add(mulmod(first, evenWeight, R), mulmod(second, oddWeight, R))
+                    plain := mul(both, iszero(added))
+                    carried := sub(both, plain)
+                }
+            }
+            // `sum` becomes `zero` times what a bit of 0 moves from `from`, plus `one` times what
+            // a bit of 1 moves from `sum` itself.
+            function update(sum, from, added, zeroWeight, oneWeight, evenWeight, oddWeight) {
+                let plain, carried := move(sum, add(added, 1), evenWeight, oddWeight)
+                let plainZero, carriedZero := move(from, added, evenWeight, oddWeight)
+                mstore(sum, add(mulmod(plainZero, zeroWeight, R), mulmod(plain, oneWeight, R)))
+                carried := add(mulmod(carriedZero, zeroWeight, R), mulmod(carried, oneWeight, R))
+                mstore(add(sum, 0x20), carried)
+            }
+            let below := add(sums, 0x40)
+            // Under a 1 of the last value, a 0 frees all lower bits; under a 0, there is no 1.
+            let source := sub(below, shl(6, lastBit))
+            update(below, source, offsetBit, zero, mul(one, lastBit), even, odd)
+            update(sums, sums, offsetBit, zero, one, even, odd)
+        }
+    }
+
+    /// @dev The weights of one bit of a run. Past the run's own bits, only 0 has any.
+    function _pair(
+        Values values,
+        uint256 run,
+        uint256 bit
+    ) private pure returns (uint256, uint256) {
+        unchecked {
+            if (bit >= read(run + _RUN_BITS, 1)) return (1, 0);
+            Values pair = values.from(2 * (read(run, 1) + bit));
+            return (pair.get(0), pair.get(1));
+        }
+    }
+
     function _windowSum(Values values, uint256 record) private pure returns (uint256 sum) {
+        int256 place = int32(uint32(read(record + _OFFSET, 4)));
+        if (place >= 0 && _size(record + _TAPS) == 1 && read(record + _STRIDE, 2) == 1) {
+            return _shiftedSum(values, record, uint256(place));
+        }
         uint256 scratch;
         assembly ("memory-safe") {
             scratch := mload(0x40)
@@ -92,7 +174,6 @@ library Axes {
             Values outer = _weights(values, record + _OUTER);
             Values cells = _weights(values, record + _CELLS);
             Values taps = _weights(values, record + _TAPS);
-            int256 place = int32(uint32(read(record + _OFFSET, 4)));
             for (uint256 step = 0; step < _size(record + _OUTER); ++step) {
                 sum = plus(sum, times(outer.get(step), _underWindow(record, taps, cells, place)));
                 place += int256(read(record + _STRIDE, 2));

@@ -10,13 +10,18 @@ from covey.prover.bn254.vectors import zeros
 
 
 def fractions_at(beta: int, keys: list[int]) -> Vector:
-    """Each key's fraction at beta, with one inversion for all."""
-    prefixes = list(accumulate(keys, lambda prefix, key: prefix * (beta + key) % R, initial=1))
-    inverse, fractions = pow(prefixes.pop(), -1, R), []
-    for key, prefix in zip(reversed(keys), reversed(prefixes), strict=True):
-        fractions.append(key * inverse * prefix)
-        inverse = inverse * (beta + key) % R
-    return to_vector(reversed(fractions))
+    """Each key's fraction at beta."""
+    return quotients(keys, [beta + key for key in keys])
+
+
+def quotients(numerators: list[int], denominators: list[int]) -> Vector:
+    """Each numerator over its denominator, with one inversion for all."""
+    prefixes = list(accumulate(denominators, lambda prefix, below: prefix * below % R, initial=1))
+    inverse, found = pow(prefixes.pop(), -1, R), []
+    for at in reversed(range(len(prefixes))):
+        found.append(numerators[at] * inverse * prefixes[at])
+        inverse = inverse * denominators[at] % R
+    return to_vector(reversed(found))
 
 
 def numerator(counts: list[int], keys: list[int]) -> Vector:

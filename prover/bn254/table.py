@@ -11,7 +11,7 @@ from covey.prover.bn254.lanes import Lanes
 from covey.prover.bn254.limbs import LANES
 from covey.prover.bn254.scalar_lanes import load_lanes, look_up, plus, store_lanes
 from covey.prover.bn254.threads import in_parallel
-from covey.prover.bn254.vectors import CODE_COUNT, GRAIN, Codes, blend, empty, outer
+from covey.prover.bn254.vectors import CODE_COUNT, GRAIN, Codes, blend, empty, is_wide, outer
 from covey.prover.jit import subroutine
 
 # A coded table is written out once an entry is this many cells, which is 4 bytes a cell.
@@ -35,6 +35,9 @@ class Table(NamedTuple):
     @classmethod
     def coded(cls, parts: Sequence[tuple[Codes, Vector]]) -> "Table":
         codes, values = zip(*parts, strict=True)
+        if is_wide(codes[0]):  # such a vector is never one part of several
+            ((places, scalars),) = parts
+            return cls(scalars[places])
         return cls(np.concatenate(values), np.stack(codes))._settled()
 
     @property

@@ -1,6 +1,7 @@
 """Arithmetic on vectors of scalars, and on vectors of bytes that stand for scalars.
 
-A coded vector is bytes with a table of 256 values. The byte 0 always stands for zero.
+A coded vector is bytes with a table of 256 values. The byte 0 always stands for zero. A vector
+of many different scalars has wide codes instead, which are places in a table of any length.
 """
 
 from collections.abc import Callable, Sequence
@@ -67,6 +68,10 @@ def from_bytes(data: bytes) -> Vector | None:
     """The reverse of a vector's `tobytes`, or None if a scalar is not below the modulus."""
     vector = np.frombuffer(bytearray(data), np.uint64).reshape(-1, 4)
     return vector if is_reduced(vector).all() else None
+
+
+def is_wide(codes: Codes) -> bool:
+    return codes.itemsize > 1
 
 
 def resized(table: Vector, length: int, new_length: int, inner: int = 1) -> Vector:
@@ -145,6 +150,8 @@ def add_mirrored(total: Vector, vector: Vector, up: int, down: int, factor: int)
 
 def weigh_rows(codes: Codes, values: Vector, weights: Vector) -> Vector:
     """For each row of a coded matrix, its inner product with the weights."""
+    if is_wide(codes):
+        return contract(values[codes.ravel()], codes.shape[1], [weights])
     result, width = zeros(len(codes)), codes.shape[1]
 
     def job(start: int, stop: int) -> None:
@@ -157,6 +164,8 @@ def weigh_rows(codes: Codes, values: Vector, weights: Vector) -> Vector:
 def combine_rows(codes: Codes, values: Vector, weights: Vector) -> Vector:
     """The sum of a coded matrix's rows, each times its weight."""
     width = codes.shape[1]
+    if is_wide(codes):
+        return contract(values[codes.ravel()], len(codes), [weights], width)
 
     def job(start: int, stop: int) -> Vector:
         result = zeros(width)
