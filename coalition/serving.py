@@ -13,6 +13,7 @@ from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import SignatureRule
 
 Bits = NDArray[np.bool_]
+_LEAST_BUDGET_TO_CHECK = 4  # a spot check would take too much of a smaller one
 
 
 @dataclass(frozen=True)
@@ -66,25 +67,28 @@ class Selection:
     """The neurons that a receiver asks for, and those of them that it will merge.
 
     `spot_check` alone decides whether the sender counts as having served. It is drawn independently
-    of `wanted`, so the receiver's reaction tells the sender nothing about what was merged.
+    of `wanted`, so the receiver's reaction tells the sender nothing about what was merged. Without
+    one, the sender's proof decides.
     """
 
     asked: list[int]
     wanted: list[int]
-    spot_check: int
+    spot_check: int | None
 
 
 def select_neurons(quotas: Sequence[Quota], rng: random.Random | None = None) -> Selection:
     """Choose uniformly, since a sender could recompute any ranking. Only simulations give `rng`."""
     rng = rng or secrets.SystemRandom()
     checked = max(quotas, key=lambda quota: quota.budget)
-    spot_check = rng.choice(checked.offered)
+    can_check = checked.budget >= min(_LEAST_BUDGET_TO_CHECK, len(checked.offered))
+    spot_check = rng.choice(checked.offered) if can_check else None
     asked, wanted = list[int](), list[int]()
     for quota in quotas:
         drawn = rng.sample(quota.offered, quota.budget)
         # The spot check takes one place in the budget, unless the budget covers the whole offer.
-        makes_room = quota is checked and quota.budget < len(quota.offered)
-        kept = drawn[:-1] if makes_room else drawn
-        wanted += kept
-        asked += [*kept, spot_check] if makes_room and spot_check not in kept else drawn
+        if spot_check is not None and quota is checked and quota.budget < len(quota.offered):
+            spare = drawn.pop()
+            asked.append(spare if spot_check in drawn else spot_check)
+        asked += drawn
+        wanted += drawn
     return Selection(sorted(asked), sorted(wanted), spot_check)

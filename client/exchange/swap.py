@@ -215,7 +215,7 @@ class Swap:
             rows = neurons.receive_neurons(self._srs, swap.cut, terms, model, choice, answer)
         except (PeerError, InvalidTransfer) as error:
             return Fetched(failure=str(error))
-        if selection.spot_check in rows:
+        if selection.spot_check is None or selection.spot_check in rows:
             self._credit.note(sender, Credit.after_being_served, swap.number)
         wanted = {neuron: rows[neuron] for neuron in selection.wanted if neuron in rows}
         return Fetched(wanted, terms.budget - len(rows), terms.budget)

@@ -60,15 +60,20 @@ def test_a_layer_that_reads_public_values_publishes_no_bits(settings, frozen, pu
 
 
 def test_the_spot_check_says_nothing_of_what_is_merged():
-    rng, offer = random.Random(0), [Quota([3, 5, 8, 9], 3), Quota([10, 11], 1)]
+    rng, offer = random.Random(0), [Quota([2, 3, 5, 8, 9], 4), Quota([10, 11], 1)]
     selections = [select_neurons(offer, rng) for _ in range(3000)]
     for selection in selections:
         assert {selection.spot_check, *selection.wanted} <= set(selection.asked)
-        assert [neuron < 10 for neuron in sorted(set(selection.asked))] == [True] * 3 + [False]
+        assert [neuron < 10 for neuron in sorted(set(selection.asked))] == [True] * 4 + [False]
     counts = Counter((tuple(each.wanted), each.spot_check) for each in selections)
-    assert len(counts) == 6 * 2 * 4
-    table = np.array([count for _, count in sorted(counts.items())]).reshape(-1, 4)
+    assert len(counts) == 10 * 2 * 5
+    table = np.array([count for _, count in sorted(counts.items())]).reshape(-1, 5)
     assert chi2_contingency(table).pvalue > 0.01
+
+
+def test_a_small_head_on_a_frozen_body_loses_nothing_to_a_spot_check():
+    selection = select_neurons(quotas(perceptron(9, 50, 2), frozen=[1]))
+    assert (len(selection.wanted), selection.spot_check) == (1, None)
 
 
 def test_a_budget_that_covers_the_offer_is_merged_whole():
