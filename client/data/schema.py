@@ -19,13 +19,12 @@ from covey.client.data.names import (
     nearest,
     spellings,
 )
+from covey.prover import formats
 from covey.prover.limits import MAX_CLASSES
 from covey.prover.network.outliers import without_wild_values
 
 if TYPE_CHECKING:
     from covey.prover.layers.input import Input
-
-SCHEMA_VERSION = 1
 
 # A standardised feature keeps 3 to 8 deviations each way: an outlier must not take all 256 levels.
 _NARROWEST, _WIDEST = 3.0, 8.0
@@ -58,8 +57,8 @@ class Schema(BaseModel):
     @field_validator("version")
     @classmethod
     def _is_known(cls, version: int) -> int:
-        if not 1 <= version <= SCHEMA_VERSION:
-            raise ValueError(f"this Covey reads schemas up to version {SCHEMA_VERSION}")
+        if not 1 <= version <= formats.SCHEMA.version:
+            raise ValueError(f"this Covey reads schemas up to version {formats.SCHEMA.version}")
         return version
 
     @model_validator(mode="after")
@@ -182,7 +181,7 @@ def fit_schema(raw: RawData, classes: Sequence[str] | None = None) -> Schema:
     scaling = _as_a_whole(values) if values.ndim > 2 or _are_bytes(values) else _by_column(values)
     offset, scale, low, high = (tuple(map(float, numbers)) for numbers in scaling)
     return Schema(
-        version=SCHEMA_VERSION,
+        version=formats.SCHEMA.version,
         classes=tuple(classes),
         features=raw.features,
         shape=values.shape[1:],

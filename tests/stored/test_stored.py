@@ -9,6 +9,7 @@ import pytest
 import safetensors.torch
 
 from covey.client import api
+from covey.client.project.folder import Project
 from covey.client.training.weights import dump_tensors, load_tensors
 from covey.client.version_1.circuits import version_1_circuit
 from covey.prover import formats
@@ -20,6 +21,13 @@ from covey.prover.network import text
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import SignatureRule
 from tests.stored.files import VERSION_1, VERSION_1_PROOFS
+from tests.stored.test_stored_federations import (
+    PROTOCOLS,
+    facts_of,
+    final_model,
+    open_finished,
+    stored,
+)
 
 FORMATS = [found for found in vars(formats).values() if isinstance(found, formats.Format)]
 PINNED = list(map(json.loads, (VERSION_1_PROOFS / "circuits.jsonl").read_text().splitlines()))
@@ -71,6 +79,19 @@ def test_stored_files_open_once_a_format_has_a_new_version(raised, monkeypatch, 
     assert_all_open(tmp_path)
 
 
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_stored_federations_open_once_a_format_has_a_new_version(protocol, monkeypatch, tmp_path):
+    """The chain folder is read once, as its chain starts, so its version is raised throughout."""
+    monkeypatch.setattr(formats.CHAIN_FOLDER, "version", formats.CHAIN_FOLDER.version + 1)
+    with stored(protocol, tmp_path) as started:
+        for raised in FORMATS:
+            with monkeypatch.context() as patch:
+                patch.setattr(raised, "version", raised.version + 1)
+                url = {"chain.url": started.config.chain.url}
+                project = Project.load(started.folder).overridden(url)
+                assert final_model(project).round == facts_of(project)["export"]["round"], raised
+
+
 @pytest.fixture
 def leaky_linear(monkeypatch):
     """`Linear` as a later release might have it, with one more field."""
@@ -80,6 +101,7 @@ def leaky_linear(monkeypatch):
         leak: float = 0.0
 
     kinds = text.layer_kinds() | {"linear": LeakyLinear}
+    monkeypatch.setattr("covey.client.importers.graph.Linear", LeakyLinear)
     monkeypatch.setattr(text, "layer_kinds", lambda: kinds)
     monkeypatch.setattr(formats.ARCHITECTURE, "version", 2)
     text._parser.cache_clear()
@@ -92,6 +114,7 @@ def test_stored_files_open_once_a_layer_has_a_new_field(leaky_linear, tmp_path):
         api.Proof.load(VERSION_1 / "data.proof").model.architecture.layers[0], leaky_linear
     )
     assert_all_open(tmp_path)
+    open_finished(tmp_path)
     for pinned in PINNED:
         assert Architecture.from_json(pinned["architecture"]).to_json() == pinned["architecture"]
 
