@@ -1,5 +1,6 @@
 """The Python API, as a notebook uses it."""
 
+import _thread
 import asyncio
 import json
 import logging
@@ -154,16 +155,16 @@ def test_stopped_members_carry_on_and_only_a_sound_model_is_exported(relay, capl
     with pytest.raises(NothingAccepted, match="no proposal yet"):
         relay.export()
 
-    def interrupted():
-        with api.Background() as members:
-            members.start(api.run_organizer, project, relay.organizer)
-            members.start(api.run_party, project, key, consent=True)
-            observer.chain.wait_until(lambda: observer.members()[key.address])
-            assert not members.wait(timeout=0)
-            raise KeyboardInterrupt
+    def press_ctrl_c_once_joined():
+        observer.chain.wait_until(lambda: observer.members()[key.address])
+        _thread.interrupt_main()
 
-    with pytest.raises(KeyboardInterrupt):
-        interrupted()
+    with api.Background() as members:
+        members.start(api.run_organizer, project, relay.organizer)
+        threading.Thread(target=press_ctrl_c_once_joined, daemon=True).start()
+        with pytest.raises(KeyboardInterrupt):
+            api.run_party(project, key, consent=True)  # It would wait for the other member.
+        assert not members.wait(timeout=0)
     assert relay.run().observer.status().details["accepted"] == 1
     assert "another state folder" not in caplog.text
 
