@@ -119,6 +119,22 @@ def test_a_valid_model_trains_and_what_is_frozen_stays(module):
     assert np.array_equal(examples.x, EXAMPLES.x)
 
 
+class Voting(nn.Sequential):
+    """Each pair of features votes, so every layer sees two rows for each example."""
+
+    def forward(self, x):
+        return super().forward(x.view(-1, 2)).view(len(x), 2, 2).mean(dim=1)
+
+
+def test_an_example_of_several_rows_moves_a_step_by_no_more_than_the_clip():
+    module = Voting(nn.Linear(2, 2))
+    before = flat(module.parameters())
+    one = Examples(np.full((1, 4), 0.5, np.float32), np.zeros(1, np.int64))
+    plain = TrainingSettings(learning_rate=1, momentum=0)
+    privacy._descend(module, one, plain, clip=0.01, noise=0.0, rate=1.0, steps=1)
+    assert (flat(module.parameters()) - before).norm() == pytest.approx(0.01, rel=1e-3)
+
+
 def only_in_evaluation(net, x):
     return net.a(x[:, :3] if net.training else x)
 
