@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 
 from covey.client.base.settings import InvalidConfig
-from covey.client.chain.membership import Membership, hold_between_rounds
+from covey.client.chain.membership import hold_between_rounds
 from covey.client.exchange.batches import Batches
 from covey.client.exchange.clock import Clock, OutOfRound
 from covey.client.exchange.contract import ExchangeContract
@@ -27,15 +27,14 @@ logger = logging.getLogger(__name__)
 
 def run_organizer(member: Member) -> ExchangeStatus:
     contract = ExchangeContract(member.chain, member.contract_address)
-    membership = Membership(member.chain, contract.address)
-    membership.require_organizer(member.address)
+    contract.membership.require_organizer(member.address)
     plan = Plan.read(contract)
     schema = plan.manifest.data
     pool = Pool(schema.apply(organizer_pool(member.project, schema)), plan.architecture.input)
     clock = Clock(contract, member.sender)
     srs = plan.load_setup(member.project)
     batches = Batches(member.state)
-    organizer = Organizer(member, contract, membership, clock, plan, srs, pool, batches)
+    organizer = Organizer(member, contract, clock, plan, srs, pool, batches)
     organizer.take_stock()
     return clock.play_rounds(organizer.play_round)
 
@@ -44,7 +43,6 @@ def run_organizer(member: Member) -> ExchangeStatus:
 class Organizer:
     member: Member
     contract: ExchangeContract
-    membership: Membership
     clock: Clock
     plan: Plan
     srs: Srs
@@ -131,5 +129,5 @@ class Organizer:
         logger.info("Round %d: opened for %d parties.", number, len(status.members))
 
     def _all_have_joined(self) -> bool:
-        peers = self.membership.directory().values()
+        peers = self.contract.membership.directory().values()
         return len(peers) >= FEWEST_PARTIES and all(peers)
