@@ -10,7 +10,7 @@ from covey.client.cli.options import PATH, project_options
 from covey.client.cli.passphrase import load_key, passphrase_option
 from covey.client.federation.member import NotJoined
 from covey.client.project.folder import Project
-from covey.client.run.members import run_party
+from covey.client.run.members import run_party, with_data
 
 
 @click.command()
@@ -33,7 +33,7 @@ def command(
     agreed: bool,
 ) -> None:
     """Run a party until the federation ends. After a crash, run the same command again."""
-    project = project.overridden(
+    project = with_data(project, data).overridden(
         {
             "party.listen": listen,
             "party.endpoint": endpoint,
@@ -41,7 +41,7 @@ def command(
         }
     )
     key = load_key(project.key_file, passphrase_file)
-    run_party(project, key, consent=partial(_ask, agreed), data=data)
+    run_party(project, key, consent=partial(_ask, agreed))
 
 
 def _ask(agreed: bool, terms: str) -> bool:

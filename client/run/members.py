@@ -39,16 +39,20 @@ def run_party(
 
     `data` replaces `party.data`. Without `consent`, now or in an earlier run, nothing is sent.
     """
-    if data is not None:
-        if project.config.party.labels:
-            raise InvalidConfig(
-                f"party.labels holds the labels of party.data, and would be paired with {data}: "
-                "set both in covey.toml, or remove party.labels"
-            )
-        project = project.overridden({"party.data": Path(data)})
+    project = with_data(project, data)
     check_can_run(project)
     with open_member(project, key, stop) as member:
         commands_of(member.manifest.protocol).run_party(member, consent)
+
+
+def with_data(project: Project, data: Path | str | None) -> Project:
+    """The project with `data`, if given, in place of `party.data`."""
+    if data is not None and project.config.party.labels:
+        raise InvalidConfig(
+            f"party.labels holds the labels of party.data, and would be paired with {data}: "
+            "set both in covey.toml, or remove party.labels"
+        )
+    return project if data is None else project.overridden({"party.data": Path(data)})
 
 
 def admit(project: Project, key: LocalAccount, *addresses: str) -> list[str]:
