@@ -1,41 +1,116 @@
-"""`covey inspect`: a model's layers, and what proving it takes."""
+"""`covey inspect`: a model's layers, what proving it takes, and what a round with it costs."""
 
 import json
+import re
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
+from rich.filesize import decimal
 
 from covey.client.cli import standalone as shared
-from covey.client.cli.options import json_option
-from covey.client.standalone.description import describe_layers
+from covey.client.cli.options import PATH, json_option
+from covey.client.standalone.description import LayerSummary, describe_layers
 from covey.client.standalone.inspection import inspect
 from covey.client.standalone.model import Model
 from covey.client.standalone.proof import Proof, is_proof_file
+from covey.coalition.game.bounds import MAX_PARTIES
+from covey.prover.limits import MAX_CLASSES
+
+_PARTIES = 3
+_SIZE = "{parameters:,} parameters, {classes} classes."
+_PROOF = (
+    "A batch of {batch_size:,} needs a set-up of power {setup_power} and about {gas:,} gas. "
+    "A smaller set-up costs more gas.\n"
+    "The largest batch that fits a transaction has {largest_batch:,} inputs."
+)
+
+
+def _shape(_context: click.Context, _option: object, text: str | None) -> tuple[int, ...] | None:
+    if text and not re.fullmatch(r"[1-9]\d{0,8}([,x][1-9]\d{0,8}){0,2}", text):
+        raise click.BadParameter("give the features, as 30, or an image's sizes, as 1,28,28")
+    return tuple(map(int, re.split("[,x]", text))) if text else None
 
 
 @click.command("inspect")
-@shared.model_argument
-@click.option("--batch-size", type=click.IntRange(1), help="The batch to estimate for [256].")
+@click.argument("target", required=False, type=click.Path(exists=True, path_type=Path))
+@click.option("--project", "-C", "folder", type=PATH, help="The folder with covey.toml.")
+@click.option("--batch-size", type=click.IntRange(1), help="[default: the project's, or 256]")
+@click.option("--parties", type=click.IntRange(2, MAX_PARTIES), help=f"[default: {_PARTIES}]")
+@click.option("--data", type=click.Path(exists=True, path_type=Path), help="One party's data.")
+@click.option("--label", help="A table's label column.")
+@click.option("--shape", callback=_shape, help="Without data: one input's, as 30 or 1,28,28.")
+@click.option("--classes", type=click.IntRange(2, MAX_CLASSES), help="Without data: how many.")
+@click.option("--examples", type=click.IntRange(2), help="How many a party trains on.")
 @json_option
-def command(model_file: Path, batch_size: int | None, as_json: bool) -> None:
-    """Show the ONNX MODEL's layers, the set-up that it needs, and its gas.
+def command(target: Path | None, batch_size: int | None, as_json: bool, **options: Any) -> None:
+    """Show a model's layers and what it costs. TARGET is a project (by default this folder),
+    a model.py, an ONNX file or a proof.
 
-    For a proof in place of MODEL, show the architecture that it is about.
+    For a project or a model.py, one party's round is run on this machine, without a chain.
     """
-    if is_proof_file(model_file):
-        _show_proof(Proof.load(model_file), as_json)
+    if target is None or target.is_dir() or target.suffix == ".py":
+        facts = _inspect_project(target, batch_size, **options)
+    elif any(options.values()):
+        raise click.UsageError(f"for {target.name}, the only options are --batch-size and --json")
+    elif is_proof_file(target):
+        _show_proof(Proof.load(target), as_json)
         return
-    found = inspect(Model.from_onnx(model_file), batch_size)
+    else:
+        facts = asdict(inspect(Model.from_onnx(target), batch_size))
     if as_json:
-        click.echo(json.dumps(asdict(found)))
+        click.echo(json.dumps(facts))
         return
-    shared.echo_layers(found.input_shape, found.layers)
+    if "layers" in facts:
+        shared.echo_layers(facts["input_shape"], [LayerSummary(**one) for one in facts["layers"]])
+        click.echo(f"\n{_SIZE}\n{_PROOF}".format_map(facts))
+    else:
+        click.echo(_SIZE.format_map(facts))
+    if "round" in facts:
+        _show_round(facts["round"])
+
+
+def _inspect_project(
+    target: Path | None,
+    batch_size: int | None,
+    folder: Path | None,
+    parties: int | None,
+    data: Path | None,
+    label: str | None,
+    **inputs: Any,
+) -> dict[str, Any]:
+    from covey.client.project.folder import Project
+    from covey.client.simulation.costs.project import inspect_project, project_with
+    from covey.client.simulation.costs.trial import Trial
+
+    if target and target.is_dir() and folder:
+        raise click.UsageError("name the project once: as TARGET or with -C")
+    if data and (inputs["shape"] or inputs["classes"]):
+        raise click.UsageError("--data gives the shape and the classes; leave those options out")
+    if target and not target.is_dir():
+        project = project_with(target, folder)
+    else:
+        project = Project.load(target or folder or Path())
+    if data and project.config.party.labels:
+        raise click.UsageError("party.labels holds the labels of party.data, and not of --data")
+    overrides = {"party.data": data, "data.label": label, "exchange.test_inputs": batch_size}
+    return inspect_project(Trial.of(project.overridden(overrides), **inputs), parties or _PARTIES)
+
+
+def _show_round(cost: dict[str, Any]) -> None:
+    def listed(figures: dict[str, Any], form: Callable[[Any], str]) -> str:
+        return ", ".join(f"{name.replace('_', ' ')} {form(one)}" for name, one in figures.items())
+
+    method = cost["method"]
     click.echo(
-        f"\n{found.parameters:,} parameters, {found.classes} classes.\n"
-        f"A batch of {found.batch_size:,} needs a set-up of power {found.setup_power} "
-        f"and about {found.gas:,} gas. A smaller set-up costs more gas.\n"
-        f"The largest batch that fits a transaction has {found.largest_batch:,} inputs."
+        f"\nOne round of {cost['parties']:,} parties, for a party with {cost['examples']:,} "
+        f"examples and {cost['peers']:,} peers:\n"
+        f"Gas:      {listed(cost['gas'], '{:,}'.format)}\n          ({method['gas']})\n"
+        f"Time:     {listed(cost['seconds'], '{:.2f} s'.format)}\n          ({method['seconds']})\n"
+        f"Memory:   {decimal(cost['memory_bytes'])}\n          (measured: this process's peak)\n"
+        f"Traffic:  {listed(cost['traffic_bytes'], decimal)}\n          ({method['traffic_bytes']})"
     )
 
 

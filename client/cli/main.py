@@ -32,7 +32,7 @@ COMMANDS = {
     "commit": "Commit to a model once, to prove later batches.",
     "prove": "Prove how a model classifies a batch.",
     "verify": "Check a proof of a batch.",
-    "inspect": "Show a model's layers, set-up and gas.",
+    "inspect": "Show a model's layers, and what a round with it costs.",
     "setup": "Make, extend, check or import a set-up (the powers of tau).",
 }
 

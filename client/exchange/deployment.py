@@ -2,7 +2,6 @@
 
 import logging
 import math
-from itertools import compress
 
 from torch import nn
 
@@ -10,17 +9,14 @@ from covey.client.base.settings import InvalidConfig
 from covey.client.chain.transactions import Sender
 from covey.client.data.examples import Examples
 from covey.client.exchange.contract import ExchangeContract
+from covey.client.exchange.fitting import federation_circuit
 from covey.client.exchange.plan import ProofTerms
 from covey.client.exchange.pool import Pool, batch_size_for
 from covey.client.exchange.terms import Durations, ExchangeTerms
-from covey.client.importers.torch_module import trace_module
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
-from covey.prover.circuit.compile import compile_circuit
-from covey.prover.circuit.cost import choose_column_power, estimate_gas
 from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.kzg.srs_file import load_srs
-from covey.prover.limits import MAX_TRANSACTION_GAS
 
 logger = logging.getLogger(__name__)
 
@@ -34,30 +30,16 @@ def deploy(
     examples: Examples,
 ) -> str:
     settings, schema = project.config.exchange, manifest.data
-    traced = trace_module(module, schema.encoding(), schema.shape)
-    architecture = traced.architecture
-    if architecture.classes != len(schema.classes):
-        raise InvalidConfig(
-            f"the model tells {architecture.classes} classes apart, "
-            f"but the data has {len(schema.classes)}"
-        )
-    pool = Pool(examples, architecture.input)
+    pool = Pool(examples, schema.encoding())
     size = batch_size_for(pool, settings)
     logger.info("The pool lasts %d rounds of %d test inputs.", len(pool) // size, size)
     setup = project.path(settings.setup)
     if not setup.exists():
         raise InvalidConfig(f"exchange.setup: there is no {setup}; see `covey setup --help`")
     srs = load_srs(setup)
-    frozen = compress(architecture.weight_shapes, traced.frozen_layers(module))
-    serving = settings.serving(architecture, frozen)
-    rule = serving.signature
-    power = choose_column_power(architecture, size, rule, srs.size)
-    circuit = compile_circuit(architecture, size, power, rule)
-    if (gas := estimate_gas(circuit)) > MAX_TRANSACTION_GAS:
-        raise InvalidConfig(
-            f"a proof would take {gas:,} gas, and a transaction holds {MAX_TRANSACTION_GAS:,}: "
-            "lower exchange.test_inputs, or use a larger set-up"
-        )
+    circuit = federation_circuit(settings, schema, module, size, srs.size)
+    architecture, rule, power = circuit.architecture, circuit.signature_rule, circuit.column_power
+    serving = settings.serving(architecture, rule.frozen)
     terms = ExchangeTerms(
         rounds=settings.rounds,
         batch_size=size,

@@ -12,6 +12,7 @@ from eth_account import Account
 from covey.client.base.state import StateFolder
 from covey.client.chain.artifacts import Artifact
 from covey.client.chain.connection import Chain
+from covey.client.chain.logs import read_events
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
 from covey.client.devnet.chain import LocalChain
@@ -27,7 +28,9 @@ from covey.client.relay.party import RelayParty
 from covey.client.relay.record import Record
 from covey.client.relay.store import ModelStore, file_name
 from covey.client.relay.terms import RelayTerms
+from covey.client.report.costs import gas_used
 from covey.client.run.report import write_report
+from covey.client.simulation.costs.gas import relay_gas
 from covey.client.training.weights import dump_weights, weights_hash
 from scripts.build_artifacts import CONTRACTS, compile_contract
 from tests.client.relay.samples import TRAINING, blobs, network
@@ -140,6 +143,14 @@ def test_crashes_lose_no_proposal_ticket_or_vote(finished):
     result = audit(finished.chain, finished.contract.address)
     assert result.findings == []
     assert result.checked == {"rounds": 3, "tickets": 9, "votes": 8, "verdicts": 4}
+
+
+def test_a_turn_with_a_draw_costs_what_inspect_foretells(finished):
+    events = read_events(finished.chain, finished.contract.contract, 1)
+    third = [one for one in events if one["args"].get("round") == 3]
+    sent = {one["transactionHash"] for one in third if one["event"] != "PhaseStarted"}
+    foretold = relay_gas(finished.settings.rule, members=4).total
+    assert foretold == pytest.approx(gas_used(finished.chain, sent), rel=0.1)
 
 
 def test_every_member_ends_with_the_accepted_model_and_no_other(finished):

@@ -1,13 +1,18 @@
 """The sample project's rehearsal, given the randomness of its real federation, finds the rest."""
 
 import json
+import os
+from unittest.mock import patch
 
+import pytest
 from click.testing import CliRunner
 
+from covey.client.chain.logs import read_events
 from covey.client.cli.main import main
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.pool import Pool
 from covey.client.project.scaffold import sample_data, template
+from covey.client.report.costs import gas_used
 from covey.client.run.local import LocalFederation
 from covey.client.simulation import party
 from covey.client.simulation.world import World
@@ -27,27 +32,31 @@ class SampleFederation(LocalFederation):
         return project
 
 
-def test_a_real_federation_gives_the_same_scores_and_partitions(tmp_path, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # as in a simulation: threads reorder float sums
+@pytest.fixture(scope="module")
+def played(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample")
     pool, shares = sample_data("digits")
     with (
+        patch.dict(os.environ, OMP_NUM_THREADS="1"),  # as in a simulation: threads reorder sums
         injected(flags=[FIXED_CHOICE]),
         seeded(0),
-        SampleFederation(tmp_path, "anvil", SETTINGS, "mlp", pool, shares, 15) as local,
+        SampleFederation(folder, "anvil", SETTINGS, "mlp", pool, shares, 15) as local,
     ):
         local.start()
         local.finish()
         contract = ExchangeContract(local.chain, local.address)
-        records = [contract.round(number) for number in range(1, 5)]
-        seeds = {record.number: contract.game_seed(record.number) for record in records}
+        yield local, contract, [contract.round(number) for number in range(1, 5)]
 
+
+def test_a_real_federation_gives_the_same_scores_and_partitions(played, tmp_path, monkeypatch):
+    local, contract, records = played
     members = records[0].members
     options = [f"--site={local.share_files[local.parties.index(member)]}" for member in members]
     options += [f"--pool={local.pool_file}", f"--test={local.pool_file}", "--baselines=none"]
     options += [f"--project={local.project.folder}", "--workers=1", "--json"]
     draw = Pool.draw
     monkeypatch.setattr(Pool, "draw", lambda unused, size, _rng: draw(unused, size))
-    monkeypatch.setattr(World, "game_seed", lambda _world, number: seeds[number])
+    monkeypatch.setattr(World, "game_seed", lambda _world, number: contract.game_seed(number))
     monkeypatch.setattr(party, "select_neurons", fixed_choice)
     with injected("organizer"):
         done = CliRunner().invoke(main, ["simulate", *options, f"--out={tmp_path}"])
@@ -65,3 +74,21 @@ def test_a_real_federation_gives_the_same_scores_and_partitions(tmp_path, monkey
     assert found == [*map(as_simulated, records)]
     assert len({score for scores, _, _ in found for score in scores}) > 8
     assert all(neurons > 100 for _, _, neurons in found[:-1])
+
+
+def test_inspect_foretells_a_rounds_receipts_and_messages(played):
+    local, contract, (_, second, *_) = played
+    done = CliRunner().invoke(main, ["inspect", str(local.project.folder), "--json"])
+    cost = json.loads(done.stdout)["round"]
+    events = read_events(local.chain, contract.contract, contract.deployment_block + 1)
+    sent = {event["transactionHash"] for event in events if event["args"].get("round") == 2}
+    assert cost["gas"]["total"] == pytest.approx(gas_used(local.chain, sent), rel=0.03)
+    own = [
+        one for one in sent if local.chain.web3.eth.get_transaction(one)["from"] in second.members
+    ]
+    assert cost["gas"]["party"] == pytest.approx(gas_used(local.chain, own) / 3, rel=0.03)
+    # A party keeps the last answer of each peer. Requests and headers are small beside them.
+    answers = local.project.path(local.project.config.state).glob("*/*/swap/answers/0x*")
+    largest = max(path.stat().st_size for path in answers)
+    assert cost["peers"] == 1
+    assert largest < cost["traffic_bytes"]["from_peers"] < 1.05 * largest

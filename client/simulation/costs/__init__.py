@@ -1,0 +1,1 @@
+"""What one round of a project costs: gas, time, memory and traffic."""

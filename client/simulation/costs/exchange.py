@@ -1,0 +1,116 @@
+"""One party's round of the exchange, run here with its own model in the place of each peer's."""
+
+import logging
+import math
+
+import numpy as np
+
+from covey.client.exchange.fitting import federation_circuit
+from covey.client.exchange.pool import Pool, batch_size_for
+from covey.client.exchange.warm_up import compile_kernels
+from covey.client.project.exchange_settings import USUAL_BATCH
+from covey.client.project.model_code import training_step
+from covey.client.simulation.costs.gas import exchange_gas
+from covey.client.simulation.costs.meter import RoundCost, Stopwatch
+from covey.client.simulation.costs.trial import Trial
+from covey.client.training.learner import Learner, Received
+from covey.coalition.score import MILLION
+from covey.coalition.serving import Quota, select_neurons
+from covey.coalition.transfer import neurons, oblivious
+from covey.coalition.transfer.pieces import cut_neurons
+from covey.prover.circuit.circuit import Circuit
+from covey.prover.constraints.builder import Bytes
+from covey.prover.constraints.relations import bits_for
+from covey.prover.kzg.srs import Srs
+from covey.prover.kzg.srs_file import load_srs
+from covey.prover.layers.input import Input
+from covey.prover.network.outputs import Outputs
+from covey.prover.proof.commitments import ModelOpening, commit_model
+from covey.prover.proof.prover import prove
+
+_CONTEXT = bytes(32)
+
+logger = logging.getLogger(__name__)
+
+
+def exchange_cost(trial: Trial, parties: int) -> tuple[Circuit, RoundCost]:
+    """The circuit that `covey deploy` would fix, and what a round costs."""
+    project, config, watch = trial.project, trial.project.config, Stopwatch()
+    one_epoch = config.training.model_copy(update={"epochs": 1})
+    encoding, step = trial.schema.encoding(), training_step(project)
+    learner = Learner(
+        trial.module, encoding, trial.sample, one_epoch, config.merge, step, trial.privacy()
+    )
+    batch, labels = _batch(trial, learner.architecture.input)
+    setup = project.path(config.exchange.setup)
+    srs = load_srs(setup) if setup.is_file() else None
+    srs_size = srs.size if srs else None
+    circuit = federation_circuit(config.exchange, trial.schema, trial.module, len(batch), srs_size)
+    architecture, rule = circuit.architecture, circuit.signature_rule
+    if srs is None:
+        logger.info("Drawing a set-up of power %d to try with.", bits_for(circuit.srs_size))
+        srs = Srs.generate(bits_for(circuit.srs_size))
+    compile_kernels(srs, logger.debug)
+    learner.train()  # The first pass also loads much of torch.
+
+    with watch.timing("train", config.training.epochs * trial.examples / len(trial.sample)):
+        learner.train()
+    with watch.timing("commit"):
+        opening = commit_model(srs, learner.quantise(), circuit.column_power)
+    with watch.timing("prove"):
+        statement, proof = prove(srs, circuit, opening, batch, _CONTEXT)
+    outputs = Outputs.decode(architecture, len(batch), rule, statement.outputs)
+    serving = config.exchange.serving(architecture, rule.frozen)
+    quotas = serving.quotas(outputs.signature, ~outputs.signature, MILLION)
+    peers = math.ceil(parties / config.exchange.graph.limits(parties).coalitions) - 1
+    rows, exchanged = _transfer(srs, opening, quotas, peers, watch) if quotas and peers else ({}, 0)
+    commitment = opening.commitment
+    received = Received(outputs.predictions, commitment.multipliers, commitment.scales, rows)
+    with watch.timing("merge"):
+        learner.merge(batch, labels, [received] * peers if rows else [])
+
+    published = len(statement.model) + len(statement.outputs)
+    traffic = {
+        "to_peers": exchanged,
+        "from_peers": exchanged,
+        "to_chain": len(statement.model) + published + len(statement.batch) + len(proof),
+        "from_chain": batch.size + len(labels) + parties * published,
+    }
+    method = {
+        "gas": "estimated from the circuit and from the receipts of each call",
+        "seconds": f"measured here, without waiting: training scaled from one epoch on "
+        f"{len(trial.sample):,} examples, and the transfer from one peer",
+        "traffic_bytes": "the sizes of the real messages, each once, without TLS and JSON-RPC",
+    }
+    gas = exchange_gas(circuit, batch.tobytes(), parties)
+    return circuit, RoundCost(
+        "exchange", parties, peers, trial.examples, gas, watch.seconds, traffic, method
+    )
+
+
+def _batch(trial: Trial, encoding: Input) -> tuple[Bytes, Bytes]:
+    """A batch of the size that `covey deploy` would fix, from the pool or else the party's data."""
+    settings = trial.project.config.exchange
+    if trial.pool and not settings.test_inputs:
+        size = batch_size_for(Pool(trial.pool, encoding), settings)
+    else:
+        size = settings.test_inputs or USUAL_BATCH
+    source = trial.pool or trial.sample
+    drawn = source.take(np.resize(np.random.default_rng(0).permutation(len(source)), size))
+    return encoding.encode(drawn.x), drawn.y.astype(np.uint8)
+
+
+def _transfer(
+    srs: Srs, opening: ModelOpening, quotas: list[Quota], peers: int, watch: Stopwatch
+) -> tuple[dict[int, Bytes], int]:
+    """The neurons received, and the bytes that pass each way between a party and all its peers."""
+    cut = cut_neurons(opening.model.architecture, opening.column_power)
+    terms = neurons.TransferTerms(_CONTEXT, _CONTEXT, quotas)
+    with watch.timing("transfer"):
+        offer = neurons.make_offer(srs, cut, _CONTEXT, opening)
+    with watch.timing("transfer", peers):
+        choice = oblivious.Choice.of(select_neurons(quotas).asked)
+        request = oblivious.make_request(terms.session, choice)
+        answer = neurons.send_neurons(offer, terms, oblivious.random_secret(), request)
+        rows = neurons.receive_neurons(srs, cut, terms, opening.commitment, choice, answer)
+    return rows, peers * (len(_CONTEXT) + len(request) + len(answer))
