@@ -13,6 +13,7 @@ from covey.prover.constraints.relations import (
     Scalar,
     Term,
     Value,
+    shifted,
     shifted_product,
     total,
 )
@@ -37,6 +38,14 @@ class LayerResult:
     def values(self, trace: LayerTrace) -> Integers:
         return self._values(trace)[:, : self.indices[1].size]
 
+    def after(self, skipped: int) -> "LayerResult":
+        """The result on the same number of samples, from sample `skipped` on."""
+        _, sample = self.indices
+        terms = [term.reading(sample, shifted(sample, skipped)) for term in self.terms]
+        return LayerResult(
+            self.indices, terms, lambda trace: self._values(trace)[:, skipped:], self.largest
+        )
+
     def times(self, factor: int) -> list[Term]:
         return [term.times(factor) for term in self.terms]
 
@@ -53,7 +62,7 @@ def constrain_signature(builder: Builder, result: LayerResult, published: Public
 def constrain_predictions(builder: Builder, logits: LayerResult) -> None:
     label, sample = logits.indices
     if label.size > 1:
-        _constrain_argmax(builder, logits)
+        constrain_argmax(builder, logits, PublicTerm(PREDICTIONS, sample, -1))
         return
     positive = total(_above_zero(builder, "class", logits)[0, sample])
     builder.require("class is published", (sample,), positive, PublicTerm(PREDICTIONS, sample, -1))
@@ -84,9 +93,12 @@ def _above_zero(builder: Builder, name: str, result: LayerResult) -> Value:
     return bit
 
 
-def _constrain_argmax(builder: Builder, logits: LayerResult) -> None:
-    """The predicted class has the largest `256 logit - class`, so a tie goes to the lowest.
+def constrain_argmax(
+    builder: Builder, logits: LayerResult, minus_prediction: Term | PublicTerm
+) -> Value:
+    """Require that the prediction is the class of the largest logit, and return that class's mark.
 
+    It has the largest `256 logit - class`, so a tie goes to the lowest.
     `256 top - prediction` is at least every such key and equal to a chosen one. Both classes are
     bytes, so the chosen class is the prediction.
     """
@@ -110,10 +122,11 @@ def _constrain_argmax(builder: Builder, logits: LayerResult) -> None:
         "leads",
         at,
         total((BYTE_VALUES * top)[(sample,)]),
-        PublicTerm(PREDICTIONS, sample, -1),
+        minus_prediction,
         *logits.times(-BYTE_VALUES),
         PublicTerm(builder.constant(bytes(range(label.size))), label, 1),
         total(gap[at]).times(-1),
     )
     builder.require("winner has no lead", at, total(chosen[at], gap[at]))
     builder.require("one winner", (sample,), total((label.size * chosen - 1)[at], over=(label,)))
+    return chosen

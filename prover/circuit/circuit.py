@@ -8,10 +8,16 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.prover.circuit.data import DataLayout
 from covey.prover.constraints.builder import Private, TableLookup
 from covey.prover.constraints.relations import PublicVector, Scalar, Section, Tensor, bits_for
+from covey.prover.constraints.worksheet import Derived, Permutation
 from covey.prover.network.architecture import Architecture
-from covey.prover.network.outputs import SignatureRule
+from covey.prover.network.outputs import Outputs, SignatureRule
+from covey.prover.tallies.scorecard import Scorecard
 
 ROW_BITS = 8
 ROW = 1 << ROW_BITS  # cells that are not bytes take whole rows; a column is at least one row
@@ -153,6 +159,10 @@ class Layout:
     spare: int
 
     @property
+    def batch_address(self) -> int:
+        return self.sections[Section.BATCH].start << self.column_power
+
+    @property
     def columns(self) -> list[int]:
         """The number of each committed column, section by section."""
         return [number for section in self.sections.values() for number in section.numbers]
@@ -168,11 +178,17 @@ class Layout:
 
 @dataclass(frozen=True, eq=False)
 class Circuit:
-    """The fields down to `constants` are the verifier's; the last two are the prover's."""
+    """The fields down to `constants` are the verifier's; the rest are the prover's.
+
+    With a scorecard the outputs are tallies, and the batch has labels and starts with the probes.
+    The model is committed in columns of 2^weight_power cells.
+    """
 
     architecture: Architecture
-    batch_size: int
+    data: DataLayout
     signature_rule: SignatureRule
+    scorecard: Scorecard | None
+    weight_power: int
     layout: Layout
     relations: tuple[str, ...]
     factors: tuple[Factor, ...]
@@ -183,7 +199,13 @@ class Circuit:
     variables: int
     constants: bytes
     privates: tuple[Private, ...]
+    derived: tuple[Derived, ...]
     lookups: tuple[TableLookup, ...]
+    permutations: tuple[Permutation, ...]
+
+    @property
+    def batch_size(self) -> int:
+        return self.data.examples
 
     @property
     def column_power(self) -> int:
@@ -191,11 +213,24 @@ class Circuit:
 
     @property
     def multiplier_count(self) -> int:
-        return sum(self.architecture.multiplier_counts.values())
+        for_outputs = self.scorecard.multiplier_count if self.scorecard else 0
+        return for_outputs + sum(self.architecture.multiplier_counts.values())
 
     @property
     def outputs_length(self) -> int:
-        return self.signature_rule.outputs_length(self.architecture, self.batch_size)
+        samples = self.data.inputs.shape[-1]
+        with_predictions = self.signature_rule.outputs_length(self.architecture, samples)
+        return with_predictions - samples + self._signature_offset
+
+    @property
+    def _signature_offset(self) -> int:
+        return self.scorecard.length if self.scorecard else self.batch_size
+
+    def signature(self, outputs: bytes) -> NDArray[np.bool_]:
+        """The activation signature in a statement's outputs, as [neurons that publish, probes]."""
+        samples = self.data.inputs.shape[-1]
+        rows = bytes(samples) + outputs[self._signature_offset :]
+        return Outputs.decode(self.architecture, samples, self.signature_rule, rows).signature
 
     @property
     def pad_count(self) -> int:

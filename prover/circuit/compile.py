@@ -1,18 +1,28 @@
 """Compiles an architecture for one batch size and one column length."""
 
 from functools import lru_cache
+from itertools import chain
 
 from covey.prover.circuit.circuit import ROW, ROW_BITS, Circuit, Columns, Layout, TableSum
-from covey.prover.circuit.lookups import LookupTensors, lookup_relations, range_lookup
+from covey.prover.circuit.data import DataLayout
+from covey.prover.circuit.lookups import (
+    LookupTensors,
+    lookup_relations,
+    permutation_helper,
+    permutation_relations,
+    range_lookup,
+)
 from covey.prover.circuit.lowering import Lowering
-from covey.prover.circuit.network import batch_tensor, constrain_network
-from covey.prover.constraints.builder import Builder, TableLookup
+from covey.prover.circuit.network import constrain_network
+from covey.prover.constraints.builder import TableLookup
 from covey.prover.constraints.layout import place, round_up
-from covey.prover.constraints.relations import Section, Tensor
+from covey.prover.constraints.relations import Index, Section, Tensor, Value, bits_for, total
+from covey.prover.constraints.worksheet import Worksheet
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import SignatureRule
 from covey.prover.network.weights import weight_columns, weight_layout
+from covey.prover.tallies.scorecard import Scorecard
 
 MIN_COLUMN_POWER, MAX_COLUMN_POWER = ROW_BITS, 24
 MAX_BATCH_SIZE = 1 << 16
@@ -21,18 +31,30 @@ MAX_CELLS = 1 << 28
 
 @lru_cache(maxsize=32)
 def compile_circuit(
-    architecture: Architecture, batch_size: int, column_power: int, signature_rule: SignatureRule
+    architecture: Architecture,
+    batch_size: int,
+    column_power: int,
+    signature_rule: SignatureRule,
+    scorecard: Scorecard | None = None,
+    weight_power: int | None = None,
 ) -> Circuit:
-    """The circuit for batches of `batch_size`, in columns of 2^column_power cells."""
-    if not MIN_COLUMN_POWER <= column_power <= MAX_COLUMN_POWER:
-        raise InvalidNetwork(
-            f"a column has 2^{MIN_COLUMN_POWER} to 2^{MAX_COLUMN_POWER} cells, not 2^{column_power}"
-        )
-    builder = _relations(architecture, batch_size, signature_rule)
-    layout, lookups = _lay_out(builder, architecture, batch_size, column_power)
+    """The circuit for batches of `batch_size` examples, in columns of 2^column_power cells.
 
-    lowering, table_sums = Lowering(layout.addresses), []
-    for relation in builder.relations:
+    It states the scorecard's tallies on hidden data or, without one, the classes of a public
+    batch. Give `weight_power` for a model that was committed in other columns.
+    """
+    weight_power = column_power if weight_power is None else weight_power
+    for power in column_power, weight_power:
+        if not MIN_COLUMN_POWER <= power <= MAX_COLUMN_POWER:
+            raise InvalidNetwork(
+                f"a column has 2^{MIN_COLUMN_POWER} to 2^{MAX_COLUMN_POWER} cells, not 2^{power}"
+            )
+    data = _data_layout(architecture, batch_size, signature_rule, scorecard)
+    sheet = constrain_network(architecture, data, signature_rule, scorecard)
+    layout, lookups = _lay_out(sheet, architecture, data, scorecard, column_power, weight_power)
+
+    builder, lowering, table_sums = sheet.builder, Lowering(layout.addresses), []
+    for relation in chain(builder.relations, *map(permutation_relations, sheet.permutations)):
         lowering.add(relation)
     for lookup in lookups:
         _, number = map(lowering.add, lookup_relations(lookup))
@@ -41,7 +63,9 @@ def compile_circuit(
 
     return Circuit(
         architecture=architecture,
-        batch_size=batch_size,
+        data=data,
+        scorecard=scorecard,
+        weight_power=weight_power,
         signature_rule=signature_rule,
         layout=layout,
         relations=tuple(lowering.names),
@@ -53,58 +77,108 @@ def compile_circuit(
         variables=lowering.variables,
         constants=bytes(builder.constants),
         privates=tuple(builder.privates),
+        derived=tuple(sheet.derived),
         lookups=tuple(lookups),
+        permutations=tuple(sheet.permutations),
     )
 
 
-def cell_count(architecture: Architecture, batch_size: int, signature_rule: SignatureRule) -> int:
+def cell_count(
+    architecture: Architecture,
+    batch_size: int,
+    signature_rule: SignatureRule,
+    scorecard: Scorecard | None = None,
+) -> int:
     """How many cells a proof commits to, in the shortest columns."""
-    builder = _relations(architecture, batch_size, signature_rule)
-    layout, _ = _lay_out(builder, architecture, batch_size, MIN_COLUMN_POWER)
+    data = _data_layout(architecture, batch_size, signature_rule, scorecard)
+    sheet = constrain_network(architecture, data, signature_rule, scorecard)
+    layout, _ = _lay_out(sheet, architecture, data, scorecard, MIN_COLUMN_POWER, MIN_COLUMN_POWER)
     return layout.column_count << MIN_COLUMN_POWER
 
 
-def _relations(architecture: Architecture, batch_size: int, rule: SignatureRule) -> Builder:
+def check_batch_size(batch_size: int) -> None:
     if not 1 <= batch_size <= MAX_BATCH_SIZE:
         raise InvalidNetwork(f"a batch has 1 to {MAX_BATCH_SIZE} inputs, not {batch_size}")
-    return constrain_network(architecture, batch_size, rule)
+
+
+def _data_layout(
+    architecture: Architecture, batch_size: int, rule: SignatureRule, scorecard: Scorecard | None
+) -> DataLayout:
+    check_batch_size(batch_size)
+    if scorecard is None:
+        return DataLayout(architecture.input.shape, batch_size)
+    return DataLayout(architecture.input.shape, batch_size, scorecard.task, rule.probes)
 
 
 def _lay_out(
-    builder: Builder, architecture: Architecture, batch_size: int, column_power: int
+    sheet: Worksheet,
+    architecture: Architecture,
+    data: DataLayout,
+    scorecard: Scorecard | None,
+    column_power: int,
+    weight_power: int,
 ) -> tuple[Layout, list[TableLookup]]:
     """Place the sections one after the other: no column holds cells of two of them."""
     length = 1 << column_power
-    sections = {Section.WEIGHTS: Columns(0, weight_columns(architecture, column_power))}
-    addresses = dict(weight_layout(architecture)[0])
+    sections = {Section.WEIGHTS: Columns(0, weight_columns(architecture, weight_power))}
 
-    def next_column() -> int:
-        return max(columns.numbers.stop for columns in sections.values()) * length
+    def next_column(alignment: int = 1) -> int:
+        last = max(columns.numbers.stop for columns in sections.values())
+        return round_up(last * length, alignment)
 
     def add_section(section: Section, start: int, end: int) -> None:
         sections[section] = Columns(start // length, round_up(end - start, length) // length)
 
-    def add_aligned_section(section: Section, tensors: list[Tensor]) -> None:
-        start = round_up(next_column(), max(tensor.alignment for tensor in tensors))
-        placed, end = place(tensors, start, grain=ROW)
-        addresses.update(placed)
-        add_section(section, start, end)
-
+    committed = Tensor("weights", Section.WEIGHTS, (sections[Section.WEIGHTS].count, length))
+    weights = _weights_end_to_end(sheet, architecture, committed, weight_power)
     start = next_column()
-    placed, end = place((limb for private in builder.privates for limb in private.limbs), start)
-    ranged = round_up(end, ROW)
-    batch = batch_tensor(architecture, batch_size)
-    if ranged + batch.cells > MAX_CELLS:
+    limbs = [limb for found in sheet.builder.privates for limb in found.limbs]
+    addresses, end = place([*limbs, *(limb for at in sheet.derived for limb in at.limbs)], start)
+    addresses[committed] = 0
+    addresses |= _moved(weight_layout(architecture)[0], addresses[weights])
+
+    ranged, (in_data, data_cells) = round_up(end, ROW), data.placed
+    if ranged + data_cells > MAX_CELLS:
         raise InvalidNetwork(
-            f"{batch_size} inputs need {ranged + batch.cells:,} cells, above the limit of "
+            f"{data.examples} inputs need {ranged + data_cells:,} cells, above the limit of "
             f"{MAX_CELLS:,}: prove a smaller batch"
         )
-    lookups = [range_lookup(ranged), *builder.lookups]
+    lookups = [range_lookup("range", Section.WEIGHTS, ranged), *sheet.builder.lookups]
+    if scorecard and scorecard.sealed:
+        lookups.append(range_lookup("data range", Section.BATCH, data_cells))
+        in_data = in_data | {LookupTensors.of(lookups[-1]).source: 0}
     tensors = [LookupTensors.of(lookup) for lookup in lookups]
-    addresses |= placed | {tensors[0].source: 0}
+    addresses[tensors[0].source] = 0
     addresses |= {found.counts: ranged + ROW * row for row, found in enumerate(tensors)}
     spare = ranged + ROW * len(tensors)
     add_section(Section.WITNESS, start, spare + ROW)
-    add_aligned_section(Section.HELPERS, [found.helper for found in tensors])
-    add_aligned_section(Section.BATCH, [batch])
+
+    helpers = [*(found.helper for found in tensors), *map(permutation_helper, sheet.permutations)]
+    start = next_column(max(tensor.alignment for tensor in helpers))
+    placed, end = place(helpers, start, grain=ROW)
+    add_section(Section.HELPERS, start, end)
+    start = next_column(1 << bits_for(data_cells))
+    add_section(Section.BATCH, start, start + data_cells)
+    addresses |= placed | _moved(in_data, start)
     return Layout(column_power, sections, addresses, ranged, spare), lookups
+
+
+def _weights_end_to_end(
+    sheet: Worksheet, architecture: Architecture, committed: Tensor, weight_power: int
+) -> Tensor:
+    """The tensor that holds the parameters without gaps: a copy, if their columns are short."""
+    (count, length), (_, cells) = committed.shape, weight_layout(architecture)
+    if length == 1 << weight_power or cells <= min(length, 1 << weight_power):
+        return committed
+    if length < 1 << weight_power:
+        raise InvalidNetwork(
+            f"the model is committed in columns of 2^{weight_power} cells, which are longer than "
+            f"the data's 2^{bits_for(length)}: commit it again with the data's set-up"
+        )
+    at = Index("column", count), Index("cell", 1 << weight_power)
+    copy = sheet.define("weights' copy", at, [total(Value.of_limbs([committed])[at])], 255)
+    return copy.parts[0][0]
+
+
+def _moved(addresses: dict[Tensor, int], start: int) -> dict[Tensor, int]:
+    return {tensor: start + address for tensor, address in addresses.items()}

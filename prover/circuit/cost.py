@@ -11,6 +11,7 @@ from covey.prover.constraints.relations import bits_for
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import SignatureRule
+from covey.prover.tallies.scorecard import Scorecard
 
 # Fitted to receipts; a test holds the estimate to them.
 _FIXED_GAS = 190_000
@@ -22,6 +23,7 @@ _GAS_PER_PART = 1_160
 _GAS_PER_WINDOW_STEP = 800
 _GAS_PER_WINDOW_TAP = 104
 _GAS_PER_WINDOW_PLACE = 73
+_GAS_PER_SHIFTED_BIT = 1_000
 _GAS_PER_OUTPUT_BYTE = 26
 _GAS_PER_PUBLIC_NUMBER = 30
 
@@ -46,6 +48,8 @@ def estimate_gas(circuit: Circuit) -> int:
 
 
 def _window_gas(axis: Axis) -> int:
+    if axis.inner.size == axis.stride == 1 and axis.offset >= 0:
+        return _GAS_PER_SHIFTED_BIT * max(axis.outer.bits, axis.cells.bits)
     step = _GAS_PER_WINDOW_STEP + _GAS_PER_WINDOW_TAP * axis.inner.size
     return step * axis.outer.size + _GAS_PER_WINDOW_PLACE * axis.cells.size
 
@@ -55,19 +59,21 @@ def choose_column_power(
     batch_size: int,
     signature_rule: SignatureRule,
     srs_size: int | None = None,
+    scorecard: Scorecard | None = None,
 ) -> int:
     """The prover's time grows with a column's length, and the gas with the number of columns.
 
     A small circuit gets at most 16 columns. Past 2^16 cells a column, length and number both grow
-    with the square root of the circuit. A smaller set-up gives shorter columns.
+    with the square root of the circuit. Tallies, which every party pays for in every round, go on
+    to 2^17. A smaller set-up gives shorter columns.
     """
-    bits = bits_for(cell_count(architecture, batch_size, signature_rule))
-    power = min(bits - 4, max(16, (bits + 1) // 2 + 5))
+    bits = bits_for(cell_count(architecture, batch_size, signature_rule, scorecard))
+    power = min(bits - 4, max(17 if scorecard else 16, (bits + 1) // 2 + 5))
     power = min(max(power, MIN_COLUMN_POWER), MAX_COLUMN_POWER)
     if srs_size is None:
         return power
     power = max(min(power, srs_size.bit_length() - 1), MIN_COLUMN_POWER)
-    needed = compile_circuit(architecture, batch_size, power, signature_rule).srs_size
+    needed = compile_circuit(architecture, batch_size, power, signature_rule, scorecard).srs_size
     if needed > srs_size:
         raise InvalidNetwork(f"the set-up has {srs_size} powers, and this needs at least {needed}")
     return power

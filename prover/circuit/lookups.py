@@ -1,4 +1,4 @@
-"""The lookup argument (logUp), for the range of every private byte and for activation tables.
+"""The lookup argument (logUp), for the range of private bytes, for tables and for sorted copies.
 
 A helper cell holds `key / (beta + key)`, which is zero for the key 0, so padding costs nothing.
 The helpers then add up to a sum over the table alone only if every key is in the table.
@@ -11,15 +11,16 @@ from covey.prover.constraints.builder import TableLookup
 from covey.prover.constraints.relations import (
     BETA,
     BYTE_VALUES,
-    Index,
     Relation,
     Scalar,
     Section,
     Tensor,
     Value,
+    indices_of,
     shifted_product,
     total,
 )
+from covey.prover.constraints.worksheet import Permutation
 
 
 def table_keys(table: bytes) -> list[int]:
@@ -27,10 +28,10 @@ def table_keys(table: bytes) -> list[int]:
     return [row + BYTE_VALUES * (output - table[0]) for row, output in enumerate(table)]
 
 
-def range_lookup(cells: int) -> TableLookup:
-    """The first `cells` cells are all bytes: a lookup in a table whose outputs are zero."""
-    ranged = Value.of_limbs([Tensor("ranged", Section.WEIGHTS, (cells // ROW, ROW))])
-    return TableLookup("range", ranged, Value(()), bytes(BYTE_VALUES))
+def range_lookup(name: str, section: Section, cells: int) -> TableLookup:
+    """Whole rows of cells are all bytes: a lookup in a table whose outputs are zero."""
+    ranged = Value.of_limbs([Tensor(f"{name} cells", section, (-(-cells // ROW), ROW))])
+    return TableLookup(name, ranged, Value(()), bytes(BYTE_VALUES))
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class LookupTensors:
 
 def lookup_relations(lookup: TableLookup) -> tuple[Relation, Relation]:
     """That each helper is right, and the helpers' sum, from which the table's is still to go."""
-    at = tuple(Index(f"axis {axis}", size) for axis, size in enumerate(lookup.source.shape))
+    at = indices_of(lookup.source.shape)
     key = lookup.source + BYTE_VALUES * (lookup.output - lookup.table[0])
     helper = Value.of_limbs([LookupTensors.of(lookup).helper])[at]
     # (helper - 1)(key + beta) + beta = helper (key + beta) - key
@@ -56,4 +57,19 @@ def lookup_relations(lookup: TableLookup) -> tuple[Relation, Relation]:
     return (
         Relation(f"{lookup.name} helpers", at, (inverse,)),
         Relation(f"{lookup.name} sum", (), (total(helper, over=at),)),
+    )
+
+
+def permutation_helper(permutation: Permutation) -> Tensor:
+    return Tensor(f"{permutation.name} helper", Section.HELPERS, permutation.left.shape)
+
+
+def permutation_relations(permutation: Permutation) -> tuple[Relation, Relation]:
+    """That each helper is `1 / (beta + right) - 1 / (beta + left)`, and each row's sum is 0."""
+    left, right, at = permutation.left, permutation.right, indices_of(permutation.left.shape)
+    helper, beta = Value.of_limbs([permutation_helper(permutation)])[at], Scalar(1, BETA)
+    cleared = shifted_product((helper, Scalar(0)), (left[at], beta), (right[at], beta))
+    return (
+        Relation(f"{permutation.name} helpers", at, (cleared, total((right - left)[at]))),
+        Relation(f"{permutation.name} sum", at[:-1], (total(helper, over=at[-1:]),)),
     )

@@ -3,32 +3,33 @@
 from functools import partial
 
 from covey.prover.circuit.answers import LayerResult, constrain_predictions, constrain_signature
+from covey.prover.circuit.data import DataLayout
+from covey.prover.circuit.metrics import constrain_tallies
 from covey.prover.constraints.builder import Builder, Bytes, LayerTrace
 from covey.prover.constraints.relations import (
     FIRST_MULTIPLIER,
     Index,
     PublicVector,
-    Section,
-    Tensor,
     Value,
     total,
 )
+from covey.prover.constraints.worksheet import Worksheet
 from covey.prover.layers import rescale
 from covey.prover.layers.base import ByteLayer, Cell, Operand, SumLayer
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.inference import centre, result
 from covey.prover.network.outputs import SignatureRule
+from covey.prover.tallies.scorecard import Scorecard
 
 
-def batch_tensor(architecture: Architecture, batch_size: int) -> Tensor:
-    return Tensor("batch", Section.BATCH, (*architecture.input.shape, batch_size))
-
-
-def constrain_network(architecture: Architecture, batch_size: int, rule: SignatureRule) -> Builder:
-    builder = Builder()
-    batch = Value.of_limbs([batch_tensor(architecture, batch_size)])
+def constrain_network(
+    architecture: Architecture, data: DataLayout, rule: SignatureRule, scorecard: Scorecard | None
+) -> Worksheet:
+    """Without a scorecard, the outputs start with each example's predicted class."""
+    sheet = Worksheet()
+    builder, batch, batch_size = sheet.builder, Value.of_limbs([data.inputs]), data.inputs.shape[-1]
     operands = [Operand(batch, architecture.input.zero_point)]
-    multiplier = FIRST_MULTIPLIER
+    multiplier = FIRST_MULTIPLIER + (scorecard.multiplier_count if scorecard else 0)
     for node, layer in architecture.nodes.items():
         if architecture.is_exact(node):
             break
@@ -47,14 +48,17 @@ def constrain_network(architecture: Architecture, batch_size: int, rule: Signatu
             multiplier += len(layer.sources)
         operands.append(output)
 
-    offset, width = batch_size, rule.bytes_per_neuron(batch_size)
+    offset, width = scorecard.length if scorecard else batch_size, rule.bytes_per_neuron(batch_size)
     for node in rule.publishing_nodes(architecture):
         probed = _result(builder, architecture, operands, node, rule.probe_count(batch_size))
         constrain_signature(builder, probed, PublicVector(True, offset, width))
         offset += width * architecture.shapes[node][0]
-    logits = _result(builder, architecture, operands, architecture.last, batch_size)
-    constrain_predictions(builder, logits)
-    return builder
+    logits = _result(builder, architecture, operands, architecture.last, data.examples)
+    if scorecard:
+        constrain_tallies(sheet, scorecard, logits.after(data.probes), data.labels)
+    else:
+        constrain_predictions(builder, logits)
+    return sheet
 
 
 def _output(trace: LayerTrace) -> Bytes:

@@ -16,6 +16,7 @@ from covey.prover.constraints.relations import (
     Tensor,
     Term,
     Value,
+    byte_count,
 )
 
 Bytes = NDArray[np.uint8]
@@ -72,11 +73,13 @@ class Builder:
         self, name: str, indices: tuple[Index, ...], recipe: Recipe, largest: int = 255
     ) -> Value:
         """Add a tensor to the witness, with as many range-checked limbs as `largest` needs."""
-        name, shape = self.qualified(name), tuple(index.size for index in indices)
-        count = (largest.bit_length() + 7) // 8
-        limbs = [Tensor(f"{name}.{place}", Section.WITNESS, shape) for place in range(count)]
-        self.privates.append(Private(name, self.layer, tuple(limbs), recipe))
+        limbs = self.limbs(name, indices, largest)
+        self.privates.append(Private(self.qualified(name), self.layer, tuple(limbs), recipe))
         return Value.of_limbs(limbs)
+
+    def limbs(self, name: str, indices: tuple[Index, ...], largest: int) -> list[Tensor]:
+        name, shape = self.qualified(name), tuple(index.size for index in indices)
+        return [Tensor(f"{name}.{at}", Section.WITNESS, shape) for at in range(byte_count(largest))]
 
     def require(self, name: str, free: tuple[Index, ...], *terms: Term | PublicTerm) -> None:
         self.relations.append(Relation(self.qualified(name), free, terms))

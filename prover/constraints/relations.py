@@ -18,6 +18,10 @@ def bits_for(size: int) -> int:
     return (size - 1).bit_length()
 
 
+def byte_count(largest: int) -> int:
+    return (largest.bit_length() + 7) // 8
+
+
 class Index(NamedTuple):
     """Runs over range(size). Where it is summed over, value t weighs 2^t if `doubling`, else 1."""
 
@@ -37,6 +41,15 @@ class Slide:
 
 
 Position = Index | Slide | int
+
+
+def indices_of(shape: tuple[int, ...]) -> tuple[Index, ...]:
+    return tuple(Index(f"axis {axis}", size) for axis, size in enumerate(shape))
+
+
+def shifted(index: Index, offset: int) -> Slide:
+    """The position `index + offset`. A verifier's work on it is logarithmic in the index's size."""
+    return Slide(index, 1, Index("no tap", 1), offset)
 
 
 class Section(IntEnum):
@@ -82,6 +95,9 @@ class Value:
     @property
     def shape(self) -> tuple[int, ...]:
         return self.parts[0][0].shape
+
+    def limb(self, place: int) -> "Value":
+        return Value.of_limbs([self.parts[place][0]])
 
     def __add__(self, other: "Value | int") -> "Value":
         if isinstance(other, int):
@@ -135,6 +151,14 @@ class Term:
     def times(self, constant: int, variable: int = ONE) -> "Term":
         """Scale a term whose coefficient has no variable yet."""
         return replace(self, coefficient=Scalar(self.coefficient.constant * constant, variable))
+
+    def reading(self, index: Index, position: Position) -> "Term":
+        """The same term, with `position` wherever a view is read at `index`."""
+        views = (
+            view.value[tuple(position if at == index else at for at in view.positions)]
+            for view in self.views
+        )
+        return replace(self, views=tuple(views))
 
 
 def total(*views: View, over: tuple[Index, ...] = ()) -> Term:

@@ -21,17 +21,23 @@ _NO_INTEGERS = np.empty(0, np.int64)
 
 
 def infer(model: IntegerModel, batch: Bytes, rule: SignatureRule = NO_SIGNATURE) -> Outputs:
-    """The outputs that a proof would state, for a batch of any size in bounded memory."""
-    architecture = model.architecture
-    at_once = max(_ACTIVATIONS_AT_ONCE // sum(map(prod, architecture.shapes)), rule.probes, 1)
-    first = outputs_of(architecture, run(model, batch[:at_once]), rule)
-    rest = [
-        outputs_of(
-            architecture, run(model, batch[start : start + at_once]), NO_SIGNATURE
-        ).predictions
-        for start in range(at_once, len(batch), at_once)
-    ]
-    return Outputs(np.concatenate([first.predictions, *rest]), first.signature)
+    """The outputs that a proof of predictions would state."""
+    return Outputs(predict(logits_of(model, batch).T), signature_of(model, batch, rule))
+
+
+def logits_of(model: IntegerModel, batch: Bytes) -> Integers:
+    """The last layer's results [batch, outputs], for a batch of any size in bounded memory."""
+    architecture, last = model.architecture, model.architecture.last
+    at_once = max(_ACTIVATIONS_AT_ONCE // sum(map(prod, architecture.shapes)), 1)
+    parts = np.split(batch, list(range(at_once, len(batch), at_once)))
+    return np.concatenate([result(architecture, last, run(model, at)[last]).T for at in parts])
+
+
+def signature_of(model: IntegerModel, probes: Bytes, rule: SignatureRule) -> NDArray[np.bool_]:
+    """Whether each neuron that publishes fires on each of the rule's first probes."""
+    if not rule.probes:
+        return np.empty((0, 0), np.bool_)
+    return outputs_of(model.architecture, run(model, probes[: rule.probes]), rule).signature
 
 
 def run(model: IntegerModel, batch: Bytes) -> Trace:

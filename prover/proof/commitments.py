@@ -3,13 +3,15 @@
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covey.prover.bn254.curve import POINT_BYTES, Point, encode_point
 from covey.prover.bn254.field import random_scalar
 from covey.prover.circuit.circuit import ROW, Circuit, Columns
-from covey.prover.circuit.network import batch_tensor
+from covey.prover.circuit.data import DataLayout
 from covey.prover.constraints.builder import Bytes
 from covey.prover.constraints.layout import round_up
 from covey.prover.constraints.relations import Section
@@ -21,13 +23,15 @@ from covey.prover.network.model import IntegerModel, Multipliers, check_scales
 from covey.prover.network.weights import block, weight_cells, weight_columns
 from covey.prover.proof.memory import Memory, Piece
 from covey.prover.proof.transcript import decode_points
+from covey.prover.tallies.scorecard import Scorecard
 
 
 def split_model(
-    architecture: Architecture, column_power: int, data: bytes
+    architecture: Architecture, column_power: int, data: bytes, scorecard: Scorecard | None = None
 ) -> tuple[list[int], list[Point], tuple[float, ...]]:
     """The multipliers, columns and scales of an encoded commitment, with only points checked."""
     count = sum(architecture.multiplier_counts.values())
+    count += scorecard.multiplier_count if scorecard else 0
     points = weight_columns(architecture, column_power) * POINT_BYTES
     layout = struct.Struct(f">{count}I{points}s{len(architecture.shapes)}d")
     if len(data) != layout.size:
@@ -52,18 +56,30 @@ class ModelCommitment:
             + struct.pack(f">{len(self.scales)}d", *self.scales)
         )
 
+    def stated(self, scorecard: Scorecard | None) -> bytes:
+        """The model of a statement with this scorecard."""
+        return (scorecard.model_prefix(self.scales[-1]) if scorecard else b"") + self.encode()
+
     @classmethod
     def decode(
-        cls, architecture: Architecture, column_power: int, data: bytes
+        cls,
+        architecture: Architecture,
+        column_power: int,
+        data: bytes,
+        scorecard: Scorecard | None = None,
     ) -> "ModelCommitment":
-        flat, columns, scales = split_model(architecture, column_power, data)
-        remaining = iter(flat)
+        """The reverse of `stated`."""
+        flat, columns, scales = split_model(architecture, column_power, data, scorecard)
+        remaining = iter(flat[scorecard.multiplier_count if scorecard else 0 :])
         multipliers = {
             node: tuple(next(remaining) for _ in range(count))
             for node, count in architecture.multiplier_counts.items()
         }
         check_scales(architecture, multipliers, scales)
-        return cls(multipliers, scales, tuple(columns))
+        commitment = cls(multipliers, scales, tuple(columns))
+        if commitment.stated(scorecard) != data:
+            raise InvalidNetwork("the multiplier of the model's output is not that of its scale")
+        return commitment
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +120,14 @@ def commit_batch(srs: Srs, circuit: Circuit, batch: Bytes) -> bytes:
 def batch_piece(circuit: Circuit, batch: Bytes) -> Piece:
     if len(batch) != circuit.batch_size:
         raise InvalidNetwork(f"the circuit takes {circuit.batch_size} inputs, not {len(batch)}")
-    tensor = batch_tensor(circuit.architecture, circuit.batch_size)
-    cells = np.zeros(round_up(tensor.cells, ROW), np.uint8)
-    block(cells, 0, tensor)[:] = batch_last(circuit.architecture, batch)
-    return Piece(circuit.layout.addresses[tensor], cells)
+    cells = data_cells(circuit.data, batch_last(circuit.architecture, batch))
+    return Piece(circuit.layout.batch_address, cells)
+
+
+def data_cells(layout: DataLayout, *tensors: NDArray[Any]) -> Bytes:
+    """The inputs and then each tensor of labels, laid out in whole rows."""
+    addresses, end = layout.placed
+    cells = np.zeros(round_up(end, ROW), np.uint8)
+    for tensor, values in zip([layout.inputs, *layout.labels], tensors, strict=True):
+        block(cells, addresses[tensor], tensor)[:] = values
+    return cells

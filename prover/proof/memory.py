@@ -8,6 +8,7 @@ import numpy as np
 from covey.prover.bn254.curve import Point
 from covey.prover.bn254.field import Vector
 from covey.prover.bn254.threads import map_parallel
+from covey.prover.bn254.vectors import is_wide
 from covey.prover.circuit.circuit import Columns
 from covey.prover.constraints.builder import Bytes
 from covey.prover.kzg.commit import BYTES, Buckets, bucket_sums, commit_coded
@@ -20,7 +21,7 @@ np.empty(30 << 20, np.uint8)
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """Whole rows of cells from `address` on, where the byte c stands for `values[c]`.
+    """Whole rows of cells from `address` on, where the code c stands for `values[c]`.
 
     `buckets` keeps each column's sums of bases by code. A helper piece has its source's codes,
     so it shares them, and its commitment costs 256 points a column.
@@ -29,7 +30,7 @@ class Piece:
     address: int
     codes: Bytes
     values: Vector = field(default_factory=lambda: BYTES)
-    buckets: dict[int, Buckets] = field(default_factory=dict)
+    buckets: dict[tuple[int, int, int], Buckets] = field(default_factory=dict)
 
     @property
     def end(self) -> int:
@@ -45,11 +46,14 @@ class Segment:
     offset: int
     codes: Bytes
 
-    def buckets(self, srs: Srs) -> Buckets:
-        known = self.piece.buckets
-        if self.start not in known:
-            known[self.start] = bucket_sums(srs, self.codes, self.offset)
-        return known[self.start]
+    def terms(self, srs: Srs) -> tuple[Buckets, Vector]:
+        """The points and the scalars whose products add up to its commitment."""
+        if is_wide(self.codes):
+            return srs.span(self.offset, len(self.codes)), self.piece.values[self.codes]
+        known, key = self.piece.buckets, (self.start, self.offset, len(self.codes))
+        if key not in known:
+            known[key] = bucket_sums(srs, self.codes, self.offset)
+        return known[key], self.piece.values
 
 
 @dataclass
@@ -59,9 +63,12 @@ class Memory:
     column_power: int
     pieces: list[Piece]
 
+    def piece_at(self, address: int) -> Piece:
+        return next(piece for piece in self.pieces if piece.address <= address < piece.end)
+
     def read(self, address: int, cells: int) -> tuple[Bytes, Vector]:
         """The codes of some cells of one piece, and what they stand for."""
-        piece = next(piece for piece in self.pieces if piece.address <= address < piece.end)
+        piece = self.piece_at(address)
         start = address - piece.address
         return piece.codes[start : start + cells], piece.values
 
@@ -76,7 +83,6 @@ class Memory:
     def commit(self, srs: Srs, columns: Columns, blinders: list[int]) -> list[Point]:
         def commit_column(job: tuple[int, int]) -> Point:
             column, blinder = job
-            parts = [(found.buckets(srs), found.piece.values) for found in self.segments(column)]
-            return commit_coded(parts, blinder)
+            return commit_coded([found.terms(srs) for found in self.segments(column)], blinder)
 
         return map_parallel(commit_column, zip(columns.numbers, blinders, strict=True))

@@ -5,7 +5,7 @@ from itertools import islice, zip_longest
 
 from covey.prover.bn254.field import R, product, to_ints
 from covey.prover.bn254.product_sum import Polynomial, ProductSum, multiply
-from covey.prover.circuit.circuit import PRODUCT_DEGREE, Circuit, Product
+from covey.prover.circuit.circuit import PRODUCT_DEGREE, Circuit, Product, Source
 from covey.prover.proof.claims import Challenges
 from covey.prover.proof.factors import contracted_table, pointwise_table
 from covey.prover.proof.memory import Memory
@@ -24,7 +24,7 @@ class _Term:
         readings = [circuit.factors[number].reading for number in self._factors]
         tables = [
             pointwise_table(memory, found)
-            if term.pointwise
+            if term.pointwise or found.axes[-1].outer.source is Source.PRODUCTS
             else contracted_table(memory, found, challenges)
             for found in readings
         ]

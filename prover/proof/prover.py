@@ -1,4 +1,6 @@
-"""Proves how a committed model classifies a batch. The steps are those of docs/proof-system.md."""
+"""Proves what a committed model gives on a batch. The steps are those of docs/proof-system.md."""
+
+from dataclasses import replace
 
 from covey.prover.bn254 import vectors
 from covey.prover.bn254.field import R, Vector, random_scalar, random_vector, to_ints
@@ -8,11 +10,13 @@ from covey.prover.constraints.builder import Bytes
 from covey.prover.constraints.relations import Section
 from covey.prover.kzg.srs import Srs
 from covey.prover.layers.base import InvalidNetwork
-from covey.prover.network.inference import outputs_of, run
+from covey.prover.network.inference import outputs_of, result, run
+from covey.prover.network.model import IntegerModel
 from covey.prover.proof import witness
 from covey.prover.proof.cell_check import prove_cells
 from covey.prover.proof.claims import Challenges, pad_weights
-from covey.prover.proof.commitments import ModelOpening, commit_batch, split_model
+from covey.prover.proof.commitments import ModelOpening, batch_piece, commit_batch, split_model
+from covey.prover.proof.data import DataOpening
 from covey.prover.proof.memory import Memory
 from covey.prover.proof.opening import Committed, OpeningWeights, prove_opening
 from covey.prover.proof.product_check import prove_products
@@ -29,10 +33,9 @@ def prove(
     batch_commitment: bytes | None = None,
 ) -> tuple[Statement, bytes]:
     """Run the model on the batch, and return what came out with the proof of it."""
-    model = opening.model
-    if (model.architecture, opening.column_power) != (circuit.architecture, circuit.column_power):
-        raise InvalidNetwork("the model was committed for another architecture or column length")
-    srs.require(circuit.srs_size)
+    model = _model_for(srs, circuit, opening)
+    if circuit.scorecard:
+        raise InvalidNetwork("the circuit is for tallies, not for predictions")
     trace = run(model, batch)
     statement = Statement(
         context=context,
@@ -41,9 +44,47 @@ def prove(
         batch=batch_commitment or commit_batch(srs, circuit, batch),
         outputs=outputs_of(circuit.architecture, trace, circuit.signature_rule).encode(),
     )
-    memory = witness.assign(circuit, opening, batch, trace)
+    memory = witness.assign(circuit, opening, batch_piece(circuit, batch), trace)
     del trace
     return statement, prove_memory(srs, circuit, statement, memory, opening.blinders)
+
+
+def prove_tallies(
+    srs: Srs, circuit: Circuit, opening: ModelOpening, data: DataOpening, context: bytes
+) -> tuple[Statement, bytes]:
+    """Run the model on the hidden data, and return its tallies with the proof of them."""
+    model, scorecard, architecture = (
+        _model_for(srs, circuit, opening),
+        circuit.scorecard,
+        circuit.architecture,
+    )
+    shorter = min(data.column_power, circuit.column_power)
+    same_columns = data.column_power == circuit.column_power or data.cells.end <= 1 << shorter
+    if scorecard is None or data.layout != circuit.data or not same_columns:
+        raise InvalidNetwork("the data was committed for another task, shape or column length")
+    trace = run(model, data.inputs)
+    logits = result(architecture, architecture.last, trace[architecture.last])
+    tallies = scorecard.count(logits.T[data.layout.probes :], data.labels, model.scales[-1])
+    with_predictions = outputs_of(architecture, trace, circuit.signature_rule).encode()
+    statement = Statement(
+        context=context,
+        circuit=encode_circuit(circuit, srs.tau_g2),
+        model=opening.commitment.stated(scorecard),
+        batch=data.commitment,
+        outputs=scorecard.encode(tallies) + with_predictions[len(data.inputs) :],
+    )
+    batch = replace(data.cells, address=circuit.layout.batch_address)
+    memory = witness.assign(circuit, opening, batch, trace)
+    del trace
+    return statement, prove_memory(srs, circuit, statement, memory, opening.blinders, data.blinders)
+
+
+def _model_for(srs: Srs, circuit: Circuit, opening: ModelOpening) -> IntegerModel:
+    model = opening.model
+    if (model.architecture, opening.column_power) != (circuit.architecture, circuit.weight_power):
+        raise InvalidNetwork("the model was committed for another architecture or column length")
+    srs.require(circuit.srs_size)
+    return model
 
 
 def prove_memory(
@@ -52,10 +93,16 @@ def prove_memory(
     statement: Statement,
     memory: Memory,
     weight_blinders: tuple[int, ...],
+    batch_blinders: tuple[int, ...] = (),
 ) -> bytes:
-    """Prove that the memory, which holds weights, witness and batch, meets every relation."""
+    """Complete the memory, which holds weights, trace and batch, and prove every relation."""
     transcript = ProofWriter(statement)
     blinders = dict(enumerate(weight_blinders))
+    blinders.update(enumerate(batch_blinders, circuit.layout.sections[Section.BATCH].start))
+    multipliers, _, _ = split_model(
+        circuit.architecture, circuit.weight_power, statement.model, circuit.scorecard
+    )
+    witness.derive(circuit, memory, multipliers)
 
     def send_section(section: Section) -> None:
         columns = circuit.layout.sections[section]
@@ -67,10 +114,10 @@ def prove_memory(
     send_section(Section.WITNESS)
     pads = Committed(random_vector(circuit.pad_count), random_scalar())
     transcript.send_points([pads.commitment(srs)])
-    multipliers, _, _ = split_model(circuit.architecture, circuit.column_power, statement.model)
     challenges = Challenges(multipliers, beta=transcript.challenge())
 
     memory.pieces += witness.helper_pieces(circuit, memory, challenges.beta)
+    memory.pieces += witness.permutation_pieces(circuit, memory, challenges.beta)
     send_section(Section.HELPERS)
     challenges.rho, challenges.lambda_ = transcript.challenge(), transcript.challenge()
 

@@ -64,7 +64,7 @@ def _read_statement(
         raise InvalidProof("the statement is about another circuit or set-up")
     try:
         multipliers, weights, _ = split_model(
-            circuit.architecture, circuit.column_power, statement.model
+            circuit.architecture, circuit.weight_power, statement.model, circuit.scorecard
         )
     except InvalidNetwork as error:
         raise InvalidProof(str(error)) from error

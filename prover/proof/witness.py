@@ -5,26 +5,32 @@ from dataclasses import replace
 import numpy as np
 
 from covey.prover.bn254.field import random_vector
-from covey.prover.bn254.fractions import fractions_at, numerator
+from covey.prover.bn254.fractions import fractions_at, numerator, quotients
 from covey.prover.bn254.threads import map_parallel
 from covey.prover.bn254.vectors import count_codes, zeros
 from covey.prover.circuit.circuit import ROW, SPARE_CELLS, Circuit
-from covey.prover.circuit.lookups import LookupTensors, table_keys
+from covey.prover.circuit.lookups import LookupTensors, permutation_helper, table_keys
 from covey.prover.constraints.builder import Bytes, Private, TableLookup
 from covey.prover.constraints.layout import round_up
+from covey.prover.constraints.relations import Section, Tensor
+from covey.prover.constraints.worksheet import Reader
 from covey.prover.kzg.commit import EVERY_CODE
 from covey.prover.network.inference import Trace
 from covey.prover.network.weights import block
-from covey.prover.proof.commitments import ModelOpening, batch_piece
+from covey.prover.proof.commitments import ModelOpening
 from covey.prover.proof.memory import Memory, Piece
 
 _CELLS_WORTH_THREADS = 1 << 20
 
 
-def assign(circuit: Circuit, opening: ModelOpening, batch: Bytes, trace: Trace) -> Memory:
+def assign(circuit: Circuit, opening: ModelOpening, batch: Piece, trace: Trace) -> Memory:
     """The weights and the witness, as the first piece, and the batch."""
-    cells = np.zeros(circuit.layout.ranged, np.uint8)
-    cells[: opening.cells.end] = opening.cells.codes
+    cells, count = (
+        np.zeros(circuit.layout.ranged, np.uint8),
+        circuit.layout.sections[Section.WEIGHTS].count,
+    )
+    weights = opening.cells.codes.reshape(count, -1)[:, : 1 << circuit.column_power]
+    cells[: count << circuit.column_power].reshape(count, -1)[:, : weights.shape[1]] = weights
 
     def write(private: Private) -> None:
         values = private.recipe(trace[private.layer])
@@ -38,7 +44,23 @@ def assign(circuit: Circuit, opening: ModelOpening, batch: Bytes, trace: Trace) 
     else:
         map_parallel(write, circuit.privates)
     ranged = Piece(0, cells, buckets=dict(opening.cells.buckets))
-    return Memory(circuit.column_power, [ranged, batch_piece(circuit, batch)])
+    return Memory(circuit.column_power, [ranged, batch])
+
+
+def derive(circuit: Circuit, memory: Memory, multipliers: list[int]) -> None:
+    """Write the tensors of the witness that follow from other cells, in their order."""
+    read = _reader(circuit, memory, multipliers)
+    for derived in circuit.derived:
+        values = derived.compute(read)
+        for place, limb in enumerate(derived.limbs):
+            read.cells(limb)[:] = values >> 8 * place & 255
+
+
+def _reader(circuit: Circuit, memory: Memory, multipliers: list[int]) -> Reader:
+    def cells(tensor: Tensor) -> Bytes:
+        return block(memory.read(circuit.layout.addresses[tensor], tensor.cells)[0], 0, tensor)
+
+    return Reader(cells, multipliers)
 
 
 def count_pieces(circuit: Circuit, memory: Memory) -> list[Piece]:
@@ -75,10 +97,24 @@ def helper_pieces(circuit: Circuit, memory: Memory, beta: int) -> list[Piece]:
     return [piece(lookup) for lookup in circuit.lookups]
 
 
+def permutation_pieces(circuit: Circuit, memory: Memory, beta: int) -> list[Piece]:
+    """`1 / (beta + right) - 1 / (beta + left)` for each cell of a sorted copy."""
+    read, pieces = _reader(circuit, memory, []), []
+    for permutation in circuit.permutations:
+        left, right = read.value(permutation.left).ravel(), read.value(permutation.right).ravel()
+        values = quotients([0, *(left - right)], [1, *((left + beta) * (right + beta))])
+        helper = permutation_helper(permutation)
+        codes = np.zeros(round_up(helper.cells, ROW), np.uint32)
+        block(codes, 0, helper)[:] = np.arange(1, len(values)).reshape(helper.shape)
+        pieces.append(Piece(circuit.layout.addresses[helper], codes, values))
+    return pieces
+
+
 def _looked_up(circuit: Circuit, memory: Memory, lookup: TableLookup) -> Piece:
-    """The source's cells, in whole rows. The range check's are the first piece, buckets and all."""
-    if lookup is circuit.lookups[0]:
-        return memory.pieces[0]
+    """The source's cells, in whole rows. A range check's are a whole piece, buckets and all."""
     source = LookupTensors.of(lookup).source
-    codes, _ = memory.read(circuit.layout.addresses[source], source.cells)
+    address = circuit.layout.addresses[source]
+    piece, (codes, _) = memory.piece_at(address), memory.read(address, source.cells)
+    if len(codes) == len(piece.codes):
+        return piece
     return Piece(0, np.pad(codes, (0, round_up(len(codes), ROW) - len(codes))))

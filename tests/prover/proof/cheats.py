@@ -19,7 +19,7 @@ from covey.prover.network.model import IntegerModel
 from covey.prover.network.outputs import NO_SIGNATURE
 from covey.prover.network.weights import block, weight_cells
 from covey.prover.proof import product_check, witness
-from covey.prover.proof.commitments import ModelCommitment, ModelOpening, commit_model
+from covey.prover.proof.commitments import ModelCommitment, ModelOpening, batch_piece, commit_model
 from covey.prover.proof.factors import padded_shape, pointwise_table
 from covey.prover.proof.memory import Memory, Piece
 from covey.prover.proof.prover import prove, prove_memory
@@ -128,7 +128,8 @@ class Cheat:
         power = self.circuit.column_power
         weights = Piece(0, weight_cells(self.model, power))
         opening = ModelOpening(self.model, power, (), None, weights)
-        ranged, batch = witness.assign(self.circuit, opening, self.batch, self.trace).pieces
+        batch = batch_piece(self.circuit, self.batch)
+        ranged, batch = witness.assign(self.circuit, opening, batch, self.trace).pieces
         values = list(range(256))
         for address, value in sorted(self.cells.items(), key=lambda cell: cell[1] not in values):
             code = value

@@ -1,0 +1,1 @@
+"""What is measured of a model on labelled data: tasks, metrics and their exact tallies."""
