@@ -43,9 +43,9 @@ def constrain_tallies(
             unit = rounding_unit(counter.example.size)
             shares = rounded_share(sheet, metric, shares, unit, largest_miss)
         for name, terms in ("misses", shares.misses), ("totals", shares.totals):
-            published = PublicTerm(PublicVector(True, offset, scorecard.width), shares.index, -1)
-            sheet.builder.require(f"{metric} {name} published", (shares.index,), *terms, published)
-            offset += scorecard.width * shares.index.size
+            published = PublicTerm(PublicVector(True, offset, scorecard.width), shares.each, -1)
+            sheet.builder.require(f"{metric} {name} published", (shares.each,), *terms, published)
+            offset += scorecard.width * shares.each.size
 
 
 class _Counter:

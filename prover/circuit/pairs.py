@@ -33,7 +33,7 @@ class Scores(NamedTuple):
 class Shares(NamedTuple):
     """A metric's misses and totals as terms over one index, and a bound on the totals."""
 
-    index: Index
+    each: Index
     misses: list[Term]
     totals: list[Term]
     largest: int

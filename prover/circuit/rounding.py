@@ -12,11 +12,11 @@ def rounded_share(
     sheet: Worksheet, name: str, shares: Shares, unit: int, largest_miss: int | None
 ) -> Shares:
     """The twin of `Tally.rounded`. Give `largest_miss` where a miss can pass its total."""
-    at, count, largest = (shares.index,), shares.index.size, shares.largest
+    at, count, largest = (shares.each,), shares.each.size, shares.largest
     totals = sheet.define(f"{name} totals", at, shares.totals, largest)
     misses = sheet.define(f"{name} misses", at, shares.misses, largest_miss or largest)
     if largest_miss:
-        misses = _smaller(sheet, name, shares.index, misses, WORST_SHARE * totals, largest_miss)
+        misses = _smaller(sheet, name, shares.each, misses, WORST_SHARE * totals, largest_miss)
     present = sheet.is_positive(f"{name} present", at, [total(totals[at])], largest)
     scaled, bounds = [total(misses[at]).times(SHARE_UNIT)], (WORST_SHARE * SHARE_UNIT, largest)
     parts = sheet.divide(f"{name} share", at, scaled, totals - present + 1, bounds)

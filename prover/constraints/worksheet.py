@@ -63,7 +63,7 @@ class Reader:
 
         axes = list(zip(map(place, view.positions), view.value.shape, strict=True))
         found = self._picked(view.value, tuple(at % length for at, length in axes))
-        return found * prod((at >= 0) & (at < length) for at, length in axes)
+        return np.asarray(found * prod((at >= 0) & (at < length) for at, length in axes))
 
     def _picked(self, value: Value, places: tuple[NDArray[np.int64], ...]) -> Numbers:
         parts = (self.cells(tensor)[places].astype(object) * by for tensor, by in value.parts)

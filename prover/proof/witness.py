@@ -1,8 +1,10 @@
 """Fills the memory: the witness from a trace, and the lookups' counts and helpers."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covey.prover.bn254.field import random_vector
 from covey.prover.bn254.fractions import fractions_at, numerator, quotients
@@ -104,7 +106,7 @@ def permutation_pieces(circuit: Circuit, memory: Memory, beta: int) -> list[Piec
         left, right = read.value(permutation.left).ravel(), read.value(permutation.right).ravel()
         values = quotients([0, *(left - right)], [1, *((left + beta) * (right + beta))])
         helper = permutation_helper(permutation)
-        codes = np.zeros(round_up(helper.cells, ROW), np.uint32)
+        codes: NDArray[Any] = np.zeros(round_up(helper.cells, ROW), np.uint32)
         block(codes, 0, helper)[:] = np.arange(1, len(values)).reshape(helper.shape)
         pieces.append(Piece(circuit.layout.addresses[helper], codes, values))
     return pieces

@@ -57,7 +57,7 @@ def random_statement(circuit, tau_g2, rng):
     )
     batch = b"".join(encode_point(random_point()) for _ in sections[Section.BATCH].numbers)
     encoded, outputs = encode_circuit(circuit, tau_g2), rng.bytes(circuit.outputs_length)
-    return Statement(rng.bytes(32), encoded, model.encode(), batch, outputs)
+    return Statement(rng.bytes(32), encoded, model.stated(circuit.scorecard), batch, outputs)
 
 
 @dataclass
