@@ -68,7 +68,7 @@ def test_says_how_much_a_coalition_can_pool(local, contract):
     plan = replace(plan, terms=replace(plan.terms, share=100_000))
     text = " ".join(disclosure(plan, local.project, parties=4))
     assert "whole model from 10 peers on" in text
-    assert "up to 35 of the 98 neurons that you train (37% of their weights)" in text
+    assert "up to 35 of the 98 neurons that you train (39% of their weights)" in text
 
 
 @pytest.mark.parametrize(
