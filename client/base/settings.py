@@ -35,7 +35,7 @@ def parse_json_file(kind: type[_Section], form: Format, content: bytes, origin: 
 
 
 def parse_versioned(kind: type[_Section], form: Format, table: Any, origin: str) -> _Section:
-    """The version comes first, since another version's keys would fail with less to say."""
+    """Check the version, then the rest: another version's keys would give a worse error."""
     if not isinstance(table, dict) or "version" not in table:
         raise InvalidConfig(f"{origin}: version is missing; this Covey writes {form.version}")
     form.check(table["version"], InvalidConfig, origin)
@@ -50,7 +50,7 @@ def parse_section(kind: type[_Section], table: Any, origin: str) -> _Section:
 
 
 def explain(error: ValidationError, origin: str) -> str:
-    """Values are left out: a URL may hold a secret."""
+    """Name the keys at fault. Their values are left out, since a URL may hold a secret."""
     if error.error_count() > _ERRORS_READ:
         return f"{origin} has {error.error_count():,} faults"
     problems = []

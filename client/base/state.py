@@ -53,7 +53,7 @@ class StateRecord(StrictModel):
 
 
 def _checksum_line(content: bytes) -> bytes:
-    """A damaged key, salt or vote looks like a good one. PEM readers pass over this line."""
+    """A file's last line, which shows damage to a key or salt. PEM readers pass over it."""
     return f"\nsha256 {hashlib.sha256(content).hexdigest()}\n".encode()
 
 

@@ -56,7 +56,7 @@ def weights_after(state: Path, number: int) -> Path | None:
 
 
 class Checkpoint:
-    """The learner's file is written last, so a save point is either all on disk or done again."""
+    """Saves and restores the learner. Its file is written last, so a torn save is done again."""
 
     def __init__(self, state: StateFolder, learner: Learner) -> None:
         self._state, self._learner = state, learner

@@ -119,7 +119,7 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
         return b"".join(event["args"]["chunk"] for event in events)
 
     def proof(self, record: RoundRecord, party: str) -> bytes:
-        """Cut out as the contract does: a strict decoder refuses padding that it lets pass."""
+        """A party's proof, cut from its transaction as leniently as the contract does it."""
         sent = self.chain.web3.eth.get_transaction(HexBytes(record.proof_transactions[party]))
         arguments = bytes(sent["input"])[_SELECTOR_BYTES:]
         start = int.from_bytes(arguments[4 * _WORD : 5 * _WORD]) + _WORD
@@ -146,7 +146,7 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
         return self._seal(domains.LABELS_SEAL, number, labels, salt)
 
     def set_graph(self, sender: Sender, graph: nx.Graph, limits: Limits) -> TxReceipt:
-        """The graph's nodes are positions in `status().members`."""
+        """Set the game's graph, whose nodes are positions in `status().members`."""
         check_feasible(graph, limits)
         number = self.status().round
         earlier = len(self._events_during(number, self.contract.events.GraphSet))
@@ -210,7 +210,7 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
                 self._play_on(sender, number, game_gas)
 
     def report_merged(self, sender: Sender, number: int, neurons: int) -> TxReceipt:
-        """`neurons` counts bad ones too, or a sender would learn whether one of them was chosen."""
+        """End this party's round. `neurons` counts bad ones too, which hides what was chosen."""
         return self._act(sender, "reportMerged", number, neurons)
 
     def advance(self, sender: Sender, status: ExchangeStatus) -> None:
@@ -224,7 +224,7 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
         return sender.send(f"round-{number}/{name}", self._functions[name](number, *arguments), gas)
 
     def _require_reached(self, number: int, phase: ExchangePhase) -> ExchangeStatus:
-        """A refused call shows its secret to the node all the same, so none is tried early."""
+        """Raise if it is too early: even a refused call would show its secret to the node."""
         status = self.status()
         if (status.round, status.phase) < (number, phase):
             raise ChainError(f"round {number} has not reached its {phase.name.lower()} phase")
@@ -246,7 +246,7 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
             sender.send(f"round-{record.number}/score/{parties[0]}", call)
 
     def _play_on(self, sender: Sender, number: int, budget: int) -> None:
-        """A dear turn that starts just within the budget may not fit: then stop ahead of it."""
+        """Play one transaction of the game, on a smaller budget if its last turn does not fit."""
         pauses = self._events_during(number, self.contract.events.GamePaused, round=number)
         try:
             call = self._functions.partition(number, budget)

@@ -11,7 +11,7 @@ from covey.prover.kzg.trust import describe_trust
 
 
 def disclosure(plan: Plan, project: Project, parties: int) -> list[str]:
-    """The organizer may change the coalitions' cap between rounds, so none is promised."""
+    """The consent text. It promises no coalition size: the organizer can change the cap."""
     terms, shapes, budgets = plan.terms, plan.architecture.weight_shapes, plan.serving.budgets
     publishing = int(plan.rule.publishes(plan.architecture).sum())
     privacy = project.config.privacy

@@ -11,7 +11,7 @@ MEAN_DEGREE = 8
 
 
 def members_graph(settings: GraphSettings, members: Sequence[str]) -> tuple[nx.Graph, Limits]:
-    """Addresses that are not members now are passed over, so the file outlives a removal."""
+    """Build the graph of today's members, passing over the addresses of any others."""
     numbers = {address: number for number, address in enumerate(members)}
     if settings.edges is None:
         graph = random_graph(len(members), MEAN_DEGREE, seed=0)

@@ -35,7 +35,7 @@ logger = logging.getLogger(__name__)
 
 
 def run_party(member: Member, consent: Consent) -> ExchangeStatus:
-    """Nothing is sent before code, circuit, set-up, model and data have passed their checks."""
+    """Check code, circuit, set-up, model and data, then join and play every round."""
     contract = ExchangeContract(member.chain, member.contract_address)
     contract.check_code()
     plan = Plan.read(contract)

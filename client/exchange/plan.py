@@ -38,7 +38,7 @@ class ProofTerms(StrictModel):
     @field_validator("architecture", mode="before")
     @classmethod
     def _parse(cls, value: object) -> Architecture:
-        """Its own parser stops at the first fault. A list of them all could exhaust memory."""
+        """Parse up to the first fault: a list of them all could exhaust memory."""
         if isinstance(value, Architecture):
             return value
         try:
@@ -56,6 +56,8 @@ class ProofTerms(StrictModel):
 
 @dataclass(frozen=True)
 class Plan:
+    """What a federation fixed at deployment, read from its chain and checked."""
+
     manifest: Manifest
     terms: ExchangeTerms
     circuit: Circuit

@@ -11,7 +11,7 @@ from covey.prover.layers.input import Input
 
 
 class Pool:
-    """An input is known by its bytes, so neither a copy nor a reordered file makes it fresh."""
+    """The unused test inputs, known by their bytes, so that no copy of one counts as fresh."""
 
     def __init__(self, examples: Examples, encoding: Input) -> None:
         self._inputs, self._labels = encoding.encode(examples.x), examples.y

@@ -51,7 +51,7 @@ class Mate:
 
 @dataclass(frozen=True)
 class SwapRound:
-    """`context` names the federation and the round. `mates` is the coalition, this party too."""
+    """One round's exchange. `context` names federation and round; `mates` includes this party."""
 
     number: int
     context: bytes
@@ -228,7 +228,7 @@ class Swap:
         choice: Choice,
         stop: threading.Event,
     ) -> bytes:
-        """The latest answer is kept, since its sender may be gone when this party restarts."""
+        """Get a sender's answer, and keep it: the sender may be gone when this party restarts."""
         name = f"swap/answers/{sender}"
         if stored := self._state.read(name):
             kept, answer = KeptAnswer.decode(stored)

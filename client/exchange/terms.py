@@ -22,7 +22,7 @@ class Durations:
 
 @dataclass(frozen=True)
 class ExchangeTerms:
-    """`minimum_score` and `share` are in millionths; `rounds` leaves out the closing round."""
+    """The contract's settings. Fractions are in millionths; `rounds` omits the closing round."""
 
     rounds: int
     batch_size: int

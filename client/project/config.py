@@ -80,14 +80,14 @@ class OrganizerSettings(StrictModel):
     @field_validator("publishable", mode="before")
     @classmethod
     def _names_a_file(cls, value: object) -> object:
-        """A flag would go on holding after `pool` is pointed at other data."""
+        """Require the pool's path. A true would stay true if `pool` were changed to private data."""
         if value is True:
             raise ValueError("repeat the pool's path here, to say which data may be published")
         return value or None
 
 
 class Config(StrictModel):
-    """Paths are relative to the file's folder."""
+    """The whole of covey.toml. Paths are relative to the file's folder."""
 
     version: int
     protocol: AnyCase[ProtocolName] = "exchange"

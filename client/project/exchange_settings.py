@@ -34,7 +34,7 @@ Address = Annotated[str, AfterValidator(_address)]
 
 
 class ExchangeDeadlines(StrictModel):
-    """A phase ends earlier once all have acted. Training falls within `commit`."""
+    """The seconds that each phase may last. Training falls within `commit`."""
 
     open: Seconds = 3600
     commit: Seconds = 3600
@@ -45,7 +45,7 @@ class ExchangeDeadlines(StrictModel):
 
 
 class GraphSettings(StrictModel):
-    """Members are named by address. What is left out follows from their number."""
+    """The game's graph and limits. Members go by address; defaults follow from their number."""
 
     coalitions: int | None = Field(default=None, ge=1, le=MAX_COALITIONS)
     cap: int | None = Field(default=None, ge=1, le=MAX_PARTIES)

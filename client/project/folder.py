@@ -36,7 +36,7 @@ class Project:
         return cls(folder, load_config(folder / CONFIG_NAME))
 
     def overridden(self, values: dict[str, Any]) -> "Project":
-        """With values from the command line, under keys such as "party.data". None is unset."""
+        """A copy with these values, under keys such as "party.data". None changes nothing."""
         table = self.config.model_dump(exclude_unset=True)
         for key, value in values.items():
             if value is not None:
@@ -90,7 +90,7 @@ class Project:
         return chain, deployment.contract
 
     def state_path(self, account: str) -> Path:
-        """One folder for each account and federation, so that none reads another's rounds."""
+        """The state folder of one account in this federation."""
         deployment = self.deployment()
         federation = f"{deployment.chain_id}-{deployment.contract}"
         return self.path(self.config.state) / account / federation
