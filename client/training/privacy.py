@@ -190,7 +190,9 @@ def _descend(
             optimiser.zero_grad()
             gradients = gradients_of(x[rows].to(device), y[rows].to(device))
             for name, parameter in trainable(module).items():
-                vars(parameter)["grad_sample"] = gradients[name] if drawn else 0 * gradients[name]
+                # Opacus marks each tensor as used, and two biases in one sum share theirs.
+                own = gradients[name].detach()
+                vars(parameter)["grad_sample"] = own if drawn else 0 * own
             optimiser.step()
 
 
