@@ -80,7 +80,7 @@ class OrganizerSettings(StrictModel):
     @field_validator("publishable", mode="before")
     @classmethod
     def _names_a_file(cls, value: object) -> object:
-        """Require the pool's path. A true would stay true if `pool` were changed to private data."""
+        """Require the pool's path. True would stay true if `pool` came to name private data."""
         if value is True:
             raise ValueError("repeat the pool's path here, to say which data may be published")
         return value or None
