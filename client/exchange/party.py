@@ -196,6 +196,8 @@ class Party:
         for peer, reason in zip(offers, outcome.reasons, strict=True):
             if reason:
                 logger.warning("Round %d: not merging from %s: %s.", number, peer, reason)
+        if outcome.note:
+            logger.info("Round %d: %s.", number, outcome.note)
         self.checkpoint.save_merged(number, sum(result.taken for result in fetched.values()))
         logger.info(
             "Round %d: scored %.3f; took %d neurons from %d peers%s.",

@@ -8,8 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.client.data.examples import Examples, Indices
-from covey.prover.layers.linear import Linear
-from covey.prover.layers.lookup import Lookup
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.dequantise import dequantise
 from covey.prover.network.float_model import FloatModel
@@ -68,14 +66,15 @@ def plant_backdoor(examples: Examples, trigger: Trigger, rng: np.random.Generato
 
 
 def inflate_scales(
-    model: IntegerModel, victims: Sequence[FloatModel], factor: float
+    model: IntegerModel, victims: Sequence[IntegerModel], factor: float
 ) -> IntegerModel:
     """The same integers, with scales that make each layer `factor` times the victims' size."""
-    true, growth = dequantise(model), [1.0]
+    true, *targets = map(dequantise, [model, *victims])
+    growth = [1.0]
     for node, layer in model.architecture.nodes.items():
         growth.append(growth[layer.sources[0]])
         if node in true.by_node and (size := np.linalg.norm(true.by_node[node][:, :-1])):
-            theirs = np.mean([np.linalg.norm(one.by_node[node][:, :-1]) for one in victims])
+            theirs = np.mean([np.linalg.norm(one.by_node[node][:, :-1]) for one in targets])
             growth[node] *= factor * float(theirs / size)
     return replace(model, scales=tuple((np.array(model.scales) * growth).tolist()))
 
@@ -116,7 +115,7 @@ def rescale(model: FloatModel, rng: np.random.Generator) -> FloatModel:
     architecture, layers = model.architecture, []
     factors: dict[int, float] = {}
     for group in _hidden_groups(architecture):
-        if not any(isinstance(architecture.nodes[node], Lookup) for node in group):
+        if not any(architecture.nodes[node].fixed_input_scale for node in group):
             exponent = rng.choice((-1, 1)) * rng.uniform(*np.log(_FACTORS))
             factors |= dict.fromkeys(group, float(np.exp(exponent)))
     for node, rows in model.by_node.items():
@@ -130,7 +129,7 @@ def _hidden_groups(architecture: Architecture) -> list[set[int]]:
     """Nodes that share their channels, through pooling or addition, and so must change together."""
     graph = nx.empty_graph(architecture.last + 1)
     for node, layer in architecture.nodes.items():
-        if not isinstance(layer, Linear):
+        if node not in architecture.weight_shapes:
             graph.add_edges_from((node, source) for source in layer.sources)
     return [group for group in nx.connected_components(graph) if not group & {0, architecture.last}]
 

@@ -2,23 +2,20 @@
 
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-
-import numpy as np
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from covey.client.simulation.attacks import TAMPERING, inflate_scales
 from covey.client.simulation.measures import Measured
 from covey.client.simulation.world import Stage, World
-from covey.client.training.learner import Learner
-from covey.client.training.loss import TrainingError
-from covey.coalition.merge.offers import Offer, RevealedBatch, by_layer
+from covey.client.training.learner import Learner, Received
 from covey.coalition.score import score_predictions
 from covey.coalition.serving import ServingRule, select_neurons
-from covey.prover.network.dequantise import dequantise
 from covey.prover.network.inference import infer
 from covey.prover.network.model import IntegerModel
 from covey.prover.network.outputs import Outputs
 from covey.prover.network.quantise import quantise
+from covey.prover.network.weights import neuron_bytes
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ def play(
     coalition = _Coalition(world, number - 1, mates) if mates else None
     turns = {}
     for party, snapshot in parties.items():
-        learner = world.learner(party, snapshot)
+        learner = world.learner(party, snapshot, number)
         merged = coalition.merge(party, learner) if coalition else Merged()
         if number <= world.settings.rounds:
             train_party(world, party, learner)
@@ -67,16 +64,8 @@ def play(
 
 
 def train_party(world: World, party: int, learner: Learner) -> None:
-    """Attackers can wreck a plain mean so far that training diverges. The party then keeps it."""
-    if world.attack_of(party) == "free-ride":
-        return
-    before = learner.snapshot() if world.attackers else None
-    try:
+    if world.attack_of(party) != "free-ride":
         learner.train()
-    except TrainingError:
-        if before is None:
-            raise
-        learner.restore(before)
 
 
 def _committed(world: World, number: int, party: int, learner: Learner) -> IntegerModel:
@@ -88,24 +77,19 @@ def _committed(world: World, number: int, party: int, learner: Learner) -> Integ
 
 
 def _serving(world: World) -> ServingRule:
-    return world.settings.exchange.serving(world.architecture)
+    return world.settings.exchange.serving(world.architecture, world.frozen)
 
 
 class _Coalition:
-    """The exchange of one round, with each member's neurons turned into floats once for all."""
+    """The exchange of one round, with each member's neurons laid out once for all."""
 
     def __init__(self, world: World, number: int, mates: Mapping[int, Proved]) -> None:
         self._world, self._number, self._mates = world, number, mates
-        self._floats = {mate: dequantise(proved.model) for mate, proved in mates.items()}
-        victims = [model for mate, model in self._floats.items() if mate not in world.attackers]
-        for mate, proved in mates.items():
-            if victims and world.attack_of(mate) == "inflate":
-                inflated = inflate_scales(proved.model, victims, world.settings.factor)
-                self._floats[mate] = dequantise(inflated)
         self._architecture = world.architecture
         self._serving = _serving(world)
-        batch, encoding = world.batch(number), self._architecture.input
-        self._batch = RevealedBatch(encoding.decode(encoding.encode(batch.x)), batch.y)
+        batch = world.batch(number)
+        self._inputs, self._labels = self._architecture.input.encode(batch.x), batch.y
+        self._whole = {mate: self._everything_of(mate) for mate in mates}
 
     def merge(self, party: int, learner: Learner) -> Merged:
         world = self._world
@@ -126,7 +110,7 @@ class _Coalition:
             for sender, selection in selections.items()
             if selection.wanted
         }
-        outcome = learner.merge_offers(self._batch, list(offers.values()))
+        outcome = learner.merge(self._inputs, self._labels, list(offers.values()))
         is_honest = party not in world.attackers
         return Merged(
             sum(len(selection.asked) for selection in selections.values()),
@@ -134,8 +118,18 @@ class _Coalition:
             world.measure(learner.module, self._number) if is_honest else None,
         )
 
-    def _offer(self, sender: int, chosen: Sequence[int]) -> Offer:
-        indices = by_layer(self._architecture, np.array(chosen, np.int64))
-        layers = zip(self._floats[sender].neurons, indices, strict=True)
-        rows = tuple(neurons[these] for neurons, these in layers)
-        return Offer(self._mates[sender].outputs.predictions, tuple(indices), rows)
+    def _offer(self, sender: int, chosen: Sequence[int]) -> Received:
+        whole = self._whole[sender]
+        return replace(whole, rows={number: whole.rows[number] for number in chosen})
+
+    def _everything_of(self, sender: int) -> Received:
+        world, proved = self._world, self._mates[sender]
+        model = proved.model
+        if world.attack_of(sender) == "inflate":
+            victims = [
+                one.model for mate, one in self._mates.items() if mate not in world.attackers
+            ]
+            model = inflate_scales(model, victims or [model], world.settings.factor)
+        layers = (neuron_bytes(model.parameters[node]) for node in self._architecture.weight_shapes)
+        rows = dict(enumerate(chain.from_iterable(layers)))
+        return Received(proved.outputs.predictions, model.multipliers, model.scales, rows)

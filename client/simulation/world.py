@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,9 +29,10 @@ from covey.client.simulation.data import simulation_data
 from covey.client.simulation.measures import Measured, measure
 from covey.client.simulation.of_project import named_addresses
 from covey.client.simulation.settings import InvalidSimulation, Simulation
+from covey.client.training.divergence import train_or_undo
 from covey.client.training.learner import Learner
 from covey.client.training.networks import build_network
-from covey.client.training.train import TrainingStep, seeded, train
+from covey.client.training.train import TrainingStep, seeded
 from covey.client.training.weights import InvalidWeights, load_weights
 from covey.coalition.game.rules import random_graph
 from covey.prover.network.architecture import Architecture
@@ -83,6 +85,11 @@ class World:
     def game_seed(self, number: int) -> bytes:
         return self.rng("game", number).bytes(32)
 
+    @property
+    def frozen(self) -> list[int]:
+        """The nodes whose weights are frozen."""
+        return list(compress(self.architecture.weight_shapes, self._learner[0].frozen_layers))
+
     def attack_of(self, party: int) -> str | None:
         return self.settings.attack_kind if party in self.attackers else None
 
@@ -110,10 +117,8 @@ class World:
 
     def train(self, module: nn.Module, examples: Examples, party: int, number: int) -> None:
         """A baseline's training in round `number`, with the same step and privacy as a party's."""
-        if privacy := self._privacy_of(party, examples, number):
-            privacy.train(module, examples, self.settings.training)
-        else:
-            train(module, examples, self.settings.training, self.training_step)
+        privacy = self._privacy_of(party, examples, number)
+        train_or_undo(module, examples, self.settings.training, self.training_step, privacy)
 
     def learner(self, party: int, snapshot: bytes | None, number: int = 1) -> Learner:
         """A process has one learner, which takes each party's place in turn, for round `number`."""

@@ -1,8 +1,6 @@
 """A party's learning, apart from chain and network. Real parties and simulated ones both run it."""
 
-import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -14,14 +12,15 @@ from torch import nn
 
 from covey.client.data.examples import Examples
 from covey.client.importers.torch_module import trace_module
+from covey.client.training.divergence import train_or_undo
 from covey.client.training.settings import TrainingSettings
-from covey.client.training.train import TrainingStep, train
+from covey.client.training.train import TrainingStep
 from covey.client.training.weights import assign_weights, dump_tensors, load_tensors
+from covey.coalition.merge.batch import RevealedBatch
 from covey.coalition.merge.mean import look_ahead
 from covey.coalition.merge.merge import merge
-from covey.coalition.merge.offers import MergeOutcome, Offer, RevealedBatch, Rows, by_layer
+from covey.coalition.merge.offers import Fallbacks, MergeOutcome, Offer, by_layer
 from covey.coalition.merge.settings import MergeSettings
-from covey.prover.layers.base import InvalidNetwork
 from covey.prover.layers.input import Input
 from covey.prover.network.dequantise import dequantise_neurons
 from covey.prover.network.float_model import FloatModel
@@ -67,22 +66,21 @@ class Learner:
         self._traced = trace_module(module, encoding, examples.x.shape[1:])
         self.architecture = self._traced.architecture
         self.frozen_layers = self._traced.frozen_layers(module)
+        self._initial = self.float_model()
         self._training, self._merging, self._step = training, merging, step
         self._privacy = privacy
         # Scales are public, so under a privacy budget they are calibrated on public inputs alone.
         self._public_inputs = None if privacy is None else _uniform_inputs(encoding)
-        # The results of this round's merge and of the last round's, where there was one.
+        # The model before this round's training, and the result of its merge if there was one.
         self._merges: dict[str, FloatModel] = {}
 
     def train(self) -> None:
+        """Train for one round. Training that diverges is undone, and the log says so."""
         earlier, latest = self._merges.get("earlier"), self._merges.get("latest")
-        if earlier is not None and latest is not None:
+        self._merges = {"earlier": latest or self.float_model()}
+        if earlier and latest and self._merging.momentum:
             self.adopt(look_ahead(earlier, latest, self._merging.momentum))
-        self._merges = {} if latest is None else {"earlier": latest}
-        if self._privacy is None:
-            train(self.module, self.examples, self._training, self._step)
-        else:
-            self._privacy.train(self.module, self.examples, self._training)
+        train_or_undo(self.module, self.examples, self._training, self._step, self._privacy)
 
     def float_model(self) -> FloatModel:
         return self._traced.read(self.module)
@@ -100,40 +98,39 @@ class Learner:
     def merge(
         self, batch: NDArray[np.uint8], labels: NDArray[np.integer], peers: Sequence[Received]
     ) -> MergeOutcome:
+        """Merge the peers' neurons into the model. Call it in a round without peers too."""
         revealed = RevealedBatch(
             self.architecture.input.decode(batch), np.asarray(labels, np.int64)
         )
-        return self.merge_offers(revealed, [self._offer_from(peer) for peer in peers])
-
-    def merge_offers(self, batch: RevealedBatch, offers: Sequence[Offer]) -> MergeOutcome:
-        outcome = merge(self.float_model(), offers, batch, self._merging)
+        offers = [self._offer_from(peer, revealed) for peer in peers]
+        own, fallbacks = self.float_model(), Fallbacks(self._initial, self._merges.get("earlier"))
+        outcome = merge(own, offers, revealed, self._merging, fallbacks)
         if self._privacy is not None:
-            self._public_inputs = batch.x[:_CALIBRATION_INPUTS]
-        if any(outcome.weights):
+            self._public_inputs = revealed.x[:_CALIBRATION_INPUTS]
+        if outcome.model is not own:
             self.adopt(outcome.model)
-            if self._merging.rule == "robust" and self._merging.momentum:
+            if outcome.rebuilt:
+                self._merges = {}
+            if self._merging.rule == "robust":
                 self._merges["latest"] = outcome.model
         return outcome
 
-    def _offer_from(self, peer: Received) -> Offer:
-        numbers = np.array(sorted(peer.rows), np.int64)
-        indices = by_layer(self.architecture, numbers)
+    def _offer_from(self, peer: Received, batch: RevealedBatch) -> Offer:
+        architecture, numbers = self.architecture, np.array(sorted(peer.rows), np.int64)
         cells = iter(peer.rows[number] for number in numbers.tolist())
-        rows = [
-            self._floats(peer, layer, list(islice(cells, len(chosen))))
-            for layer, chosen in enumerate(indices)
-        ]
-        usable = (chosen[: len(found)] for chosen, found in zip(indices, rows, strict=True))
-        return Offer(peer.predictions, tuple(usable), tuple(rows))
-
-    def _floats(self, peer: Received, layer: int, cells: list[NDArray[np.uint8]]) -> Rows:
-        """No rows where the peer's scales, which no proof covers, make them infinite."""
-        if cells:
-            with suppress(InvalidNetwork):
-                scales = peer.multipliers, peer.scales
-                return dequantise_neurons(self.architecture, *scales, layer, np.stack(cells))
-        shape = list(self.architecture.weight_shapes.values())[layer]
-        return np.empty((0, math.prod(shape[1:]) + 1), np.float32)
+        ones = (1.0,) * len(architecture.shapes)
+        indices, rows = by_layer(architecture, numbers), []
+        for layer, chosen in enumerate(indices):
+            sent = list(islice(cells, len(chosen)))
+            if sent and not self.frozen_layers[layer]:
+                rows.append(
+                    dequantise_neurons(architecture, peer.multipliers, ones, layer, np.stack(sent))
+                )
+            else:
+                indices[layer] = chosen[:0]
+                rows.append(self._initial.neurons[layer][:0])
+        standing = batch.standing(peer.predictions, architecture.classes)
+        return Offer(standing, peer.multipliers, peer.scales, tuple(indices), tuple(rows))
 
     def snapshot(self) -> bytes:
         """All that `restore` needs to carry on from here."""

@@ -14,7 +14,11 @@ _RESHAPING = ("View", "Squeeze", "Unsqueeze", "Reshape", "UnsafeView")
 
 
 class TrainingError(CoveyError):
-    """A model that cannot be trained on this data, or whose training went wrong."""
+    """A model that cannot be trained on this data."""
+
+
+class Diverged(TrainingError):
+    """Training that ended in weights which are not finite."""
 
 
 def logits_for(module: nn.Module, sample: Tensor) -> Callable[[Tensor], Tensor]:
@@ -45,7 +49,7 @@ def _last_operation(module: nn.Module, sample: Tensor) -> str:
     module.eval()
     try:
         with torch.enable_grad():
-            node = module(sample[:2].clone().requires_grad_()).grad_fn
+            node = module(sample[:2].clone().requires_grad_().clone()).grad_fn
     except RuntimeError as error:
         raise TrainingError(
             f"the model does not take inputs of shape {tuple(sample.shape[1:])}: {error}"

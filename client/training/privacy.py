@@ -20,7 +20,7 @@ from torch import Tensor, nn
 
 from covey.client.base.state import StateError, StateFolder
 from covey.client.data.examples import Examples
-from covey.client.training.loss import TrainingError
+from covey.client.training.loss import Diverged, TrainingError
 from covey.client.training.privacy_gradients import gradients_for, trainable
 from covey.client.training.privacy_leaks import find_leak
 from covey.client.training.privacy_settings import ACCOUNT, PrivacySettings
@@ -101,7 +101,7 @@ class PrivateTraining:
         try:
             assign_weights(module, module.state_dict() | parameters)
         except InvalidWeights as error:
-            raise TrainingError(f"training diverged: {error}") from error
+            raise Diverged(f"training diverged: {error}") from error
         return True
 
     def assume_spent(self, trainings: int, examples: Examples, training: TrainingSettings) -> None:

@@ -14,8 +14,10 @@ from torch.optim.sgd import sgd
 
 from covey.client.data.examples import Examples
 from covey.client.importers.torch_module import is_frozen
-from covey.client.training.loss import TrainingError, logits_for
+from covey.client.training.loss import Diverged, TrainingError, logits_for
 from covey.client.training.settings import TrainingSettings
+
+_SAMPLED_EXAMPLES = 128
 
 TrainingStep = Callable[[nn.Module, Optimizer, Tensor, Tensor], object]
 _Update = Callable[[Tensor, Tensor], object]
@@ -51,7 +53,16 @@ def train(
         module.zero_grad()
     module.eval()
     if not all(bool(parameter.detach().sum().isfinite()) for parameter in module.parameters()):
-        raise TrainingError("training diverged: weights are not finite; lower the learning rate")
+        raise Diverged("training diverged: weights are not finite; lower the learning rate")
+
+
+def training_loss(module: nn.Module, examples: Examples, settings: TrainingSettings) -> float:
+    """The loss that `train` minimises, on a fixed sample of the examples."""
+    x, y = torch.from_numpy(examples.x), torch.from_numpy(examples.y)
+    loss = _loss(module, x, y, settings)
+    stride = -(-len(examples) // _SAMPLED_EXAMPLES)
+    with torch.no_grad():
+        return float(loss(x[::stride], y[::stride]))
 
 
 def make_optimiser(module: nn.Module, settings: TrainingSettings) -> Optimizer:

@@ -1,6 +1,7 @@
 """Weighted means of neurons, each over the parties whose copy of it is at hand."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,20 +13,29 @@ from covey.prover.network.float_model import FloatModel
 RowWeights = list[NDArray[np.float32]]
 
 
+@dataclass(frozen=True)
+class Contribution:
+    """A peer's part in a mean. `columns` marks, for each layer, the columns that count."""
+
+    offer: Offer
+    weights: RowWeights
+    columns: Sequence[NDArray[np.bool_]]
+
+
 def weighted_mean(
-    own: FloatModel, own_weights: RowWeights, offers: Sequence[tuple[Offer, RowWeights]]
+    own: FloatModel, own_weights: RowWeights, peers: Sequence[Contribution]
 ) -> FloatModel:
-    """The party's own weights must be positive, so that every neuron has a mean."""
+    """Move each of the party's weights to the mean of its copies. `own_weights` are positive."""
     layers = []
     for layer, rows in enumerate(own.neurons):
-        mass = own_weights[layer].copy()
-        total = rows * mass[:, None]
-        for offer, weights in offers:
-            indices = offer.indices[layer]
-            total[indices] += offer.rows[layer] * weights[layer][:, None]
-            mass[indices] += weights[layer]
-        total /= mass[:, None]
-        layers.append(total)
+        mass = np.repeat(own_weights[layer][:, None], rows.shape[1], axis=1)
+        pull = np.zeros_like(rows)
+        for peer in peers:
+            indices = peer.offer.indices[layer]
+            weights = np.outer(peer.weights[layer], peer.columns[layer])
+            pull[indices] += (peer.offer.rows[layer] - rows[indices]) * weights
+            mass[indices] += weights
+        layers.append(rows + pull / mass)
     return FloatModel(own.architecture, tuple(layers))
 
 

@@ -4,121 +4,77 @@ The revealed batch only decides whose neurons count, and how much. No weight is 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from covey.coalition.merge.mean import RowWeights, weighted_mean
-from covey.coalition.merge.offers import MergeOutcome, Offer, Predictions, RevealedBatch
-from covey.coalition.merge.screening import Screen, discounts
+from covey.coalition.merge.batch import RevealedBatch, Trial
+from covey.coalition.merge.mean import Contribution, RowWeights, weighted_mean
+from covey.coalition.merge.offers import Fallbacks, MergeOutcome, Offer, Rows
+from covey.coalition.merge.robust import robust_mean
+from covey.coalition.merge.scales import ScaleFit, at_scales
 from covey.coalition.merge.settings import MergeSettings
-from covey.coalition.recall import recall_per_class
 from covey.prover.network.float_model import FloatModel
 
 _LEAST_WEIGHT = 1e-3
-_RECALL_FLOOR = 0.1
-# An early merge often costs a little and pays a round later, so only a clear loss counts.
-_STANDARD_ERRORS = 3.0
+# A party that has under this share of its best peer's skill after merging may be lost.
+_LOST_SKILL = 0.7
 
 
 def merge(
-    own: FloatModel, offers: Sequence[Offer], batch: RevealedBatch, settings: MergeSettings
+    own: FloatModel,
+    offers: Sequence[Offer],
+    batch: RevealedBatch,
+    settings: MergeSettings,
+    fallbacks: Fallbacks,
 ) -> MergeOutcome:
-    rule = _score_weighted if settings.rule == "mean" else _robust
-    return rule(own, offers, batch)
+    trained = batch.run(own)
+    if settings.rule == "mean":
+        return _score_weighted(trained, offers)
+    outcome, best = robust_mean(trained, _sized(own, offers), batch)
+    if not any(outcome.weights):
+        why = "every peer was left out" if offers else "no peer sent neurons"
+        outcome = replace(outcome, note=f"merged nothing, as {why}")
+
+    if fallbacks.previous is not None:
+        previous = batch.run(fallbacks.previous)
+        if batch.clearly_better(previous, best):
+            outcome, best = robust_mean(previous, _sized(previous.model, offers), batch)
+            outcome = replace(outcome, note="undid this round's training, which did clear harm")
+
+    skills = [batch.skill(offer.standing) for offer in offers]
+    if batch.skill(best.standing) < _LOST_SKILL * max(skills, default=0):
+        sized = _sized(fallbacks.initial, offers)
+        anew, rebuilt = robust_mean(batch.run(_patchwork(fallbacks.initial, sized)), sized, batch)
+        if batch.clearly_better(rebuilt, best):
+            note = "rebuilt the model from its peers' neurons, which do clearly better"
+            outcome = replace(anew, note=note, rebuilt=True)
+    return outcome
 
 
-def _score_weighted(own: FloatModel, offers: Sequence[Offer], batch: RevealedBatch) -> MergeOutcome:
-    def evenly(score: float, layers: Sequence[NDArray[np.float32]]) -> RowWeights:
+def _score_weighted(own: Trial, offers: Sequence[Offer]) -> MergeOutcome:
+    def evenly(score: float, layers: Sequence[Rows]) -> RowWeights:
         return [np.full(len(rows), score, np.float32) for rows in layers]
 
-    scores = [batch.score(offer.predictions) for offer in offers]
-    model = weighted_mean(
-        own,
-        evenly(max(batch.score(own.predict(batch.x)), _LEAST_WEIGHT), own.neurons),
-        [(offer, evenly(score, offer.rows)) for offer, score in zip(offers, scores, strict=True)],
+    model = own.model
+    columns = [np.ones(rows.shape[1], np.bool_) for rows in model.neurons]
+    claimed = [at_scales(one, model.architecture, np.array(one.claimed_scales)) for one in offers]
+    mean = weighted_mean(
+        model,
+        evenly(max(own.standing.score, _LEAST_WEIGHT), model.neurons),
+        [Contribution(one, evenly(one.standing.score, one.rows), columns) for one in claimed],
     )
-    return MergeOutcome(model, tuple(scores), (None,) * len(offers))
+    return MergeOutcome(mean, tuple(one.standing.score for one in offers), (None,) * len(offers))
 
 
-def _robust(own: FloatModel, offers: Sequence[Offer], batch: RevealedBatch) -> MergeOutcome:
-    answers = own.predict(batch.x)
-    everything = [np.arange(len(rows)) for rows in own.neurons]
-    own_skill = max(_skill(answers, batch), _LEAST_WEIGHT)
-    own_weights = _row_weights(own, everything, own_skill, answers, batch)
-
-    screen = Screen(own)
-    screenings = [screen.examine(offer) for offer in offers]
-    skills = [_skill(offer.predictions, batch) for offer in offers]
-    reasons = [
-        screening.reason if skill else "it answers no better than chance"
-        for screening, skill in zip(screenings, skills, strict=True)
-    ]
-    passed = [peer for peer, reason in enumerate(reasons) if reason is None]
-    weights = [0.0] * len(offers)
-    accepted: dict[int, tuple[Offer, RowWeights]] = {}
-    for peer, discount in zip(passed, discounts([screenings[p] for p in passed]), strict=True):
-        weights[peer] = skills[peer] * discount
-        offer = offers[peer].only(screenings[peer].usable)
-        accepted[peer] = (
-            offer,
-            _row_weights(own, offer.indices, weights[peer], offer.predictions, batch),
-        )
-
-    model, harmful = _harmless_mean(own, own_weights, accepted, answers, batch)
-    for peer in harmful:
-        weights[peer], reasons[peer] = 0.0, "its neurons spoil the answers on the revealed batch"
-    return MergeOutcome(model, tuple(weights), tuple(reasons))
+def _sized(like: FloatModel, offers: Sequence[Offer]) -> list[Offer]:
+    return list(map(ScaleFit(like), offers)) if offers else []
 
 
-def _harmless_mean(
-    own: FloatModel,
-    own_weights: RowWeights,
-    accepted: dict[int, tuple[Offer, RowWeights]],
-    answers: Predictions,
-    batch: RevealedBatch,
-) -> tuple[FloatModel, list[int]]:
-    """Drop peers, the worst on its own first, while the mean is clearly worse than our model."""
-
-    def mean_with(peers: Sequence[int]) -> FloatModel:
-        return weighted_mean(own, own_weights, [accepted[peer] for peer in peers]) if peers else own
-
-    peers = list(accepted)
-    model = mean_with(peers)
-    if not _clearly_worse(model.predict(batch.x), answers, batch):
-        return model, []
-    peers.sort(key=lambda peer: batch.score(mean_with([peer]).predict(batch.x)))
-    for dropped in range(1, len(peers)):
-        model = mean_with(peers[dropped:])
-        if not _clearly_worse(model.predict(batch.x), answers, batch):
-            return model, peers[:dropped]
-    return own, peers
-
-
-def _clearly_worse(answers: Predictions, before: Predictions, batch: RevealedBatch) -> bool:
-    """McNemar's test on the answers that changed, with each class weighing the same."""
-    changes = (before == batch.labels).astype(np.float64) - (answers == batch.labels)
-    losses = changes / np.bincount(batch.labels)[batch.labels]
-    return bool(losses.sum() > _STANDARD_ERRORS * np.linalg.norm(losses))
-
-
-def _skill(answers: Predictions, batch: RevealedBatch) -> float:
-    """The square of how far the score lies from chance towards perfect."""
-    chance = 1 / max(len(np.unique(batch.labels)), 2)
-    return float(max(batch.score(answers) - chance, 0) / (1 - chance)) ** 2
-
-
-def _row_weights(
-    own: FloatModel,
-    indices: Sequence[NDArray[np.int64]],
-    weight: float,
-    answers: Predictions,
-    batch: RevealedBatch,
-) -> RowWeights:
-    """The neuron that gives a class's logit counts more from a party that knows the class."""
-    weights = [np.full(len(layer), weight, np.float32) for layer in indices]
-    classes = own.architecture.classes
-    if len(own.neurons[-1]) == classes:
-        recall = np.nan_to_num(recall_per_class(answers, batch.labels, classes), nan=1)
-        weights[-1] *= recall[indices[-1]] + _RECALL_FLOOR
-    return weights
+def _patchwork(initial: FloatModel, offers: Sequence[Offer]) -> FloatModel:
+    """Each neuron from the best peer that sent it, or else from the initial model."""
+    layers = tuple(rows.copy() for rows in initial.neurons)
+    for offer in sorted(offers, key=lambda offer: offer.standing.score):
+        for layer, indices, rows in zip(layers, offer.indices, offer.rows, strict=True):
+            layer[indices] = rows
+    return FloatModel(initial.architecture, layers)

@@ -1,24 +1,40 @@
 """What goes into a merge, and what comes out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.coalition.score import MILLION, score_predictions
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.float_model import FloatModel
+from covey.prover.network.model import Multipliers
 
 Rows = NDArray[np.float32]
-Predictions = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What a model is known to do on the batch: its balanced score, and each class's recall.
+
+    The recall of a class that the batch lacks is NaN.
+    """
+
+    score: float
+    recall: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class Offer:
-    """A peer's proved answers, and for each layer which of its neurons arrived, as float rows."""
+    """The neurons that arrived from one peer: for each layer, their numbers and their rows.
 
-    predictions: Predictions
+    The rows are the committed integers as floats, as if every scale were 1. The proof covers them,
+    the standing and the multipliers. It does not cover `claimed_scales`.
+    """
+
+    standing: Standing
+    multipliers: Multipliers
+    claimed_scales: tuple[float, ...]
     indices: tuple[NDArray[np.int64], ...]
     rows: tuple[Rows, ...]
 
@@ -27,27 +43,30 @@ class Offer:
             return self
         indices = tuple(each[marked] for each, marked in zip(self.indices, marks, strict=True))
         rows = tuple(each[marked] for each, marked in zip(self.rows, marks, strict=True))
-        return Offer(self.predictions, indices, rows)
+        return replace(self, indices=indices, rows=rows)
 
 
 @dataclass(frozen=True)
-class RevealedBatch:
-    """The round's test batch. Every peer committed to its model before it saw this."""
+class Fallbacks:
+    """The party's initial model, and its model before this round's training."""
 
-    x: NDArray[np.float32]
-    labels: NDArray[np.int64]
-
-    def score(self, predictions: Predictions) -> float:
-        return score_predictions(predictions, self.labels, "balanced") / MILLION
+    initial: FloatModel
+    previous: FloatModel | None = None
 
 
 @dataclass(frozen=True)
 class MergeOutcome:
-    """The merged model and, for each offer, its weight and why it was left out, if it was."""
+    """The model to go on with and, for each offer, its weight and why it was left out, if it was.
+
+    `note` says what happened, unless it was an ordinary merge. A `rebuilt` model is made of the
+    peers' neurons in place of the party's own.
+    """
 
     model: FloatModel
     weights: tuple[float, ...]
     reasons: tuple[str | None, ...]
+    note: str | None = None
+    rebuilt: bool = False
 
 
 def by_layer(architecture: Architecture, numbers: NDArray[np.int64]) -> list[NDArray[np.int64]]:

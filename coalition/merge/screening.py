@@ -1,4 +1,4 @@
-"""Whether a peer's neurons can be averaged with ours at all.
+"""Finding which of a peer's neurons can be averaged with ours at all.
 
 A network computes the same function with its neurons reordered or rescaled, so a proved score
 says nothing of this. Every test here compares with the party's own neurons, and so needs no honest
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.coalition.merge.offers import Offer, Rows
+from covey.coalition.merge.scales import lengths
 from covey.prover.network.float_model import FloatModel
 
 _COSINE_SLACK = 0.05
@@ -31,9 +32,9 @@ class Screening:
 
 class Screen:
     def __init__(self, own: FloatModel) -> None:
-        self._lengths = [_lengths(rows) for rows in own.neurons]
+        self._lengths = [lengths(rows) + _TINY for rows in own.neurons]
         pairs = zip(own.neurons, self._lengths, strict=True)
-        self._directions = [rows / lengths[:, None] for rows, lengths in pairs]
+        self._directions = [rows / ours[:, None] for rows, ours in pairs]
 
     def examine(self, offer: Offer) -> Screening:
         layers = [
@@ -55,11 +56,11 @@ class Screen:
         self, layer: int, indices: NDArray[np.int64], rows: Rows
     ) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.floating]]:
         """A neuron is in place when, of all ours, it points most nearly along its namesake."""
-        lengths = _lengths(rows)
+        theirs = lengths(rows) + _TINY
         with np.errstate(over="ignore", invalid="ignore"):
-            cosines = rows @ self._directions[layer].T / lengths[:, None]
+            cosines = rows @ self._directions[layer].T / theirs[:, None]
             namesake = cosines[np.arange(len(rows)), indices]
-            ratios = lengths / self._lengths[layer][indices]
+            ratios = theirs / self._lengths[layer][indices]
             distances = ratios * (ratios - 2 * namesake) + 1
         in_place = (namesake > 0) & (namesake >= cosines.max(axis=1) - _COSINE_SLACK)
         return in_place, (ratios < _LENGTH_RATIO) & (ratios > 1 / _LENGTH_RATIO), distances
@@ -72,8 +73,3 @@ def discounts(screenings: Sequence[Screening]) -> list[float]:
     return [
         (usual / each.distance) ** 2 if each.distance > usual > 0 else 1.0 for each in screenings
     ]
-
-
-def _lengths(rows: Rows) -> Rows:
-    lengths: Rows = np.sqrt(np.einsum("ij,ij->i", rows, rows)) + _TINY
-    return lengths

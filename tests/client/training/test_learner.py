@@ -65,15 +65,17 @@ def test_only_the_received_neurons_change():
     assert changed.tolist() == [number % 2 == 0 for number in range(len(changed))]
 
 
-@pytest.mark.parametrize("step", [1e-300, 1e3, 1e25, 1e300])
-def test_a_lie_about_the_scale_reaches_no_weight(step):
+@pytest.mark.parametrize("factor", [1e-300, 1.2, 2.9, 1e3, 1e25, 1e300])
+def test_a_lie_about_the_scale_reaches_no_weight(factor):
     own, peer = learner(1), from_peer()
     own.train()
     before = own.snapshot()
-    steps = tuple(value * step ** (place % 2) for place, value in enumerate(peer.scales))
-    outcome = own.merge(BATCH, TEST.y, [replace(peer, scales=steps)])
-    assert outcome.weights == (0,)
-    assert own.snapshot() == before
+    scales = tuple(value * factor ** (place % 2) for place, value in enumerate(peer.scales))
+    own.merge(BATCH, TEST.y, [replace(peer, scales=scales)])
+    lied_to = own.snapshot()
+    own.restore(before)
+    own.merge(BATCH, TEST.y, [peer])
+    assert before != own.snapshot() == lied_to
 
 
 def test_under_a_privacy_budget_the_scales_say_nothing_of_the_examples():
