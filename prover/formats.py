@@ -27,7 +27,7 @@ class Format:
 
 SETUP = Format("set-up", 1)
 ARCHITECTURE = Format("architecture", 1)
-SCHEMA = Format("schema", 1)
+SCHEMA = Format("schema", 2)
 PROOF = Format("proof", 2)
 OPENING = Format("opening", 2)
 WEIGHTS = Format("weights file", 1)

@@ -17,6 +17,24 @@ ENGINE = click.Choice(["anvil", "ganache"])
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
+def label_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --task, --label and --time, and passes None for each that is not given."""
+
+    def as_setting(_context: object, _option: object, names: tuple[str, ...]) -> object:
+        return names if len(names) > 1 else next(iter(names), None)
+
+    time = click.option("--time", metavar="COLUMN", help="A survival task's column of times.")
+    label = click.option(
+        "--label",
+        metavar="COLUMN",
+        multiple=True,
+        callback=as_setting,
+        help="A table's label column, or with --time its event. Repeat it for several labels.",
+    )
+    task = click.option("--task", metavar="NAME", help="class, labels, number or survival.")
+    return task(label(time(command)))
+
+
 def project_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds --project, --key and --url, and passes the loaded `project`."""
 

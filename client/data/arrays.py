@@ -19,15 +19,20 @@ from covey.client.data.examples import (
     announced_bytes,
     check_size,
 )
+from covey.client.data.labels import Labelling, numeric_labels, refuse_many_numbers, text_labels
 from covey.client.data.names import listed
+from covey.prover.tallies.task import TaskKind
 
 # What zipfile and NumPy's parser of headers raise for a damaged archive.
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 _NPY_FAULTS = (ValueError, TypeError, SyntaxError, TokenError)
 
 
-def read_npz(path: Path, *, labelled: bool = True) -> RawData:
-    """Inputs from the array `x`, and labels from `y` where there is one."""
+def read_npz(path: Path, labelling: Labelling | None = None) -> RawData:
+    """Inputs from the array `x` and, given a labelling, labels from `y` where there is one.
+
+    Times are the first column of `y`, or the array that the labelling names.
+    """
     with path.open("rb") as file:
         try:
             archive = zipfile.ZipFile(file)
@@ -37,13 +42,41 @@ def read_npz(path: Path, *, labelled: bool = True) -> RawData:
             if "x" not in members:
                 raise DataError(f"{path} has no array 'x'; it holds {listed(members)}")
             values = _read_member(archive, members["x"], path)
-            has_labels = labelled and "y" in members
-            labels = _read_member(archive, members["y"], path) if has_labels else None
+            names = [(labelling.time or "").casefold(), "y"] if labelling and "y" in members else []
+            parts = [
+                _read_member(archive, members[name], path) for name in names if name in members
+            ]
+            labels = np.column_stack(parts) if len(parts) > 1 else next(iter(parts), None)
         except (*_ZIP_FAULTS, *_NPY_FAULTS) as error:
             raise DataError(
                 f"{path} is not an .npz file of plain arrays: {error!s:.200}"
             ) from error
-    return RawData(values, None if labels is None else as_labels(labels, path), None, str(path))
+    return from_arrays(values, labels, labelling.kind if labelling else None, str(path))
+
+
+def from_arrays(
+    values: NDArray[Any], labels: NDArray[Any] | None, kind: TaskKind | None, origin: str
+) -> RawData:
+    """Inputs with the labels of this task. With no task they are classes, unless in doubt."""
+    if labels is not None and kind in (None, TaskKind.CLASS):
+        is_numbered = _are_class_numbers(labels)
+        labels = text_labels(labels, origin)
+        if kind is None and not is_numbered:
+            refuse_many_numbers(labels, f"{origin}: the label")
+    elif labels is not None and kind is not None:
+        labels = numeric_labels(
+            kind, labels, origin, lambda row, at: f"{origin}: label {at + 1} of row {row + 1}"
+        )
+    return RawData(values, labels, None, origin, kind or TaskKind.CLASS)
+
+
+def _are_class_numbers(labels: NDArray[Any]) -> bool:
+    """One-hot rows, or integers from 0 with no gap and none rare, as in sets of many classes."""
+    if labels.dtype.kind not in "iu" or not labels.ndim or labels.size != len(labels):
+        return labels.ndim == 2 and labels.shape[1] > 1
+    numbers, counts = np.unique_counts(labels)
+    is_even = counts.min(initial=len(labels)) * 4 >= counts.max(initial=0) > 1
+    return bool(is_even and np.array_equal(numbers, np.arange(len(numbers))))
 
 
 def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> NDArray[Any]:
@@ -63,8 +96,11 @@ def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) 
         return npy.read_array(file, allow_pickle=False)
 
 
-def read_dataset(dataset: Any) -> RawData:
-    """Items are (input, label) pairs or bare inputs. `dataset.classes` names numbered classes."""
+def read_dataset(dataset: Any, kind: TaskKind | None = None) -> RawData:
+    """Items are bare inputs, (input, label), or for survival also (input, time, event).
+
+    `dataset.classes` names numbered classes.
+    """
     origin = f"the dataset {type(dataset).__name__}"
     iterable = hasattr(dataset, "__iter__")
     items: Iterable[Any] = dataset if iterable else (dataset[i] for i in range(len(dataset)))
@@ -73,19 +109,27 @@ def read_dataset(dataset: Any) -> RawData:
     for item in items:
         value, *label = item if isinstance(item, tuple | list) else (item,)
         inputs.append(np.asarray(value))
-        labels.extend(np.asarray(each) for each in label[:1])
+        if label:
+            is_in_two = kind is TaskKind.SURVIVAL and np.asarray(label[0]).size == 1
+            labels.append(np.hstack(label[:2]) if is_in_two else np.asarray(label[0]))
         check_size(len(inputs) * inputs[0].size, origin)
-        if inputs[-1].shape != inputs[0].shape:
-            raise DataError(
-                f"{origin}: item {len(inputs) - 1} has shape {inputs[-1].shape}, "
-                f"but item 0 has {inputs[0].shape}"
-            )
+        for parts in inputs, labels:
+            if parts and parts[-1].shape != parts[0].shape:
+                raise DataError(
+                    f"{origin}: item {len(inputs) - 1} has shape {parts[-1].shape}, "
+                    f"but item 0 has {parts[0].shape}"
+                )
     if not labels:
-        return RawData(np.array(inputs), None, None, origin)
+        return from_arrays(np.array(inputs), None, kind, origin)
     targets = np.array(labels)
-    if targets.dtype.kind in "iu" and hasattr(dataset, "classes"):
-        targets = _named(as_labels(targets, origin).astype(np.int64), dataset.classes, origin)
-    return RawData(np.array(inputs), as_labels(targets, origin), None, origin)
+    if (
+        kind in (None, TaskKind.CLASS)
+        and targets.dtype.kind in "iu"
+        and hasattr(dataset, "classes")
+    ):
+        numbers = text_labels(targets, origin).astype(np.int64)
+        targets, kind = _named(numbers, dataset.classes, origin), TaskKind.CLASS
+    return from_arrays(np.array(inputs), targets, kind, origin)
 
 
 def _named(numbers: NDArray[np.int64], classes: Sequence[str], origin: str) -> NDArray[np.str_]:
@@ -96,30 +140,3 @@ def _named(numbers: NDArray[np.int64], classes: Sequence[str], origin: str) -> N
             f"but its classes are numbered 0 to {len(classes) - 1}"
         )
     return np.array(classes)[numbers]
-
-
-def as_labels(labels: NDArray[Any], origin: object) -> NDArray[np.str_]:
-    """Text labels from numbers, text, a single column of either, or one-hot rows."""
-    if labels.dtype.kind not in "biufSUO":
-        raise DataError(f"{origin}: the labels are {labels.dtype}, not numbers or text")
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        labels = labels[:, 0]
-    elif labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
-        labels = labels.argmax(axis=1)
-    if labels.ndim != 1:
-        raise DataError(f"{origin}: the labels have shape {labels.shape}; give one per example")
-    if labels.dtype.kind == "f":
-        broken = np.flatnonzero(
-            ~(np.abs(labels) < np.float64(2**63)) | (labels != np.round(labels))
-        )
-        if broken.size:
-            raise DataError(
-                f"{origin}: the label of row {broken[0] + 1} is {labels[broken[0]]}, not a class"
-            )
-        labels = labels.astype(np.int64)
-    names, places = np.unique(labels, return_inverse=True)
-    try:
-        text = np.char.decode(names, "utf-8") if names.dtype.kind == "S" else names.astype(np.str_)
-        return np.array(text.tolist(), dtype=np.str_)[places]
-    except (ValueError, SystemError) as error:  # NumPy's answer to a code past Unicode's last
-        raise DataError(f"{origin}: the labels are not UTF-8 text") from error

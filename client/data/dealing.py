@@ -15,4 +15,4 @@ def set_aside(raw: RawData, sizes: Sequence[int], rng: np.random.Generator) -> l
 
 def deal(raw: RawData, parties: int, split: str, rng: np.random.Generator) -> list[RawData]:
     """Each party's share, under a split such as `iid` or `dirichlet:0.3`."""
-    return [raw.take(rows) for rows in split_indices(raw.required_labels(), parties, split, rng)]
+    return [raw.take(rows) for rows in split_indices(raw.strata(), parties, split, rng)]

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.client.data.names import absent_columns, numbered_columns
+from covey.client.data.strata import strata
 from covey.prover.errors import CoveyError
+from covey.prover.tallies.task import TaskKind
 
 MAX_VALUES = 2**30
 DEFLATE_RATIO = 1032  # the most that one byte of a zip or gzip file unpacks to
@@ -23,20 +25,25 @@ class DataError(CoveyError):
 
 @dataclass(frozen=True)
 class RawData:
-    """Unscaled values, batch first, with text labels. Only a table names its features."""
+    """Unscaled values, batch first. Only a table names its features and its labels' columns.
+
+    Classes are text. Other labels are numbers, laid out as `Task` describes.
+    """
 
     values: NDArray[Any]
-    labels: NDArray[np.str_] | None
+    labels: NDArray[Any] | None
     features: tuple[str, ...] | None
     origin: str
+    kind: TaskKind = TaskKind.CLASS
+    label_columns: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.values.dtype.kind not in "biuf":
             raise DataError(f"{self.origin}: the values are {self.values.dtype}, not numbers")
         if self.values.ndim < 2 or self.values.size == 0:
             raise DataError(f"{self.origin}: no examples (the shape is {self.values.shape})")
-        if self.labels is not None and self.labels.shape != (len(self),):
-            raise DataError(f"{self.origin}: {len(self)} examples but {self.labels.size} labels")
+        if self.labels is not None and len(self.labels) != len(self):
+            raise DataError(f"{self.origin}: {len(self)} examples but {len(self.labels)} labels")
         if self.values.dtype.kind == "f":
             self._check_finite()
 
@@ -59,6 +66,12 @@ class RawData:
         names = self.features or numbered_columns(self.values.shape[1])
         return zip(names, self.values.T, strict=True)
 
+    def measured_labels(self) -> list[tuple[str, NDArray[Any]]]:
+        """The name and values of the label that is a quantity, if any: a number, or a time."""
+        if self.labels is None or self.kind not in (TaskKind.NUMBER, TaskKind.SURVIVAL):
+            return []
+        return [((*self.label_columns, "y")[0], self.labels.reshape(len(self), -1)[:, 0])]
+
     def require_columns(self, names: Collection[str]) -> None:
         own = [name for name, _ in self.columns()] if names and self.values.ndim == 2 else []
         if absent := absent_columns(names, own):
@@ -68,7 +81,7 @@ class RawData:
         labels = None if self.labels is None else self.labels[indices]
         return replace(self, values=self.values[indices], labels=labels)
 
-    def required_labels(self) -> NDArray[np.str_]:
+    def required_labels(self) -> NDArray[Any]:
         if self.labels is None:
             raise DataError(
                 f"{self.origin} has no labels: a table needs its label column named, an .npz an "
@@ -76,19 +89,26 @@ class RawData:
             )
         return self.labels
 
+    def strata(self) -> Indices:
+        return strata(self.kind, self.required_labels())
+
 
 @dataclass(frozen=True)
 class Examples:
-    """Scaled inputs, and the number of each one's class."""
+    """Scaled inputs, and their labels in the form that `Task.checked` gives."""
 
     x: NDArray[np.float32]
-    y: NDArray[np.int64]
+    y: NDArray[Any]
+    kind: TaskKind = TaskKind.CLASS
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, indices: Indices | slice) -> "Examples":
-        return Examples(self.x[indices], self.y[indices])
+        return Examples(self.x[indices], self.y[indices], self.kind)
+
+    def strata(self) -> Indices:
+        return strata(self.kind, self.y)
 
 
 def check_size(values: int, origin: object) -> None:

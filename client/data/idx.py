@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.client.data.arrays import as_labels
+from covey.client.data.arrays import from_arrays
 from covey.client.data.examples import DEFLATE_RATIO, DataError, RawData, announced_bytes
+from covey.prover.tallies.task import TaskKind
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _NAME = re.compile(r".*(idx\d?|ubyte)(\.gz)?", re.IGNORECASE)
@@ -21,11 +22,11 @@ def is_idx(path: Path) -> bool:
     return _NAME.fullmatch(path.name) is not None and path.is_file()
 
 
-def read_idx(images: Path, labels: Path | None = None) -> RawData:
+def read_idx(images: Path, labels: Path | None = None, kind: TaskKind | None = None) -> RawData:
     """The labels default to the file beside `images` that MNIST's naming gives."""
     labels = labels or _labels_beside(images)
-    names = None if labels is None else as_labels(_read_array(labels), labels)
-    return RawData(_read_array(images), names, None, str(images))
+    found = None if labels is None else _read_array(labels)
+    return from_arrays(_read_array(images), found, kind or TaskKind.CLASS, str(images))
 
 
 def idx_images(folder: Path) -> tuple[Path | None, Path | None]:

@@ -1,4 +1,4 @@
-"""Whether a column holds what it should: no codes for "missing", and the federation's units."""
+"""Whether a column holds what it should: no code for "missing", no label, and the right units."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -10,29 +10,58 @@ from numpy.typing import NDArray
 from covey.client.data.examples import DataError, RawData
 from covey.client.data.names import column_key, listed
 from covey.prover.network.outliers import without_wild_values
+from covey.prover.tallies.task import TaskKind
 
-AS_RECORDED = "If the values are right, name the column in [data] as_recorded"
+_AS_RECORDED = "If the values are right, name the column in [data] as_recorded"
 
 _NINES = [10**digits - 1 for digits in range(3, 10)]
 _LONG_CODES = [code for n in _NINES for code in (n, n - 1, n - 2, n // 9 * 8, n // 9 * 7, n + 0.9)]
 _NEGATIVE_CODES = [-code for code in (9, 99, 99.9, 99.99, 999.25, 999.99, 32768, *_LONG_CODES)]
 _CODES = np.array([99, 999.99, *_LONG_CODES, *_NEGATIVE_CODES], np.float32)
 _FEWEST_VALUES = 10  # to judge a column's spread by
+_FEWEST_TO_MATCH, _SAME = 20, 0.99999
+_RAREST_TO_MATCH = 5  # Rarer flags agree by chance.
 
 
 def refuse_missing_codes(raw: RawData, as_recorded: Collection[str] = ()) -> None:
     """Refuse numbers such as -999 where they stand apart from the rest of their column."""
-    raw.require_columns(as_recorded)
-    if raw.values.ndim != 2 or raw.values.dtype == np.uint8:
-        return
+    columns = raw.measured_labels()
+    label_keys = {column_key(name) for name, _ in columns}
+    raw.require_columns([name for name in as_recorded if column_key(name) not in label_keys])
+    if raw.values.ndim == 2 and raw.values.dtype != np.uint8:
+        columns += raw.columns()
     cleared = set(map(column_key, as_recorded))
-    for name, values in raw.columns():
+    for name, values in columns:
         if column_key(name) not in cleared and (places := _missing_codes(values)).size:
             raise DataError(
                 f"{raw.origin}: column {listed([name])} holds {values[places[0]]:g}, which looks "
                 f"like a code for a missing value, in {places.size:,} of {len(raw):,} examples "
-                f"(first in example {places[0] + 1}); fill them in or remove them. {AS_RECORDED}"
+                f"(first in example {places[0] + 1}); fill them in or remove them. {_AS_RECORDED}"
             )
+
+
+def refuse_copied_labels(raw: RawData) -> None:
+    """Refuse a feature that is a number, a time, an event or one of several labels, in any unit."""
+    if raw.kind is TaskKind.CLASS or raw.values.ndim != 2 or len(raw) < _FEWEST_TO_MATCH:
+        return
+    labels = _directions(raw.required_labels().reshape(len(raw), -1))
+    for name, values in raw.columns():
+        likeness = np.abs(_directions(values[:, None]).T @ labels)[0]
+        if (
+            likeness.max() > _SAME
+            and np.unique_counts(values).counts.max() <= len(raw) - _RAREST_TO_MATCH
+        ):
+            label = listed(raw.label_columns[likeness.argmax() :][:1]) or "the labels"
+            raise DataError(
+                f"{raw.origin}: column {listed([name])} repeats {label}, so a model would be "
+                "given its answer; remove it, or name it in [data] ignore"
+            )
+
+
+def _directions(columns: NDArray[Any]) -> NDArray[np.float64]:
+    """Columns whose products are their correlations."""
+    centred = columns - columns.mean(axis=0, dtype=np.float64)
+    return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300))
 
 
 def _missing_codes(values: NDArray[Any]) -> NDArray[np.intp]:
@@ -60,6 +89,14 @@ class PoolColumn:
     mean: float
     spread: float
     reach: float
+
+    def require_units(self, values: NDArray[Any], where: str) -> None:
+        if self.is_in_other_units(values):
+            raise DataError(
+                f"{where} seems to be in other units: its mean is {values.mean():.4g} and its "
+                f"deviation {values.std():.3g}, but the federation's are {self.mean:.4g} and "
+                f"{self.spread:.3g}; convert it. {_AS_RECORDED}"
+            )
 
     def is_in_other_units(self, values: NDArray[Any]) -> bool:
         """Other units move a column very far, or change its level and its spread by one factor.

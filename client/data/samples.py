@@ -4,8 +4,8 @@ from importlib.resources import files
 
 import numpy as np
 
-from covey.client.data.arrays import as_labels
 from covey.client.data.examples import DataError, RawData
+from covey.client.data.labels import text_labels
 from covey.client.data.sources import announced
 
 _NEEDS_EXTRA = "the sample data needs the demo extra: pip install 'covey[demo]'"
@@ -21,7 +21,7 @@ def digits() -> RawData:
     table = np.loadtxt(str(path), dtype=np.uint8, delimiter=",")
     origin = "the sample digits"
     images = table[:, :-1].reshape(-1, 1, 28, 28)
-    return announced(RawData(images, as_labels(table[:, -1], origin), None, origin))
+    return announced(RawData(images, text_labels(table[:, -1], origin), None, origin))
 
 
 def breast_cancer() -> RawData:

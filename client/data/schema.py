@@ -1,27 +1,22 @@
-"""What the members of a federation agree on: classes, features, shape and scaling."""
+"""What the members of a federation agree on: the target, features, shape and scaling."""
 
 import logging
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, FailFast, PositiveInt, field_validator, model_validator
+from pydantic import FailFast, PositiveInt, field_validator, model_validator
 
 from covey.client.data.examples import DataError, Examples, RawData
 from covey.client.data.layout import channels_first, in_shape
-from covey.client.data.measurements import AS_RECORDED, PoolColumn, refuse_missing_codes
-from covey.client.data.names import (
-    class_key,
-    column_key,
-    in_natural_order,
-    listed,
-    nearest,
-    spellings,
-)
+from covey.client.data.measurements import PoolColumn, refuse_missing_codes
+from covey.client.data.names import column_key, listed
+from covey.client.data.target import Target, fit_target, target_scaling
 from covey.prover import formats
-from covey.prover.limits import MAX_CLASSES
 from covey.prover.network.outliers import without_wild_values
+from covey.prover.tallies.task import TaskKind
 
 if TYPE_CHECKING:
     from covey.prover.layers.input import Input
@@ -36,17 +31,14 @@ Numbers = Annotated[tuple[float, ...], FailFast()]
 logger = logging.getLogger(__name__)
 
 
-class Schema(BaseModel):
+class Schema(Target):
     """A model's input is (value - offset) / scale, clipped to [low, high].
 
     Each of the four has one number per feature, or one for all. JSON without a version, as release
-    0.1.0 wrote it, is of version 1.
+    0.1.0 wrote it, is of version 1, which knows only the task of one class.
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
     version: int = 1
-    classes: Annotated[tuple[str, ...], FailFast()]
     features: Annotated[tuple[str, ...] | None, FailFast()]
     shape: Annotated[tuple[PositiveInt, ...], FailFast()]
     offset: Numbers
@@ -63,8 +55,6 @@ class Schema(BaseModel):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not 2 <= len(set(self.classes)) == len(self.classes) <= MAX_CLASSES:
-            raise ValueError(f"classes must be 2 to {MAX_CLASSES} different names")
         if self.features is not None and self.shape != (len(self.features),):
             raise ValueError("a table's shape must be the number of its features")
         lengths = {len(self.offset), len(self.scale), len(self.low), len(self.high)}
@@ -77,19 +67,24 @@ class Schema(BaseModel):
     def check(self, raw: RawData, as_recorded: Collection[str] = ()) -> None:
         """Refuse a site's data where scaling and clipping would turn a column into nonsense."""
         values = in_shape(self._by_name(raw), self.shape, raw.origin)
+        site = replace(raw, values=values, features=self.features)
+        refuse_missing_codes(site, as_recorded)
+        cleared = set(map(column_key, as_recorded))
+        if self.kind is TaskKind.NUMBER and self.target_scale != 1:
+            pool = PoolColumn(self.target_offset, self.target_scale, np.inf)
+            for name, column in site.measured_labels():
+                if column_key(name) not in cleared:
+                    pool.require_units(column, f"{raw.origin}: column {listed([name])}")
         if self.shape != (len(self.offset),):
             self._check_range(raw)
             return
-        site = RawData(values, None, self.features, raw.origin)
-        refuse_missing_codes(site, as_recorded)
-        cleared = set(map(column_key, as_recorded))
         for place, (name, column) in enumerate(site.columns()):
             # A scale of exactly 1 marks a column that never varied in the pool, and tells nothing.
             if column_key(name) not in cleared and self.scale[place] != 1:
                 self._check_column(place, column, f"{raw.origin}: column {listed([name])}")
 
     def apply(self, raw: RawData) -> Examples:
-        return Examples(self.inputs(raw), self.class_numbers(raw))
+        return Examples(self.inputs(raw), self.labels_of(raw), self.kind)
 
     def inputs(self, raw: RawData) -> NDArray[np.float32]:
         values = in_shape(self._by_name(raw), self.shape, raw.origin)
@@ -101,19 +96,6 @@ class Schema(BaseModel):
             self._check_range(raw)
         x.clip(np.array(self.low, x.dtype), np.array(self.high, x.dtype), out=x)
         return x.astype(np.float32, copy=False)
-
-    def class_numbers(self, raw: RawData) -> NDArray[np.int64]:
-        names, places = np.unique(raw.required_labels(), return_inverse=True)
-        loosely = {class_key(name): number for number, name in enumerate(self.classes)}
-        exactly = {name: number for number, name in enumerate(self.classes)}
-        if unknown := [name for name in names.tolist() if class_key(name) not in loosely]:
-            raise DataError(
-                f"{raw.origin} has the label {listed(unknown)}"
-                f"{nearest(unknown[0], self.classes)}, "
-                f"but the federation's classes are {listed(self.classes)}"
-            )
-        numbers = [exactly.get(name, loosely[class_key(name)]) for name in names.tolist()]
-        return np.array(numbers, np.int64)[places]
 
     def encoding(self) -> "Input":
         """How these inputs become the bytes that the integer network takes."""
@@ -136,12 +118,7 @@ class Schema(BaseModel):
         mean, spread = self.offset[place], self.scale[place]
         low, high = self._unscaled_range(place)
         pool = PoolColumn(mean, spread, high if self.high[place] < _WIDEST else np.inf)
-        if pool.is_in_other_units(values):
-            raise DataError(
-                f"{where} seems to be in other units: its mean is {values.mean():.4g} and its "
-                f"deviation {values.std():.3g}, but the federation's are {mean:.4g} and "
-                f"{spread:.3g}; convert it. {AS_RECORDED}"
-            )
+        pool.require_units(values, where)
         clipped = np.mean((values < low) | (values > high))
         if clipped > 0.25 and not np.isin(values, (0, 1)).all():
             message = "%s has %.0f%% of its values outside %.4g to %.4g; they are clipped."
@@ -163,18 +140,11 @@ class Schema(BaseModel):
 
 
 def fit_schema(raw: RawData, classes: Sequence[str] | None = None) -> Schema:
-    """Standardise a table column by column, and images with one mean and one deviation.
+    """Standardise a table column by column, images as a whole, and a number that is the target.
 
-    Wild values are passed over, and names that differ only in spelling are one class.
+    Wild values are passed over.
     """
-    if classes is None:
-        classes = in_natural_order(set(spellings(np.unique(raw.required_labels())).values()))
-    classes = list(dict.fromkeys(spellings(classes).values()))
-    if not 2 <= len(classes) <= MAX_CLASSES:
-        raise DataError(
-            f"{raw.origin} has {len(classes)} classes ({listed(classes)}); "
-            f"a federation needs 2 to {MAX_CLASSES} different ones"
-        )
+    target = fit_target(raw, classes).model_dump() | target_scaling(raw)
     values = channels_first(raw.values)
     if not _are_bytes(values):
         values = without_wild_values(values)
@@ -182,7 +152,7 @@ def fit_schema(raw: RawData, classes: Sequence[str] | None = None) -> Schema:
     offset, scale, low, high = (tuple(map(float, numbers)) for numbers in scaling)
     return Schema(
         version=formats.SCHEMA.version,
-        classes=tuple(classes),
+        **target,
         features=raw.features,
         shape=values.shape[1:],
         offset=offset,

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -12,7 +13,9 @@ import numpy as np
 from covey.client.data.arrays import read_dataset, read_npz
 from covey.client.data.examples import DataError, Examples, RawData
 from covey.client.data.idx import idx_images, is_idx, read_idx
+from covey.client.data.labels import Label, Labelling
 from covey.client.data.names import listed, spellings
+from covey.prover.tallies.task import TaskKind
 
 if TYPE_CHECKING:
     from torch.utils.data import Dataset
@@ -29,7 +32,9 @@ logger = logging.getLogger(__name__)
 def read_data(
     source: Source,
     *,
-    label: str | None = None,
+    label: Label = None,
+    time: str | None = None,
+    task: str | None = None,
     labels: Path | None = None,
     features: Sequence[str] | None = None,
     ignore: Collection[str] = (),
@@ -39,22 +44,39 @@ def read_data(
 ) -> RawData:
     """A source's values, unscaled, with one spelling for each class.
 
-    `label`, `features` and `ignore` name a table's columns, and `labels` an IDX file's labels.
+    `label`, `time`, `features` and `ignore` name a table's columns, and `labels` an IDX file's
+    labels. Without `task`, a time means survival, several labels mean labels, and one a class.
     Where a labelled table's features are not named, one that looks like an identifier is refused,
     unless `not_identifiers` names it. Image files are resized to `shape`. A label that is spelled
     exactly as one of `classes` stays as it is.
     """
+    labelling = Labelling.of(task, _as_list(source, label), time)
+    if classes and labelling.kind is None:
+        labelling = replace(labelling, kind=TaskKind.CLASS)
     if not isinstance(source, str | os.PathLike):
-        raw = read_dataset(source)
+        raw = read_dataset(source, labelling.kind)
     else:
-        raw = _read_path(Path(source), label, labels, features, ignore, shape)
+        raw = _read_path(Path(source), labelling, labels, features, ignore, shape)
     if ignore and raw.features is None:
         raise DataError(f"{raw.origin} is no table, so {listed(ignore)} cannot be left out of it")
-    if raw.features and label is not None and features is None:
+    if raw.features and labelling.label and features is None:
         from covey.client.data.identifiers import refuse_identifiers
 
         refuse_identifiers(raw, not_identifiers)
     return announced(_in_one_spelling(raw, classes))
+
+
+def _as_list(source: Source, label: Label) -> Label:
+    """A table's labels may be given as one text, with commas between them."""
+    names = [label] if isinstance(label, str) else list(label or ())
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    if len(names) != 1 or "," not in names[0] or not (path and is_table(path) and path.is_file()):
+        return names
+    from covey.client.data.tables import label_list
+
+    with suppress(OSError):  # Reading the table will say so.
+        return label_list(path, names[0])
+    return names
 
 
 def announced(raw: RawData) -> RawData:
@@ -65,7 +87,7 @@ def announced(raw: RawData) -> RawData:
 
 def _in_one_spelling(raw: RawData, kept: Collection[str]) -> RawData:
     """Each class takes its most common spelling."""
-    if raw.labels is None:
+    if raw.labels is None or raw.kind is not TaskKind.CLASS:
         return raw
     labels, firsts, places, counts = np.unique_all(raw.labels)
     name_of = spellings(labels[np.lexsort([firsts, -counts])].tolist())
@@ -75,7 +97,7 @@ def _in_one_spelling(raw: RawData, kept: Collection[str]) -> RawData:
 
 def _read_path(
     path: Path,
-    label: str | None,
+    labelling: Labelling,
     labels: Path | None,
     features: Sequence[str] | None,
     ignore: Collection[str],
@@ -83,16 +105,16 @@ def _read_path(
 ) -> RawData:
     try:
         if path.is_dir():
-            return _read_folder(path, labels, shape)
+            return _read_folder(path, labels, labelling.kind, shape)
         path.stat()
         if is_table(path):
             from covey.client.data.tables import read_table
 
-            return read_table(path, label, features, ignore)
+            return read_table(path, labelling, features, ignore)
         if path.suffix.lower() == ".npz":
-            return read_npz(path)
+            return read_npz(path, labelling)
         if is_idx(path) or labels is not None:
-            return read_idx(path, labels)
+            return read_idx(path, labels, labelling.kind)
     except OSError as error:
         raise DataError(f"cannot read {error.filename or path}: {error.strerror}") from error
     raise DataError(
@@ -104,28 +126,35 @@ def load_examples(
     source: Source,
     schema: "Schema",
     *,
-    label: str | None = None,
+    label: Label = None,
+    time: str | None = None,
+    task: str | None = None,
     labels: Path | None = None,
     as_recorded: Collection[str] = (),
 ) -> Examples:
-    """Labelled data under the federation's class names and scaling.
+    """Labelled data under the federation's target and scaling.
 
     A column in other units or with codes for "missing" is refused, unless `as_recorded` names it.
     """
-    return schema.apply(read_for(schema, source, label, labels, as_recorded))
+    return schema.apply(read_for(schema, source, label, labels, as_recorded, time, task))
 
 
 def read_for(
     schema: "Schema",
     source: Source,
-    label: str | None,
+    label: Label,
     labels: Path | None,
     as_recorded: Collection[str],
+    time: str | None = None,
+    task: str | None = None,
 ) -> RawData:
     """A site's data, unscaled, once the schema has checked it."""
+    labelling = schema.labelling(task, _as_list(source, label), time)
     raw = read_data(
         source,
-        label=label,
+        label=labelling.label,
+        time=labelling.time,
+        task=labelling.kind,
         labels=labels,
         features=schema.features,
         shape=schema.shape,
@@ -139,10 +168,14 @@ def is_table(path: Path) -> bool:
     return path.suffix.lower() in _TABLES
 
 
-def _read_folder(folder: Path, labels: Path | None, shape: tuple[int, ...] | None) -> RawData:
+def _read_folder(
+    folder: Path, labels: Path | None, kind: TaskKind | None, shape: tuple[int, ...] | None
+) -> RawData:
     training, test = idx_images(folder)
     if images := training or test:
-        return read_idx(images, labels)
+        return read_idx(images, labels, kind)
+    if kind not in (None, TaskKind.CLASS):
+        raise DataError(f"{folder}: sub-folders give only classes; for the task {kind}, use .npz")
     from covey.client.data.images import read_images
 
     return read_images(folder, shape)

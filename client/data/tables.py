@@ -4,7 +4,10 @@ import logging
 import re
 from array import array
 from collections.abc import Collection, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +22,11 @@ from covey.client.data.cells import (
 )
 from covey.client.data.examples import DataError, RawData
 from covey.client.data.identifiers import is_named_as_identifier, refuse_as_identifier
+from covey.client.data.labels import Labelling, numeric_labels, refuse_many_numbers
 from covey.client.data.names import absent_columns, column_key, listed
 from covey.client.data.sheet import Sheet, open_sheet
 from covey.client.data.summaries import is_summary_word, summary_row
+from covey.prover.tallies.task import TaskKind
 
 _ROW_NUMBERS = re.compile(r"(unnamed:\d+)?")
 
@@ -29,28 +34,49 @@ logger = logging.getLogger(__name__)
 
 
 def read_table(
-    path: Path, label: str | None, features: Sequence[str] | None, ignore: Collection[str] = ()
+    path: Path, labelling: Labelling, features: Sequence[str] | None, ignore: Collection[str] = ()
 ) -> RawData:
-    """Without `features`, every named column of numbers is one, but the label and `ignore`."""
-    labelled = [] if label is None else [label]
+    """Without `features`, every named column of numbers is one, but the labels and `ignore`."""
+    kind, labelled = labelling.kind or TaskKind.CLASS, labelling.columns
+    if kind is TaskKind.SURVIVAL and len(labelled) != 2:
+        raise DataError(
+            f"{path}: the task survival needs two columns: name the event (yes or no) as `label`, "
+            "and the time until the event or the end of follow-up as `time`"
+        )
     sheet = open_sheet(path, [*labelled, *(features or ignore)])
-    label_place = _places(sheet, labelled)
+    label_places = _places(sheet, labelled)
     _refuse_absent(sheet, ignore)
     if features is None:
         features = _other_columns(sheet, [*labelled, *ignore])
     places = _places(sheet, features)
-    if set(label_place) & set(places):
-        raise DataError(f"{path}: the label column {label!r} cannot also be a feature")
+    if both := [name for name, at in zip(labelled, label_places, strict=True) if at in places]:
+        role = "time" if both[0] == labelling.time else "label"
+        raise DataError(f"{path}: the {role} column {both[0]!r} cannot also be a feature")
     if both := [name for name in features if column_key(name) in set(map(column_key, ignore))]:
         raise DataError(f"{path}: {listed(both)} cannot be both a feature and ignored")
-    values = _plain_numbers(sheet, places)
-    if values is None or _points_may_mark_thousands(sheet, places):
-        values = _written_numbers(sheet, places)
-    values = values.reshape(-1, len(places))
-    labels = _labels(sheet, label_place[0]) if label_place else None
-    raw = RawData(values, labels, tuple(features), str(path))
-    _refuse_summaries(sheet, places, values)
-    return raw
+    parsed = places if kind is TaskKind.CLASS else places + label_places
+    numbers = _plain_numbers(sheet, parsed)
+    if numbers is None or _points_may_mark_thousands(sheet, parsed):
+        numbers = _written_numbers(sheet, parsed, label_places)
+    numbers = numbers.reshape(-1, len(parsed))
+    if numbers.size:
+        _refuse_summaries(sheet, parsed, numbers)
+    labels: NDArray[Any] | None = None
+    if labelled and kind is TaskKind.CLASS:
+        labels = _labels(sheet, label_places[0])
+    elif labelled:
+        where = partial(_where_in_labels, sheet, label_places)
+        labels = numeric_labels(kind, numbers[:, len(places) :], path, where)
+    values = np.ascontiguousarray(numbers[:, : len(places)])
+    if labels is not None and labelling.kind is None:
+        refuse_many_numbers(labels, f"{path}: the label {labelled[0]!r}")
+    return RawData(values, labels, tuple(features), str(path), kind, labelled)
+
+
+def label_list(path: Path, label: str) -> list[str]:
+    """The columns that a label such as "a,b" names: two, unless one has that very name."""
+    names = [name.strip() for name in label.split(",")]
+    return names if absent_columns([label], open_sheet(path, [label, *names]).header) else [label]
 
 
 def _other_columns(sheet: Sheet, left_out: Sequence[str]) -> list[str]:
@@ -126,7 +152,9 @@ def _has_fixed_decimals(sheet: Sheet, places: Sequence[int]) -> bool:
     return not with_point & bare
 
 
-def _written_numbers(sheet: Sheet, places: Sequence[int]) -> NDArray[np.float64]:
+def _written_numbers(
+    sheet: Sheet, places: Sequence[int], label_places: Collection[int]
+) -> NDArray[np.float64]:
     mark = decimal_mark(cells[place] for _, cells in sheet.rows() for place in places)
     if mark is None and sheet.separator == "," and _has_fixed_decimals(sheet, places):
         mark = "."
@@ -137,6 +165,11 @@ def _written_numbers(sheet: Sheet, places: Sequence[int]) -> NDArray[np.float64]
                 numbers.append(parse_number(cells[place], mark))
             except UnreadableCell as problem:
                 name = sheet.header[place]
+                if place in label_places and is_word(cells[place]):
+                    raise DataError(
+                        f"{_where(sheet, line, place)}: {cells[place][:40]!r} is neither a number "
+                        "nor yes or no, which this task's labels must be"
+                    ) from None
                 if is_named_as_identifier(name):  # Not to invite turning it into numbers.
                     refuse_as_identifier(f"{sheet.path}, row {line}", {name: str(problem)})
                 raise DataError(f"{_where(sheet, line, place)}: {problem}") from None
@@ -167,6 +200,11 @@ def _refuse_summaries(sheet: Sheet, places: Sequence[int], values: NDArray[np.fl
         raise DataError(
             f"{sheet.path}, row {lines[found]} sums up other rows and is no example; remove it"
         )
+
+
+def _where_in_labels(sheet: Sheet, places: Sequence[int], row: int, column: int) -> str:
+    line, _ = next(islice(sheet.rows(), row, None))
+    return _where(sheet, line, places[column])
 
 
 def _where(sheet: Sheet, line: int, place: int) -> str:

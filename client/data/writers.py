@@ -14,10 +14,13 @@ def write_npz(path: Path, raw: RawData) -> None:
 
 
 def write_csv(path: Path, raw: RawData, label: str) -> None:
+    """`label` heads the labels' column, where the data has no names of its own for them."""
     if raw.features is None:
         raise DataError(f"{raw.origin} is not a table")
-    rows = zip(raw.values.tolist(), raw.required_labels().tolist(), strict=True)
-    write_rows(path, [*raw.features, label], ([*values, name] for values, name in rows))
+    labels = raw.required_labels().reshape(len(raw), -1)
+    rows = zip(raw.values.tolist(), labels.tolist(), strict=True)
+    header = [*raw.features, *(raw.label_columns or [label])]
+    write_rows(path, header, (values + answers for values, answers in rows))
 
 
 def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -16,6 +16,7 @@ from covey.client.training.privacy_settings import PrivacySettings
 from covey.client.training.settings import TrainingSettings
 from covey.coalition.merge.settings import MergeSettings
 from covey.prover import formats
+from covey.prover.tallies.task import TaskKind
 
 MAX_CONFIG_BYTES = 1 << 20
 THIS_HOST = ("127.0.0.1", "::1", "localhost")
@@ -57,7 +58,9 @@ class ModelSettings(StrictModel):
 
 
 class DataSettings(StrictModel):
-    label: str | None = None
+    task: AnyCase[TaskKind] | None = None
+    label: str | tuple[str, ...] | None = None
+    time: str | None = None
     classes: tuple[str, ...] | None = None
     ignore: tuple[str, ...] = ()
     not_identifiers: tuple[str, ...] = ()

@@ -7,12 +7,13 @@ from typing import Any
 from covey.client.base.settings import InvalidConfig
 from covey.client.data.examples import Examples, RawData
 from covey.client.data.identifiers import refuse_identifiers
-from covey.client.data.measurements import refuse_missing_codes
+from covey.client.data.measurements import refuse_copied_labels, refuse_missing_codes
 from covey.client.data.schema import Schema
 from covey.client.data.sources import read_data, read_for
 from covey.client.project.config import DataSettings
 from covey.client.project.folder import Project
 from covey.client.project.model_code import import_file
+from covey.prover.tallies.task import TaskKind
 
 
 def party_examples(project: Project, schema: Schema) -> Examples:
@@ -51,16 +52,27 @@ def read_source(
     """
     source = _dataset_of(path) if path.suffix == ".py" else path
     if schema:
-        return read_for(schema, source, settings.label, labels, settings.as_recorded)
+        return read_for(
+            schema,
+            source,
+            settings.label,
+            labels,
+            settings.as_recorded,
+            settings.time,
+            settings.task,
+        )
     raw = read_data(
         source,
         label=settings.label,
+        time=settings.time,
+        task=settings.task or (TaskKind.CLASS if settings.classes else None),
         labels=labels,
         features=features,
         ignore=settings.ignore,
         not_identifiers=settings.not_identifiers,
     )
     refuse_missing_codes(raw, settings.as_recorded)
+    refuse_copied_labels(raw)
     return raw
 
 

@@ -17,17 +17,17 @@ if TYPE_CHECKING:
 
 
 def build_model(project: Project, schema: Schema) -> "nn.Module":
-    return model_in(project.path(project.config.model.code), schema.shape, len(schema.classes))
+    return model_in(project.path(project.config.model.code), schema.shape, schema.task.size)
 
 
-def model_in(code: Path, shape: tuple[int, ...], classes: int) -> "nn.Module":
+def model_in(code: Path, shape: tuple[int, ...], outputs: int) -> "nn.Module":
     """A new model from the `build_model` of this file."""
     from torch import nn
 
     build = getattr(import_file(code), "build_model", None)
-    module = build(shape, classes) if callable(build) else None
+    module = build(shape, outputs) if callable(build) else None
     if not isinstance(module, nn.Module):
-        raise InvalidConfig(f"{code} needs build_model(shape, classes), giving a torch.nn.Module")
+        raise InvalidConfig(f"{code} needs build_model(shape, outputs), giving a torch.nn.Module")
     return module.eval()
 
 

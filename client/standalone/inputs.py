@@ -59,7 +59,7 @@ class InputFormat:
         path, schema = Path(path), self.schema
         is_archive = path.suffix.lower() == ".npz" and path.is_file()
         if is_archive:
-            raw, unread = announced(read_npz(path, labelled=False)), b""
+            raw, unread = announced(read_npz(path)), b""
         else:
             features, shape = (schema.features, schema.shape) if schema else (None, self.shape)
             if label and column_key(label) in map(column_key, features or ()):

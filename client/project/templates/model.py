@@ -13,13 +13,16 @@ import math
 from torch import nn
 
 
-def build_model(shape: tuple[int, ...], classes: int) -> nn.Module:
-    """`shape` is that of one input: (features,) or (channels, height, width)."""
+def build_model(shape: tuple[int, ...], outputs: int) -> nn.Module:
+    """`shape` is that of one input: (features,) or (channels, height, width).
+
+    There is one output for each class or label, and one for a number or a risk.
+    """
     return nn.Sequential(
         nn.Flatten(),
         nn.Linear(math.prod(shape), 64),
         nn.ReLU(),
         nn.Linear(64, 32),
         nn.ReLU(),
-        nn.Linear(32, classes),
+        nn.Linear(32, outputs),
     )

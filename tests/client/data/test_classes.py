@@ -56,9 +56,10 @@ def test_a_schema_without_a_version_keeps_its_meaning(tmp_path):
     examples = load_examples(as_array(tmp_path, ["cat", "Cat", "cat", "DOG"]), schema)
     assert (schema.version, examples.y.tolist()) == (1, [1, 0, 1, 2])
     assert examples.x.ravel().tolist() == [-0.5, 0, 0.5, 1]
-    assert schema.model_dump_json() == '{"version":1,' + WITHOUT_VERSION[1:]
+    assert schema.model_dump_json(exclude_defaults=True) == WITHOUT_VERSION
+    assert (schema.task.kind, schema.task.size) == ("class", 3)
 
 
 def test_a_later_version_is_refused():
-    with pytest.raises(ValueError, match="reads schemas up to version 1"):
-        Schema.model_validate_json('{"version":2,' + WITHOUT_VERSION[1:])
+    with pytest.raises(ValueError, match="reads schemas up to version 2"):
+        Schema.model_validate_json('{"version":3,' + WITHOUT_VERSION[1:])
