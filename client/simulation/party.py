@@ -9,6 +9,7 @@ from covey.client.simulation.attacks import TAMPERING, inflate_scales
 from covey.client.simulation.measures import Measured
 from covey.client.simulation.world import Stage, World
 from covey.client.training.learner import Learner, Received
+from covey.coalition.reciprocity import Credit
 from covey.coalition.score import score_predictions
 from covey.coalition.serving import ServingRule, select_neurons
 from covey.prover.network.inference import infer
@@ -20,11 +21,15 @@ from covey.prover.network.weights import neuron_bytes
 
 @dataclass(frozen=True)
 class Proved:
-    """A committed model, what a proof would state of it, and the score that follows."""
+    """A committed model, what a proof would state of it, and the score that follows.
+
+    `credit` is the party's standing with each peer that it has left unserved.
+    """
 
     model: IntegerModel
     outputs: Outputs
     score: int
+    credit: Mapping[int, Credit] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Merged:
     neurons: int = 0
     left_out: list[int] = field(default_factory=list)
     measured: Measured | None = None
+    credit: Mapping[int, Credit] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ def play(
         outputs = infer(model, inputs, _serving(world).signature)
         score = score_predictions(outputs.predictions, batch.y, world.settings.exchange.score)
         kept = learner.snapshot() if number <= world.settings.rounds else b""
-        turns[party] = PartyRound(merged, Proved(model, outputs, score), kept)
+        turns[party] = PartyRound(merged, Proved(model, outputs, score, merged.credit), kept)
     return turns
 
 
@@ -99,12 +105,18 @@ class _Coalition:
             sender: select_neurons(quotas, rng)
             for sender, mate in self._mates.items()
             if sender != party
+            and world.attack_of(sender) != "withhold"
+            and own.credit.get(sender, Credit()).allows(self._number)
             and (
                 quotas := self._serving.quotas(
                     mate.outputs.signature, own.outputs.signature, own.score
                 )
             )
         }
+        credit = dict(own.credit)
+        if world.attack_of(party) == "withhold":
+            for sender in selections:
+                credit[sender] = credit.get(sender, Credit()).after_serving(self._number)
         offers = {
             sender: self._offer(sender, selection.wanted)
             for sender, selection in selections.items()
@@ -116,6 +128,7 @@ class _Coalition:
             sum(len(selection.asked) for selection in selections.values()),
             [sender for sender, reason in zip(offers, outcome.reasons, strict=True) if reason],
             world.measure(learner.module, self._number) if is_honest else None,
+            credit,
         )
 
     def _offer(self, sender: int, chosen: Sequence[int]) -> Received:

@@ -26,7 +26,16 @@ Baseline = Literal["alone", "fedavg", "fedavg-momentum", "median", "centralised"
 
 _ON_DATA = ("shuffle-labels", "flip-labels", "backdoor", "blended-backdoor")
 ATTACKS = {
-    "exchange": (*_ON_DATA, "noise", "permute", "rescale", "inflate", "free-ride", "absent"),
+    "exchange": (
+        *_ON_DATA,
+        "noise",
+        "permute",
+        "rescale",
+        "inflate",
+        "free-ride",
+        "withhold",
+        "absent",
+    ),
     "relay": (*_ON_DATA, "noise", "lie", "absent"),
 }
 

@@ -143,3 +143,12 @@ def test_a_column_may_be_named_like_a_baseline():
 def test_bad_settings_are_refused_by_name(settings, message):
     with pytest.raises(InvalidSimulation, match=message):
         stage(**settings)
+
+
+def test_a_party_that_serves_nothing_stops_being_served():
+    settings = {"data": "breast-cancer", "parties": 3, "coalitions": 1, "split": "iid"}
+    settings |= {"rounds": 4, "attack": "withhold:1", "baselines": "none"}
+    (attacker,) = stage(**settings)().attackers
+    rounds = run(**settings).rounds[:-1]
+    assert [one.neurons[attacker] > 0 for one in rounds] == [True, True, False, False]
+    assert all(one.neurons[(attacker + 1) % 3] for one in rounds)
