@@ -11,7 +11,7 @@ _Hex = Annotated[str, Field(pattern="^(0x)?([0-9a-fA-F]{2})*$")]
 
 
 class _AnyCase(BaseModel):
-    """Some wallets write `Crypto`, and many add keys of their own."""
+    """Reads keys in any case and ignores unknown ones, since wallets differ in both."""
 
     @model_validator(mode="before")
     @classmethod
@@ -72,7 +72,7 @@ class Keystore(_AnyCase):
     @field_validator("crypto", mode="before")
     @classmethod
     def _known_function(cls, crypto: Any) -> Any:
-        """Pydantic's own message would repeat the file's text."""
+        """Refuse an unknown function, without repeating the file's text as pydantic would."""
         if not isinstance(crypto, dict) or crypto.get("kdf") not in ("scrypt", "pbkdf2"):
             raise ValueError("kdf must be scrypt or pbkdf2")
         return crypto

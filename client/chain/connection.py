@@ -43,7 +43,7 @@ def pauses() -> Iterator[None]:
 
 
 class Chain:
-    """Reads see only blocks that `confirmations` others follow, so a shallower reorg is unseen."""
+    """A node's view of a chain. Reads see only blocks that `confirmations` others follow."""
 
     def __init__(self, url: str, confirmations: int | None = None, patience: float = 600.0) -> None:
         # A mistyped URL fails soon; a chain that has answered once is worth the whole wait.
@@ -129,7 +129,7 @@ class Chain:
                 return result
 
     def _wind_clock(self) -> None:
-        """Without `covey chain` in front, an idle anvil or Ganache never reaches a deadline."""
+        """Ask for an empty block: a bare anvil or Ganache that is idle reaches no deadline."""
         with suppress(RpcRefused):
             self.rpc.ask("evm_mine")
 

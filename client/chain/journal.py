@@ -23,7 +23,7 @@ class Entry:
 
 
 class Journal:
-    """Kept in memory alone when there is no state folder."""
+    """An account's signed transactions by key, in its state folder if it has one."""
 
     def __init__(self, state: StateFolder | None, folder: str) -> None:
         self._state, self._folder = state, folder

@@ -42,7 +42,7 @@ def _matches(event: EventData, wanted: dict[str, Any]) -> bool:
 
 
 def _read_logs(chain: Chain, query: FilterParams, first: int, last: int) -> list[LogReceipt]:
-    """Nodes word their limits on range and size in many ways, so any refusal halves the range."""
+    """Fetch logs in ranges. Nodes word their limits in many ways, so any refusal halves one."""
     logs: list[LogReceipt] = []
     span = last - first + 1
     while first <= last:

@@ -54,7 +54,7 @@ def chunks(data: bytes, published: int) -> Iterator[tuple[int, bytes]]:
 
 
 def publish_manifest(sender: Sender, address: str, manifest: bytes) -> None:
-    """Goes on where an earlier attempt stopped."""
+    """Send the manifest in chunks, from where an earlier attempt stopped."""
     description = describe(sender.chain, address)
     if keccak(manifest) != description.manifest_hash:
         raise ChainError(f"the federation at {address} was deployed with other settings")

@@ -19,13 +19,13 @@ _LOCAL_ALLOWANCE = 10**20
 
 
 def hold_between_rounds(state_path: Path) -> filelock.BaseFileLock:
-    """The organizer opens a round under this lock, so a change of members can get in first."""
+    """The lock under which the organizer opens a round, so a change of members can go first."""
     state_path.mkdir(mode=0o700, parents=True, exist_ok=True)
     return filelock.FileLock(state_path / ".between-rounds", mode=0o600)
 
 
 class Membership:
-    """A change looks at the chain first, so repeating it sends nothing."""
+    """Reads and changes a federation's members. Repeating a change sends nothing."""
 
     def __init__(self, chain: Chain, address: str) -> None:
         self._chain = chain
@@ -41,7 +41,7 @@ class Membership:
         return bool(self._chain.call(self._functions.isBetweenRounds()))
 
     def peer(self, address: str) -> Peer | None:
-        """None for a stranger, and for a member that has not registered."""
+        """An account's registration. None for a stranger, or a member that has not registered."""
         if not is_checksum_address(address):
             return None
         try:
@@ -64,7 +64,7 @@ class Membership:
             self._send(sender, self._functions.register(fingerprint, endpoint))
 
     def admit(self, sender: Sender, addresses: Sequence[str]) -> None:
-        """On a local chain, whose ether is free, this also pays for the members' gas."""
+        """Admit those who are not members. On a local chain, also give them ether for gas."""
         self.require_organizer(sender.address)
         sender.finish()
         if self._chain.is_local:

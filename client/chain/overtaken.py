@@ -7,7 +7,7 @@ from covey.client.chain.errors import ChainError, Reverted
 
 
 def is_overtaken(error: ChainError, too_late: Collection[str]) -> bool:
-    """`too_late` names the errors by which a protocol's contract says so."""
+    """Whether the error is one of `too_late`, by which a contract says that it has moved on."""
     return isinstance(error, Reverted) and error.name in too_late
 
 

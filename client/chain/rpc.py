@@ -21,7 +21,7 @@ _GETH_TIMEOUT = "request timed out"
 
 
 class Rpc(JSONBaseProvider):
-    """Retries any request for `patience` seconds, so it is for requests that are safe to repeat."""
+    """Sends requests to a node, and repeats each for `patience` seconds: they must allow that."""
 
     def __init__(self, url: str, patience: float) -> None:
         super().__init__()

@@ -56,7 +56,7 @@ class Sender:
         chain.on_reorg.append(self._resend_unmined)
 
     def send(self, key: str, function: ContractFunction, gas: int | None = None) -> TxReceipt:
-        """Given `gas`, the call is not tried beforehand, which saves running a proof twice."""
+        """Send a call and wait for it. Given `gas`, it is not tried first, so a proof runs once."""
         call = {"to": function.address, "data": function._encode_transaction_data()}
         return self._transact(f"{function.address}/{key}", call, gas)
 

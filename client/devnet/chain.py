@@ -42,7 +42,7 @@ class _Genesis:
 
 
 class LocalChain:
-    """Runs for the length of a `with` block. Given a folder, it carries on from what is there."""
+    """A chain that runs inside a `with` block. Given a folder, it carries on from what is there."""
 
     url: str
     port: int
@@ -111,7 +111,7 @@ class LocalChain:
         self._miner.skip_time(seconds)
 
     def run_forever(self) -> None:
-        """Returns never, and raises if the engine dies or the disk fills."""
+        """Wait for good, and raise if the engine dies or the disk fills."""
         while True:
             time.sleep(1)
             self._miner.ask("eth_chainId", [])

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Engine:
-    """Under these options it has no accounts, and its blocks follow from their inputs alone."""
+    """A chain program, with options that leave it no accounts and make its blocks repeatable."""
 
     name: str
     package: str

@@ -13,7 +13,7 @@ from covey.client.devnet.screening import SEND, sender_and_nonce
 
 
 class Miner:
-    """Requests reach the engine one at a time, so none sees a block half made."""
+    """Passes requests to the engine one at a time, so that none sees a block half made."""
 
     def __init__(self, engine: Rpc, ledger: Ledger | None, idle_seconds: float) -> None:
         self.failure: ChainError | None = None
@@ -82,7 +82,7 @@ class Miner:
         self.latest = block
 
     def _stop(self, cause: Exception) -> ChainError:
-        """Once the engine and the ledger may disagree, only a restart may go on."""
+        """Refuse all further requests, since the engine and the ledger may disagree."""
         self.failure = ChainUnreachable(f"the local chain has stopped: {cause}")
         return self.failure
 

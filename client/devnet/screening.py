@@ -71,7 +71,7 @@ def sender_and_nonce(params: Sequence[Any]) -> tuple[str, int]:
 
 
 def _flat_fields(encoded: bytes) -> list[Any]:
-    """Decoding long or nested lists in full takes time and memory that grow as their square."""
+    """A transaction's RLP fields. Long or nested lists, slow to decode, are refused unread."""
     fields = list(islice(rlp.decode_lazy(encoded), _MOST_FIELDS + 1))
     lists = (field for field in fields if not isinstance(field, bytes))
     if len(fields) > _MOST_FIELDS or any(list(islice(field, 1)) for field in lists):

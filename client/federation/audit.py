@@ -7,7 +7,7 @@ CONTRACT = "the contract"
 
 @dataclass(frozen=True)
 class Finding:
-    """`round` is None for a fault of the deployment. `who` is the party or contract at fault."""
+    """A fault, and the member or contract at fault. `round` is None for one of the deployment."""
 
     round: int | None
     who: str
@@ -20,7 +20,7 @@ class Finding:
 
 @dataclass
 class Audit:
-    """`checked` counts what was verified again, by kind."""
+    """An audit's findings, and how many things of each kind it verified again."""
 
     findings: list[Finding] = field(default_factory=list)
     checked: dict[str, int] = field(default_factory=dict)

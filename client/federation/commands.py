@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Progress:
-    """`deadline` and `time` are the chain's. `details` are further rows for `covey status`."""
+    """Where a federation stands, in the chain's time. `details` are the protocol's own facts."""
 
     round: int
     phase: str
@@ -34,7 +34,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class FinalModel:
-    """`score` runs from 0 to 1; it is None where the protocol verifies no score."""
+    """A model to export, with its verified score from 0 to 1 if the protocol has one."""
 
     module: "nn.Module"
     schema: Schema
@@ -48,7 +48,7 @@ class Readers(Protocol):
     def final_model(
         self, project: Project, chain: Chain, address: str, account: str, state: Path
     ) -> FinalModel:
-        """The state folder is only read, since its party may be running."""
+        """The account's model to export. It only reads the state folder, which may be in use."""
 
     def audit(self, chain: Chain, address: str) -> Audit: ...
 

@@ -105,7 +105,7 @@ class Member:
             yield identity, server
 
     def _require_privacy_account(self, registered: Peer | None, identity: Identity) -> None:
-        """A new state folder would spend the whole budget again."""
+        """Refuse a new state folder under [privacy], which would spend the whole budget again."""
         has_moved = registered is not None and registered.fingerprint != identity.fingerprint
         if has_moved and self.project.config.privacy and self.state.read(ACCOUNT) is None:
             raise InvalidConfig(

@@ -11,7 +11,7 @@ FEWEST_TEST_EXAMPLES = 20
 
 
 class RelayDeadlines(StrictModel):
-    """A phase ends earlier once all have acted. Training falls within `propose`."""
+    """The most seconds that each phase may last. Training falls within `propose`."""
 
     open: Seconds = 600
     propose: Seconds = 3600

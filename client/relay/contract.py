@@ -41,7 +41,7 @@ class RelayPhase(IntEnum):
 
 
 class Moment(NamedTuple):
-    """Steps only ever grow. `attempt` counts a turn's tries from 1, and is 0 outside a turn."""
+    """A place in the relay, ordered by time. `attempt` runs from 1; it is 0 outside a turn."""
 
     round: int
     attempt: int
@@ -50,7 +50,7 @@ class Moment(NamedTuple):
 
 @dataclass(frozen=True)
 class RelayStatus(Timed):
-    """`model` is the accepted one's hash, `decisions` the history's length."""
+    """The contract at one block. `model` is the accepted model's hash; `decisions` is a count."""
 
     block: int
     step: Moment

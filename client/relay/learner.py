@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 
 class RelayLearner:
-    """`module` comes with the initial weights, and is scratch space from then on."""
+    """Trains and votes. `module` comes with the initial weights, and is then overwritten."""
 
     def __init__(
         self,
@@ -52,7 +52,7 @@ class RelayLearner:
         self._known_losses: dict[bytes, NDArray[np.float64]] = {}
 
     def train(self, weights: bytes, lot: int, seed: int | None = None) -> bytes | None:
-        """Algorithm 1. None once the privacy budget is spent."""
+        """Train these weights on a lot (the thesis's Algorithm 1). None if the budget is spent."""
         load_weights(self._module, weights)
         # Not by the bytes given: another tool may have saved the initial weights.
         is_initial = dump_weights(self._module) == self._initial
@@ -69,7 +69,7 @@ class RelayLearner:
         return dump_weights(self._module)
 
     def vote(self, rule: Rule, current: bytes, proposed: bytes, seed: int | None = None) -> int:
-        """A proposal that is not finite weights for this architecture gets the lowest vote."""
+        """Compare a proposal with the current model. One that cannot load gets the lowest vote."""
         rng = np.random.default_rng(seed)
         count = min(self._settings.test_examples, len(self._tests))
         if self._settings.fresh_tests:
@@ -88,7 +88,7 @@ class RelayLearner:
         return cast_vote(rule, before, after, rng)
 
     def _pull_back(self, start: bytes) -> None:
-        """A whole step fits one lot's noise and is mostly refused; a part of it keeps the gain."""
+        """Keep only `step_size` of the change. The whole fits one lot's noise, and is refused."""
         trained = self._module.state_dict()
         for name, before in load_tensors(start).items():
             if before.is_floating_point():

@@ -41,7 +41,7 @@ class Notes:
         return SaltedVote(vote, salt)
 
     def draw_secret(self) -> int:
-        """Made on first use."""
+        """The secret that signs this member's tickets, which is made on first use."""
         return int.from_bytes(self._state.once("draw-key", lambda: random_scalar().to_bytes(32)))
 
 

@@ -45,7 +45,7 @@ class RelayOrganizer:
                 logger.info("Round %d is open.", status.step.round)
 
     def _is_ready(self, status: RelayStatus) -> bool:
-        """The first round waits for everyone who was admitted; later ones wait for nobody."""
+        """Whether a round can open. The first waits until all who were admitted have joined."""
         members = self._contract.membership.members()
         return len(members) >= self._fewest_members and (
             status.step.round > 1 or all(self._contract.draw_key(each)[0] for each in members)

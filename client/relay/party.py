@@ -112,7 +112,7 @@ class RelayParty:
             self._contract.report_collected(self._sender, status.step)
 
     def _keep_accepted_model(self, status: RelayStatus) -> None:
-        """Every member holds a copy, so that no few of them can withhold or lose the model."""
+        """Fetch the accepted model, so that no few members can withhold it, and drop old ones."""
         if self._fetch(status.model, status) is None:
             return
         number, attempt, _ = status.step

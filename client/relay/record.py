@@ -22,7 +22,7 @@ class DrawKey(NamedTuple):
 
 @dataclass
 class Proposal:
-    """`seals` are those that were posted before any vote was revealed."""
+    """One try of a turn. `seals` are those that were posted before any vote was revealed."""
 
     attempt: int
     model: bytes
@@ -33,7 +33,7 @@ class Proposal:
 
 @dataclass
 class Turn:
-    """`members` and `keys` are as they stood at the opening. `committee` is None until drawn."""
+    """One round, with `members` and `keys` as at its opening. `committee` is None until drawn."""
 
     number: int
     partner: str
@@ -45,7 +45,7 @@ class Turn:
 
 
 class Record:
-    """`starts` has each phase's round and first block; `transactions` those sent during it."""
+    """A relay's turns, with each phase's first block (`starts`) and its `transactions`."""
 
     def __init__(self, contract: RelayContract, block: int | None = None) -> None:
         self.turns: list[Turn] = []

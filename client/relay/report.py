@@ -104,7 +104,7 @@ def _members(record: Record, numbers: dict[str, str]) -> Element:
 
 
 def _costs(chain: Chain, record: Record) -> Element:
-    """Rounds are many, so neighbours share a bar."""
+    """Gas and time by phase. Rounds are many, so neighbours share a bar."""
     rounds = record.starts[-1][0]
     span = -(-rounds // _MOST_BARS)
     ranges = [(first, min(first + span - 1, rounds)) for first in range(1, rounds + 1, span)]

@@ -29,7 +29,7 @@ def file_name(digest: bytes) -> str:
 
 
 class ModelStore:
-    """`directory` gives the members. `model_size` is that of any file of this architecture."""
+    """Keeps, serves and fetches models of about `model_size` bytes, among the `directory`."""
 
     def __init__(
         self,

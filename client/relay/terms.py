@@ -20,7 +20,7 @@ class WrongTerms(ChainError):
 
 @dataclass(frozen=True)
 class RelayTerms:
-    """`criticals` has one value for each number of validators, from the rule's fewest on."""
+    """A relay's fixed settings. `criticals` has a value for each possible number of validators."""
 
     rounds: int
     tries: int
@@ -39,7 +39,7 @@ class RelayTerms:
 
     @classmethod
     def from_contract(cls, stored: Any) -> Self:
-        """Computes the critical values again, since the contract cannot."""
+        """Read the stored terms, and check their critical values, which the contract cannot."""
         named = stored.rule
         rule = Rule(
             list(Method)[named.test],
@@ -63,7 +63,7 @@ class RelayTerms:
         return cls(stored.rounds, stored.tries, stored.initialModel, deadlines, rule, criticals)
 
     def bar_for(self, members: int) -> Bar:
-        """With the contract's own critical value, to the last digit."""
+        """What a proposal must pass among this many members, by the contract's critical value."""
         validators = self.rule.validators_among(members)
         bar = bar_for(self.rule, validators)
         return replace(bar, critical=self.criticals[validators - self.rule.fewest_validators])

@@ -34,7 +34,7 @@ def line_chart(
     background: Sequence[Values] = (),
     percent: bool = True,
 ) -> Element:
-    """`background` lines are faint and unnamed. None leaves a gap."""
+    """A chart of named lines over faint, unnamed `background` ones. None leaves a gap."""
     known = [value for line in (*series.values(), *background) for value in line if _known(value)]
     frame = _Frame.around(len(x_labels), known)
     show = (lambda value: f"{100 * value:.4g}%") if percent else short_number

@@ -19,7 +19,7 @@ _NONE = -1
 def coalition_graph(
     graph: nx.Graph, coalitions: Mapping[int, int], scores: Mapping[int, float]
 ) -> Element:
-    """Nodes are parties numbered from 0, and shown from 1. Those who sat out are grey."""
+    """Draw the graph by coalition. Parties are shown from 1, and those who sat out are grey."""
     groups: dict[int, list[int]] = {}
     for party in sorted(graph):
         groups.setdefault(coalitions.get(party, _NONE), []).append(party)

@@ -13,7 +13,7 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
 def element(tag: str, *children: Content, **attributes: str | float) -> Element:
-    """An underscore in an attribute's name is a hyphen, and a trailing one is dropped."""
+    """An HTML element. In an attribute's name, `_` is a hyphen, and a trailing one is dropped."""
     node = Element(tag)
     for name, value in attributes.items():
         text = value if isinstance(value, str) else f"{value:.5g}"

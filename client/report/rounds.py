@@ -23,7 +23,7 @@ from covey.client.report.page import (
 
 @dataclass(frozen=True)
 class RoundSummary:
-    """Parties are numbered from 0, and are the graph's nodes. Figures run from 0 to 1."""
+    """One round's results, from 0 to 1, by party. Parties are the graph's nodes, from 0."""
 
     title: str
     graph: nx.Graph

@@ -29,7 +29,7 @@ class ExportFailed(CoveyError):
 
 @dataclass(frozen=True)
 class ModelCard:
-    """`score` is the one that the chain verified, from 0 to 1. `origin` says where to check it."""
+    """What an exported model says of itself: its chain's score (0 to 1), and where to check it."""
 
     schema: Schema
     score: float | None

@@ -9,7 +9,7 @@ from covey.client.run.protocols import audit_federation, readers_at
 
 
 def write_report(chain: Chain, address: str, path: Path) -> None:
-    """The page holds only what is public on chain, and not the URL, which may hold a key."""
+    """Write a page of what is public on chain. It leaves out the URL, which may hold a key."""
     protocol, block = describe(chain, address).protocol, chain.head().number
     audit = audit_federation(chain, address)
     sections = readers_at(chain, address).report_sections(chain, address)

@@ -236,7 +236,7 @@ def _noise_for(epsilon: float, delta: float, rate: float, steps: int) -> float:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Neither warning bears on the guarantee."""
+    """Silence two warnings, neither of which bears on the guarantee."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Optimal order is the")
         warnings.filterwarnings("ignore", "There is a performance drop")

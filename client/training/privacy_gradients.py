@@ -52,6 +52,6 @@ def gradients_for(module: nn.Module, sample: Tensor) -> Callable[[Tensor, Tensor
     return at_once
 
 
-def trainable(module: nn.Module) -> dict[str, nn.Parameter]:
+def trainable(module: nn.Module) -> dict[str, Tensor]:
     """The parameters that are not frozen. One that layers share counts once."""
     return {name: weight for name, weight in module.named_parameters() if weight.requires_grad}

@@ -8,7 +8,7 @@ ACCOUNT = "privacy-account.json"  # in the state folder, from the first private 
 
 
 class PrivacySettings(StrictModel):
-    """The budget is spread over `epochs` passes over the data; unset, the protocol plans them."""
+    """A privacy budget, spread over `epochs` passes over the data or over the protocol's plan."""
 
     epsilon: float = Field(gt=0, le=1000)
     delta: float = Field(gt=0, le=0.01)
