@@ -4,32 +4,37 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn import functional
 
 from covey.client.data.examples import Examples
-from covey.client.training.loss import logits_for
+from covey.client.training.loss import label_tensor, logits_for, loss_of
 from covey.client.training.train import on_best_device
+from covey.prover.tallies.task import TaskKind
 
 # A convolution's activations are large, and it runs fastest while they fit the cache.
 _IMAGES_AT_ONCE, _ROWS_AT_ONCE = 32, 512
 
 
 def predict(module: nn.Module, x: NDArray[np.float32]) -> NDArray[np.int64]:
-    return _logits(module, x).argmax(dim=1).numpy()
+    return _logits(module, x, TaskKind.CLASS).argmax(dim=1).numpy()
 
 
 def accuracy(module: nn.Module, examples: Examples) -> float:
     return float(np.mean(predict(module, examples.x) == examples.y))
 
 
+def float_outputs(module: nn.Module, x: NDArray[np.float32], kind: TaskKind) -> NDArray[np.float64]:
+    """The outputs [examples, outputs] as `tally` takes them. One that is not finite counts as 0."""
+    return _logits(module, x, kind).nan_to_num(0, 0, 0).double().numpy()
+
+
 def example_losses(module: nn.Module, examples: Examples) -> NDArray[np.float64]:
-    logits = _logits(module, examples.x).double()
-    return functional.cross_entropy(logits, torch.from_numpy(examples.y), reduction="none").numpy()
+    logits, labels = _logits(module, examples.x, examples.kind).double(), label_tensor(examples)
+    return loss_of(examples.kind)(logits, labels).numpy()
 
 
-def _logits(module: nn.Module, x: NDArray[np.float32]) -> Tensor:
+def _logits(module: nn.Module, x: NDArray[np.float32], kind: TaskKind) -> Tensor:
     inputs = torch.from_numpy(x)
-    logits = logits_for(module.eval(), inputs)
+    logits = logits_for(module.eval(), inputs, kind)
     convolves = any(isinstance(layer, nn.Conv2d) for layer in module.modules())
     chunks = torch.split(inputs, _IMAGES_AT_ONCE if convolves else _ROWS_AT_ONCE)
     with on_best_device(module) as device, torch.no_grad():

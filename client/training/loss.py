@@ -1,16 +1,20 @@
-"""Cross-entropy, whichever way a model ends: logits, one logit, or probabilities."""
+"""Each task's loss, whichever way a model ends: logits, one logit, or probabilities."""
 
+import math
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from covey.client.data.examples import Examples
 from covey.prover.errors import CoveyError
+from covey.prover.tallies.task import TaskKind
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 
 _RESHAPING = ("View", "Squeeze", "Unsqueeze", "Reshape", "UnsafeView")
+_WILD_ERROR = 3.0  # in the target's deviations; a larger error counts by its size, not its square
 
 
 class TrainingError(CoveyError):
@@ -21,9 +25,19 @@ class Diverged(TrainingError):
     """Training that ended in weights which are not finite."""
 
 
-def logits_for(module: nn.Module, sample: Tensor) -> Callable[[Tensor], Tensor]:
-    """What turns this model's outputs into one logit per class."""
+def label_tensor(examples: Examples) -> Tensor:
+    """The labels as a loss takes them: class numbers, or else float32."""
+    labels = torch.from_numpy(examples.y)
+    return labels if examples.kind is TaskKind.CLASS else labels.float()
+
+
+def logits_for(module: nn.Module, sample: Tensor, kind: TaskKind) -> Callable[[Tensor], Tensor]:
+    """What turns this model's outputs into one logit per class or label, a number or a risk."""
     last = _last_operation(module, sample)
+    if ("Softmax" in last and kind is not TaskKind.CLASS) or (
+        last.startswith("Sigmoid") and kind is TaskKind.NUMBER
+    ):
+        raise TrainingError(f"for the task {kind}, remove the model's last softmax or sigmoid")
 
     def logits(outputs: Tensor) -> Tensor:
         if outputs.ndim != 2:
@@ -32,15 +46,72 @@ def logits_for(module: nn.Module, sample: Tensor) -> Callable[[Tensor], Tensor]:
             outputs = outputs.clamp_min(1e-30).log()
         elif last.startswith("Sigmoid"):
             outputs = outputs.logit(1e-7)
-        return functional.pad(outputs, (1, 0)) if outputs.shape[1] == 1 else outputs
+        is_one_of_two = kind is TaskKind.CLASS and outputs.shape[1] == 1
+        return functional.pad(outputs, (1, 0)) if is_one_of_two else outputs
 
     return logits
 
 
-def loss_for(module: nn.Module, sample: Tensor) -> Loss:
-    """The loss of each example, from this model's outputs and the class numbers."""
-    logits = logits_for(module, sample)
-    return lambda outputs, y: functional.cross_entropy(logits(outputs), y, reduction="none")
+def loss_of(kind: TaskKind, *, alone: bool = False) -> Loss:
+    """The loss of each example, from logits and labels. `alone`, it depends on no other example."""
+    return {
+        TaskKind.CLASS: lambda logits, y: functional.cross_entropy(logits, y, reduction="none"),
+        TaskKind.LABELS: _binary_cross_entropy,
+        TaskKind.NUMBER: _squared_error,
+        TaskKind.SURVIVAL: _constant_hazard if alone else _cox,
+    }[kind]
+
+
+def check_outputs(kind: TaskKind, outputs: int, labels: Tensor) -> None:
+    if kind is TaskKind.CLASS:
+        if (classes := int(labels.max()) + 1) > outputs:
+            raise TrainingError(f"the model tells {outputs} classes apart; the data has {classes}")
+    elif outputs != (needed := labels.shape[1] if kind is TaskKind.LABELS else 1):
+        raise TrainingError(f"the model has {outputs} outputs; the task {kind} needs {needed}")
+
+
+def local_prior(kind: TaskKind, outputs: int, labels: Tensor) -> Tensor:
+    """The logits of this member's own mix of classes or labels.
+
+    Added in training (logit adjustment), they spare the weights learning that mix, or unlearning a
+    class that the member happens to lack.
+    """
+    if kind is TaskKind.CLASS:
+        counts = torch.bincount(labels, minlength=outputs) + 1
+        return (counts / counts.max()).log()
+    if kind is TaskKind.LABELS:
+        return ((labels.sum(dim=0) + 1) / (len(labels) + 2)).logit()
+    return torch.zeros(outputs)
+
+
+def _binary_cross_entropy(logits: Tensor, y: Tensor) -> Tensor:
+    """Over the root of the number of labels, which keeps the gradient's length whatever it is."""
+    losses = functional.binary_cross_entropy_with_logits(logits, y.to(logits), reduction="none")
+    return losses.sum(dim=1) / math.sqrt(y.shape[1])
+
+
+def _squared_error(outputs: Tensor, y: Tensor) -> Tensor:
+    return functional.huber_loss(outputs[:, 0], y.to(outputs), reduction="none", delta=_WILD_ERROR)
+
+
+def _cox(outputs: Tensor, y: Tensor) -> Tensor:
+    """Each example's part of Cox's partial likelihood, with Breslow's rule for tied times.
+
+    The parts are those of the full likelihood under the baseline hazard that fits these risks best.
+    They add up to the partial likelihood and give its gradient, and a censored example has one too.
+    """
+    risks, (times, events) = outputs[:, 0], y.T.contiguous()
+    with torch.no_grad():
+        ordered, order = times.sort()
+        at_risk = risks[order].flip(0).logcumsumexp(0).flip(0)[torch.searchsorted(ordered, times)]
+        hazards = (events.log() - at_risk)[order].logcumsumexp(0)
+        endured = hazards[torch.searchsorted(ordered, times, right=True) - 1]
+    return (endured + risks).exp() - events * (risks - at_risk + 1)
+
+
+def _constant_hazard(outputs: Tensor, y: Tensor) -> Tensor:
+    """Cox's model with a baseline hazard of one at all times, which needs no other example."""
+    return y[:, 0] * outputs[:, 0].exp() - y[:, 1] * outputs[:, 0]
 
 
 def _last_operation(module: nn.Module, sample: Tensor) -> str:

@@ -16,17 +16,17 @@ class Perceptron(nn.Sequential):
     """784-64-32-10 on MNIST."""
 
     def __init__(
-        self, shape: Sequence[int], classes: int, hidden: Sequence[int] = (64, 32)
+        self, shape: Sequence[int], outputs: int, hidden: Sequence[int] = (64, 32)
     ) -> None:
         widths = [math.prod(shape), *hidden]
         layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
-        super().__init__(nn.Flatten(), *layers, nn.Linear(widths[-1], classes))
+        super().__init__(nn.Flatten(), *layers, nn.Linear(widths[-1], outputs))
 
 
 class LeNet5(nn.Sequential):
     """LeCun's LeNet-5 as it is written today, with ReLU and max pooling."""
 
-    def __init__(self, shape: Sequence[int], classes: int) -> None:
+    def __init__(self, shape: Sequence[int], outputs: int) -> None:
         channels, height, width = _image_shape(shape, smallest=12)
         area = ((height // 2 - 4) // 2) * ((width // 2 - 4) // 2)
         super().__init__(
@@ -41,14 +41,14 @@ class LeNet5(nn.Sequential):
             nn.ReLU(),
             nn.Linear(120, 84),
             nn.ReLU(),
-            nn.Linear(84, classes),
+            nn.Linear(84, outputs),
         )
 
 
 class TCLearnCnn(nn.Sequential):
     """Appendix A of Boland's TCLearn thesis: 1,199,882 parameters on MNIST."""
 
-    def __init__(self, shape: Sequence[int], classes: int) -> None:
+    def __init__(self, shape: Sequence[int], outputs: int) -> None:
         channels, height, width = _image_shape(shape, smallest=6)
         super().__init__(
             nn.Conv2d(channels, 32, 3),
@@ -61,7 +61,7 @@ class TCLearnCnn(nn.Sequential):
             nn.Linear(64 * ((height - 4) // 2) * ((width - 4) // 2), 128),
             nn.ReLU(),
             nn.Dropout(0.5),
-            nn.Linear(128, classes),
+            nn.Linear(128, outputs),
         )
         # Keras's initialisation, which the thesis used.
         for layer in self:
@@ -77,13 +77,13 @@ class TCLearnCnn(nn.Sequential):
 class SmallResNet(nn.Module):
     """A strided stem and one residual block, each convolution with batch norm."""
 
-    def __init__(self, shape: Sequence[int], classes: int, filters: int = 8) -> None:
+    def __init__(self, shape: Sequence[int], outputs: int, filters: int = 8) -> None:
         super().__init__()
         channels, height, width = _image_shape(shape, smallest=4)
         self.stem = _normalised_convolution(channels, filters, stride=2)
         self.first = _normalised_convolution(filters, filters, stride=1)
         self.second = _normalised_convolution(filters, filters, stride=1)
-        self.head = nn.Linear(filters * ((height + 1) // 4) * ((width + 1) // 4), classes)
+        self.head = nn.Linear(filters * ((height + 1) // 4) * ((width + 1) // 4), outputs)
 
     def forward(self, x: Tensor) -> Tensor:
         x = functional.relu(self.stem(x))
@@ -100,11 +100,11 @@ NETWORKS: dict[str, Callable[[Sequence[int], int], nn.Module]] = {
 }
 
 
-def build_network(name: str, shape: Sequence[int], classes: int, seed: int) -> nn.Module:
+def build_network(name: str, shape: Sequence[int], outputs: int, seed: int) -> nn.Module:
     if name not in NETWORKS:
         raise TrainingError(f"unknown network {name!r}; choose from {', '.join(NETWORKS)}")
     with seeded(seed):
-        return NETWORKS[name](shape, classes).eval()
+        return NETWORKS[name](shape, outputs).eval()
 
 
 def _normalised_convolution(inputs: int, outputs: int, stride: int) -> nn.Module:

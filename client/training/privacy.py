@@ -20,12 +20,12 @@ from torch import Tensor, nn
 
 from covey.client.base.state import StateError, StateFolder
 from covey.client.data.examples import Examples
-from covey.client.training.loss import Diverged, TrainingError
+from covey.client.training.loss import Diverged, TrainingError, label_tensor
 from covey.client.training.privacy_gradients import gradients_for, trainable
 from covey.client.training.privacy_leaks import find_leak
 from covey.client.training.privacy_settings import ACCOUNT, PrivacySettings
 from covey.client.training.settings import TrainingSettings
-from covey.client.training.train import make_optimiser, on_best_device
+from covey.client.training.train import check_model, make_optimiser, on_best_device
 from covey.client.training.weights import InvalidWeights, assign_weights
 
 try:
@@ -156,10 +156,12 @@ def _rehearse(module: nn.Module, examples: Examples, training: TrainingSettings)
     if not trainable(module):
         raise TrainingError("the model has nothing to train: all its weights are frozen")
     shape, count = examples.x.shape[1:], min(training.batch_size, len(examples))
-    made_up = Examples(np.zeros((count, *shape), np.float32), np.full(count, examples.y.max()))
+    labels = examples.y.max(axis=0, keepdims=True).repeat(count, axis=0)
+    made_up = Examples(np.zeros((count, *shape), np.float32), labels, examples.kind)
     try:
         if leak := find_leak(copy.deepcopy(module).train(), shape):
             raise TrainingError(f"[privacy] cannot cover this model: {leak}")
+        check_model(copy.deepcopy(module), made_up)
         _descend(copy.deepcopy(module).train(), made_up, training, 1.0, 1.0, 1.0, steps=1)
     except (RuntimeError, ValueError, IndexError, TypeError) as error:
         raise TrainingError(f"[privacy] cannot train this model: {error}") from error
@@ -175,9 +177,10 @@ def _descend(
     steps: int,
     rng: np.random.Generator | None = None,
 ) -> None:
-    x, y = torch.from_numpy(examples.x), torch.from_numpy(examples.y)
+    x, y = torch.from_numpy(examples.x), label_tensor(examples)
     with on_best_device(module) as device, _quietly():
-        gradients_of = gradients_for(module, torch.zeros_like(x[:2], device=device))
+        sample, labels = (torch.zeros_like(part[:2], device=device) for part in (x, y))
+        gradients_of = gradients_for(module, sample, labels, examples.kind)
         optimiser = _SystemNoiseOptimizer(
             make_optimiser(module, training),
             noise_multiplier=noise,

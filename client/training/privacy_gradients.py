@@ -11,23 +11,26 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, grad, vmap
 
-from covey.client.training.loss import loss_for
+from covey.client.training.loss import logits_for, loss_of
+from covey.prover.tallies.task import TaskKind
 
 Gradients = dict[str, Tensor]
 
 
-def gradients_for(module: nn.Module, sample: Tensor) -> Callable[[Tensor, Tensor], Gradients]:
+def gradients_for(
+    module: nn.Module, sample: Tensor, labels: Tensor, kind: TaskKind
+) -> Callable[[Tensor, Tensor], Gradients]:
     """What gives, for inputs and labels, each trainable parameter's gradients, one per example.
 
-    The model is tried on `sample`, which must hold no private example.
+    The model is tried on `sample` and `labels`, which must hold no private example.
     """
-    losses = loss_for(module, sample)
+    logits, losses = logits_for(module, sample, kind), loss_of(kind, alone=True)
 
     def loss(weights: Gradients, x: Tensor, y: Tensor) -> Tensor:
         # Copies, so that no example leaves a trace for the next to read.
         buffers = {name: buffer.clone() for name, buffer in module.named_buffers()}
         outputs = functional_call(module, (weights, buffers), x[None].clone())
-        return losses(outputs.reshape(1, -1), y[None]).sum()
+        return losses(logits(outputs.reshape(1, -1)), y[None]).sum()
 
     def at_once(x: Tensor, y: Tensor) -> Gradients:
         gradients: Gradients = vmap(grad(loss), (None, 0, 0), randomness="different")(
@@ -46,7 +49,7 @@ def gradients_for(module: nn.Module, sample: Tensor) -> Callable[[Tensor, Tensor
         return dict(zip(weights, map(torch.stack, zip(*each, strict=True)), strict=True))
 
     try:
-        at_once(sample, sample.new_zeros(len(sample), dtype=torch.int64))
+        at_once(sample, labels)
     except RuntimeError:  # vmap cannot follow a branch on a value, or a recurrent layer.
         return one_by_one
     return at_once

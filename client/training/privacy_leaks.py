@@ -6,8 +6,9 @@ import torch
 from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from covey.client.training.loss import loss_for
+from covey.client.training.loss import logits_for, loss_of
 from covey.client.training.train import seeded
+from covey.prover.tallies.task import TaskKind
 
 _ROWS = 8
 
@@ -24,7 +25,8 @@ def find_leak(module: nn.Module, shape: Sequence[int]) -> str | None:
                 parameter.add_(0.1 * torch.randn_like(parameter))
         x = torch.rand(_ROWS, *shape, requires_grad=True)
         labels = torch.zeros(_ROWS, dtype=torch.int64)
-        losses = loss_for(module, x.detach())(module(x.clone()), labels)
+        logits = logits_for(module, x.detach(), TaskKind.CLASS)(module(x.clone()))
+        losses = loss_of(TaskKind.CLASS)(logits, labels)
     for name, buffer in module.named_buffers():
         if name not in buffers or not torch.equal(buffer, buffers[name]):
             return f"training writes to {name}, which no noise protects"

@@ -8,13 +8,19 @@ from typing import cast
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.optim import SGD, Adadelta, Adam, Optimizer
 from torch.optim.sgd import sgd
 
 from covey.client.data.examples import Examples
 from covey.client.importers.torch_module import is_frozen
-from covey.client.training.loss import Diverged, TrainingError, logits_for
+from covey.client.training.loss import (
+    Diverged,
+    check_outputs,
+    label_tensor,
+    local_prior,
+    logits_for,
+    loss_of,
+)
 from covey.client.training.settings import TrainingSettings
 
 _SAMPLED_EXAMPLES = 128
@@ -37,10 +43,10 @@ def train(
     restarted party, or a simulated one, trains to the same result.
     """
     seed = _checksum(module) if seed is None else seed
-    x, y = torch.from_numpy(examples.x), torch.from_numpy(examples.y)
+    x, y = torch.from_numpy(examples.x), label_tensor(examples)
     # The loss is prepared first, since it tries the model on examples that are on the CPU.
     prepare = (
-        partial(_own_update, step) if step else partial(_descent, _loss(module, x, y, settings))
+        partial(_own_update, step) if step else partial(_descent, _loss(module, examples, settings))
     )
     with on_best_device(module) as device, seeded(seed, device):
         update = prepare(module, settings)
@@ -58,11 +64,16 @@ def train(
 
 def training_loss(module: nn.Module, examples: Examples, settings: TrainingSettings) -> float:
     """The loss that `train` minimises, on a fixed sample of the examples."""
-    x, y = torch.from_numpy(examples.x), torch.from_numpy(examples.y)
-    loss = _loss(module, x, y, settings)
+    x, y = torch.from_numpy(examples.x), label_tensor(examples)
+    loss = _loss(module, examples, settings)
     stride = -(-len(examples) // _SAMPLED_EXAMPLES)
     with torch.no_grad():
         return float(loss(x[::stride], y[::stride]))
+
+
+def check_model(module: nn.Module, examples: Examples) -> None:
+    """Refuse a model whose inputs or outputs do not fit the examples' task."""
+    _loss(module, examples, TrainingSettings())
 
 
 def make_optimiser(module: nn.Module, settings: TrainingSettings) -> Optimizer:
@@ -113,19 +124,16 @@ def _mini_batches(count: int, size: int) -> list[Tensor]:
     return list(torch.randperm(count).tensor_split(max(1, min(-(-count // size), count // 2))))
 
 
-def _loss(module: nn.Module, x: Tensor, y: Tensor, settings: TrainingSettings) -> _BatchLoss:
-    logits = logits_for(module, x)
+def _loss(module: nn.Module, examples: Examples, settings: TrainingSettings) -> _BatchLoss:
+    x, y, kind = torch.from_numpy(examples.x), label_tensor(examples), examples.kind
+    logits, losses = logits_for(module, x, kind), loss_of(kind)
     with torch.no_grad():
-        classes = logits(module.eval()(x[:1])).shape[1]
-    if int(y.max()) >= classes:
-        raise TrainingError(f"the model tells {classes} classes apart; the data has {y.max() + 1}")
-    # Logit adjustment: the local class mix is added to the logits in training, so that the weights
-    # need not learn it, nor unlearn a class that this member happens to lack.
-    counts = torch.bincount(y, minlength=classes) + 1
-    prior = (counts / counts.max()).log() if settings.balance_classes else torch.zeros(classes)
+        outputs = logits(module.eval()(x[:1])).shape[1]
+    check_outputs(kind, outputs, y)
+    prior = local_prior(kind, outputs, y) if settings.balance_classes else torch.zeros(outputs)
 
     def loss(inputs: Tensor, labels: Tensor) -> Tensor:
-        return functional.cross_entropy(logits(module(inputs)) + prior.to(inputs.device), labels)
+        return losses(logits(module(inputs)) + prior.to(inputs.device), labels).mean()
 
     return loss
 

@@ -145,7 +145,7 @@ def only_in_evaluation(net, x):
         (Net(lambda net, x: net.a(x).sigmoid().add_(1)), 0, "modified by an inplace operation"),
         (Net(only_in_evaluation), 0, "cannot be multiplied"),
         (Net(shortcut).requires_grad_(False), 0, "nothing to train"),
-        (Net(shortcut), 1, "out of bounds"),
+        (Net(shortcut), 1, "tells 2 classes apart; the data has 3"),
     ],
 )
 def test_a_model_that_cannot_train_is_refused_and_costs_nothing(broken, labels, cause, tmp_path):
