@@ -26,10 +26,12 @@ class Format:
 
 
 SETUP = Format("set-up", 1)
-ARCHITECTURE = Format("architecture", 1)
+ARCHITECTURE = Format("architecture", 2)
 SCHEMA = Format("schema", 2)
 PROOF = Format("proof", 2)
 OPENING = Format("opening", 2)
+SEAL = Format("seal", 1)
+EVALUATION = Format("proof of an evaluation", 1)
 WEIGHTS = Format("weights file", 1)
 EXPORT = Format("exported model", 1)
 PROJECT_FILE = Format("covey.toml", 1)

@@ -26,6 +26,7 @@ from covey.prover.network.architecture import Architecture, Layer
 from covey.prover.network.encoding import weighs_each_feature, with_shared_range
 from covey.prover.network.float_model import FloatModel
 
+RANKING = "softmax or arg max"
 _LEAST_SCALING = 1 << 10  # Folding one takes at least as long as this many values.
 
 
@@ -36,16 +37,19 @@ class Network:
     architecture: Architecture
     foldings: tuple[Folding, ...]
     constants: Tensors
+    ending: str = ""
 
     def fold(self, tensors: Tensors) -> FloatModel:
         known = {**self.constants, **tensors}
-        return FloatModel(self.architecture, tuple(found.fold(known) for found in self.foldings))
+        neurons = tuple(found.fold(known) for found in self.foldings)
+        return FloatModel(self.architecture, neurons, self.ending)
 
 
 def lower(graph: Graph, output: GraphTensor, encoding: Input) -> Network:
     """The result depends on the graph's structure and the encoding, never on a weight."""
-    last = output.operation
+    last, ending = output.operation, ""
     while last.action is Marker.RANKING or last.action in (Pointwise("sigmoid"), Pointwise("tanh")):
+        ending = RANKING if ending == RANKING or last.action is Marker.RANKING else str(last.action)
         last = last.sources[0]
     if not output.in_order:
         raise InvalidModel("the model reorders its logits")
@@ -57,7 +61,7 @@ def lower(graph: Graph, output: GraphTensor, encoding: Input) -> Network:
     for operation in graph.operations:
         if operation in readers:
             lowering.add(operation, shared=readers[operation] > 1)
-    return lowering.finish(last, encoding)
+    return replace(lowering.finish(last, encoding), ending=ending)
 
 
 @dataclass(frozen=True)

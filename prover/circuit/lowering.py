@@ -74,7 +74,10 @@ class Lowering:
         pointwise = not term.over
         shared = _stacked(tuple(free) if pointwise else term.over, Source.PRODUCTS)
         self.variables = max(self.variables, _bits(shared))
-        factors = [Factor(self._reading(view, free | shared), _bits(shared)) for view in term.views]
+        unread = _repeats(free, set().union(*map(_indices, term.views)))
+        readings = [self._reading(view, free | shared) for view in term.views[:-1]]
+        readings.append(self._reading(term.views[-1], free | shared, unread))
+        factors = [Factor(reading, _bits(shared)) for reading in readings]
         numbers = tuple(self.factors.setdefault(factor, len(self.factors)) for factor in factors)
         shifts = term.shifts or (Scalar(0),) * len(numbers)
         self.products.append(Product(relation, term.coefficient, pointwise, numbers, shifts))

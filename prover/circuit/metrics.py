@@ -10,7 +10,6 @@ from covey.prover.circuit.data import constrain_labels
 from covey.prover.circuit.pairs import Scores, Shares, auc_shares, concordance_shares
 from covey.prover.circuit.rounding import rounded_share
 from covey.prover.constraints.relations import (
-    FIRST_MULTIPLIER,
     Index,
     PublicTerm,
     PublicVector,
@@ -151,7 +150,7 @@ class _Counter:
         targets, largest = Value.of_limbs(self.labels), self.largest_error
         (logit,) = self._scores.terms
         terms = [total((-UNIT * (targets - TARGET_OFFSET) + largest)[at])] + [
-            logit.times(MULTIPLIER_LIMIT**digit, FIRST_MULTIPLIER + digit)
+            sheet.builder.multiplied(logit.times(MULTIPLIER_LIMIT**digit), digit)
             for digit in range(OUTPUT_MULTIPLIERS)
         ]
         errors = sheet.define("errors", at, terms, 2 * largest) - largest

@@ -6,17 +6,12 @@ from covey.prover.circuit.answers import LayerResult, constrain_predictions, con
 from covey.prover.circuit.data import DataLayout
 from covey.prover.circuit.metrics import constrain_tallies
 from covey.prover.constraints.builder import Builder, Bytes, LayerTrace
-from covey.prover.constraints.relations import (
-    FIRST_MULTIPLIER,
-    Index,
-    PublicVector,
-    Value,
-    total,
-)
+from covey.prover.constraints.relations import Index, PublicVector, Value, total
 from covey.prover.constraints.worksheet import Worksheet
 from covey.prover.layers import rescale
 from covey.prover.layers.base import ByteLayer, Cell, Operand, SumLayer
 from covey.prover.network.architecture import Architecture
+from covey.prover.network.hidden import OUTPUT_SCALE_DIGITS, multiplier_limbs
 from covey.prover.network.inference import centre, result
 from covey.prover.network.outputs import SignatureRule
 from covey.prover.tallies.scorecard import Scorecard
@@ -29,7 +24,9 @@ def constrain_network(
     sheet = Worksheet()
     builder, batch, batch_size = sheet.builder, Value.of_limbs([data.inputs]), data.inputs.shape[-1]
     operands = [Operand(batch, architecture.input.zero_point)]
-    multiplier = FIRST_MULTIPLIER + (scorecard.multiplier_count if scorecard else 0)
+    multiplier = scorecard.multiplier_count if scorecard else 0
+    hidden = multiplier_limbs(architecture)[OUTPUT_SCALE_DIGITS - multiplier :]
+    builder.hidden_multipliers = list(map(Value.of_limbs, hidden))
     for node, layer in architecture.nodes.items():
         if architecture.is_exact(node):
             break
@@ -40,7 +37,7 @@ def constrain_network(
             layer.constrain(builder, operands[layer.sources[0]].raw, output.raw, cell)
         else:
             scaled = [
-                term.times(1, multiplier + place)
+                builder.multiplied(term, multiplier + place)
                 for place, source in enumerate(layer.sources)
                 for term in layer.terms(builder, operands[source], cell)
             ]

@@ -1,13 +1,14 @@
 """Collects the tensors and relations of a circuit, with the recipe for each private tensor."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covey.prover.constraints.relations import (
+    FIRST_MULTIPLIER,
     Index,
     PublicTerm,
     PublicVector,
@@ -68,6 +69,7 @@ class Builder:
     relations: list[Relation] = field(default_factory=list)
     lookups: list[TableLookup] = field(default_factory=list)
     constants: bytearray = field(default_factory=bytearray)
+    hidden_multipliers: list[Value] = field(default_factory=list)
 
     def private(
         self, name: str, indices: tuple[Index, ...], recipe: Recipe, largest: int = 255
@@ -83,6 +85,13 @@ class Builder:
 
     def require(self, name: str, free: tuple[Index, ...], *terms: Term | PublicTerm) -> None:
         self.relations.append(Relation(self.qualified(name), free, terms))
+
+    def multiplied(self, term: Term, multiplier: int) -> Term:
+        """The term times a multiplier: the statement's of that number, or else the hidden one."""
+        if not self.hidden_multipliers:
+            return term.times(1, FIRST_MULTIPLIER + multiplier)
+        views = (*term.views, self.hidden_multipliers[multiplier][(0,)])
+        return replace(term, views=views, over=term.over or (Index("once", 1),))
 
     def look_up(self, source: Value, output: Value, table: bytes) -> None:
         self.lookups.append(TableLookup(self.qualified("table"), source, output, table))

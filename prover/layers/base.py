@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.prover.constraints.builder import Builder, Bytes, Integers
-from covey.prover.constraints.relations import Index, Term, Value
+from covey.prover.constraints.relations import Index, Tensor, Term, Value
 from covey.prover.errors import CoveyError
 from covey.prover.layers.functions import Floats
 
@@ -96,6 +96,10 @@ class BaseLayer(ABC):
 
     def weight_shape(self, _source: Shape) -> WeightShape | None:
         return None
+
+    def secret_cells(self, _node: int) -> dict[Tensor, Bytes]:
+        """What the layer commits to among the weights, apart from neurons."""
+        return {}
 
     @property
     def is_dense(self) -> bool:

@@ -16,6 +16,7 @@ class Input:
     """A byte stands for `(byte - zero_point) * scale + offset`.
 
     `scales` and `offsets` each hold one number, or one for each feature in row-major order.
+    With `hides_scales`, the network's multipliers are committed with its weights, as secrets.
     """
 
     kind: Literal["input"] = "input"
@@ -23,6 +24,7 @@ class Input:
     zero_point: int = 0
     scales: tuple[float, ...] = (1 / 255,)
     offsets: tuple[float, ...] = (0.0,)
+    hides_scales: bool = False
 
     def __post_init__(self) -> None:
         if min(self.shape) < 1:

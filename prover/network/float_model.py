@@ -18,10 +18,14 @@ _ACTIVATIONS_AT_ONCE = 1 << 20
 
 @dataclass(frozen=True, eq=False)
 class FloatModel:
-    """One matrix of neurons for each linear layer. Inputs are real numbers, batch first."""
+    """One matrix of neurons for each linear layer. Inputs are real numbers, batch first.
+
+    `ending` names a last function of the original model that keeps its classes, and is left out.
+    """
 
     architecture: Architecture
     neurons: tuple[Neurons, ...]
+    ending: str = ""
 
     def __post_init__(self) -> None:
         shapes = self.architecture.weight_shapes

@@ -32,7 +32,12 @@ SCHEMAS = {
             *("kind", "sources", "function", "table"),
             *("input_scale", "output_scale", "zero_point"),
         ),
-    }
+    },
+    2: {
+        "input": ("hides_scales",),
+        "intake": ("kind", "sources", "features", "width", "zero_point", "lines"),
+        "reshape": ("kind", "sources", "shape"),
+    },
 }
 _KEYS = {"scales": "steps", "input_scale": "input_step", "output_scale": "output_step"}
 
@@ -46,6 +51,8 @@ def write_text(encoding: Input, stack: tuple[BaseLayer, ...]) -> str:
         kind, written = getattr(value, "kind", type(value).__name__.lower()), {}
         for field in fields(value):
             name, found = field.name, getattr(value, field.name)
+            if field.metadata.get("secret"):
+                continue
             if name == "kind" or name in SCHEMAS[1].get(kind, ()) or found != field.default:
                 written[_key(name)] = found
                 holding = (at for at, schema in SCHEMAS.items() if name in schema.get(kind, ()))

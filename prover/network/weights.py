@@ -11,6 +11,7 @@ from covey.prover.constraints.relations import Tensor
 from covey.prover.layers.base import Parameters, WeightShape
 from covey.prover.layers.linear import BIAS_LIMBS, BIAS_OFFSET, WEIGHT_OFFSET, parameter_tensors
 from covey.prover.network.architecture import Architecture
+from covey.prover.network.hidden import hidden_cells, hidden_tensors
 from covey.prover.network.model import IntegerModel
 
 _LIMB_SHIFTS = 8 * np.arange(BIAS_LIMBS)
@@ -20,7 +21,8 @@ _LIMB_SHIFTS = 8 * np.arange(BIAS_LIMBS)
 def weight_layout(architecture: Architecture) -> tuple[dict[Tensor, int], int]:
     """The address of each parameter tensor, and where the last one ends."""
     shapes = architecture.weight_shapes.items()
-    return place((found for node, shape in shapes for found in parameter_tensors(node, shape)), 0)
+    tensors = [found for node, shape in shapes for found in parameter_tensors(node, shape)]
+    return place([*tensors, *hidden_tensors(architecture)], 0)
 
 
 def weight_columns(architecture: Architecture, column_power: int) -> int:
@@ -43,6 +45,8 @@ def weight_cells(model: IntegerModel, column_power: int) -> Bytes:
         parts = [rows[:-BIAS_LIMBS], *rows[-BIAS_LIMBS:]]
         for tensor, part in zip(parameter_tensors(node, shape), parts, strict=True):
             block(cells, addresses[tensor], tensor)[:] = part.reshape(tensor.shape)
+    for tensor, hidden in hidden_cells(model).items():
+        block(cells, addresses[tensor], tensor)[:] = hidden
     return cells
 
 

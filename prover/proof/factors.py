@@ -39,11 +39,13 @@ def pointwise_table(memory: Memory, reading: Reading) -> Table:
     return Table.coded(parts)
 
 
-def contracted_table(memory: Memory, reading: Reading, challenges: Challenges) -> Table:
+def contracted_table(
+    memory: Memory, reading: Reading, challenges: Challenges, variables: int
+) -> Table:
     """A factor of a matrix product or a convolution: its free indices are summed away.
 
     The last axis is always one of those, the batch or the neurons, and it goes while the cells
-    are still bytes.
+    are still bytes. A factor that reads none of the `variables` is the same for all their values.
     """
     *shape, width = padded_shape(reading)
     weights = axis_vector(reading.axes[-1], challenges)
@@ -59,6 +61,10 @@ def contracted_table(memory: Memory, reading: Reading, challenges: Challenges) -
         table, kept = _reduce_axis(table, shape[place], inner, reading.axes[place], challenges)
         padded = 1 << bits_for(kept) if place else kept
         table, inner = vectors.resized(table, kept, padded, inner), inner * padded
+    if reading.repeats:
+        table = vectors.scaled(table, challenges.repeated(reading.repeats))
+    if all(Source.PRODUCTS not in (at.outer.source, at.inner.source) for at in reading.axes):
+        table = table.repeat(1 << variables, 0)
     return Table(table)
 
 

@@ -21,16 +21,16 @@ class _Term:
         self._term, self._factors = term, list(dict.fromkeys(term.factors))
         self._shifts = [challenges.scalar(shift) for shift in term.shifts]
         self._weight = challenges.of_relation(term.relation) * challenges.scalar(term.coefficient)
+        self._variables = circuit.factors[term.factors[0]].variables
         readings = [circuit.factors[number].reading for number in self._factors]
         tables = [
             pointwise_table(memory, found)
             if term.pointwise or found.axes[-1].outer.source is Source.PRODUCTS
-            else contracted_table(memory, found, challenges)
+            else contracted_table(memory, found, challenges, self._variables)
             for found in readings
         ]
         slots = [self._factors.index(number) for number in term.factors]
         self._sum = ProductSum(tables, slots, self._shifts, challenges.rho if term.pointwise else 1)
-        self._variables = circuit.factors[term.factors[0]].variables
         self.values: dict[int, int] = {}
         self._settle()
 
