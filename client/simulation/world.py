@@ -12,7 +12,7 @@ import networkx as nx
 import numpy as np
 from torch import nn
 
-from covey.client.data.examples import Examples
+from covey.client.data.examples import DataError, Examples
 from covey.client.data.schema import Schema
 from covey.client.exchange.graph import members_graph
 from covey.client.project.model_code import model_in, training_step_in
@@ -165,8 +165,7 @@ def build_world(settings_json: str, _stamp: str) -> World:
     private_tests = []
     if settings.protocol == "relay":
         for party, share in enumerate(shares):
-            salt = settings.rng("hold out", party).bytes(32)
-            shares[party], tests = hold_out(share, settings.relay.held_out, salt)
+            shares[party], tests = _hold_out(settings, party, share)
             private_tests.append(tests)
     order = settings.rng("attackers").permutation(settings.parties)
     attackers = order[: settings.attackers].tolist()
@@ -191,6 +190,14 @@ def build_world(settings_json: str, _stamp: str) -> World:
         private_tests,
         trigger,
     )
+
+
+def _hold_out(settings: Simulation, party: int, share: Examples) -> tuple[Examples, Examples]:
+    try:
+        return hold_out(share, settings.relay.held_out, settings.rng("hold out", party).bytes(32))
+    except DataError as error:
+        name = settings.sites[party] if settings.sites else f"party {party}"
+        raise DataError(f"{name}: {error}") from None
 
 
 def _trigger(settings: Simulation, sample: Examples) -> Trigger | None:

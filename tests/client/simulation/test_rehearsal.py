@@ -133,6 +133,14 @@ def test_a_new_project_rehearses_its_sample_parties(tmp_path, protocol):
     assert len(world(project=tmp_path, parties=4, protocol="exchange").shares) == 4
 
 
+def test_privacy_follows_the_seed_and_stops_when_the_budget_is_spent(tmp_path, files):
+    privacy = {"epsilon": 2, "delta": 1e-5, "epochs": 5}
+    folder = project(tmp_path, privacy=privacy, exchange={"share": 0, "rounds": 2})
+    curves = run_simulation(folder, **files, baselines="alone").curves
+    assert curves["covey"][0] == curves["covey"][1] == curves["alone"][1]
+    assert curves != run_simulation(folder, **files, baselines="alone", privacy="none").curves
+
+
 def test_a_sweep_runs_again_after_a_site_or_the_code_has_changed(tmp_path, files):
     folder, names = project(tmp_path), set()
     (folder / "layers.py").touch()
@@ -151,6 +159,7 @@ def test_a_sweep_runs_again_after_a_site_or_the_code_has_changed(tmp_path, files
         ({"model": "absent.py"}, "no Python file at .*absent.py"),
         ({"test": "absent.csv"}, "cannot read absent.csv"),
         ({"classes": "ill,well"}, "healthy"),
+        ({"protocol": "relay", "relay.held_out": 0.001}, r"b\.csv: relay.held_out"),
         ({"addresses": A}, "1 addresses for 3 parties"),
     ],
 )
