@@ -51,14 +51,14 @@ def assign(circuit: Circuit, opening: ModelOpening, batch: Piece, trace: Trace) 
 
 def derive(circuit: Circuit, memory: Memory, multipliers: list[int]) -> None:
     """Write the tensors of the witness that follow from other cells, in their order."""
-    read = _reader(circuit, memory, multipliers)
+    read = reader(circuit, memory, multipliers)
     for derived in circuit.derived:
         values = derived.compute(read)
         for place, limb in enumerate(derived.limbs):
             read.cells(limb)[:] = values >> 8 * place & 255
 
 
-def _reader(circuit: Circuit, memory: Memory, multipliers: list[int]) -> Reader:
+def reader(circuit: Circuit, memory: Memory, multipliers: list[int]) -> Reader:
     def cells(tensor: Tensor) -> Bytes:
         return block(memory.read(circuit.layout.addresses[tensor], tensor.cells)[0], 0, tensor)
 
@@ -101,7 +101,7 @@ def helper_pieces(circuit: Circuit, memory: Memory, beta: int) -> list[Piece]:
 
 def permutation_pieces(circuit: Circuit, memory: Memory, beta: int) -> list[Piece]:
     """`1 / (beta + right) - 1 / (beta + left)` for each cell of a sorted copy."""
-    read, pieces = _reader(circuit, memory, []), []
+    read, pieces = reader(circuit, memory, []), []
     for permutation in circuit.permutations:
         left, right = read.value(permutation.left).ravel(), read.value(permutation.right).ravel()
         values = quotients([0, *(left - right)], [1, *((left + beta) * (right + beta))])

@@ -155,7 +155,7 @@ class Cheat:
 
     def prove(self, srs, without=(), **stated):
         """`without` names relations to leave out, and `stated` replaces public values."""
-        circuit = _without(self.circuit, without)
+        circuit = without_relations(self.circuit, without)
         stated = {"circuit": encode_circuit(circuit, srs.tau_g2), **stated}
         statement = replace(self.statement(srs), **stated)
         helpers = _true_helpers if self.true_helpers else witness.helper_pieces
@@ -174,7 +174,7 @@ class Cheat:
         return self.circuit.layout.sections[section]
 
 
-def _without(circuit, names):
+def without_relations(circuit, names):
     """The same circuit, in which the named relations read 0 = 0."""
     numbers = {circuit.relations.index(name) for name in names}
 

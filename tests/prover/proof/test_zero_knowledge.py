@@ -12,10 +12,13 @@ from covey.prover.bn254.field import R, evaluate, to_ints, to_vector
 from covey.prover.bn254.msm import combine, multiply
 from covey.prover.circuit.circuit import SPARE_CELLS
 from covey.prover.circuit.compile import compile_circuit
-from covey.prover.network.outputs import SignatureRule
+from covey.prover.network.outputs import NO_SIGNATURE, SignatureRule
 from covey.prover.proof import prover, witness
 from covey.prover.proof.commitments import commit_model
+from covey.prover.proof.data import commit_data
 from covey.prover.proof.transcript import decode_points
+from covey.prover.tallies.scorecard import Scorecard
+from covey.prover.tallies.task import Task
 from tests.prover.networks import every_layer, perceptron, random_batch, random_model
 from tests.prover.proof.challenges import pinned, some_challenges
 from tests.prover.proof.cheats import CONTEXT, Cheat, batch_of, model_of
@@ -28,6 +31,7 @@ from tests.prover.proof.simulator import (
     simulate,
     steps,
 )
+from tests.prover.tallies.cases import TASKS
 
 RULE = SignatureRule(3, min_inputs=1)
 CHALLENGES = some_challenges()
@@ -47,6 +51,29 @@ def test_simulator_with_tau_and_no_weights_is_accepted(verifiers, srs, tau, arch
     statement = random_statement(circuit, srs.tau_g2, np.random.default_rng(0))
     verifiers.accept(simulate(circuit, tau, srs.tau_g2, statement))
     verifiers.reject(simulate(circuit, tau + 1, srs.tau_g2, statement))
+
+
+@pytest.mark.parametrize("sealed", [False, True], ids=["exact", "sealed"])
+@pytest.mark.parametrize("name", ["five classes", "three labels", "number", "survival"])
+def test_simulator_with_neither_weights_nor_data_is_accepted(verifiers, srs, tau, name, sealed):
+    task, width = TASKS[name]
+    circuit = compile_circuit(
+        perceptron(5, width), 3, 11, RULE, Scorecard(task, task.metrics, sealed)
+    )
+    statement = random_statement(circuit, srs.tau_g2, np.random.default_rng(0))
+    verifiers.accept(simulate(circuit, tau, srs.tau_g2, statement))
+
+
+def test_two_proofs_on_one_data_commitment_share_no_scalar_or_point(srs):
+    """Not even for data and a model of zeros, whose sorted copy has only zeros as helpers."""
+    task, architecture = Task("class", 2), perceptron(2, 1)
+    circuit = compile_circuit(architecture, 2, 9, NO_SIGNATURE, Scorecard(task, task.metrics, True))
+    opening = commit_model(srs, model_of(architecture, {1: (0, 0)}), 9)
+    data = commit_data(srs, task, batch_of([0, 0], [0, 0]), np.zeros(2), 9)
+    with pinned(CHALLENGES):
+        proofs = [prover.prove_tallies(srs, circuit, opening, data, CONTEXT)[1] for _ in range(2)]
+    words = [proof[at : at + 32] for proof in proofs for at in range(0, len(proof), 32)]
+    assert len(set(words)) == len(words)
 
 
 @pytest.mark.parametrize("zero", [False, True], ids=["random model", "zero model"])
