@@ -14,16 +14,17 @@ from covey.prover.network.outputs import SignatureRule
 from covey.prover.tallies.scorecard import Scorecard
 
 # Fitted to receipts; a test holds the estimate to them.
-_FIXED_GAS = 190_000
+_FIXED_GAS = 139_000
 _GAS_PER_COLUMN = 8_130
-_GAS_PER_PAD = 1_300
+_GAS_PER_PAD = 1_875
 _GAS_PER_TABLE = 27_400
-_GAS_PER_AXIS = 1_340
-_GAS_PER_PART = 1_160
+_GAS_PER_AXIS = 1_280
+_GAS_PER_READING = 1_000
+_GAS_PER_PART = 325
 _GAS_PER_WINDOW_STEP = 800
 _GAS_PER_WINDOW_TAP = 104
 _GAS_PER_WINDOW_PLACE = 73
-_GAS_PER_SHIFTED_BIT = 1_000
+_GAS_PER_SHIFTED_BIT = 600
 _GAS_PER_OUTPUT_BYTE = 26
 _GAS_PER_PUBLIC_NUMBER = 30
 
@@ -40,7 +41,7 @@ def estimate_gas(circuit: Circuit) -> int:
         + _GAS_PER_PAD * circuit.pad_count
         + _GAS_PER_TABLE * len(circuit.table_sums)
         + _GAS_PER_AXIS * len(axes)
-        + _GAS_PER_PART * sum(len(reading.parts) for reading in readings)
+        + sum(_GAS_PER_READING + _GAS_PER_PART * len(reading.parts) for reading in readings)
         + sum(_window_gas(axis) for axis in axes | live if not axis.is_direct)
         + _GAS_PER_OUTPUT_BYTE * circuit.outputs_length
         + _GAS_PER_PUBLIC_NUMBER * sum(term.run.size for term in circuit.public_sums)

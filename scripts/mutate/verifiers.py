@@ -11,7 +11,7 @@ from scripts.mutate.mutants import Mutant, Target, deleted_checks, edited
 # By file: what is lost, the edits, and words from the test's name.
 Table = dict[str, list[tuple[str, dict[str, str], str]]]
 
-_TESTS = ["tests/prover/circuit", "tests/prover/layers", "tests/prover/proof"]
+_TESTS = [f"tests/prover/{folder}" for folder in ("circuit", "layers", "proof", "tallies")]
 _OPTIONS = ["-p", "no:pytest-brownie"]
 _PARTS = "parts = statement.circuit, statement.model, statement.batch, statement.outputs"
 
@@ -111,6 +111,23 @@ _GADGETS: Table = {
     ],
     "prover/circuit/lookups.py": [
         ("any helpers", {"at, (inverse,))": "at, ())"}, "helper_of_a_byte"),
+        ("any sorted helpers", {"(cleared, total((right - left)[at]))": "()"}, "false_sorted"),
+        ("any sorted copy", {"(total(helper, over=at[-1:]),)": "()"}, "false_tally and sorted"),
+    ],
+    "prover/constraints/worksheet.py": [
+        ("any sum", {"self.builder.require(name,": "(lambda *_: None)(name,"}, "false_tally"),
+        ("any slack", {'self.define(f"{name} slack"': "(lambda *_: None)(0"}, "slack"),
+    ],
+    "prover/circuit/pairs.py": [
+        ("any order", {'sheet.define("drops"': "(lambda *_: None)(0"}, "drops"),
+        ("any running sum", {"sheet.builder.require(": "(lambda *_: None)("}, "lower"),
+    ],
+    "prover/circuit/rounding.py": [
+        ("any clipping", {"sheet.builder.require(": "(lambda *_: None)("}, "clipped"),
+    ],
+    "prover/circuit/data.py": [
+        ("any classes", _unrequired('"one class"'), "false_tally and class"),
+        ("any bits", _unrequired('f"{tensor.name} are bits"'), "false_tally and bits"),
     ],
     "prover/circuit/compile.py": [
         (
@@ -121,6 +138,7 @@ _GADGETS: Table = {
             },
             "keeps_the_sum",
         ),
+        ("any sealed bytes", _never("scorecard and scorecard.sealed"), "sealed_input"),
     ],
 }
 

@@ -7,6 +7,8 @@ from covey.prover.circuit.compile import compile_circuit
 from covey.prover.circuit.cost import choose_column_power, estimate_gas
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.outputs import NO_SIGNATURE, SignatureRule
+from covey.prover.tallies.scorecard import Scorecard
+from covey.prover.tallies.task import Task
 from tests.prover.networks import (
     every_layer,
     lenet5,
@@ -18,11 +20,12 @@ from tests.prover.networks import (
 )
 from tests.prover.proof.cheats import honest
 from tests.prover.proof.simulator import random_statement, simulate
+from tests.prover.tallies.cases import TASKS
 
 MARGIN = 0.04
 DEMO, RULE = perceptron(784, 64, 32, 10), SignatureRule()
 
-# The architecture, the batch's size, the rule and the set-up's size.
+# The architecture, the batch's size, the rule, the set-up's size, and any scorecard.
 CASES = {
     "least": (perceptron(1, 1), 1, NO_SIGNATURE, None),
     "every layer": (every_layer(), 5, SignatureRule(3, 1), None),
@@ -38,12 +41,23 @@ CASES = {
         f"random {seed}": (random_architecture(np.random.default_rng(seed)), 100, RULE, None)
         for seed in range(6)
     },
+    **{
+        f"{name}, {'sealed' if sealed else 'exact'}": (
+            perceptron(784, 64, 32, width),
+            3000 if sealed else 256,
+            NO_SIGNATURE if sealed else RULE,
+            None,
+            Scorecard(task, task.metrics, sealed),
+        )
+        for name, (task, width) in TASKS.items()
+        for sealed in (False, True)
+    },
 }
 
 
-def circuit_for(architecture, batch_size, rule, srs_size):
-    power = choose_column_power(architecture, batch_size, rule, srs_size)
-    return compile_circuit(architecture, batch_size, power, rule)
+def circuit_for(architecture, batch_size, rule, srs_size, scorecard=None):
+    power = choose_column_power(architecture, batch_size, rule, srs_size, scorecard)
+    return compile_circuit(architecture, batch_size, power, rule, scorecard)
 
 
 def receipt(verifiers, tau, circuit):
@@ -62,6 +76,12 @@ def test_simulated_proof_costs_what_a_real_one_does(verifiers, srs, tau):
     rng, architecture = np.random.default_rng(0), every_layer()
     real = honest(srs, random_model(architecture, rng), random_batch(architecture, 5, rng))
     assert verifiers.gas(real) == pytest.approx(receipt(verifiers, tau, real.circuit), rel=0.002)
+
+
+def test_tallies_with_probes_cost_little_more_than_predictions(verifiers, tau):
+    scorecard = Scorecard(Task("class", 10), ("balanced_accuracy",))
+    tallies = receipt(verifiers, tau, circuit_for(DEMO, 256, RULE, None, scorecard))
+    assert tallies < 1.06 * receipt(verifiers, tau, circuit_for(*CASES["demo"]))
 
 
 def test_smaller_set_up_gives_shorter_columns_until_none_fits():
