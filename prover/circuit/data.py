@@ -18,7 +18,14 @@ from covey.prover.constraints.relations import (
     total,
 )
 from covey.prover.layers.base import Shape
-from covey.prover.tallies.task import TARGET_BYTES, TARGET_OFFSET, Task, TaskKind, follow_up_order
+from covey.prover.tallies.task import (
+    TARGET_BYTES,
+    TARGET_OFFSET,
+    Task,
+    TaskKind,
+    follow_up_order,
+    whole_targets,
+)
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,7 @@ def label_bytes(task: Task, labels: NDArray[Any]) -> list[NDArray[Any]]:
     """A target's bytes, or the follow-up order's bits and the events, or a bit for each answer."""
     labels = task.checked(labels)
     if task.kind is TaskKind.NUMBER:
-        targets = task.whole_targets(labels) + TARGET_OFFSET
+        targets = whole_targets(labels) + TARGET_OFFSET
         return [targets >> 8 * limb & 255 for limb in range(TARGET_BYTES)]
     if task.kind is TaskKind.SURVIVAL:
         places = np.arange(_order_bits(len(labels)))[:, None]

@@ -16,7 +16,8 @@ def rounded_share(
     totals = sheet.define(f"{name} totals", at, shares.totals, largest)
     misses = sheet.define(f"{name} misses", at, shares.misses, largest_miss or largest)
     if largest_miss:
-        misses = _smaller(sheet, name, shares.each, misses, WORST_SHARE * totals, largest_miss)
+        either = max(largest_miss, WORST_SHARE * largest)
+        misses = _smaller(sheet, name, shares.each, misses, WORST_SHARE * totals, either)
     present = sheet.is_positive(f"{name} present", at, [total(totals[at])], largest)
     scaled, bounds = [total(misses[at]).times(SHARE_UNIT)], (WORST_SHARE * SHARE_UNIT, largest)
     parts = sheet.divide(f"{name} share", at, scaled, totals - present + 1, bounds)

@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 
 from covey.prover.layers.rescale import MULTIPLIER_LIMIT, UNIT
 from covey.prover.network.inference import predict
-from covey.prover.tallies.task import InvalidTask, Metric, Task, TaskKind, follow_up_order
+from covey.prover.tallies.task import (
+    TARGET_UNIT,
+    InvalidTask,
+    Metric,
+    Task,
+    TaskKind,
+    follow_up_order,
+    whole_targets,
+)
 
 OUTPUT_MULTIPLIERS = 2  # the digits, in base 2^24, of what turns a logit into a number
 SHARE_UNIT = 1 << 32  # a sealed evaluation takes each share to this fraction, rounding down
@@ -67,7 +75,7 @@ def tally(
     task.check_outputs(outputs.shape[1])
     outputs = outputs.astype(np.float64 if outputs.dtype.kind == "f" else np.int64)
     if metric == Metric.R2:
-        pairs = [_squared_errors(task, outputs[:, 0], labels, scale)]
+        pairs = [_squared_errors(outputs[:, 0], labels, scale)]
     elif metric == Metric.C_INDEX:
         pairs = [_misordered(outputs[:, 0], follow_up_order(labels), labels[:, 1] == 1)]
     elif metric == Metric.AUC:
@@ -79,9 +87,9 @@ def tally(
     return Tally(tuple(int(missed) for missed, _ in pairs), tuple(int(total) for _, total in pairs))
 
 
-def output_multiplier(task: Task, scale: float) -> int:
+def output_multiplier(scale: float) -> int:
     """What turns an integer output of this real scale into 2^-16ths of the targets' unit."""
-    multiplier = scale / task.unit * UNIT
+    multiplier = scale / TARGET_UNIT * UNIT
     if not 0 <= multiplier < MULTIPLIER_LIMIT**OUTPUT_MULTIPLIERS - 1:
         raise InvalidTask("the model's outputs are far larger than the targets")
     return round(multiplier)
@@ -104,15 +112,15 @@ def _wrong_answers(
     return list(zip((misses * weights).sum(axis=0), (totals * weights).sum(axis=0), strict=True))
 
 
-def _squared_errors(
-    task: Task, outputs: NDArray[Any], labels: NDArray[Any], scale: float
-) -> tuple[int, int]:
+def _squared_errors(outputs: NDArray[Any], labels: NDArray[Any], scale: float) -> tuple[int, int]:
     """The sums of squared errors and of squared distances from the mean, both times n."""
     if outputs.dtype.kind == "f":
-        predictions = np.array([round(found) for found in outputs * scale / task.unit * UNIT], "O")
+        predictions = np.array(
+            [round(found) for found in outputs * scale / TARGET_UNIT * UNIT], "O"
+        )
     else:
-        predictions = outputs.astype(object) * output_multiplier(task, scale)
-    targets = task.whole_targets(labels).astype(object) * UNIT
+        predictions = outputs.astype(object) * output_multiplier(scale)
+    targets = whole_targets(labels).astype(object) * UNIT
     errors = predictions - targets
     return len(targets) * (errors @ errors), len(targets) * (targets @ targets) - sum(targets) ** 2
 

@@ -61,7 +61,7 @@ class Scorecard:
         """What a statement's model starts with: for a number, the multiplier of its output."""
         if not self.multiplier_count:
             return b""
-        high, low = divmod(output_multiplier(self.task, scale), MULTIPLIER_LIMIT)
+        high, low = divmod(output_multiplier(scale), MULTIPLIER_LIMIT)
         return struct.pack(">II", low, high)
 
     def count(self, outputs: NDArray[Any], labels: NDArray[Any], scale: float = 1.0) -> Tallies:

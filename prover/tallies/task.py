@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from math import ceil, inf, log2
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from covey.prover.errors import CoveyError
 from covey.prover.limits import MAX_CLASSES
 
-TARGET_BYTES = 6
+TARGET_UNIT, TARGET_BYTES = 2.0**-24, 6
 TARGET_OFFSET = 1 << 8 * TARGET_BYTES - 1  # what makes a signed target a string of bytes
 
 
@@ -41,13 +40,12 @@ class Task:
     | Kind     | Labels of n examples           | The model's outputs                         |
     | class    | [n], from 0 to size - 1        | one a class; for two classes, one will do   |
     | labels   | [n, size], 0 or 1              | one a label, above zero for 1               |
-    | number   | [n], taken to a whole `unit`   | one: the number                             |
+    | number   | [n], rounded to `TARGET_UNIT`  | one: the number                             |
     | survival | [n, 2]: time, then 1 if the event came or 0 if censored | one: the risk      |
     """
 
     kind: TaskKind
     size: int = 1
-    unit: float = 2.0**-24
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "kind", TaskKind(self.kind))
@@ -55,14 +53,6 @@ class Task:
         most = MAX_CLASSES if self.kind in (TaskKind.CLASS, TaskKind.LABELS) else 1
         if not least <= self.size <= most:
             raise InvalidTask(f"a {self.kind} task has size {least} to {most}, not {self.size}")
-        if not 0 < self.unit < inf:
-            raise InvalidTask(f"a target's unit must be positive and finite, not {self.unit}")
-
-    @classmethod
-    def of_targets(cls, targets: NDArray[Any]) -> "Task":
-        """A number task for targets of any size. Its unit tells their size within a factor 256."""
-        largest = float(np.abs(cls(TaskKind.NUMBER).checked(targets)).max()) or 1.0
-        return cls(TaskKind.NUMBER, unit=256.0 ** ceil((log2(largest) - 31) / 8))
 
     @property
     def binary_labels(self) -> int:
@@ -103,12 +93,13 @@ class Task:
             raise InvalidTask(f"a label must be a whole number from 0 to {count - 1}")
         return labels.astype(np.int64)
 
-    def whole_targets(self, labels: NDArray[Any]) -> NDArray[np.int64]:
-        """A number task's labels, in whole units."""
-        targets = np.rint(labels / self.unit)
-        if np.abs(targets).max() >= TARGET_OFFSET:
-            raise InvalidTask(f"a target's size must be below {TARGET_OFFSET * self.unit:.3g}")
-        return np.asarray(targets, np.int64)
+
+def whole_targets(labels: NDArray[Any]) -> NDArray[np.int64]:
+    """A number task's labels, in whole units."""
+    targets = np.rint(labels / TARGET_UNIT)
+    if np.abs(targets).max() >= TARGET_OFFSET:
+        raise InvalidTask(f"a target's size must be below {TARGET_OFFSET * TARGET_UNIT:.3g}")
+    return np.asarray(targets, np.int64)
 
 
 def follow_up_order(labels: NDArray[Any]) -> NDArray[np.int64]:

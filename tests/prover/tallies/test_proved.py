@@ -7,7 +7,12 @@ import pytest
 
 from covey.prover.circuit.compile import compile_circuit
 from covey.prover.circuit.sealed import compile_sealed
+from covey.prover.layers.average_pool import AveragePool
 from covey.prover.layers.base import InvalidNetwork
+from covey.prover.layers.input import Input
+from covey.prover.layers.linear import Linear
+from covey.prover.layers.window import Window
+from covey.prover.network.architecture import Architecture
 from covey.prover.network.inference import logits_of, signature_of
 from covey.prover.network.outputs import NO_SIGNATURE, SignatureRule
 from covey.prover.proof.commitments import ModelCommitment, commit_model
@@ -17,7 +22,7 @@ from covey.prover.tallies.probes import draw_probes
 from covey.prover.tallies.scorecard import Scorecard
 from covey.prover.tallies.task import InvalidTask, Task
 from tests.prover.networks import every_layer, perceptron, random_batch, random_model
-from tests.prover.proof.cheats import CONTEXT, model_of
+from tests.prover.proof.cheats import CONTEXT, batch_of, model_of
 from tests.prover.proof.verifiers import Proved
 from tests.prover.tallies.cases import TASKS, random_labels, reference
 
@@ -79,6 +84,13 @@ def test_extreme_logits_targets_and_sizes_are_proved(verifiers, name, count):
         labels = rng.choice([-1, 1, 1], count) * (2.0**23 - 2.0**-24)
     check(verifiers, model, inputs, labels, Scorecard(task, task.metrics, count == 1))
     check(verifiers, model, inputs, labels, Scorecard(task, task.metrics, count > 1))
+
+
+def test_widest_spread_of_targets_is_proved_beside_the_narrowest_logits(verifiers):
+    layers = Linear(sources=(0,), neurons=1), AveragePool(sources=(1,), window=Window((1, 1)))
+    model = model_of(Architecture(Input(shape=(1, 1, 1)), layers), {1: (1, 0)})
+    targets, card = np.array([1, -1]) * (2.0**23 - 1), Scorecard(Task("number"), ("r2",), True)
+    check(verifiers, model, batch_of(*[[1]] * 16), np.tile(targets, 8), card)
 
 
 def test_every_layer_with_probes(verifiers):
