@@ -31,6 +31,7 @@ def command(
     """
     settings = Simulation.from_names(chosen_settings(options, others))
 
+    from covey.client.report.rounds import METRIC_NAMES
     from covey.client.simulation.report import site_tables, write_results
     from covey.client.simulation.run import simulate, stage_for
     from covey.client.simulation.workers import open_workers
@@ -46,13 +47,14 @@ def command(
     if as_json:
         click.echo(json.dumps({**result.summary(), "report": str(page), "csv": str(sheet)}))
         return
-    table = Table("Round", *result.curves, title="Honest parties' mean accuracy")
+    title = f"Honest parties' mean {METRIC_NAMES[result.metric]}"
+    table = Table("Round", *result.curves, title=title)
     for number, row in enumerate(zip(*result.means.values(), strict=True), start=1):
         table.add_row(str(number), *(f"{value:.2%}" for value in row))
     console = Console(markup=False)
     console.print(table)
     for metric, rows in site_tables(result).items():
-        table = Table("Site", *result.curves, title=f"Each site's {metric.replace('_', ' ')}")
+        table = Table("Site", *result.curves, title=f"Each site's {METRIC_NAMES[metric]}")
         for cells in rows:
             table.add_row(*cells)
         console.print(table)

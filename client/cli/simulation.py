@@ -8,14 +8,13 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
-from covey.client.cli.options import json_option
+from covey.client.cli.options import json_option, label_options
 from covey.client.simulation.settings import ATTACKS, BASELINES, Simulation
 
 _SETTINGS = {
-    "data": ("PATH", "A data file or folder, or the sample digits or breast-cancer."),
+    "data": ("PATH", "A data file or folder, or an example of `covey init`."),
     "test": ("FILE", "Examples to measure on.  [default: a fifth of the data]"),
     "pool": ("FILE", "The organizer's test pool.  [default: drawn from the data]"),
-    "label": ("COLUMN", "A table's label column."),
     "protocol": ("NAME", "exchange or relay."),
     "model": ("NAME", "mlp, lenet, resnet, tclearn, or a model.py."),
     "parties": ("N", "How many parties."),
@@ -31,13 +30,14 @@ _SETTINGS = {
 
 
 def simulation_options(command: Callable[..., None]) -> Callable[..., None]:
-    options = [
+    options: list[Callable[[Callable[..., None]], Callable[..., None]]] = [
         click.option(
             "--project", "-C", metavar="DIR", help="Take this project's model, settings and data."
         ),
         click.option(
             "--site", "sites", metavar="FILE", multiple=True, help="One party's data; give each."
         ),
+        label_options,
     ]
     options += [
         click.option(f"--{name}", metavar=metavar, help=text + _default(name))

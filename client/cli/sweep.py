@@ -42,7 +42,13 @@ def command(
     Writes sweep.csv, and each run's JSON, to the folder --out.
     """
     from covey.client.simulation.run import stage_for
-    from covey.client.simulation.sweep import means_over_seeds, plan_sweep, run_sweep, write_sweep
+    from covey.client.simulation.sweep import (
+        final_means,
+        means_over_seeds,
+        plan_sweep,
+        run_sweep,
+        write_sweep,
+    )
     from covey.client.simulation.workers import open_workers
 
     axes = {name: values.split(",") for name, values in assignments(vary).items()}
@@ -60,10 +66,10 @@ def command(
         each = [{"varied": run.varied, **one} for run, one in zip(runs, summaries, strict=True)]
         click.echo(json.dumps({"means": means, "runs": each, "csv": str(sheet)}))
         return
-    methods = list(dict.fromkeys(name for mean in means for name in mean["accuracy"]))
+    methods = list(dict.fromkeys(name for mean in means for name in final_means(mean)))
     table = Table(*means[0]["varied"], "seeds", *methods)
     for mean in means:
-        found = mean["accuracy"]
+        found = final_means(mean)
         cells = (f"{found[name]:.2%}" if name in found else "" for name in methods)
         table.add_row(*mean["varied"].values(), str(mean["seeds"]), *cells)
     Console(markup=False).print(table)

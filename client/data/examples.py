@@ -1,7 +1,7 @@
 """Data in its two states: as a file holds it, and as a model takes it."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -109,6 +109,11 @@ class Examples:
 
     def strata(self) -> Indices:
         return strata(self.kind, self.y)
+
+    @staticmethod
+    def joined(parts: Sequence["Examples"]) -> "Examples":
+        x, y = np.concatenate([one.x for one in parts]), np.concatenate([one.y for one in parts])
+        return Examples(x, y, parts[0].kind)
 
 
 def check_size(values: int, origin: object) -> None:

@@ -1,5 +1,7 @@
-"""Two small public data sets that come with the `demo` extra, so that nothing is downloaded."""
+"""Sample data: two public sets that come with the `demo` extra, and made-up tables."""
 
+from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from covey.client.data.examples import DataError, RawData
 from covey.client.data.labels import text_labels
 from covey.client.data.sources import announced
+from covey.prover.tallies.task import TaskKind
 
 _NEEDS_EXTRA = "the sample data needs the demo extra: pip install 'covey[demo]'"
 
@@ -36,4 +39,26 @@ def breast_cancer() -> RawData:
     return announced(RawData(table.data, labels, features, "the sample table"))
 
 
-SAMPLES = {"digits": digits, "breast-cancer": breast_cancer}
+def made_up(kind: TaskKind) -> RawData:
+    """2,000 made-up records of 24 markers. Their outcomes follow four hidden conditions."""
+    rng = np.random.RandomState(0)  # whose numbers never change between versions of NumPy
+    markers = rng.standard_normal((2000, 24)).round(2)
+    conditions = markers @ rng.standard_normal((24, 4)) / np.sqrt(24)
+    severity = conditions[:, 0] + np.maximum(conditions[:, 1:], 0) @ [1.5, -1, 1]
+    noise = rng.standard_normal(conditions.shape)
+    days, follow_up = rng.exponential(2000 * np.exp(-severity)), rng.uniform(30, 3650, len(markers))
+    outcomes = {
+        TaskKind.LABELS: {
+            name: conditions[:, at] + noise[:, at] / 2 > at / 3
+            for at, name in enumerate(["fever", "cough", "rash", "nausea"])
+        },
+        TaskKind.NUMBER: {"cost": (5000 + 600 * severity + 400 * noise[:, 0]).round()},
+        TaskKind.SURVIVAL: {"days": np.ceil(np.minimum(days, follow_up)), "died": days < follow_up},
+    }[kind]
+    labels = np.column_stack([*outcomes.values()]).astype(np.float64).squeeze()
+    features = tuple(f"marker {place + 1}" for place in range(markers.shape[1]))
+    return announced(RawData(markers, labels, features, "the made-up table", kind, tuple(outcomes)))
+
+
+SAMPLES: dict[str, Callable[[], RawData]] = {"digits": digits, "breast-cancer": breast_cancer}
+SAMPLES |= {str(kind): partial(made_up, kind) for kind in TaskKind if kind is not TaskKind.CLASS}

@@ -140,11 +140,12 @@ class Schema(Target):
 
 
 def fit_schema(raw: RawData, classes: Sequence[str] | None = None) -> Schema:
-    """Standardise a table column by column, images as a whole, and a number that is the target.
+    """The schema of this data. A number that is the target is standardised too."""
+    return fit_inputs(raw, fit_target(raw, classes).model_copy(update=target_scaling(raw)))
 
-    Wild values are passed over.
-    """
-    target = fit_target(raw, classes).model_dump() | target_scaling(raw)
+
+def fit_inputs(raw: RawData, target: Target) -> Schema:
+    """Standardise a table column by column, and images as a whole. Wild values are passed over."""
     values = channels_first(raw.values)
     if not _are_bytes(values):
         values = without_wild_values(values)
@@ -152,7 +153,7 @@ def fit_schema(raw: RawData, classes: Sequence[str] | None = None) -> Schema:
     offset, scale, low, high = (tuple(map(float, numbers)) for numbers in scaling)
     return Schema(
         version=formats.SCHEMA.version,
-        **target,
+        **target.model_dump(),
         features=raw.features,
         shape=values.shape[1:],
         offset=offset,

@@ -28,7 +28,7 @@ class Batches:
         sealed = SealedBatch(
             batch_salt=secrets.token_bytes(_SALT_BYTES),
             label_salt=secrets.token_bytes(_SALT_BYTES),
-            labels=labels.tobytes(),
+            labels=labels.astype("u1").tobytes(),
             inputs=inputs.tobytes(),
         )
         self._state.once(f"rounds/{number}/batch", sealed.encode)

@@ -45,7 +45,7 @@ def deploy(
         batch_size=size,
         input_size=math.prod(architecture.input.shape),
         classes=architecture.classes,
-        score_rule=settings.score,
+        score_rule="count" if settings.score == "accuracy" else "balanced",
         minimum_score=serving.minimum_score,
         share=serving.share,
         probes=rule.probe_count(size),

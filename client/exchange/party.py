@@ -19,6 +19,7 @@ from covey.client.project.data import party_examples
 from covey.client.project.federation_model import initial_model
 from covey.client.project.model_code import training_step
 from covey.client.training.learner import Learner, Received
+from covey.coalition.merge.batch import merge_metric
 from covey.coalition.score import MILLION
 from covey.prover.circuit.cost import estimate_gas
 from covey.prover.kzg.srs import Srs
@@ -30,6 +31,7 @@ from covey.prover.proof.commitments import (
     commit_model,
 )
 from covey.prover.proof.prover import prove
+from covey.prover.tallies.counting import tally
 
 logger = logging.getLogger(__name__)
 
@@ -181,9 +183,12 @@ class Party:
         fetched = self.swap.fetch(
             coalition, lambda: self.clock.ends_within(margin, number, ExchangePhase.EXCHANGE)
         )
+        labels = np.frombuffer(record.labels or b"", np.uint8).astype(np.int64)
+        task = self.plan.manifest.data.task
+        metric, one_hot = merge_metric(task), np.eye(task.size)
         offers = {
             peer: Received(
-                mates[peer].outputs.predictions,
+                {metric: tally(task, metric, one_hot[mates[peer].outputs.predictions], labels)},
                 mates[peer].commitment.multipliers,
                 mates[peer].commitment.scales,
                 result.rows,
@@ -191,8 +196,9 @@ class Party:
             for peer, result in fetched.items()
             if result.rows
         }
-        labels = np.frombuffer(record.labels or b"", np.uint8).astype(np.int64)
-        outcome = self.learner.merge(self.plan.batch(record.batch), labels, [*offers.values()])
+        outcome = self.learner.merge(
+            task, self.plan.batch(record.batch), labels, [*offers.values()]
+        )
         for peer, reason in zip(offers, outcome.reasons, strict=True):
             if reason:
                 logger.warning("Round %d: not merging from %s: %s.", number, peer, reason)

@@ -1,5 +1,7 @@
 """The organizer's test pool, from which no input is drawn twice."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,6 +17,7 @@ class Pool:
 
     def __init__(self, examples: Examples, encoding: Input) -> None:
         self._inputs, self._labels = encoding.encode(examples.x), examples.y
+        self._strata = examples.strata()
         self._fresh = {row.tobytes(): place for place, row in enumerate(self._inputs)}
 
     def __len__(self) -> int:
@@ -24,14 +27,14 @@ class Pool:
         for row in batch:
             self._fresh.pop(row.tobytes(), None)
 
-    def draw(self, size: int, rng: np.random.Generator | None = None) -> tuple[Bytes, Bytes]:
+    def draw(self, size: int, rng: np.random.Generator | None = None) -> tuple[Bytes, NDArray[Any]]:
         """Inputs and labels in a secret order. They stay in the pool until they are spent.
 
         Only simulations give `rng`.
         """
         places = np.fromiter(self._fresh.values(), np.int64)
-        chosen = places[_stratified(self._labels[places], size, np.random.default_rng(rng))]
-        return self._inputs[chosen], self._labels[chosen].astype(np.uint8)
+        chosen = places[_stratified(self._strata[places], size, np.random.default_rng(rng))]
+        return self._inputs[chosen], self._labels[chosen]
 
 
 def batch_size_for(pool: Pool, settings: ExchangeSettings) -> int:

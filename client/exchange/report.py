@@ -29,7 +29,7 @@ def sections(contract: ExchangeContract, plan: Plan) -> list[Element]:
     members = [[party_name(number), party] for party, number in numbers.items()]
     return [
         _overview(status, records, rounds),
-        *round_sections(plan.manifest.data.classes, rounds),
+        *round_sections(plan.manifest.data, "accuracy", rounds),
         _costs(contract.chain, records),
         section("Rounds", table(_OUTCOME_HEADER, map(_outcome, records))),
         section("Members", table(["", "Account"], [["Organizer", contract.organizer], *members])),
@@ -54,8 +54,8 @@ def _summary(plan: Plan, numbers: Mapping[str, int], record: RoundRecord) -> Rou
         _title(record),
         graph,
         scores={numbers[party]: score / MILLION for party, score in record.scores.items()},
-        accuracy={party: float((given == labels).mean()) for party, given in predictions.items()},
-        recall={
+        values={party: float((given == labels).mean()) for party, given in predictions.items()},
+        parts={
             party: recall_per_class(given, labels, classes) for party, given in predictions.items()
         },
         coalitions={numbers[party]: group for party, group in record.coalitions.items()},
@@ -66,7 +66,7 @@ def _summary(plan: Plan, numbers: Mapping[str, int], record: RoundRecord) -> Rou
 def _overview(
     status: ExchangeStatus, records: Sequence[RoundRecord], rounds: Sequence[RoundSummary]
 ) -> Element:
-    means = [one.mean_accuracy for one in rounds if one.accuracy]
+    means = [one.mean_value for one in rounds if one.values]
     return tiles(
         {
             "State": status.phase.name.capitalize() if status.over else f"Round {status.round}",

@@ -41,7 +41,7 @@ class ExchangeTerms:
         return {
             "rounds": self.rounds,
             "test_inputs": self.batch_size,
-            "score": self.score_rule,
+            "score": "accuracy" if self.score_rule == "count" else "balanced_accuracy",
             "minimum_score": self.minimum_score / MILLION,
             "share": self.share / MILLION,
             "probes": self.probes,

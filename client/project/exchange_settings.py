@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from covey.client.base.settings import AnyCase, Seconds, StrictModel
+from covey.client.base.settings import AnyCase, InvalidConfig, Seconds, StrictModel
 from covey.coalition.game.bounds import MAX_COALITIONS, MAX_PARTIES
-from covey.coalition.score import MILLION, ScoreRule
+from covey.coalition.score import MILLION
+from covey.prover.tallies.task import Metric, Task
 
 if TYPE_CHECKING:
     from covey.coalition.game.rules import Limits
@@ -28,6 +29,10 @@ def _address(text: str) -> str:
         return parse_address(text)
     except InvalidKey as error:
         raise ValueError(str(error)) from None
+
+
+def _metric_name(name: str) -> str:
+    return {"balanced": Metric.BALANCED_ACCURACY, "count": Metric.ACCURACY}.get(name, name)
 
 
 Address = Annotated[str, AfterValidator(_address)]
@@ -67,13 +72,21 @@ class ExchangeSettings(StrictModel):
     rounds: int = Field(default=10, ge=1, le=100_000)
     test_inputs: int | None = Field(default=None, ge=SMALLEST_BATCH, le=LARGEST_BATCH)
     share: float = Field(default=0.5, ge=0, le=1)
-    score: AnyCase[ScoreRule] = "balanced"
+    score: AnyCase[Annotated[Metric, BeforeValidator(_metric_name)]] | None = None
     minimum_score: float = Field(default=0, ge=0, le=1)
     probes: int = Field(default=32, ge=0, le=128)
     mismatch_bits: int = Field(default=1, ge=1)
     signature_min_inputs: int | None = Field(default=None, ge=0)
     deadlines: ExchangeDeadlines = ExchangeDeadlines()
     graph: GraphSettings = GraphSettings()
+
+    def metric(self, task: Task) -> Metric:
+        """The metric that scores the parties."""
+        if self.score is not None and self.score not in task.metrics:
+            raise InvalidConfig(
+                f"exchange.score is {self.score}, but this task has {', '.join(task.metrics)}"
+            )
+        return self.score or task.metrics[0]
 
     def serving(self, architecture: "Architecture", frozen: Iterable[int] = ()) -> "ServingRule":
         """The rule for a model whose `frozen` nodes keep their initial weights."""

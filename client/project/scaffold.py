@@ -14,6 +14,7 @@ from covey.client.data.examples import RawData
 from covey.client.data.samples import SAMPLES
 from covey.client.data.writers import write_csv, write_npz
 from covey.client.project.folder import CONFIG_NAME, Project
+from covey.prover.tallies.task import TaskKind
 
 LABEL = "label"
 _SAMPLE_PARTIES = 3
@@ -76,10 +77,20 @@ def _write_data(folder: Path, pool: RawData, shares: Sequence[RawData]) -> dict[
         else:
             write_npz(folder / path, raw)
     return {
-        "data": {"label": LABEL} if pool.features else {},
+        "data": _label_settings(pool),
         "party": {"data": str(first_path)},
         "organizer": {"pool": str(pool_path), "publishable": str(pool_path)},
     }
+
+
+def _label_settings(pool: RawData) -> dict[str, Any]:
+    settings: dict[str, Any] = {} if pool.kind is TaskKind.CLASS else {"task": str(pool.kind)}
+    columns = list(pool.label_columns or [LABEL])
+    if pool.features and pool.kind is TaskKind.SURVIVAL:
+        settings["time"] = columns.pop(0)
+    if pool.features:
+        settings["label"] = columns if len(columns) > 1 else columns[0]
+    return settings
 
 
 def _update(table: MutableMapping[str, Any], values: Mapping[str, Any]) -> None:

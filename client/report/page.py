@@ -70,7 +70,7 @@ def shaded(fraction: float | None) -> Element:
     """A cell with a percentage, darker as it nears 100. None and NaN give an empty one."""
     if fraction is None or math.isnan(fraction):
         return element("td", "\N{EN DASH}", class_="absent")
-    depth = fraction**3  # most of what matters lies in the top fifth
+    depth = max(fraction, 0) ** 3  # most of what matters lies in the top fifth
     style = f"--depth:{depth:.2f}"
     return element("td", f"{100 * fraction:.1f}", class_="shaded", style=style)
 

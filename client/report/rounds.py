@@ -6,6 +6,7 @@ from statistics import fmean
 
 import networkx as nx
 
+from covey.client.data.target import Target
 from covey.client.report.charts import line_chart
 from covey.client.report.coalitions import coalition_graph
 from covey.client.report.page import (
@@ -20,6 +21,14 @@ from covey.client.report.page import (
     table,
 )
 
+METRIC_NAMES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "auc": "AUC",
+    "r2": "R²",
+    "c_index": "concordance",
+}
+
 
 @dataclass(frozen=True)
 class RoundSummary:
@@ -28,44 +37,44 @@ class RoundSummary:
     title: str
     graph: nx.Graph
     scores: Mapping[int, float]
-    accuracy: Mapping[int, float]
-    recall: Mapping[int, Iterable[float]] = field(default_factory=dict)
+    values: Mapping[int, float]
+    parts: Mapping[int, Iterable[float]] = field(default_factory=dict)
     coalitions: Mapping[int, int] = field(default_factory=dict)
     neurons: Mapping[int, int] = field(default_factory=dict)
 
     @property
-    def mean_accuracy(self) -> float | None:
-        return fmean(self.accuracy.values()) if self.accuracy else None
+    def mean_value(self) -> float | None:
+        return fmean(self.values.values()) if self.values else None
 
 
 def party_name(party: int) -> str:
     return f"Party {party + 1}"
 
 
-def round_sections(class_names: Sequence[str], rounds: Sequence[RoundSummary]) -> list[Element]:
-    if not any(one.accuracy for one in rounds):
+def round_sections(target: Target, metric: str, rounds: Sequence[RoundSummary]) -> list[Element]:
+    if not any(one.values for one in rounds):
         return []
     parties = sorted({party for one in rounds for party in one.graph})
     games = [one for one in rounds if one.coalitions]
     return [
-        _accuracy(parties, rounds),
+        _values(METRIC_NAMES[metric], parties, rounds),
         *([_coalitions(games), _neurons(parties, games)] if games else []),
-        _recall(class_names, [one for one in rounds if one.recall]),
+        *([_parts(target, [one for one in rounds if one.parts])] if target.task.size > 1 else []),
     ]
 
 
-def _accuracy(parties: list[int], rounds: Sequence[RoundSummary]) -> Element:
+def _values(metric: str, parties: list[int], rounds: Sequence[RoundSummary]) -> Element:
     titles = [one.title for one in rounds]
-    lines = [[one.accuracy.get(party) for one in rounds] for party in parties]
-    means = [one.mean_accuracy for one in rounds]
+    lines = [[one.values.get(party) for one in rounds] for party in parties]
+    means = [one.mean_value for one in rounds]
     rows = zip(["Mean", *map(party_name, parties)], [means, *lines], strict=True)
     return section(
-        "Accuracy",
+        metric[0].upper() + metric[1:],
         side_by_side(
             line_chart(titles, {"Mean of all parties": means}, lines),
             table(["", *titles], ([name, *map(shaded, line)] for name, line in rows)),
         ),
-        note="Percent correct on each round's fresh test batch, after training and before merging.",
+        note="In percent, on each round's fresh test batch, after training and before merging.",
     )
 
 
@@ -96,18 +105,16 @@ def _count(number: int | None) -> str:
     return "\N{EN DASH}" if number is None else f"{number:,}"
 
 
-def _recall(class_names: Sequence[str], rounds: Sequence[RoundSummary]) -> Element:
+def _parts(target: Target, rounds: Sequence[RoundSummary]) -> Element:
     def of(one: RoundSummary) -> Element:
         rows: list[list[Content]] = [
-            [party_name(party), shaded(one.scores.get(party)), *map(shaded, recalls)]
-            for party, recalls in sorted(one.recall.items())
+            [party_name(party), shaded(one.scores.get(party)), *map(shaded, parts)]
+            for party, parts in sorted(one.parts.items())
         ]
         return folded(
-            one.title, table(["", "Score", *class_names], rows), is_open=one is rounds[-1]
+            one.title, table(["", "Score", *target.output_names], rows), is_open=one is rounds[-1]
         )
 
-    return section(
-        "Recall per class",
-        *map(of, rounds),
-        note="Percent of each class's test inputs that a party recognised, beside its score.",
-    )
+    title = "Recall per class" if target.classes else "AUC per label"
+    note = "In percent, on the round's test batch, beside the party's score."
+    return section(title, *map(of, rounds), note=note)

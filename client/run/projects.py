@@ -16,7 +16,7 @@ def new_project(
 ) -> Project:
     """Write covey.toml, model.py and the `example` data. `settings` are the keys of covey.toml."""
     if example is not None and example not in SAMPLES:
-        raise InvalidConfig(f"there is no example {example!r}; use {' or '.join(SAMPLES)}")
+        raise InvalidConfig(f"there is no example {example!r}; use one of {', '.join(SAMPLES)}")
     parse_config({"version": 1, **settings}, "the settings")  # before any file is written
     pool, shares = (None, []) if example is None else sample_data(example)
     return write_project(Path(folder).absolute(), settings, template("model.py"), pool, shares)

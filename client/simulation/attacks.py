@@ -28,7 +28,7 @@ def shuffle_labels(examples: Examples, fraction: float, rng: np.random.Generator
     chosen = rng.permutation(len(examples))[: round(fraction * len(examples))]
     labels = examples.y.copy()
     labels[chosen] = rng.permutation(labels[chosen])
-    return Examples(examples.x, labels)
+    return replace(examples, y=labels)
 
 
 def flip_labels(examples: Examples, classes: int) -> Examples:

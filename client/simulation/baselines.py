@@ -34,8 +34,7 @@ def centralised(stage: Stage, workers: Workers) -> list[Measurements]:
 
 def _train_on(stage: Stage, parties: Sequence[int]) -> list[Measured]:
     world = stage()
-    shares = [world.shares[party] for party in parties]
-    examples = Examples(*map(np.concatenate, zip(*((one.x, one.y) for one in shares), strict=True)))
+    examples = Examples.joined([world.shares[party] for party in parties])
     module, curve = world.initial(), []
     for number in range(1, world.settings.rounds + 1):
         world.train(module, examples, parties[0], number)

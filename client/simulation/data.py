@@ -13,16 +13,19 @@ import numpy as np
 from covey.client.data.dealing import deal, set_aside
 from covey.client.data.examples import DataError, Examples, RawData
 from covey.client.data.idx import idx_images
+from covey.client.data.labels import Labelling
 from covey.client.data.layout import channels_first, in_shape
 from covey.client.data.names import class_name, in_natural_order
 from covey.client.data.samples import SAMPLES
-from covey.client.data.schema import Schema, fit_schema
+from covey.client.data.schema import Schema, fit_inputs, fit_schema
+from covey.client.data.target import fit_target
 from covey.client.exchange.pool import Pool, batch_size_for
 from covey.client.project.config import DataSettings
 from covey.client.project.data import read_source
 from covey.client.project.exchange_settings import SMALLEST_BATCH, USUAL_BATCH
 from covey.client.simulation.settings import Simulation
 from covey.client.simulation.stamp import data_stamp
+from covey.prover.tallies.task import TaskKind
 
 _HELD_OUT_SHARE, _LARGEST_POOL_SHARE = 0.2, 0.4
 _USUAL_SHARE_OF_SITES, _LARGEST_SHARE_OF_SITES = 0.2, 0.6
@@ -60,7 +63,8 @@ def _from_several_files(settings: Simulation) -> SimulationData:
         sites = [_read(settings, path, settings.labels, schema) for path in paths]
     else:
         first = _read(settings, paths[0], settings.labels)
-        schema = fit_schema(first, ("any", "other"))  # for its columns and shape alone
+        names = ("any", "other") if first.kind is TaskKind.CLASS else None
+        schema = fit_inputs(first, fit_target(first, names))  # for its columns and shape alone
         sites = [first, *(_read(settings, path, None, schema) for path in paths[1:])]
     test = _read(settings, settings.test, None, schema) if settings.test else None
     classes = settings.classes or _classes_in([*sites, test] if test else sites)
@@ -87,11 +91,11 @@ def _from_several_files(settings: Simulation) -> SimulationData:
 def _given_up(
     settings: Simulation, purpose: str, sites: Sequence[RawData], share: float
 ) -> tuple[RawData, list[RawData]]:
-    """That share of each class of each site, all together, and what each site keeps."""
+    """That share of each stratum of each site, all together, and what each site keeps."""
     rng, given, kept = settings.rng(purpose), [], []
     for site in sites:
         order = rng.permutation(len(site))
-        order = order[np.argsort(site.required_labels()[order], kind="stable")]
+        order = order[np.argsort(site.strata()[order], kind="stable")]
         count = math.ceil(share * len(site))
         if count >= len(site):
             raise DataError(f"{site.origin} has too few examples to give some up for {purpose}")
@@ -123,7 +127,7 @@ def _drawn_as_the_organizer_does(settings: Simulation, schema: Schema, pool: Exa
         batches.append(unused.draw(size, rng))
         unused.spend(batches[-1][0])
     inputs, labels = map(np.concatenate, zip(*batches, strict=True))
-    return Examples(encoding.decode(inputs).reshape(-1, *schema.shape), labels.astype(np.int64))
+    return Examples(encoding.decode(inputs).reshape(-1, *schema.shape), labels, pool.kind)
 
 
 def _joined(parts: Sequence[RawData]) -> RawData:
@@ -137,7 +141,9 @@ def _joined(parts: Sequence[RawData]) -> RawData:
     )
 
 
-def _classes_in(parts: Sequence[RawData]) -> list[str]:
+def _classes_in(parts: Sequence[RawData]) -> list[str] | None:
+    if parts[0].kind is not TaskKind.CLASS:
+        return None
     labels = np.concatenate([np.unique(part.required_labels()) for part in parts])
     return in_natural_order(set(map(class_name, labels)))
 
@@ -165,8 +171,8 @@ def _three_ways(settings: Simulation) -> Sequence[RawData]:
     if settings.protocol == "relay":
         sample = rng.permutation(len(training))[:_SCALING_EXAMPLES]
         return training, training.take(sample), test.take(rng.permutation(len(test)))
-    # By class, since a test file may be sorted by it.
-    labels = test.required_labels()
+    # By stratum, since a test file may be sorted by its labels.
+    labels = test.strata()
     halves = [np.array_split(np.flatnonzero(labels == name), 2) for name in np.unique(labels)]
     first, second = (rng.permutation(np.concatenate(half)) for half in zip(*halves, strict=True))
     return training, test.take(first[: _pool_size(settings, len(first))]), test.take(second)
@@ -208,6 +214,8 @@ def _read_once(
     is_sample = source in SAMPLES and not path.exists()
     labelled = Path(labels) if labels else None
     raw = SAMPLES[source]() if is_sample else read_source(table, path, labelled, schema, features)
+    if is_sample and Labelling.of(table.task, None, table.time).kind not in (None, raw.kind):
+        raise DataError(f"{raw.origin} is for the task {raw.kind}")
     if not schema and (is_sample or raw.features is None) and (table.label or features):
         raise DataError(f"`label` and `features` name columns of a CSV file, and {source} is none")
     return raw

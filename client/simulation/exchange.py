@@ -10,10 +10,9 @@ import numpy as np
 from covey.client.simulation.party import PartyRound, Proved, play
 from covey.client.simulation.results import ExchangeRound, Measurements
 from covey.client.simulation.workers import Task, Workers
-from covey.client.simulation.world import Stage, World
+from covey.client.simulation.world import Stage
 from covey.coalition.game.rules import check_feasible
 from covey.coalition.game.solve import form_coalitions
-from covey.coalition.recall import recall_per_class
 
 _MOST_PARTIES_A_TASK = 12
 
@@ -40,7 +39,7 @@ def simulate_exchange(
             rounds[-1].left_out.update({party: one.left_out for party, one in merged.items()})
             curve.append({party: one.measured for party, one in merged.items() if one.measured})
             on_round()
-        rounds.append(_scored(world, number, proved))
+        rounds.append(_scored(proved))
         if number <= last:
             seed = world.game_seed(number)
             partition = form_coalitions(world.graph, rounds[-1].scores, limits, seed, partition)
@@ -69,11 +68,6 @@ def _tasks(
             yield partial(play, stage, number, states, mates)
 
 
-def _scored(world: World, number: int, proved: Mapping[int, Proved]) -> ExchangeRound:
-    labels, classes = world.batch(number).y, len(world.schema.classes)
-    answers = {party: one.outputs.predictions for party, one in proved.items()}
-    return ExchangeRound(
-        {party: one.score for party, one in proved.items()},
-        {party: float(np.mean(given == labels)) for party, given in answers.items()},
-        {party: recall_per_class(given, labels, classes) for party, given in answers.items()},
-    )
+def _scored(proved: Mapping[int, Proved]) -> ExchangeRound:
+    scores = {party: one.score for party, one in proved.items()}
+    return ExchangeRound(scores, {party: one.tallies for party, one in proved.items()})

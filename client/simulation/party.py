@@ -4,19 +4,24 @@ import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from typing import Any
+
+from numpy.typing import NDArray
 
 from covey.client.simulation.attacks import TAMPERING, inflate_scales
 from covey.client.simulation.measures import Measured
 from covey.client.simulation.world import Stage, World
 from covey.client.training.learner import Learner, Received
 from covey.coalition.reciprocity import Credit
-from covey.coalition.score import score_predictions
-from covey.coalition.serving import ServingRule, select_neurons
-from covey.prover.network.inference import infer
+from covey.coalition.score import MILLION
+from covey.coalition.serving import Bits, ServingRule, select_neurons
+from covey.prover.constraints.builder import Bytes
+from covey.prover.network.inference import logits_of, signature_of
 from covey.prover.network.model import IntegerModel
-from covey.prover.network.outputs import Outputs
 from covey.prover.network.quantise import quantise
 from covey.prover.network.weights import neuron_bytes
+from covey.prover.tallies.counting import Tally, tally
+from covey.prover.tallies.task import Metric, Task
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,8 @@ class Proved:
     """
 
     model: IntegerModel
-    outputs: Outputs
+    tallies: dict[Metric, Tally]
+    signature: Bits
     score: int
     credit: Mapping[int, Credit] = field(default_factory=dict)
 
@@ -53,7 +59,7 @@ def play(
     """End the last round with the coalition `mates`, then train and prove in round `number`."""
     world = stage()
     batch = world.batch(number)
-    inputs = world.architecture.input.encode(batch.x)
+    inputs, probes = world.architecture.input.encode(batch.x), world.probes(number)
     coalition = _Coalition(world, number - 1, mates) if mates else None
     turns = {}
     for party, snapshot in parties.items():
@@ -62,11 +68,21 @@ def play(
         if number <= world.settings.rounds:
             train_party(world, party, learner)
         model = _committed(world, number, party, learner)
-        outputs = infer(model, inputs, _serving(world).signature)
-        score = score_predictions(outputs.predictions, batch.y, world.settings.exchange.score)
+        tallies = tallies_of(world.schema.task, model, inputs, batch.y)
+        signature = signature_of(model, probes, _serving(world).signature)
+        score = tallies[world.score_metric].score(MILLION)
         kept = learner.snapshot() if number <= world.settings.rounds else b""
-        turns[party] = PartyRound(merged, Proved(model, outputs, score, merged.credit), kept)
+        proved = Proved(model, tallies, signature, score, merged.credit)
+        turns[party] = PartyRound(merged, proved, kept)
     return turns
+
+
+def tallies_of(
+    task: Task, model: IntegerModel, inputs: Bytes, labels: NDArray[Any]
+) -> dict[Metric, Tally]:
+    """What a proof would state of each of the task's metrics."""
+    logits, scale = logits_of(model, inputs), model.scales[-1]
+    return {metric: tally(task, metric, logits, labels, scale) for metric in task.metrics}
 
 
 def train_party(world: World, party: int, learner: Learner) -> None:
@@ -107,11 +123,7 @@ class _Coalition:
             if sender != party
             and world.attack_of(sender) != "withhold"
             and own.credit.get(sender, Credit()).allows(self._number)
-            and (
-                quotas := self._serving.quotas(
-                    mate.outputs.signature, own.outputs.signature, own.score
-                )
-            )
+            and (quotas := self._serving.quotas(mate.signature, own.signature, own.score))
         }
         credit = dict(own.credit)
         if world.attack_of(party) == "withhold":
@@ -122,7 +134,9 @@ class _Coalition:
             for sender, selection in selections.items()
             if selection.wanted
         }
-        outcome = learner.merge(self._inputs, self._labels, list(offers.values()))
+        outcome = learner.merge(
+            world.schema.task, self._inputs, self._labels, list(offers.values())
+        )
         is_honest = party not in world.attackers
         return Merged(
             sum(len(selection.asked) for selection in selections.values()),
@@ -145,4 +159,4 @@ class _Coalition:
             model = inflate_scales(model, victims or [model], world.settings.factor)
         layers = (neuron_bytes(model.parameters[node]) for node in self._architecture.weight_shapes)
         rows = dict(enumerate(chain.from_iterable(layers)))
-        return Received(proved.outputs.predictions, model.multipliers, model.scales, rows)
+        return Received(proved.tallies, model.multipliers, model.scales, rows)

@@ -16,15 +16,15 @@ from covey.client.report.page import (
     tiles,
     write_page,
 )
-from covey.client.report.rounds import RoundSummary, party_name, round_sections
+from covey.client.report.rounds import METRIC_NAMES, RoundSummary, party_name, round_sections
 from covey.client.simulation.results import SimulationResult
 from covey.client.simulation.world import World
-from covey.coalition.score import MILLION
+from covey.coalition.merge.batch import merge_metric
+from covey.coalition.score import MILLION, parts_of
+from covey.prover.tallies.task import Metric
 
 # Beyond this, tables of every party and drawings of the graph are too large to read.
 _MOST_PARTIES_SHOWN = 100
-
-_COLUMNS = ("method", "round", "party", "attacker", "accuracy", "score", "coalition", "neurons")
 
 
 def write_results(folder: Path, world: World, result: SimulationResult) -> tuple[Path, Path]:
@@ -44,9 +44,10 @@ def write_results(folder: Path, world: World, result: SimulationResult) -> tuple
     if result.proposals:
         sections.append(_proposals(result))
     if result.rounds and settings.parties <= _MOST_PARTIES_SHOWN:
-        sections += round_sections(world.schema.classes, list(_summaries(world, result)))
+        sections += round_sections(world.schema, result.metric, list(_summaries(world, result)))
     write_page(page, "Covey simulation", subtitle, sections)
-    write_rows(sheet, _COLUMNS, _rows(result))
+    columns = "method", "round", "party", "attacker", result.metric, "score", "coalition", "neurons"
+    write_rows(sheet, columns, _rows(result))
     return page, sheet
 
 
@@ -64,8 +65,9 @@ def site_tables(result: SimulationResult) -> dict[str, list[list[str]]]:
 def _comparison(result: SimulationResult) -> Element:
     means = result.means
     titles = [f"Round {number + 1}" for number in range(result.settings.rounds)]
-    facts = {name: f"{100 * value:.1f}%" for name, value in result.accuracy.items()}
-    note = "The honest parties' mean accuracy after each round, on examples that no round used."
+    facts = {name: f"{100 * curve[-1]:.1f}%" for name, curve in means.items()}
+    metric = METRIC_NAMES[result.metric]
+    note = f"The honest parties' mean {metric} after each round, on examples that no round used."
     if result.attackers:
         names = ", ".join(map(party_name, sorted(result.attackers)[:_MOST_PARTIES_SHOWN]))
         note += f" Attack: {result.settings.attack_kind}, by {names}."
@@ -86,13 +88,15 @@ def _proposals(result: SimulationResult) -> Element:
 
 
 def _summaries(world: World, result: SimulationResult) -> Iterator[RoundSummary]:
+    shown, in_parts = Metric(result.metric), merge_metric(world.schema.task)
     for number, one in enumerate(result.rounds, start=1):
+        values = {party: tallies[shown].value for party, tallies in one.tallies.items()}
         yield RoundSummary(
             f"Round {number}" if one.coalitions else "Closing",
             world.graph,
             {party: score / MILLION for party, score in one.scores.items()},
-            one.batch_accuracy,
-            one.recall,
+            {party: value for party, value in values.items() if value is not None},
+            {party: parts_of(tallies[in_parts]) for party, tallies in one.tallies.items()},
             one.coalitions,
             one.neurons,
         )
@@ -108,6 +112,6 @@ def _rows(result: SimulationResult) -> Iterator[list[object]]:
                 if played:
                     score = played.scores[party] / MILLION
                     details = [score, played.coalitions[party], played.neurons[party]]
-                accuracy = measured[party].accuracy if party in measured else None
+                value = measured[party].metrics[result.metric] if party in measured else None
                 is_attacker = int(party in result.attackers)
-                yield [method, number + 1, party, is_attacker, accuracy, *details]
+                yield [method, number + 1, party, is_attacker, value, *details]

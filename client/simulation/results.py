@@ -1,17 +1,16 @@
 """What a simulation found."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from covey.client.simulation.measures import Measured
+from covey.client.data.target import Target
+from covey.client.simulation.measures import Measured, shown_metric
 from covey.client.simulation.settings import Simulation
 from covey.prover.formats import SIMULATION_RESULTS
+from covey.prover.tallies.counting import Tally
+from covey.prover.tallies.task import Metric
 
 if TYPE_CHECKING:
     from covey.client.simulation.relay_turns import SimulatedProposal
@@ -25,8 +24,7 @@ class ExchangeRound:
     """Scores are in millionths, as on chain. The closing round has no coalitions."""
 
     scores: dict[int, int]
-    batch_accuracy: dict[int, float]
-    recall: dict[int, NDArray[np.float64]]
+    tallies: dict[int, dict[Metric, Tally]]
     coalitions: dict[int, int] = field(default_factory=dict)
     neurons: dict[int, int] = field(default_factory=dict)
     left_out: dict[int, list[int]] = field(default_factory=dict)
@@ -39,22 +37,37 @@ class SimulationResult:
     settings: Simulation
     attackers: frozenset[int]
     held_out: int
-    classes: Sequence[str]
+    target: Target
     curves: dict[str, list[Measurements]]
     rounds: list[ExchangeRound] = field(default_factory=list)
     proposals: list["SimulatedProposal"] = field(default_factory=list)
     accepted_examples: int = 0
 
     @property
+    def metric(self) -> str:
+        """The metric of `means`: accuracy for classes, and else the task's first."""
+        return str(shown_metric(self.target.task))
+
+    @property
     def means(self) -> dict[str, list[float]]:
+        """For each method, the honest parties' mean after each round."""
         return {
-            name: [fmean(found.accuracy for found in one.values()) for one in curve]
+            name: [fmean(found.metrics[self.metric] for found in one.values()) for one in curve]
             for name, curve in self.curves.items()
         }
 
     @property
+    def metrics(self) -> dict[str, dict[str, float]]:
+        """For each metric and method, the honest parties' mean after the last round."""
+        finals = {name: list(curve[-1].values()) for name, curve in self.curves.items()}
+        return {
+            metric: {name: fmean(one.metrics[metric] for one in finals[name]) for name in finals}
+            for metric in finals["covey"][0].metrics
+        }
+
+    @property
     def accuracy(self) -> dict[str, float]:
-        return {name: curve[-1] for name, curve in self.means.items()}
+        return self.metrics["accuracy"]
 
     @property
     def sites(self) -> list[dict[str, dict[str, float] | None]]:
@@ -70,8 +83,10 @@ class SimulationResult:
         details = self._relay() if self.settings.protocol == "relay" else self._exchange()
         return {
             "format_version": SIMULATION_RESULTS.version,
-            "accuracy": self.accuracy,
-            "accuracy_by_round": self.means,
+            "task": str(self.target.kind),
+            "metric": self.metric,
+            **self.metrics,
+            f"{self.metric}_by_round": self.means,
             **self._final_measures(),
             **({"sites": self.sites} if self.settings.sites else {}),
             "held_out_examples": self.held_out,
@@ -86,14 +101,13 @@ class SimulationResult:
         for name, curve in self.curves.items():
             final = list(curve[-1].values())
             recall = {
-                self.classes[label]: fmean(one.recall[label] for one in final)
+                self.target.classes[label]: fmean(one.recall[label] for one in final)
                 for label in final[0].recall
             }
-            by_party = {str(party): one.accuracy for party, one in curve[-1].items()}
-            measures["accuracy_by_party"][name] = by_party
-            for metric in final[0].metrics:
-                measures[metric][name] = fmean(one.metrics[metric] for one in final)
-            measures["recall"][name] = recall
+            by_party = {str(party): one.metrics[self.metric] for party, one in curve[-1].items()}
+            measures[f"{self.metric}_by_party"][name] = by_party
+            if recall:
+                measures["recall"][name] = recall
             if hits := [one.backdoor_success for one in final if one.backdoor_success is not None]:
                 measures["backdoor_success"][name] = fmean(hits)
         return measures

@@ -37,7 +37,7 @@ def simulate(
     """`advance` is told of each further round that is done, the baselines' included."""
     world = stage()
     settings = world.settings
-    facts = world.attackers, len(world.held_out), world.schema.classes
+    facts = world.attackers, len(world.held_out), world.schema
     if settings.protocol == "relay":
         from covey.client.simulation.relay import simulate_relay  # SciPy is slow to import
 

@@ -24,7 +24,8 @@ from covey.prover.errors import CoveyError
 
 Baseline = Literal["alone", "fedavg", "fedavg-momentum", "median", "centralised"]
 
-_ON_DATA = ("shuffle-labels", "flip-labels", "backdoor", "blended-backdoor")
+ATTACKS_ON_CLASSES = ("flip-labels", "backdoor", "blended-backdoor")
+_ON_DATA = ("shuffle-labels", *ATTACKS_ON_CLASSES)
 ATTACKS = {
     "exchange": (
         *_ON_DATA,

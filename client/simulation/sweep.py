@@ -80,27 +80,37 @@ def run_sweep(
 
 
 def write_sweep(path: Path, runs: Sequence[SweepRun], summaries: Sequence[Summary]) -> None:
-    methods = list(dict.fromkeys(name for summary in summaries for name in summary["accuracy"]))
+    methods = list(dict.fromkeys(name for summary in summaries for name in final_means(summary)))
     rows = (
-        [*run.varied.values(), *map(summary["accuracy"].get, methods), run.path.name]
+        [*run.varied.values(), *map(final_means(summary).get, methods), run.path.name]
         for run, summary in zip(runs, summaries, strict=True)
     )
     write_rows(path, [*runs[0].varied, *methods, "file"], rows)
 
 
 def means_over_seeds(runs: Sequence[SweepRun], summaries: Sequence[Summary]) -> list[Summary]:
-    groups: dict[tuple[tuple[str, str], ...], list[dict[str, float]]] = {}
+    groups: dict[tuple[tuple[str, str], ...], list[Summary]] = {}
     for run, summary in zip(runs, summaries, strict=True):
         key = tuple((name, value) for name, value in run.varied.items() if name != "seed")
-        groups.setdefault(key, []).append(summary["accuracy"])
+        groups.setdefault(key, []).append(summary)
     return [
         {
             "varied": dict(key),
             "seeds": len(group),
-            "accuracy": {name: fmean(one[name] for one in group) for name in group[0]},
+            "metric": (metric := _metric(group[0])),
+            metric: {name: fmean(one[metric][name] for one in group) for name in group[0][metric]},
         }
         for key, group in groups.items()
     ]
+
+
+def final_means(summary: Summary) -> dict[str, float]:
+    """Each method's result, in a run's summary or in a mean over seeds."""
+    return dict(summary[_metric(summary)])
+
+
+def _metric(summary: Summary) -> str:
+    return str(summary.get("metric", "accuracy"))  # Release 0.1.0 knew no other.
 
 
 def _summary(settings: Simulation) -> Summary:

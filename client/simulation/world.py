@@ -28,14 +28,17 @@ from covey.client.simulation.attacks import (
 from covey.client.simulation.data import simulation_data
 from covey.client.simulation.measures import Measured, measure
 from covey.client.simulation.of_project import named_addresses
-from covey.client.simulation.settings import InvalidSimulation, Simulation
+from covey.client.simulation.settings import ATTACKS_ON_CLASSES, InvalidSimulation, Simulation
 from covey.client.training.divergence import train_or_undo
 from covey.client.training.learner import Learner
 from covey.client.training.networks import build_network
 from covey.client.training.train import TrainingStep, seeded
 from covey.client.training.weights import InvalidWeights, load_weights
 from covey.coalition.game.rules import random_graph
+from covey.prover.constraints.builder import Bytes
 from covey.prover.network.architecture import Architecture
+from covey.prover.tallies.probes import draw_probes
+from covey.prover.tallies.task import Metric, TaskKind
 
 if TYPE_CHECKING:
     from covey.client.training.privacy import PrivateTraining
@@ -79,8 +82,17 @@ class World:
         code = self.settings.model_code
         return training_step_in(code) if code else None
 
+    @property
+    def score_metric(self) -> Metric:
+        return self.settings.exchange.metric(self.schema.task)
+
     def initial(self) -> nn.Module:
         return copy.deepcopy(self.initial_model)
+
+    def probes(self, number: int) -> Bytes:
+        """The public inputs on which a round's signatures are taken."""
+        seed = self.rng("probes", number).bytes(32)
+        return draw_probes(seed, self.architecture.input, self.settings.exchange.probes)
 
     def game_seed(self, number: int) -> bytes:
         return self.rng("game", number).bytes(32)
@@ -101,8 +113,9 @@ class World:
     def measure(self, module: nn.Module, number: int) -> Measured:
         """Measure on all held-out examples after the last round, and on a sample before it."""
         if number >= self.settings.rounds:
-            return measure(module, self.held_out, self.trigger)
-        return measure(module, self.held_out.take(slice(self.settings.curve_examples)), None)
+            return measure(module, self.schema.task, self.held_out, self.trigger)
+        sample = self.held_out.take(slice(self.settings.curve_examples))
+        return measure(module, self.schema.task, sample, None)
 
     def rng(self, purpose: str, *numbers: int) -> np.random.Generator:
         return self.settings.rng(purpose, *numbers)
@@ -162,6 +175,10 @@ def build_world(settings_json: str, _stamp: str) -> World:
     """The stamp only keeps a world from being reused after its files have changed."""
     settings = Simulation.model_validate_json(settings_json, strict=False)
     schema, shares, pool, held_out = simulation_data(settings)
+    if schema.kind is not TaskKind.CLASS and settings.attack_kind in ATTACKS_ON_CLASSES:
+        raise InvalidSimulation(
+            f"the attack {settings.attack_kind} needs classes; try shuffle-labels for this task"
+        )
     private_tests = []
     if settings.protocol == "relay":
         for party, share in enumerate(shares):
@@ -175,7 +192,7 @@ def build_world(settings_json: str, _stamp: str) -> World:
         if settings.attack_kind in ("shuffle-labels", "lie"):
             shares[party] = shuffle_labels(shares[party], settings.shuffled, rng)
         elif settings.attack_kind == "flip-labels":
-            shares[party] = flip_labels(shares[party], len(schema.classes))
+            shares[party] = flip_labels(shares[party], schema.task.size)
         elif trigger is not None:
             shares[party] = plant_backdoor(shares[party], trigger, rng)
     return World(
@@ -209,9 +226,9 @@ def _trigger(settings: Simulation, sample: Examples) -> Trigger | None:
 def _initial_model(settings: Simulation, schema: Schema) -> nn.Module:
     if code := settings.model_code:
         with seeded(settings.seed):
-            module = model_in(code, schema.shape, len(schema.classes))
+            module = model_in(code, schema.shape, schema.task.size)
     else:
-        module = build_network(settings.model, schema.shape, len(schema.classes), settings.seed)
+        module = build_network(settings.model, schema.shape, schema.task.size, settings.seed)
     if settings.initial_weights:
         try:
             load_weights(module, Path(settings.initial_weights).read_bytes())

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -16,16 +16,18 @@ from covey.client.training.divergence import train_or_undo
 from covey.client.training.settings import TrainingSettings
 from covey.client.training.train import TrainingStep
 from covey.client.training.weights import assign_weights, dump_tensors, load_tensors
-from covey.coalition.merge.batch import RevealedBatch
+from covey.coalition.merge.batch import RevealedBatch, merge_metric
 from covey.coalition.merge.mean import look_ahead
 from covey.coalition.merge.merge import merge
-from covey.coalition.merge.offers import Fallbacks, MergeOutcome, Offer, by_layer
+from covey.coalition.merge.offers import Fallbacks, MergeOutcome, Offer, Standing, by_layer
 from covey.coalition.merge.settings import MergeSettings
 from covey.prover.layers.input import Input
 from covey.prover.network.dequantise import dequantise_neurons
 from covey.prover.network.float_model import FloatModel
 from covey.prover.network.model import IntegerModel, Multipliers
 from covey.prover.network.quantise import quantise
+from covey.prover.tallies.counting import Tally
+from covey.prover.tallies.task import Metric, Task
 
 if TYPE_CHECKING:
     from covey.client.training.privacy import PrivateTraining
@@ -35,9 +37,9 @@ _CALIBRATION_INPUTS = 256
 
 @dataclass(frozen=True)
 class Received:
-    """A peer's proved answers and public scales, and its verified neurons by number."""
+    """A peer's proved tallies and public scales, and its verified neurons by number."""
 
-    predictions: NDArray[np.uint8]
+    tallies: Mapping[Metric, Tally]
     multipliers: Multipliers
     scales: tuple[float, ...]
     rows: Mapping[int, NDArray[np.uint8]]
@@ -96,13 +98,11 @@ class Learner:
         return inputs[:: -(-len(inputs) // _CALIBRATION_INPUTS)]
 
     def merge(
-        self, batch: NDArray[np.uint8], labels: NDArray[np.integer], peers: Sequence[Received]
+        self, task: Task, batch: NDArray[np.uint8], labels: NDArray[Any], peers: Sequence[Received]
     ) -> MergeOutcome:
         """Merge the peers' neurons into the model. Call it in a round without peers too."""
-        revealed = RevealedBatch(
-            self.architecture.input.decode(batch), np.asarray(labels, np.int64)
-        )
-        offers = [self._offer_from(peer, revealed) for peer in peers]
+        revealed = RevealedBatch(task, self.architecture.input.decode(batch), task.checked(labels))
+        offers = [self._offer_from(peer, task) for peer in peers]
         own, fallbacks = self.float_model(), Fallbacks(self._initial, self._merges.get("earlier"))
         outcome = merge(own, offers, revealed, self._merging, fallbacks)
         if self._privacy is not None:
@@ -115,7 +115,7 @@ class Learner:
                 self._merges["latest"] = outcome.model
         return outcome
 
-    def _offer_from(self, peer: Received, batch: RevealedBatch) -> Offer:
+    def _offer_from(self, peer: Received, task: Task) -> Offer:
         architecture, numbers = self.architecture, np.array(sorted(peer.rows), np.int64)
         cells = iter(peer.rows[number] for number in numbers.tolist())
         ones = (1.0,) * len(architecture.shapes)
@@ -129,7 +129,7 @@ class Learner:
             else:
                 indices[layer] = chosen[:0]
                 rows.append(self._initial.neurons[layer][:0])
-        standing = batch.standing(peer.predictions, architecture.classes)
+        standing = Standing.of(peer.tallies[merge_metric(task)])
         return Offer(standing, peer.multipliers, peer.scales, tuple(indices), tuple(rows))
 
     def snapshot(self) -> bytes:

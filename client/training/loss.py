@@ -106,7 +106,7 @@ def _cox(outputs: Tensor, y: Tensor) -> Tensor:
         at_risk = risks[order].flip(0).logcumsumexp(0).flip(0)[torch.searchsorted(ordered, times)]
         hazards = (events.log() - at_risk)[order].logcumsumexp(0)
         endured = hazards[torch.searchsorted(ordered, times, right=True) - 1]
-    return (endured + risks).exp() - events * (risks - at_risk + 1)
+    return torch.exp(endured + risks) - torch.mul(events, risks - at_risk + 1)
 
 
 def _constant_hazard(outputs: Tensor, y: Tensor) -> Tensor:

@@ -6,22 +6,27 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.coalition.score import parts_of
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.float_model import FloatModel
 from covey.prover.network.model import Multipliers
+from covey.prover.tallies.counting import Tally
 
 Rows = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
 class Standing:
-    """What a model is known to do on the batch: its balanced score, and each class's recall.
-
-    The recall of a class that the batch lacks is NaN.
-    """
+    """What a model is known to do on the batch, from 0 to 1: a metric, and its `parts`."""
 
     score: float
-    recall: NDArray[np.float64]
+    parts: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, tally: Tally) -> "Standing":
+        """A batch on which the metric is undefined, such as one without events, gives all 0."""
+        parts = parts_of(tally).clip(min=0) if tally.shares else np.zeros(len(tally.totals))
+        return cls(float(np.nanmean(parts)), parts)
 
 
 @dataclass(frozen=True)

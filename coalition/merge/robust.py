@@ -50,7 +50,7 @@ class _Means:
         earned = party_weights([own.standing, *(offer.standing for offer in offers)], batch)
         self._own_weight, self.weights = earned[0], earned[1:] * discounts
         self._columns = usual_columns(own.model, offers)
-        self._no_emphasis = np.zeros(len(own.standing.recall))
+        self._no_emphasis = np.zeros(len(own.standing.parts))
 
     def harmless(self) -> tuple[list[int], Trial]:
         """Drop peers, the most harmful first, while the mean is clearly worse than our model."""

@@ -11,14 +11,14 @@ from covey.coalition.merge.offers import Standing
 
 # A model that answers at chance may still have learnt much: from one class, or from a rare one.
 _WEIGHT_AT_CHANCE = 0.01
-_RECALL_FLOOR = 0.1
+_PART_FLOOR = 0.1
 _OUTPUT_EMPHASIS = 2.0
 
 
 def party_weights(standings: Sequence[Standing], batch: RevealedBatch) -> NDArray[np.float64]:
-    """The square of each party's skill, times its recall of the class in which it lags most."""
-    recall = np.array([standing.recall for standing in standings]) + _RECALL_FLOOR
-    weakest = np.nanmin(recall / recall.max(axis=0), axis=1)
+    """The square of each party's skill, times its part in the class or label where it lags most."""
+    parts = np.array([standing.parts for standing in standings]) + _PART_FLOOR
+    weakest = np.nanmin(parts / parts.max(axis=0), axis=1)
     skills = np.array([batch.skill(standing) for standing in standings])
     return np.asarray((skills**2 + _WEIGHT_AT_CHANCE) * weakest)
 
@@ -32,13 +32,13 @@ def row_weights(
 ) -> RowWeights:
     """Spread a party's weight over the rows `indices`, in a network with so many `outputs`.
 
-    The neuron that gives a class's logit counts more from a party that knows the class. `emphasis`
-    is a logarithm for each class: it raises or lowers the parties that know that class.
+    The neuron that gives a class's or label's logit counts more from a party that knows it.
+    `emphasis` is a logarithm for each class: it raises or lowers the parties that know that class.
     """
-    recall = np.nan_to_num(standing.recall)
-    weight *= float(np.exp(emphasis @ recall / (recall.sum() or 1)))
+    parts = np.nan_to_num(standing.parts)
+    weight *= float(np.exp(emphasis @ parts / (parts.sum() or 1)))
     weights = [np.full(len(layer), weight, np.float32) for layer in indices]
-    if outputs == len(recall):
-        by_class = (recall + _RECALL_FLOOR) * np.exp(_OUTPUT_EMPHASIS * emphasis * recall)
-        weights[-1] *= by_class[indices[-1]]
+    if outputs == len(parts):
+        by_output = (parts + _PART_FLOOR) * np.exp(_OUTPUT_EMPHASIS * emphasis * parts)
+        weights[-1] *= by_output[indices[-1]]
     return weights

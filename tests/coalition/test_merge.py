@@ -6,11 +6,13 @@ import pytest
 from covey.coalition.merge.batch import RevealedBatch
 from covey.coalition.merge.mean import look_ahead
 from covey.coalition.merge.merge import merge
-from covey.coalition.merge.offers import Fallbacks, Offer, by_layer
+from covey.coalition.merge.offers import Fallbacks, Offer, Standing, by_layer
 from covey.coalition.merge.settings import MergeSettings
 from covey.prover.network.dequantise import dequantise
 from covey.prover.network.float_model import FloatModel
 from covey.prover.network.quantise import quantise
+from covey.prover.tallies.counting import tally
+from covey.prover.tallies.task import Task
 from tests.prover.networks import perceptron
 
 ARCHITECTURE = perceptron(40, 32, 4)
@@ -37,10 +39,16 @@ def with_even_classes(model):
 # No example uses the first input, as no digit uses an image's corner.
 X = np.random.default_rng(0).standard_normal((512, 40), np.float32) * (np.arange(40) > 0)
 TRUTH = with_even_classes(near(ZERO, 1, seed=3))
-BATCH = RevealedBatch(X, TRUTH.predict(X).astype(np.int64))
+BATCH = RevealedBatch(Task("class", 4), X, TRUTH.predict(X).astype(np.int64))
 OWN, INITIAL = near(TRUTH, 0.2, seed=1), near(ZERO, 0.1, seed=4)
 PERFECT = BATCH.run(TRUTH).standing
-AT_CHANCE = BATCH.standing(np.zeros(len(X), np.uint8), 4)
+
+
+def standing_of(answers):
+    return Standing.of(tally(BATCH.task, "balanced_accuracy", np.eye(4)[answers], BATCH.labels))
+
+
+AT_CHANCE = standing_of(np.zeros(len(X), int))
 
 
 def offer(model, numbers=range(36), standing=PERFECT):
@@ -141,14 +149,14 @@ def test_a_trigger_that_the_batch_lacks_is_ignored_even_from_half_of_the_peers()
 def test_a_peer_that_fails_one_class_counts_less_than_one_with_as_many_errors_spread_out():
     flipped = np.where(BATCH.labels == 0, 1, BATCH.labels)
     spread = (BATCH.labels + (np.arange(len(X)) % 4 == 0)) % 4
-    peers = [offer(OWN, standing=BATCH.standing(answers, 4)) for answers in (flipped, spread)]
+    peers = [offer(OWN, standing=standing_of(answers)) for answers in (flipped, spread)]
     assert peers[0].standing.score == pytest.approx(peers[1].standing.score, abs=0.02)
     weights = merged(peers).weights
     assert 0 < 5 * weights[0] < weights[1]
 
 
 def test_a_class_is_taken_from_the_peer_that_knows_it():
-    blind = BATCH.standing(np.where(BATCH.labels == 0, 1, BATCH.labels), 4)
+    blind = standing_of(np.where(BATCH.labels == 0, 1, BATCH.labels))
     shifted = changed(OWN, 1, np.s_[:, :], np.resize([0.1, -0.1], 33))
     moved = merged([offer(shifted, standing=blind)]).model.neurons[1] - OWN.neurons[1]
     lengths = np.linalg.norm(moved, axis=1)

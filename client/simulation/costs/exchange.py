@@ -2,8 +2,10 @@
 
 import logging
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covey.client.exchange.fitting import federation_circuit
 from covey.client.exchange.pool import Pool, batch_size_for
@@ -13,6 +15,7 @@ from covey.client.project.model_code import training_step
 from covey.client.simulation.costs.gas import exchange_gas
 from covey.client.simulation.costs.meter import RoundCost, Stopwatch
 from covey.client.simulation.costs.trial import Trial
+from covey.client.simulation.party import tallies_of
 from covey.client.training.learner import Learner, Received
 from covey.coalition.score import MILLION
 from covey.coalition.serving import Quota, select_neurons
@@ -65,9 +68,12 @@ def exchange_cost(trial: Trial, parties: int) -> tuple[Circuit, RoundCost]:
     peers = math.ceil(parties / config.exchange.graph.limits(parties).coalitions) - 1
     rows, exchanged = _transfer(srs, opening, quotas, peers, watch) if quotas and peers else ({}, 0)
     commitment = opening.commitment
-    received = Received(outputs.predictions, commitment.multipliers, commitment.scales, rows)
+    task, model = trial.schema.task, opening.model
+    received = Received(
+        tallies_of(task, model, batch, labels), commitment.multipliers, commitment.scales, rows
+    )
     with watch.timing("merge"):
-        learner.merge(batch, labels, [received] * peers if rows else [])
+        learner.merge(task, batch, labels, [received] * peers if rows else [])
 
     published = len(statement.model) + len(statement.outputs)
     traffic = {
@@ -88,7 +94,7 @@ def exchange_cost(trial: Trial, parties: int) -> tuple[Circuit, RoundCost]:
     )
 
 
-def _batch(trial: Trial, encoding: Input) -> tuple[Bytes, Bytes]:
+def _batch(trial: Trial, encoding: Input) -> tuple[Bytes, NDArray[Any]]:
     """A batch of the size that `covey deploy` would fix, from the pool or else the party's data."""
     settings = trial.project.config.exchange
     if trial.pool and not settings.test_inputs:
@@ -97,7 +103,7 @@ def _batch(trial: Trial, encoding: Input) -> tuple[Bytes, Bytes]:
         size = settings.test_inputs or USUAL_BATCH
     source = trial.pool or trial.sample
     drawn = source.take(np.resize(np.random.default_rng(0).permutation(len(source)), size))
-    return encoding.encode(drawn.x), drawn.y.astype(np.uint8)
+    return encoding.encode(drawn.x), drawn.y
 
 
 def _transfer(

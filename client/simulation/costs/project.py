@@ -44,7 +44,7 @@ def inspect_project(trial: Trial, parties: int) -> dict[str, Any]:
         return {
             "input_shape": schema.shape,
             "parameters": sum(parameter.numel() for parameter in module.parameters()),
-            "classes": len(schema.classes),
+            "classes": schema.task.size,
             "round": asdict(relay_cost(trial, parties)),
         }
     from covey.client.simulation.costs.exchange import exchange_cost

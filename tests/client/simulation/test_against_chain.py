@@ -57,6 +57,11 @@ def test_a_real_federation_gives_the_same_scores_and_partitions(played, tmp_path
     draw = Pool.draw
     monkeypatch.setattr(Pool, "draw", lambda unused, size, _rng: draw(unused, size))
     monkeypatch.setattr(World, "game_seed", lambda _world, number: contract.game_seed(number))
+    monkeypatch.setattr(
+        World,
+        "probes",
+        lambda world, number: world.architecture.input.encode(world.batch(number).x),
+    )
     monkeypatch.setattr(party, "select_neurons", fixed_choice)
     with injected("organizer"):
         done = CliRunner().invoke(main, ["simulate", *options, f"--out={tmp_path}"])

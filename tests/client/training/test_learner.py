@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 from covey.client.data.examples import Examples
+from covey.client.simulation.party import tallies_of
 from covey.client.training.learner import Learner, Received
 from covey.client.training.networks import build_network
 from covey.client.training.settings import TrainingSettings
 from covey.coalition.merge.settings import MergeSettings
 from covey.prover.network.encoding import encoding_for_range
-from covey.prover.network.inference import infer
 from covey.prover.network.weights import neuron_bytes
+from covey.prover.tallies.task import Task
 
 SHAPE = (1, 8, 8)
 TRAINING = TrainingSettings(batch_size=16, learning_rate=0.01)
@@ -24,6 +25,7 @@ def examples(seed):
     return Examples(x.astype(np.float32), y)
 
 
+TASK = Task("class", 3)
 TEST = examples(9)
 BATCH = ENCODING.encode(TEST.x)
 
@@ -39,14 +41,14 @@ def from_peer(network="mlp"):
     model = peer.quantise()
     rows = [row for layer in model.parameters.values() for row in neuron_bytes(layer)]
     chosen = dict(list(enumerate(rows))[::2])
-    answers = infer(model, peer.architecture.input.encode(TEST.x)).predictions
-    return Received(answers, model.multipliers, model.scales, chosen)
+    tallies = tallies_of(TASK, model, peer.architecture.input.encode(TEST.x), TEST.y)
+    return Received(tallies, model.multipliers, model.scales, chosen)
 
 
 @pytest.mark.parametrize("network", ["mlp", "resnet"])
 def test_a_restart_after_any_step_changes_nothing(network):
     peer, steady, snapshot = from_peer(network), learner(1, network), learner(1, network).snapshot()
-    for step in [Learner.train, lambda one: one.merge(BATCH, TEST.y, [peer])] * 3:
+    for step in [Learner.train, lambda one: one.merge(TASK, BATCH, TEST.y, [peer])] * 3:
         step(steady)
         restarted = learner(1, network)
         restarted.restore(snapshot)
@@ -59,7 +61,7 @@ def test_only_the_received_neurons_change():
     own = learner(1)
     own.train()
     before = own.float_model()
-    own.merge(BATCH, TEST.y, [from_peer()])
+    own.merge(TASK, BATCH, TEST.y, [from_peer()])
     pairs = zip(before.neurons, own.float_model().neurons, strict=True)
     changed = np.concatenate([np.abs(old - new).max(axis=1) > 1e-6 for old, new in pairs])
     assert changed.tolist() == [number % 2 == 0 for number in range(len(changed))]
@@ -71,10 +73,10 @@ def test_a_lie_about_the_scale_reaches_no_weight(factor):
     own.train()
     before = own.snapshot()
     scales = tuple(value * factor ** (place % 2) for place, value in enumerate(peer.scales))
-    own.merge(BATCH, TEST.y, [replace(peer, scales=scales)])
+    own.merge(TASK, BATCH, TEST.y, [replace(peer, scales=scales)])
     lied_to = own.snapshot()
     own.restore(before)
-    own.merge(BATCH, TEST.y, [peer])
+    own.merge(TASK, BATCH, TEST.y, [peer])
     assert before != own.snapshot() == lied_to
 
 
@@ -109,7 +111,7 @@ def test_frozen_tensors_stay_bit_for_bit(frozen, layers):
     )
     for _ in range(3):
         own.train()
-        assert any(own.merge(BATCH, TEST.y, [peer]).weights)
+        assert any(own.merge(TASK, BATCH, TEST.y, [peer]).weights)
     same = {name for name, tensor in module.state_dict().items() if tensor.equal(before[name])}
     assert same == {name for name in before if name.startswith(frozen)}
     assert own.frozen_layers == layers
