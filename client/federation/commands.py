@@ -40,6 +40,7 @@ class FinalModel:
     schema: Schema
     round: int
     score: float | None
+    metric: str | None = None  # of the score
 
 
 class Readers(Protocol):

@@ -4,13 +4,13 @@ import copy
 import json
 import logging
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from covey.client.base.keys import key_address, parse_address
 from covey.client.data.schema import Schema
@@ -21,6 +21,14 @@ from covey.client.training.weights import dump_weights, load_tensors
 from covey.prover import formats
 from covey.prover.errors import CoveyError
 from covey.prover.files import write_private
+from covey.prover.tallies.task import TaskKind
+
+_OUTPUT_MEANINGS = {
+    TaskKind.CLASS: "the largest output names the class; a lone output is the second class's",
+    TaskKind.LABELS: "one output for each label: yes is a logit above 0, or a probability above 0.5",
+    TaskKind.NUMBER: "number = output * target_scale + target_offset; see covey.schema",
+    TaskKind.SURVIVAL: "the output is a risk: the higher it is, the earlier the event is expected",
+}
 
 
 class ExportFailed(CoveyError):
@@ -34,15 +42,21 @@ class ModelCard:
     schema: Schema
     score: float | None
     origin: dict[str, Any]
+    metric: str | None = None  # of the score; by default the task's first
 
     def metadata(self) -> dict[str, str]:
+        schema = self.schema
         return {
             "format_version": str(formats.WEIGHTS.version),
             EXPORT_VERSION_KEY: str(formats.EXPORT.version),
             "covey.verified_score": json.dumps(self.score),
-            "covey.classes": json.dumps(self.schema.classes),
+            "covey.classes": json.dumps(schema.classes),
+            "covey.task": schema.kind,
+            "covey.outputs": json.dumps(schema.output_names),
+            "covey.output_meaning": _OUTPUT_MEANINGS[schema.kind],
+            "covey.metric": self.metric or schema.task.metrics[0],
             "covey.scaling": "input = clip((value - offset) / scale, low, high); see covey.schema",
-            SCHEMA_KEY: self.schema.model_dump_json(),
+            SCHEMA_KEY: schema.model_dump_json(),
             "covey.origin": json.dumps(self.origin),
         }
 
@@ -72,7 +86,8 @@ def export(project: Project, out: Path | str = "export", *, party: str | None = 
         "round": model.round,
         "party": account,
     }
-    files = export_model(model.module, ModelCard(model.schema, model.score, origin), Path(out))
+    card = ModelCard(model.schema, model.score, origin, model.metric)
+    files = export_model(model.module, card, Path(out))
     return Exported(files, model.round, model.score, origin)
 
 
@@ -85,11 +100,31 @@ def export_model(module: nn.Module, card: ModelCard, folder: Path) -> list[Path]
     tensors = load_tensors(dump_weights(module))
     files = {
         weights_file: safetensors.torch.save(tensors, card.metadata()),
-        onnx_file: _onnx(module, card),
+        onnx_file: _onnx(*_in_own_units(module, card)),
     }
     for path, content in files.items():
         write_private(path, content)
     return list(files)
+
+
+class _InOwnUnits(nn.Module):
+    def __init__(self, standardised: nn.Module, offset: float, scale: float) -> None:
+        super().__init__()
+        self.standardised, self.offset, self.scale = standardised, offset, scale
+
+    def forward(self, x: Tensor) -> Tensor:
+        number: Tensor = self.standardised(x) * self.scale + self.offset
+        return number
+
+
+def _in_own_units(module: nn.Module, card: ModelCard) -> tuple[nn.Module, ModelCard]:
+    """A number's model that undoes the target's standardisation, with the card that fits it."""
+    schema = card.schema
+    if schema.kind is not TaskKind.NUMBER:
+        return module, card
+    plain = schema.model_copy(update={"target_offset": 0.0, "target_scale": 1.0})
+    own_units = _InOwnUnits(module, schema.target_offset, schema.target_scale)
+    return own_units, replace(card, schema=plain)
 
 
 def _onnx(module: nn.Module, card: ModelCard) -> bytes:
