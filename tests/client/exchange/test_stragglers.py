@@ -74,7 +74,7 @@ def played(tmp_path_factory):
 
         # The constant party serves no neurons, so the others merge what they have in good time.
         logs = [process.log for process in local.party_processes[:2]]
-        local.wait(lambda: all("Still waiting for" in log.read_text() for log in logs))
+        local.wait(lambda: all("Trying again" in log.read_text() for log in logs))
         status = contract.status()
         local.local_chain.skip_time(status.deadline - status.time - 170)
         reach(1, ExchangePhase.EXCHANGE, [CONSTANT])
