@@ -8,6 +8,7 @@ from typing import cast
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import get_total_norm
 from torch.optim import SGD, Adadelta, Adam, Optimizer
 from torch.optim.sgd import sgd
 
@@ -159,17 +160,22 @@ def _descent(loss: _BatchLoss, module: nn.Module, settings: TrainingSettings) ->
 
 
 def _sgd_step(parameters: Sequence[Tensor], settings: TrainingSettings) -> Callable[[], object]:
-    """torch's SGD as a function: its class takes a second to import, and slows small steps."""
+    """SGD with clipped gradients. torch's class takes a second to import, and slows small steps."""
     velocities = [torch.zeros_like(parameter) for parameter in parameters]
 
     @torch.no_grad()
     def step() -> None:
         used = [place for place, parameter in enumerate(parameters) if parameter.grad is not None]
+        gradients = [cast("Tensor", parameters[place].grad) for place in used]
+        # One long step can switch most ReLUs off for good.
+        limit = settings.max_gradient_norm
+        excess = (get_total_norm(gradients, foreach=True) / limit).clamp_min(1) if limit else None
         sgd(
             [parameters[place] for place in used],
-            [cast("Tensor", parameters[place].grad) for place in used],
+            gradients,
             [velocities[place] if settings.momentum else None for place in used],
             fused=True,
+            grad_scale=None if excess is None else excess.float(),
             lr=settings.learning_rate,
             momentum=settings.momentum,
             weight_decay=settings.weight_decay,
