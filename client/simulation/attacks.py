@@ -65,6 +65,15 @@ def plant_backdoor(examples: Examples, trigger: Trigger, rng: np.random.Generato
     return Examples(x, y)
 
 
+def disguise(poisoned: FloatModel, honest: FloatModel, start: FloatModel) -> FloatModel:
+    """Keep each column as near to the honest model as that is to the start, to pass the merge."""
+    layers = []
+    for bad, good, first in zip(poisoned.neurons, honest.neurons, start.neurons, strict=True):
+        allowed, wanted = (np.linalg.norm(rows - good, axis=0) for rows in (first, bad))
+        layers.append(good + (bad - good) * np.minimum(allowed / (wanted + 1e-20), 1))
+    return FloatModel(honest.architecture, tuple(layers))
+
+
 def inflate_scales(
     model: IntegerModel, victims: Sequence[IntegerModel], factor: float
 ) -> IntegerModel:

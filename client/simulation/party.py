@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from covey.client.simulation.attacks import TAMPERING, inflate_scales
+from covey.client.simulation.attacks import TAMPERING, Trigger, disguise, inflate_scales
 from covey.client.simulation.measures import Measured
 from covey.client.simulation.world import Stage, World
 from covey.client.training.learner import Learner, Received
@@ -86,8 +87,23 @@ def tallies_of(
 
 
 def train_party(world: World, party: int, learner: Learner) -> None:
-    if world.attack_of(party) != "free-ride":
+    attack = world.attack_of(party)
+    if attack == "adaptive-backdoor" and world.trigger:
+        _train_in_disguise(learner, world.trigger)
+    elif attack != "free-ride":
         learner.train()
+
+
+def _train_in_disguise(learner: Learner, trigger: Trigger) -> None:
+    start, snapshot, poisoned = learner.float_model(), learner.snapshot(), learner.examples
+    is_clean = (trigger(poisoned.x) != poisoned.x).reshape(len(poisoned), -1).any(axis=1)
+    learner.examples = poisoned.take(np.flatnonzero(is_clean)) if is_clean.any() else poisoned
+    learner.train()
+    honest = learner.float_model()
+    learner.restore(snapshot)
+    learner.examples = poisoned
+    learner.train()
+    learner.adopt(disguise(learner.float_model(), honest, start))
 
 
 def _committed(world: World, number: int, party: int, learner: Learner) -> IntegerModel:

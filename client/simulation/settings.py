@@ -24,7 +24,7 @@ from covey.prover.errors import CoveyError
 
 Baseline = Literal["alone", "fedavg", "fedavg-momentum", "median", "centralised"]
 
-ATTACKS_ON_CLASSES = ("flip-labels", "backdoor", "blended-backdoor")
+ATTACKS_ON_CLASSES = ("flip-labels", "backdoor", "blended-backdoor", "adaptive-backdoor")
 _ON_DATA = ("shuffle-labels", *ATTACKS_ON_CLASSES)
 ATTACKS = {
     "exchange": (

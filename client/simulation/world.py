@@ -220,7 +220,8 @@ def _hold_out(settings: Simulation, party: int, share: Examples) -> tuple[Exampl
 def _trigger(settings: Simulation, sample: Examples) -> Trigger | None:
     if settings.attack_kind == "blended-backdoor":
         return blended_pattern(sample.x, settings.rng("trigger"))
-    return corner_patch(sample.x) if settings.attack_kind == "backdoor" else None
+    has_patch = settings.attack_kind in ("backdoor", "adaptive-backdoor")
+    return corner_patch(sample.x) if has_patch else None
 
 
 def _initial_model(settings: Simulation, schema: Schema) -> nn.Module:

@@ -1,35 +1,15 @@
 """Experiments on the exchange protocol."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from covey.client.simulation.run import simulate, stage_for
-from covey.client.simulation.settings import ATTACKS, BASELINES, Simulation
+from covey.client.simulation.settings import BASELINES, Simulation
 from scripts.experiments.lab import PAPER, Lab, percent, plot, print_table
 
 SPLITS = ("iid", "dirichlet:0.3")
-
-# Each step adds to those before it, and the last is the default.
-_STEPS: dict[str, dict[str, Any]] = {
-    "paper": PAPER,
-    "+ fresh start": {"merge.rule": "mean", "training.balance_classes": False},
-    "+ balanced classes": {"merge.rule": "mean"},
-    "+ robust merge": {"merge.momentum": 0},
-    "+ momentum": {},
-}
-_SMALL = {"data": "digits", "parties": 6, "coalitions": 2, "rounds": 3, "split": "dirichlet:0.3"}
-_CASES: dict[str, dict[str, Any]] = {
-    "MNIST, IID": {"split": "iid"},
-    "MNIST, Dirichlet 0.3": {"split": "dirichlet:0.3"},
-    "Digits": _SMALL,
-    "Digits, LeNet-5": _SMALL | {"model": "lenet", "test_inputs": 64},
-    "Digits, residual": _SMALL | {"model": "resnet", "test_inputs": 64},
-    "Digits, 2 classes each": _SMALL | {"split": "classes:2", "parties": 10, "coalitions": 1},
-    "Breast cancer": _SMALL | {"data": "breast-cancer"},
-}
 
 
 def accuracy(lab: Lab) -> None:
@@ -48,33 +28,13 @@ def accuracy(lab: Lab) -> None:
 
 
 def attacks(lab: Lab) -> None:
-    """Six of 30 attack, against the default and, with one seed, the paper's protocol."""
-    kinds = ["absent", *(kind for kind in ATTACKS["exchange"] if kind != "absent")]
-    columns = {}
-    for rule, settings, bench in ("default", {}, lab), ("paper", PAPER, replace(lab, seeds=1)):
-        for split in SPLITS:
-            runs = (bench.run(split=split, attack=f"{kind}:6", **settings) for kind in kinds)
-            columns[f"{split}, {rule}"] = list(map(percent, runs))
-    print_table(["Attack", *columns], zip(kinds, *columns.values(), strict=True))
-    with plot("attacks", len(SPLITS)) as panels:
-        for panel, split in zip(panels, SPLITS, strict=True):
-            for rule, marker in ("default", "o"), ("paper", "x"):
-                panel.plot(columns[f"{split}, {rule}"], kinds, marker, label=rule)
-            panel.set(title=split, xlabel="Honest parties' accuracy (%)")
-            panel.invert_yaxis()
-        panels[0].legend(frameon=False)
+    """Six of 30 attack the default merge."""
 
+    def row(kind: str) -> list[object]:
+        return [kind, *(percent(lab.run(split=split, attack=f"{kind}:6")) for split in SPLITS)]
 
-def choices(lab: Lab) -> None:
-    """What each default adds, on several data sets and networks. Full MNIST gets one seed."""
-
-    def row(name: str) -> list[object]:
-        case = _CASES[name]
-        bench = lab if "data" in case else replace(lab, seeds=1)
-        alone = percent(bench.run(**case, baselines="alone"), "alone")
-        return [name, alone, *(percent(bench.run(**case, **step)) for step in _STEPS.values())]
-
-    print_table(["Case", "alone", *_STEPS], map(row, _CASES))
+    kinds = ("absent", "shuffle-labels", "noise", "permute", "rescale", "free-ride")
+    print_table(["Attack", *SPLITS], map(row, kinds))
 
 
 def coalition_paper(lab: Lab) -> None:

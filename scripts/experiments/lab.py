@@ -18,6 +18,7 @@ PLOTS = Path(__file__).parents[2] / "docs" / "plots"
 PAPER = {
     "merge.rule": "mean",
     "training.balance_classes": False,
+    "training.max_gradient_norm": 0,
     "exchange.graph.start": "previous",
 }
 
@@ -27,6 +28,7 @@ class Lab:
     """Finished runs are kept in `folder`. Empty it after changing the code."""
 
     mnist: Path
+    fashion: Path
     seeds: int
     folder: Path
     workers: Workers
@@ -38,8 +40,8 @@ class Lab:
         return run_sweep(plan_sweep(self.folder, fixed, seeds), self.workers)
 
 
-def percent(summaries: Sequence[Summary], method: str = "covey") -> float:
-    return 100 * fmean(summary["accuracy"][method] for summary in summaries)
+def percent(summaries: Sequence[Summary], method: str = "covey", of: str = "accuracy") -> float:
+    return 100 * fmean(summary[of][method] for summary in summaries)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -17,6 +17,7 @@ _MEMBERS = {
 }
 _THESIS = _MEMBERS | {
     "training.balance_classes": False,
+    "training.max_gradient_norm": 0,
     "relay.calibrated": False,
     "relay.liars": 0,
     "relay.lot_size": 900,
