@@ -1,5 +1,6 @@
-"""Covey's Python API: proofs of one model (docs/models.md), and federations (docs/python.md).
+"""Covey's Python API: proofs of one model, sealed evaluation, and federations.
 
+docs/models.md, docs/sealed.md and docs/python.md describe the three.
 Nothing here prompts or prints, and every refusal is a `CoveyError`. For the verifier contract,
 see `covey.client.standalone.on_chain`.
 """
@@ -32,10 +33,19 @@ if TYPE_CHECKING:
     from covey.client.run.projects import new_project, open_project
     from covey.client.run.setups import new_setup
     from covey.client.simulation.run import run_simulation
+    from covey.client.standalone.sealed.evaluating import Evaluated, evaluate
+    from covey.client.standalone.sealed.evaluation import (
+        Evaluation,
+        VerifiedMetrics,
+        verify_evaluation,
+    )
+    from covey.client.standalone.sealed.seal import Seal, check_seal, seal
 
 __all__ = [
     "Background",
     "CoveyError",
+    "Evaluated",
+    "Evaluation",
     "Fidelity",
     "Inspection",
     "InvalidProof",
@@ -45,12 +55,16 @@ __all__ = [
     "Opening",
     "Project",
     "Proof",
+    "Seal",
     "Srs",
     "Stopped",
     "Verified",
+    "VerifiedMetrics",
     "admit",
+    "check_seal",
     "commit",
     "deploy",
+    "evaluate",
     "export",
     "fidelity",
     "inspect",
@@ -66,7 +80,9 @@ __all__ = [
     "run_organizer",
     "run_party",
     "run_simulation",
+    "seal",
     "verify",
+    "verify_evaluation",
     "watch",
 ]
 
@@ -85,6 +101,9 @@ _LATE = {
     "run.projects": ("new_project", "open_project"),
     "run.setups": ("new_setup",),
     "simulation.run": ("run_simulation",),
+    "standalone.sealed.evaluating": ("Evaluated", "evaluate"),
+    "standalone.sealed.evaluation": ("Evaluation", "VerifiedMetrics", "verify_evaluation"),
+    "standalone.sealed.seal": ("Seal", "check_seal", "seal"),
 }
 
 

@@ -15,7 +15,8 @@ from covey.client.cli.options import PATH, json_option
 from covey.client.standalone.description import LayerSummary, describe_layers
 from covey.client.standalone.inspection import inspect
 from covey.client.standalone.model import Model
-from covey.client.standalone.proof import Proof, is_proof_file
+from covey.client.standalone.proof import Proof
+from covey.client.standalone.tags import EVALUATION_TAG, PROOF_TAG, tag_of
 from covey.coalition.game.bounds import MAX_PARTIES
 from covey.prover.limits import MAX_CLASSES
 
@@ -55,8 +56,8 @@ def command(target: Path | None, batch_size: int | None, as_json: bool, **option
         facts = _inspect_project(target, batch_size, **options)
     elif any(options.values()):
         raise click.UsageError(f"for {target.name}, the only options are --batch-size and --json")
-    elif is_proof_file(target):
-        _show_proof(Proof.load(target), as_json)
+    elif tag_of(target) in (PROOF_TAG, EVALUATION_TAG):
+        _show_proof(target, as_json)
         return
     else:
         facts = asdict(inspect(Model.from_onnx(target), batch_size))
@@ -114,16 +115,23 @@ def _show_round(cost: dict[str, Any]) -> None:
     )
 
 
-def _show_proof(proof: Proof, as_json: bool) -> None:
+def _show_proof(path: Path, as_json: bool) -> None:
+    from covey.client.standalone.sealed.evaluation import Evaluation
+
+    proof = Proof.load(path) if tag_of(path) == PROOF_TAG else Evaluation.load(path)
+    if isinstance(proof, Proof):
+        stated: dict[str, Any] = {"examples": len(proof.outputs)}
+    else:
+        stated = {"data_commitment": proof.data.commitment, **shared.data_facts(proof.data.form)}
     model, facts = proof.model, shared.proof_architecture(proof)
     if as_json:
-        stated = {"commitment": model.commitment, "examples": len(proof.outputs)}
+        stated |= {"commitment": model.commitment}
         click.echo(json.dumps(facts | stated | {"format_version": proof.version}))
         return
     shared.echo_layers(model.input_format.shape, describe_layers(model.architecture))
     click.echo(
         f"\n{facts['parameters']:,} parameters, {facts['classes']} classes, "
-        f"{len(proof.outputs):,} inputs, format version {proof.version}.\n"
+        f"{stated['examples']:,} inputs, format version {proof.version}.\n"
         f"Commitment: {model.commitment}\n"
         "This is what the file says; `covey verify` checks it."
     )

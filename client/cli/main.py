@@ -31,7 +31,9 @@ COMMANDS = {
     "members": "Admit, remove and list members.",
     "commit": "Commit to a model once, to prove later batches.",
     "prove": "Prove how a model classifies a batch.",
-    "verify": "Check a proof of a batch.",
+    "seal": "Commit to labelled data that nobody else may see.",
+    "evaluate": "Prove a model's metrics on sealed data.",
+    "verify": "Check a proof, or a seal against its data.",
     "inspect": "Show a model's layers, and what a round with it costs.",
     "setup": "Make, extend, check or import a set-up (the powers of tau).",
 }

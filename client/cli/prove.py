@@ -10,12 +10,18 @@ from pathlib import Path
 import click
 
 from covey.client.cli import standalone as shared
-from covey.client.cli.options import EXISTING_FILE, FILE, json_option
+from covey.client.cli.options import FILE, json_option
 from covey.client.standalone.agreement import TOLERATED_SHARE
 from covey.client.standalone.model import Model
 from covey.client.standalone.opening import Opening
-from covey.client.standalone.proof import is_proof_file
-from covey.client.standalone.proving import Fidelity, commit_quantised, fidelity, prove, quantised
+from covey.client.standalone.proving import (
+    Fidelity,
+    commit_quantised,
+    fidelity,
+    prove,
+    quantised,
+    require_classes,
+)
 from covey.prover.kzg.srs_file import load_srs
 from covey.prover.proof.warm_up import warm_up
 
@@ -25,7 +31,7 @@ from covey.prover.proof.warm_up import warm_up
 @shared.data_argument
 @shared.srs_option
 @click.option("--output", "-o", required=True, type=FILE, help="The proof to write.")
-@click.option("--opening", "opening_file", type=EXISTING_FILE, help="The file from `covey commit`.")
+@shared.opening_option
 @shared.label_option
 @shared.scaled_option
 @json_option
@@ -43,12 +49,13 @@ def command(
 
     Without --opening, the model is quantised for DATA and gets a new commitment.
     """
-    _protect(output)
+    shared.protect(output)
     model, srs = Model.from_onnx(model_file), load_srs(srs_file)
     opening = Opening.load(opening_file, srs) if opening_file else None
     if opening and not opening.is_of(model):
         raise click.ClickException(f"{opening_file} opens another model than {model_file}")
     input_format = opening.public.input_format if opening else model.input_format
+    require_classes(input_format)
     x = input_format.read(data, label, scaled)
     shared.note_scaling(x)
     warm_up(srs)  # so that compiling and loading kernels stay out of the time
@@ -77,12 +84,6 @@ def command(
     click.echo(f"Commitment: {opening.commitment}")
     click.echo(f"Quantisation changed {found.changed_predictions} of {len(x)} predictions.")
     click.echo(f"Proved in {sum(seconds):.2f} s: {len(proof.messages):,} bytes, in {output}.")
-
-
-def _protect(output: Path) -> None:
-    """A slip of the hand must not cost a model, a set-up or an opening."""
-    if output.is_file() and output.stat().st_size and not is_proof_file(output):
-        raise click.ClickException(f"{output} exists and is not a proof; choose another name")
 
 
 @contextmanager

@@ -1,21 +1,31 @@
-"""What `commit`, `prove`, `verify` and `inspect` share."""
+"""What the commands for a model on its own share."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from covey.client.cli.options import EXISTING_FILE
+from covey.client.data.names import listed
 from covey.client.standalone.description import LayerSummary, describe_layers
 from covey.client.standalone.inputs import InputBatch
 from covey.client.standalone.proof import Proof
+from covey.client.standalone.tags import EVALUATION_TAG, PROOF_TAG, tag_of
+from covey.prover.tallies.scorecard import rounding_unit
+
+if TYPE_CHECKING:
+    from covey.client.standalone.sealed.evaluation import Evaluation
+    from covey.client.standalone.sealed.form import SealedForm
 
 model_argument = click.argument("model_file", metavar="MODEL", type=EXISTING_FILE)
 data_argument = click.argument("data", type=click.Path(exists=True, path_type=Path))
 srs_option = click.option(
     "--srs", "srs_file", required=True, type=EXISTING_FILE, help="The set-up file."
+)
+opening_option = click.option(
+    "--opening", "opening_file", type=EXISTING_FILE, help="The file from `covey commit`."
 )
 label_option = click.option("--label", help="A column of a table that is no part of the data.")
 scaled_option = click.option(
@@ -26,11 +36,16 @@ scaled_option = click.option(
 def note_scaling(batch: InputBatch) -> None:
     """Say how floats were taken, where Covey told that from their values."""
     if batch.scaled is None and batch.input_format.schema:
-        taken = "raw values, and scaling them" if batch.gets_scaling else "scaled inputs"
-        click.echo(f"Taking {batch.origin} for {taken}; --raw or --scaled overrides.", err=True)
+        click.echo(f"Taking {batch.describe_scaling()}.", err=True)
 
 
-def proof_architecture(proof: Proof) -> dict[str, Any]:
+def protect(output: Path) -> None:
+    """A slip of the hand must not cost a model, a set-up, an opening or a seal."""
+    if output.is_file() and tag_of(output) not in (b"", PROOF_TAG, EVALUATION_TAG):
+        raise click.ClickException(f"{output} exists and is not a proof; choose another name")
+
+
+def proof_architecture(proof: "Proof | Evaluation") -> dict[str, Any]:
     """What a proof says of its model, under the keys that `covey inspect` gives a model."""
     model = proof.model
     layers, schema = describe_layers(model.architecture), model.input_format.schema
@@ -60,6 +75,30 @@ def echo_layers(input_shape: Sequence[int], layers: Sequence[LayerSummary]) -> N
 def echo_predictions(predictions: Sequence[int], names: Sequence[str] | None) -> None:
     words = (repr(names[at]) if names and at < len(names) else str(at) for at in predictions)
     click.echo(f"Predictions: {' '.join(words)}")
+
+
+def data_facts(form: "SealedForm") -> dict[str, Any]:
+    """What a data commitment says of its data."""
+    target = form.target
+    return {
+        "examples": form.examples,
+        "task": target.kind,
+        "outputs": target.output_names,
+        "input_shape": form.shape,
+        "features": form.features,
+    }
+
+
+def echo_data(form: "SealedForm") -> None:
+    target, shape = form.target, " x ".join(map(str, form.shape))
+    click.echo(f"Sealed data: {form.examples:,} examples of {shape} values.")
+    click.echo(f"Task: {target.kind}, with the outputs {listed(target.output_names)}.")
+
+
+def metric_text(value: float | None, examples: int) -> str:
+    """With the decimals that the circuit rounds to."""
+    decimals = len(str(rounding_unit(examples))) - 1
+    return "undefined on this data" if value is None else f"{value:.{decimals}f}"
 
 
 def warn(text: str) -> None:

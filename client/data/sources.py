@@ -38,7 +38,7 @@ def read_data(
     labels: Path | None = None,
     features: Sequence[str] | None = None,
     ignore: Collection[str] = (),
-    not_identifiers: Collection[str] = (),
+    not_identifiers: Collection[str] | None = (),
     shape: tuple[int, ...] | None = None,
     classes: Collection[str] = (),
 ) -> RawData:
@@ -47,8 +47,8 @@ def read_data(
     `label`, `time`, `features` and `ignore` name a table's columns, and `labels` an IDX file's
     labels. Without `task`, a time means survival, several labels mean labels, and one a class.
     Where a labelled table's features are not named, one that looks like an identifier is refused,
-    unless `not_identifiers` names it. Image files are resized to `shape`. A label that is spelled
-    exactly as one of `classes` stays as it is.
+    unless `not_identifiers` names it or is None. Image files are resized to `shape`. A label that
+    is spelled exactly as one of `classes` stays as it is.
     """
     labelling = Labelling.of(task, _as_list(source, label), time)
     if classes and labelling.kind is None:
@@ -59,7 +59,7 @@ def read_data(
         raw = _read_path(Path(source), labelling, labels, features, ignore, shape)
     if ignore and raw.features is None:
         raise DataError(f"{raw.origin} is no table, so {listed(ignore)} cannot be left out of it")
-    if raw.features and labelling.label and features is None:
+    if raw.features and labelling.label and features is None and not_identifiers is not None:
         from covey.client.data.identifiers import refuse_identifiers
 
         refuse_identifiers(raw, not_identifiers)

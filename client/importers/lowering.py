@@ -9,6 +9,7 @@ import numpy as np
 from covey.client.importers.folding import Folding, Scaling, Tensors
 from covey.client.importers.graph import Graph, GraphTensor
 from covey.client.importers.operations import (
+    RANKING,
     InvalidModel,
     Marker,
     Operation,
@@ -26,7 +27,6 @@ from covey.prover.network.architecture import Architecture, Layer
 from covey.prover.network.encoding import weighs_each_feature, with_shared_range
 from covey.prover.network.float_model import FloatModel
 
-RANKING = "softmax or arg max"
 _LEAST_SCALING = 1 << 10  # Folding one takes at least as long as this many values.
 
 

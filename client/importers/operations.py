@@ -15,6 +15,8 @@ SUPPORTED = (
     f"and the activations relu, {', '.join(FORMULAS)}"
 )
 
+RANKING = "softmax or arg max"
+
 
 class InvalidModel(CoveyError):
     """A model that cannot be read."""

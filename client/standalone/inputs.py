@@ -20,6 +20,7 @@ from covey.client.standalone.framing import join
 from covey.client.standalone.unread import unread_digest
 from covey.prover.layers.input import Input
 from covey.prover.network.encoding import clipped_inputs
+from covey.prover.tallies.task import TaskKind
 
 if TYPE_CHECKING:
     from covey.client.data.schema import Schema
@@ -51,6 +52,11 @@ class InputFormat:
         if len(schema.shape) > MAX_AXES or prod(schema.shape) != prod(self.shape):
             raise DataError("the model's scaling is for inputs of another shape than its own")
         return schema
+
+    @property
+    def kind(self) -> TaskKind:
+        """The model's task. One without a schema is taken for a classifier."""
+        return self.schema.kind if self.schema else TaskKind.CLASS
 
     def read(
         self, path: PathLike[str] | str, label: str | None = None, scaled: bool | None = None
@@ -127,9 +133,7 @@ class InputBatch:
         schema = self.input_format.schema
         if schema is None or self.scaled is not None:
             return schema is not None and not self.scaled
-        rows = self.values.reshape(len(self), -1)
-        as_scaled = _share_in_range(schema, rows)
-        as_raw = _share_in_range(schema, _unclipped(schema, rows))
+        as_scaled, as_raw = self.share_in_range(scaled=True), self.share_in_range()
         if min(as_scaled, as_raw) > 0 or max(as_scaled, as_raw) < 1 / 2:
             raise DataError(
                 f"{self.origin} holds floats that could be raw values or scaled inputs. Say which: "
@@ -137,6 +141,19 @@ class InputBatch:
                 "(in Python, scaled=False or scaled=True)"
             )
         return as_raw > 0
+
+    def describe_scaling(self) -> str:
+        taken = "raw values, and scaling them" if self.gets_scaling else "scaled inputs"
+        return f"{self.origin} for {taken}; --raw or --scaled overrides"
+
+    def share_in_range(self, scaled: bool = False) -> float:
+        """The share of inputs within the schema's range, widened by its width each way."""
+        schema, rows = self.input_format.schema, self.values.reshape(len(self), -1)
+        if schema is None:
+            return 1
+        rows = rows if scaled else _unclipped(schema, rows)
+        low, high = np.array(schema.low), np.array(schema.high)
+        return float(((2 * low - high <= rows) & (rows <= 2 * high - low)).all(axis=1).mean())
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -170,9 +187,3 @@ class InputBatch:
 
 def _unclipped(schema: "Schema", rows: NDArray[Any]) -> NDArray[np.float64]:
     return np.asarray((rows - np.array(schema.offset)) / schema.scale)
-
-
-def _share_in_range(schema: "Schema", rows: NDArray[Any]) -> float:
-    """The share of rows that lie within the schema's range, widened by its width each way."""
-    low, high = np.array(schema.low), np.array(schema.high)
-    return float(((2 * low - high <= rows) & (rows <= 2 * high - low)).all(axis=1).mean())

@@ -1,15 +1,27 @@
 """Handing a proof to the verifier contract, in a transaction."""
 
+from typing import Protocol
+
 from eth_account import Account
 
 from covey.client.chain.connection import Chain
 from covey.client.chain.manifest import check_stateless_code
 from covey.client.chain.transactions import Sender
 from covey.client.devnet.chain import LocalChain
-from covey.client.standalone.verifying import Verified
+from covey.prover.proof.statement import Statement
 
 
-def verify_on_chain(verified: Verified, sender: Sender, verifier: str | None = None) -> int:
+class Accepted(Protocol):
+    """What `verify` or `verify_evaluation` returned."""
+
+    @property
+    def statement(self) -> Statement: ...
+
+    @property
+    def messages(self) -> bytes: ...
+
+
+def verify_on_chain(verified: Accepted, sender: Sender, verifier: str | None = None) -> int:
     """The gas in the receipt. The contract is deployed first, unless its address is given."""
     if verifier is None:
         contract = sender.deploy("verifier", "Verifier")
@@ -23,7 +35,7 @@ def verify_on_chain(verified: Verified, sender: Sender, verifier: str | None = N
     return sender.send(f"verify/{given.context.hex()}", call)["gasUsed"]
 
 
-def verify_on_local_chain(verified: Verified, engine: str = "anvil") -> int:
+def verify_on_local_chain(verified: Accepted, engine: str = "anvil") -> int:
     """The same on a chain that is started for it and thrown away."""
     account = Account.create()
     with LocalChain(engine, fund=[account.address]) as local:

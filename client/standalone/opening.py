@@ -9,6 +9,7 @@ import numpy as np
 from covey.client.standalone.framing import FileKind, InvalidFile, join, split
 from covey.client.standalone.model import Model
 from covey.client.standalone.public_model import PublicModel
+from covey.client.standalone.tags import OPENING_TAG
 from covey.client.version_1.standalone import opening_secrets
 from covey.prover import formats
 from covey.prover.files import write_private
@@ -18,7 +19,7 @@ from covey.prover.network.model import IntegerModel
 from covey.prover.proof.commitments import ModelOpening, commit_model
 from covey.prover.proof.stored_model import decode_opening, encode_opening
 
-_FILE = FileKind(formats.OPENING, b"COVEYOPN", max_bytes=1 << 31)
+_FILE = FileKind(formats.OPENING, OPENING_TAG, max_bytes=1 << 31)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from covey.client.standalone.framing import FileKind, split
 from covey.client.standalone.public_model import PublicModel
+from covey.client.standalone.tags import PROOF_TAG
 from covey.prover import formats
 
-_FILE = FileKind(formats.PROOF, b"COVEYPRF", max_bytes=1 << 24)
+_FILE = FileKind(formats.PROOF, PROOF_TAG, max_bytes=1 << 24)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +35,3 @@ class Proof:
     @classmethod
     def load(cls, path: Path | str) -> "Proof":
         return cls.decode(_FILE.read(path))
-
-
-def is_proof_file(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(_FILE.tag)) == _FILE.tag

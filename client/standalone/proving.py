@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey.client.standalone.agreement import clear_changes, require_agreement
-from covey.client.standalone.inputs import Data
+from covey.client.standalone.agreement import clear_changes, disagreement, unfaithful
+from covey.client.standalone.inputs import Data, InputFormat
 from covey.client.standalone.model import Model
 from covey.client.standalone.opening import Opening
 from covey.client.standalone.proof import Proof
@@ -15,11 +15,12 @@ from covey.prover.bn254.threads import side_by_side
 from covey.prover.circuit.cost import choose_column_power
 from covey.prover.kzg.srs import Srs
 from covey.prover.network.calibrate import quantise_calibrated, saturated_inputs
-from covey.prover.network.inference import infer, predict
+from covey.prover.network.inference import logits_of, predict
 from covey.prover.network.model import IntegerModel
 from covey.prover.network.outputs import NO_SIGNATURE
 from covey.prover.proof import prover
 from covey.prover.proof.commitments import commit_model
+from covey.prover.tallies.task import InvalidTask, TaskKind
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,21 @@ class Fidelity:
     clear_changes: int  # the changed predictions that no near-tie explains
 
 
+def require_classes(input_format: InputFormat) -> None:
+    if (kind := input_format.kind) is not TaskKind.CLASS:
+        raise InvalidTask(
+            f"the model's task is {kind}, so it has no classes to prove; "
+            "`covey seal` and `covey evaluate` prove its metrics"
+        )
+
+
 def quantised(model: Model, calibration: Data, scaled: bool | None = None) -> IntegerModel:
-    """Quantise for inputs like `calibration`, or refuse if that changes too many of its classes."""
+    """Quantise for inputs like `calibration`, or refuse if that changes too many of its answers."""
     inputs = model.input_format.take(calibration, scaled).inputs
     integers = quantise_calibrated(model.floats, inputs)
-    outputs = infer(integers, integers.architecture.input.encode(inputs))
-    require_agreement(model.floats.logits(inputs), outputs.predictions)
+    outputs = logits_of(integers, integers.architecture.input.encode(inputs)) * integers.scales[-1]
+    if fault := disagreement(model.input_format.kind, model.floats.logits(inputs), outputs):
+        raise unfaithful(fault)
     return integers
 
 
@@ -66,6 +76,7 @@ def prove(opening: Opening, x: Data, srs: Srs, *, scaled: bool | None = None) ->
     """
     public = opening.public
     public.check_setup(srs)
+    require_classes(public.input_format)
     batch = public.input_format.take(x, scaled)
     circuit, inputs = public.circuit(len(batch)), batch.inputs
     codes, context = side_by_side(

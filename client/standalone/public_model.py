@@ -25,17 +25,23 @@ def setup_digest(srs: Srs) -> bytes:
     return hashlib.sha256(srs.tau_g2).digest()
 
 
+def same_commitment(typed: str | None, commitment: str) -> bool:
+    """Whether what a user gave, if anything, is this commitment."""
+    return typed is None or "0x" + typed.strip().lower().removeprefix("0x") == commitment
+
+
 def fitting_circuit(architecture: Architecture, batch_size: int, column_power: int) -> Circuit:
     return within_gas(compile_circuit(architecture, batch_size, column_power, NO_SIGNATURE))
 
 
-def within_gas(circuit: Circuit) -> Circuit:
+def within_gas(
+    circuit: Circuit, remedy: str = "prove a smaller batch, or commit with a larger set-up"
+) -> Circuit:
     """Refuse a circuit that no transaction can verify. That also bounds a verifier's work here."""
     if (gas := estimate_gas(circuit)) > MAX_TRANSACTION_GAS:
         raise InvalidNetwork(
             f"{circuit.batch_size} inputs in columns of 2^{circuit.column_power} would take about "
-            f"{gas:,} gas, and a transaction has {MAX_TRANSACTION_GAS:,}: "
-            "prove a smaller batch, or commit with a larger set-up"
+            f"{gas:,} gas, and a transaction has {MAX_TRANSACTION_GAS:,}: {remedy}"
         )
     return circuit
 

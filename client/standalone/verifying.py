@@ -6,7 +6,7 @@ from os import PathLike
 
 from covey.client.standalone.inputs import Data, InputBatch
 from covey.client.standalone.proof import Proof
-from covey.client.standalone.public_model import within_gas
+from covey.client.standalone.public_model import same_commitment, within_gas
 from covey.client.version_1.circuits import version_1_circuit
 from covey.client.version_1.standalone import UNBOUND, proof_context
 from covey.prover.circuit.encoding import encode_circuit
@@ -36,7 +36,7 @@ def verify(
 ) -> Verified:
     """Return only for a valid proof of exactly `x`, and of that `commitment` if one is given."""
     model, is_old = proof.model, proof.version == 1
-    if commitment is not None and _plain(commitment) != _plain(model.commitment):
+    if not same_commitment(commitment, model.commitment):
         raise InvalidProof(f"the proof is of another model, with commitment {model.commitment}")
     model.check_setup(srs)
     batch = model.input_format.take(x, scaled)
@@ -76,7 +76,3 @@ def verify(
         statement=statement,
         messages=proof.messages,
     )
-
-
-def _plain(commitment: str) -> str:
-    return commitment.strip().lower().removeprefix("0x")

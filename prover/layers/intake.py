@@ -181,7 +181,8 @@ class Intake(ByteLayer):
 
     def _stored(self, name: str) -> NDArray[np.object_]:
         """An offset is raised, so that it is a string of bytes."""
-        return self._column(name).ravel() + (self._largest.offset if name == "offset" else 0)
+        raised = self._column(name).ravel() + (self._largest.offset if name == "offset" else 0)
+        return np.asarray(raised)
 
     def _column(self, name: str) -> NDArray[np.object_]:
         lines = self.lines or self.secret_lines or [(0, 0, 0, 0)] * self.features
@@ -198,7 +199,7 @@ class Intake(ByteLayer):
             return np.broadcast_to(column, output.shape) if name == "gain" else abs(column - output)
         levels = self._levels(trace.inputs[0])
         if name in ("over", "under"):
-            return np.maximum((levels.unclipped - output) * (1 if name == "over" else -1), 0)
+            return np.asarray((levels.unclipped - output) * (1 if name == "over" else -1)).clip(0)
         return levels.number if name == "number" else levels.remainder
 
 

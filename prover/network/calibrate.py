@@ -3,8 +3,11 @@
 A federation does not: its parties must all arrive at one architecture.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
+from covey.prover.layers.base import SIGNED_ZERO_POINT
 from covey.prover.layers.functions import Floats
 from covey.prover.layers.input import Input
 from covey.prover.layers.rescale import coarse
@@ -13,7 +16,7 @@ from covey.prover.network.encoding import encoding_for_range, weighs_each_featur
 from covey.prover.network.float_model import FloatModel
 from covey.prover.network.model import IntegerModel
 from covey.prover.network.outliers import without_wild_values
-from covey.prover.network.quantise import calibrated_ranges, quantise_within, scale_fixers
+from covey.prover.network.quantise import calibrated_ranges, quantise, quantise_within, scale_fixers
 
 _HEADROOM = 1.4  # a range for each feature is met by few samples, so later ones often pass it
 _WORTH_OWN_RANGES = 4  # how many times less rounding noise, in variance, they must give
@@ -28,6 +31,27 @@ def quantise_calibrated(model: FloatModel, samples: Floats) -> IntegerModel:
         layers[node - 1] = layers[node - 1].fitted(architecture.zero_points[feeder], ranges[feeder])
     fitted = Architecture(_encoding(model, samples), tuple(layers))
     return quantise_within(FloatModel(fitted, model.neurons), ranges)
+
+
+def quantise_discreetly(model: FloatModel, samples: Floats, known: Input | None) -> IntegerModel:
+    """Quantise so that the samples show only in the scales and the weights, which can be hidden.
+
+    Tables keep their default spans. Unless the encoding is `known`, its zero is the middle byte.
+    """
+    samples, architecture = without_wild_values(samples), model.architecture
+    if known is None and weighs_each_feature(architecture.layers):
+        own = _encoding(model, samples)
+        offsets = np.add(own.offsets, (SIGNED_ZERO_POINT - own.zero_point) * np.array(own.scales))
+        known = replace(own, zero_point=SIGNED_ZERO_POINT, offsets=tuple(offsets.tolist()))
+    elif known is None:
+        scale = (float(np.abs(samples).max()) or 1) / (255 - SIGNED_ZERO_POINT)
+        known = Input(shape=architecture.input.shape, zero_point=SIGNED_ZERO_POINT, scales=(scale,))
+    return quantise(FloatModel(replace(architecture, input=known), model.neurons), samples)
+
+
+def fitted_encoding(model: FloatModel, samples: Floats) -> Input:
+    """The encoding that `quantise_calibrated` gives."""
+    return _encoding(model, without_wild_values(samples))
 
 
 def saturated_inputs(model: IntegerModel, peaks: Floats) -> int:

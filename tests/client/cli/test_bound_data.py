@@ -190,7 +190,7 @@ def test_a_model_that_quantisation_wrecks_is_refused_whatever_its_logits_size(ca
     for command in "commit", "prove":
         assert "standardise" in covey(f"{command} mlp.onnx x.npz --srs srs -o out", 1).stderr
     assert not Path("out").exists()
-    with pytest.raises(api.CoveyError, match="of 569 calibration inputs"):
+    with pytest.raises(api.CoveyError, match="of 569 inputs"):
         api.commit(api.Model.from_onnx("mlp.onnx"), cancer[0][0], srs)
 
 

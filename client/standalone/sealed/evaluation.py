@@ -1,0 +1,151 @@
+"""The proof of a sealed evaluation, the statement that it is about, and its verification."""
+
+import hashlib
+from dataclasses import dataclass, field
+from math import prod
+from pathlib import Path
+
+from covey.client.standalone.framing import FileKind, split
+from covey.client.standalone.public_model import PublicModel, same_commitment, within_gas
+from covey.client.standalone.sealed.adapter import (
+    ValueScaling,
+    adapted,
+    adapted_numbers,
+    require_fit,
+)
+from covey.client.standalone.sealed.form import PublicData, SealedForm
+from covey.client.standalone.tags import EVALUATION_TAG
+from covey.prover import domains, formats
+from covey.prover.circuit.circuit import Circuit
+from covey.prover.circuit.encoding import encode_circuit
+from covey.prover.circuit.sealed import compile_sealed
+from covey.prover.files import write_public
+from covey.prover.kzg.srs import Srs
+from covey.prover.layers.base import InvalidNetwork
+from covey.prover.layers.input import Input
+from covey.prover.layers.linear import Linear
+from covey.prover.network.architecture import Architecture
+from covey.prover.proof import verifier
+from covey.prover.proof.commitments import ModelCommitment
+from covey.prover.proof.statement import InvalidProof, Statement
+
+Metrics = dict[str, float | None]
+
+_FILE = FileKind(formats.EVALUATION, EVALUATION_TAG, max_bytes=1 << 24)
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """A proof as it is handed to others. Nothing in it holds until `verify_evaluation` says so."""
+
+    model: PublicModel
+    data: PublicData
+    outputs: bytes
+    messages: bytes
+    version: int = formats.EVALUATION.version
+
+    @property
+    def metrics(self) -> Metrics:
+        """None where the data leaves a metric undefined, as one class leaves AUC."""
+        tallies = self.data.form.scorecard.decode(self.outputs)
+        return {str(metric): found.value for metric, found in tallies.items()}
+
+    def encode(self) -> bytes:
+        fields = [self.model.encode(), self.data.encode(), self.outputs, self.messages]
+        return _FILE.encode(self.version, fields)
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Evaluation":
+        version, fields = _FILE.decode(data)
+        model, sealed, outputs, messages = split(fields, 4)
+        return cls(PublicModel.decode(model), PublicData.decode(sealed), outputs, messages, version)
+
+    def save(self, path: Path | str) -> None:
+        write_public(Path(path), [self.encode()])
+
+    @classmethod
+    def load(cls, path: Path | str) -> "Evaluation":
+        return cls.decode(_FILE.read(path))
+
+
+@dataclass(frozen=True)
+class VerifiedMetrics:
+    """The model behind `commitment` has these `metrics` on the data behind `data_commitment`."""
+
+    metrics: Metrics
+    examples: int
+    commitment: str
+    data_commitment: str
+    statement: Statement = field(repr=False)
+    messages: bytes = field(repr=False)
+
+
+def verify_evaluation(
+    proof: Evaluation, srs: Srs, commitment: str | None = None, data_commitment: str | None = None
+) -> VerifiedMetrics:
+    """Return only for a valid proof, and of that model and that data where they are given."""
+    model, data = proof.model, proof.data
+    if not same_commitment(commitment, model.commitment):
+        raise InvalidProof(f"the proof is of another model, with commitment {model.commitment}")
+    if not same_commitment(data_commitment, data.commitment):
+        raise InvalidProof(f"the proof is of other data, with commitment {data.commitment}")
+    model.check_setup(srs)
+    data.check_setup(srs)
+    circuit, weights = on_sealed_cells(model, data.form)
+    statement = Statement(
+        context=context(model, data),
+        circuit=encode_circuit(circuit, srs.tau_g2),
+        model=weights.stated(circuit.scorecard),
+        batch=data.columns,
+        outputs=proof.outputs,
+    )
+    verifier.verify(circuit, srs.tau_g2, statement, proof.messages)
+    commitments = model.commitment, data.commitment
+    return VerifiedMetrics(
+        proof.metrics, data.form.examples, *commitments, statement, proof.messages
+    )
+
+
+def context(model: PublicModel, data: PublicData) -> bytes:
+    both = model.commitment + data.commitment
+    return hashlib.sha256(domains.EVALUATION_CONTEXT + both.encode()).digest()
+
+
+def on_sealed_cells(model: PublicModel, form: SealedForm) -> tuple[Circuit, ModelCommitment]:
+    """The circuit and the commitment of a model, once it reads cells of this form.
+
+    A model that hides its scales was made for the form. Any other gets the layers that its own
+    public scaling implies, so a prover has no choice in them.
+    """
+    architecture, weights = model.architecture, model.weights
+    if not architecture.input.hides_scales:
+        require_fit(form, model.input_format)
+        own, scaling = architecture, ValueScaling.of(form, model.input_format.schema)
+        architecture = adapted(own, form, scaling)
+        added = architecture.last - own.last
+        numbers = adapted_numbers(added, form, weights.multipliers, weights.scales)
+        weights = ModelCommitment(*numbers, weights.columns)
+    elif architecture.input.shape != form.layout:
+        raise InvalidProof("the model was made for sealed data of another form")
+    return sealed_circuit(architecture, form, model.column_power), weights
+
+
+def sealed_circuit(
+    architecture: Architecture, form: SealedForm, weight_power: int | None = None
+) -> Circuit:
+    form.target.task.check_outputs(architecture.shapes[-1][0])
+    card = form.scorecard
+    circuit = compile_sealed(architecture, form.examples, form.column_power, card, weight_power)
+    return within_gas(circuit, "seal the data with a larger set-up, or seal fewer examples")
+
+
+def require_provable(form: SealedForm) -> None:
+    """Refuse to seal what not even a model of one layer could be proved on."""
+    shape = form.planes if form.grid else (prod(form.shape), 1, 1)
+    least = Architecture(Input(shape=shape), (Linear(sources=(0,), neurons=form.target.task.size),))
+    try:
+        if not form.grid:
+            least = adapted(least, form, ValueScaling.of(form, None), hidden=True)
+        sealed_circuit(least, form)
+    except InvalidNetwork as error:
+        raise InvalidNetwork(f"no model could be proved on this seal: {error}") from error

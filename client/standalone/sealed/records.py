@@ -1,0 +1,237 @@
+"""Reading labelled data for a seal: choosing its form once, and finding the same records again."""
+
+import hashlib
+import logging
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from math import ceil, log2, prod
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from covey.client.data.arrays import from_arrays
+from covey.client.data.examples import DataError, RawData
+from covey.client.data.labels import Label, Labelling
+from covey.client.data.layout import in_shape
+from covey.client.data.names import class_key, in_natural_order, listed
+from covey.client.data.schema import Schema
+from covey.client.data.sources import announced, is_table, read_data
+from covey.client.data.target import Target, fit_target
+from covey.client.standalone.framing import join
+from covey.client.standalone.model import Model
+from covey.client.standalone.sealed.form import SealedForm, on_grid
+from covey.prover.circuit.compile import check_batch_size
+from covey.prover.constraints.builder import Bytes
+from covey.prover.tallies.task import TARGET_OFFSET, TARGET_UNIT, TaskKind
+
+Labelled: TypeAlias = "str | PathLike[str] | tuple[ArrayLike, ArrayLike]"
+
+_LARGEST_TARGET = TARGET_OFFSET * TARGET_UNIT
+_FEWEST_UNITS = 1000  # in the spread of a number's labels
+_FEWEST_PIXELS = 256
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SealOptions:
+    """What an owner says of its data. docs/sealed.md describes each."""
+
+    task: str | None = None
+    label: Label = None
+    time: str | None = None
+    classes: Sequence[str] | None = None
+    ignore: Collection[str] = ()
+    scaled: bool | None = None
+    largest: float | None = None
+
+
+class Digests(NamedTuple):
+    inputs: bytes
+    labels: bytes
+    in_any_order: bytes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Records:
+    """Values as their file holds them, the bytes that they become, and the task's labels."""
+
+    form: SealedForm
+    values: NDArray[Any]
+    cells: Bytes
+    labels: NDArray[Any]
+    origin: str
+
+    @classmethod
+    def of(cls, raw: RawData, form: SealedForm) -> "Records":
+        values = in_shape(raw.values, form.shape, raw.origin)
+        target, labels = form.target, raw.required_labels()
+        if target.kind is TaskKind.CLASS:
+            known = set(map(class_key, target.classes))
+            if other := [
+                name for name in np.unique(labels).tolist() if class_key(name) not in known
+            ]:
+                raise DataError(
+                    f"{raw.origin} has the label {listed(other)}, "
+                    f"but the seal's classes are {listed(target.classes)}"
+                )
+        return cls(form, values, form.cells(values, raw.origin), target.labels_of(raw), raw.origin)
+
+    def digests(self) -> Digests:
+        exact = self.cells if self.form.grid else self.values.astype("<f8") + 0  # -0 becomes 0
+        inputs = [hashlib.sha256(row.tobytes()).digest() for row in exact]
+        labels = [row.tobytes() for row in self.labels.astype("<f8").reshape(len(inputs), -1) + 0]
+        pairs = sorted(map(bytes.__add__, inputs, labels))
+        return Digests(*(hashlib.sha256(join(rows)).digest() for rows in (inputs, labels, pairs)))
+
+
+def first_reading(model: Model, data: Labelled, options: SealOptions, column_power: int) -> Records:
+    """The records in a form that the model's inputs and the options give."""
+    shape, schema = model.input_format.shape, model.input_format.schema
+    said = options.task, options.label, options.time
+    labelling = schema.labelling(*said) if schema else Labelling.of(*said)
+    classes = options.classes or (schema.classes if schema else ())
+    features = schema.features if schema else None
+    raw = _read(data, labelling, features, shape, classes, options.ignore)
+    check_batch_size(len(raw))
+    values, scaled = in_shape(raw.values, shape, raw.origin), options.scaled
+    if scaled is None and not _is_array(data):
+        scaled = False
+    pixels = scaled is False and values.dtype == np.uint8
+    if schema:
+        batch = replace(model.input_format.take(values, scaled), origin=raw.origin)
+        if scaled is None and batch.scaled is None:
+            logger.info("Taking %s.", batch.describe_scaling())
+        scaled = not batch.gets_scaling
+    form = SealedForm(
+        examples=len(raw),
+        shape=shape,
+        features=raw.features,
+        grid=_grid(values),
+        planes=model.floats.architecture.input.shape,
+        pixels=pixels,
+        scaled_by=scaling_digest(schema) if scaled else None,
+        target=_target(raw, model, classes, options.largest),
+        column_power=column_power,
+    )
+    return Records.of(raw, form)
+
+
+def later_reading(form: SealedForm, data: Labelled, label: Label, time: str | None) -> Records:
+    """The same again. `label` and `time` name columns that have been renamed."""
+    labelling = form.target.labelling(None, label, time)
+    raw = _read(data, labelling, form.features, form.shape, form.target.classes, ())
+    if len(raw) != form.examples:
+        raise DataError(
+            f"{raw.origin} is not the sealed data: it has {len(raw):,} examples, "
+            f"and the seal {form.examples:,}"
+        )
+    return Records.of(raw, form)
+
+
+def scaling_digest(schema: Schema | None) -> str:
+    if schema is None:
+        return ""
+    return hashlib.sha256(np.array([schema.offset, schema.scale], "<f8").tobytes()).hexdigest()
+
+
+def _is_array(data: Labelled) -> bool:
+    return isinstance(data, tuple) or Path(data).suffix.lower() == ".npz"
+
+
+def _read(
+    data: Labelled,
+    labelling: Labelling,
+    features: Sequence[str] | None,
+    shape: tuple[int, ...],
+    classes: Collection[str],
+    ignore: Collection[str],
+) -> RawData:
+    kind = labelling.kind or (TaskKind.CLASS if classes else None)
+    if isinstance(data, tuple):
+        x, y = map(np.asarray, data)
+        return announced(from_arrays(x, y, kind, "the data"))
+    path = Path(data)
+    if is_table(path) and not labelling.label:
+        raise DataError(f"{path} is a table: name its column of labels with --label")
+    return read_data(
+        path,
+        label=labelling.label,
+        time=labelling.time,
+        task=kind,
+        features=features,
+        ignore=ignore,
+        not_identifiers=None,  # no value leaves its owner
+        shape=shape,
+        classes=classes,
+    )
+
+
+def _grid(values: NDArray[Any]) -> tuple[float, float] | None:
+    """The ends of the 256 levels of images, which then take one byte a value.
+
+    The ends become public. So ends of the data's own count only where they are black and white
+    after some scaling: many examples hold each, and most levels between them occur.
+    """
+    if prod(values.shape[1:]) < _FEWEST_PIXELS:
+        return None
+    for usual in (0.0, 255.0), (0.0, 1.0):
+        if on_grid(values, *usual) is not None:
+            return usual
+    rows = values.reshape(len(values), -1)
+    lows, highs = rows.min(axis=1), rows.max(axis=1)
+    low, high = float(lows.min()), float(highs.max())
+    holders = min((lows == lows.min()).sum(), (highs == highs.max()).sum())
+    if low == high or holders < max(len(rows) / 10, 10):
+        return None
+    levels = on_grid(values, low, high)
+    return (low, high) if levels is not None and len(np.unique(levels[:1000])) > 128 else None
+
+
+def _target(raw: RawData, model: Model, classes: Sequence[str], largest: float | None) -> Target:
+    schema, labels = model.input_format.schema, raw.required_labels()
+    if largest is not None and raw.kind is not TaskKind.NUMBER:
+        raise DataError(f"--largest bounds a number, but the task is {raw.kind}")
+    if raw.kind is TaskKind.CLASS:
+        return fit_target(raw, classes or _classes(raw, model.floats.architecture.classes))
+    target = fit_target(raw, classes)
+    if raw.kind is TaskKind.LABELS and schema:
+        return Target(kind=raw.kind, label_columns=schema.label_columns)
+    if raw.kind is TaskKind.NUMBER:
+        return target.model_copy(update={"target_scale": _divisor(labels, largest, raw.origin)})
+    return target
+
+
+def _classes(raw: RawData, outputs: int) -> Sequence[str]:
+    """The names of the outputs of a model that carries none."""
+    found = in_natural_order(np.unique(raw.required_labels()).tolist())
+    numbers = [str(number) for number in range(outputs)]
+    if set(map(class_key, found)) <= set(numbers):
+        return numbers
+    if len(found) < outputs:
+        raise DataError(
+            f"{raw.origin} has the classes {listed(found)}, but the model has {outputs}: "
+            "name all of them with --classes, in the order of the model's outputs"
+        )
+    logger.warning(
+        "Taking the model's outputs for the classes %s, in that order; --classes overrides.",
+        listed(found, len(found)),
+    )
+    return found
+
+
+def _divisor(labels: NDArray[Any], largest: float | None, origin: str) -> float:
+    """It is public, so it follows from the owner's bound and never from the labels."""
+    if largest is not None and not 1e-30 < largest < 1e30:
+        raise DataError(f"--largest must be a positive number below 1e30, not {largest:g}")
+    divisor = 2.0 ** ceil(log2(16 * largest / _LARGEST_TARGET)) if largest else 1.0
+    unit, bound = divisor * TARGET_UNIT, divisor * _LARGEST_TARGET
+    if np.abs(labels).max() > bound - unit or 0 < labels.std() < _FEWEST_UNITS * unit:
+        raise DataError(
+            f"{origin}: labels are sealed to the nearest {unit:.1g} and up to {bound:.1g}, which "
+            "does not suit these. Give a round bound on their size with --largest; it is public"
+        )
+    return divisor
