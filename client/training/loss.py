@@ -98,7 +98,8 @@ def _cox(outputs: Tensor, y: Tensor) -> Tensor:
     """Each example's part of Cox's partial likelihood, with Breslow's rule for tied times.
 
     The parts are those of the full likelihood under the baseline hazard that fits these risks best.
-    They add up to the partial likelihood and give its gradient, and a censored example has one too.
+    So a censored example has one too. Their mean is the partial likelihood per event, and has its
+    gradient: data with few events trains as fast as any.
     """
     risks, (times, events) = outputs[:, 0], y.T.contiguous()
     with torch.no_grad():
@@ -106,7 +107,8 @@ def _cox(outputs: Tensor, y: Tensor) -> Tensor:
         at_risk = risks[order].flip(0).logcumsumexp(0).flip(0)[torch.searchsorted(ordered, times)]
         hazards = (events.log() - at_risk)[order].logcumsumexp(0)
         endured = hazards[torch.searchsorted(ordered, times, right=True) - 1]
-    return torch.exp(endured + risks) - torch.mul(events, risks - at_risk + 1)
+    parts = torch.exp(endured + risks) - events * (risks - at_risk + 1)
+    return torch.mul(parts, len(events) / events.sum().clamp_min(1))
 
 
 def _constant_hazard(outputs: Tensor, y: Tensor) -> Tensor:

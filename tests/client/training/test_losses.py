@@ -61,7 +61,7 @@ def test_the_survival_losses_add_up_to_the_partial_likelihood(event_rate):
         event * (risks[y[:, 0] >= time].logsumexp(0) - risk)
         for risk, (time, event) in zip(risks, y, strict=True)
     ).sum()
-    found = loss_of(TaskKind.SURVIVAL)(risks, y).sum()
+    found = loss_of(TaskKind.SURVIVAL)(risks, y).mean() * y[:, 1].sum()
     torch.testing.assert_close(found, plain)
     torch.testing.assert_close(*(torch.autograd.grad(one, risks) for one in (found, plain)))
 
