@@ -24,6 +24,7 @@ from covey.prover.limits import MAX_TRANSACTION_GAS
 # Others' transactions may land first and make ours dearer, as when it becomes a phase's last.
 _GAS_HEADROOM = 200_000
 _TRIES = 4
+_STUCK_SECONDS = 45.0
 _REORG_MARGIN = 16
 # Ganache counts no waiting transaction in the pending nonce; "replaced" is how it tells of one.
 _PASSING_REFUSALS = ("underpriced", "base fee", "basefee", "txpool is full", "replaced")
@@ -38,16 +39,11 @@ class Sender:
     """
 
     def __init__(
-        self,
-        chain: Chain,
-        account: LocalAccount,
-        state: StateFolder | None = None,
-        stuck_seconds: float = 45.0,
+        self, chain: Chain, account: LocalAccount, state: StateFolder | None = None
     ) -> None:
         self.chain = chain
         self.address = account.address
         self._account = account
-        self._stuck_seconds = stuck_seconds
         self._lock = threading.RLock()
         # Development chains share their IDs, so the first block tells them apart.
         genesis = chain.block(0)
@@ -136,7 +132,7 @@ class Sender:
         """Wait for the entry's nonce to be used. None if another transaction used it."""
         offered_at = None
         for _ in pauses():
-            if offered_at is None or time.monotonic() - offered_at > self._stuck_seconds:
+            if offered_at is None or time.monotonic() - offered_at > _STUCK_SECONDS:
                 self._offer(entry, stuck=offered_at is not None)
                 offered_at = time.monotonic()
             if self._nonce("latest") <= entry.nonce:

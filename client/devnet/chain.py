@@ -107,9 +107,6 @@ class LocalChain:
         )
         self._miner.ask("eth_sendRawTransaction", [payment.raw_transaction.to_0x_hex()])
 
-    def skip_time(self, seconds: int) -> None:
-        self._miner.skip_time(seconds)
-
     def run_forever(self) -> None:
         """Wait for good, and raise if the engine dies or the disk fills."""
         while True:

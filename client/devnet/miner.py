@@ -19,7 +19,7 @@ class Miner:
         self.failure: ChainError | None = None
         self._engine, self._ledger, self._idle_seconds = engine, ledger, idle_seconds
         self._lock = threading.Lock()
-        self._skipped = 0
+        self._now = time.time
         if ledger is not None:
             self._replay(ledger)
         self.latest = self._read_latest()
@@ -31,11 +31,6 @@ class Miner:
         with self._turn():
             if self.is_idle():
                 self._mine(None)
-
-    def skip_time(self, seconds: int) -> None:
-        with self._turn():
-            self._skipped += seconds
-            self._mine(None)
 
     def ask(self, method: str, params: Sequence[Any]) -> Any:
         with self._turn():
@@ -101,6 +96,3 @@ class Miner:
 
     def _read_latest(self) -> dict[str, Any]:
         return dict(self._engine.ask("eth_getBlockByNumber", "latest", False))
-
-    def _now(self) -> float:
-        return time.time() + self._skipped

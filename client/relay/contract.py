@@ -12,18 +12,13 @@ from eth_utils.crypto import keccak
 from covey.client.chain.aggregator import Aggregator, Timed
 from covey.client.chain.artifacts import Artifact
 from covey.client.chain.errors import Reverted
-from covey.client.chain.manifest import (
-    check_creation,
-    manifest_arguments,
-    publish_manifest,
-)
+from covey.client.chain.manifest import check_creation, manifest_arguments, publish_manifest
 from covey.client.chain.overtaken import unless_overtaken
 from covey.client.chain.transactions import Sender
 from covey.client.relay.draw import from_words, public_key, sign, to_words
 from covey.client.relay.terms import RelayTerms
 from covey.prover import domains
 
-AGGREGATOR = "RelayAggregator"
 TOO_LATE = ("WrongStep", "DeadlinePassed", "NotAwaited", "RoundInProgress")
 _PAGE = 200
 
@@ -74,20 +69,14 @@ class Decision(NamedTuple):
 
 class RelayContract(Aggregator[RelayStatus]):
     protocol = "relay"
-    artifact: ClassVar[str | Artifact] = AGGREGATOR
+    artifact: ClassVar[str | Artifact] = "RelayAggregator"
 
     @classmethod
-    def deploy(
-        cls,
-        sender: Sender,
-        terms: RelayTerms,
-        manifest: bytes,
-        aggregator: str | Artifact = AGGREGATOR,
-    ) -> "RelayContract":
+    def deploy(cls, sender: Sender, terms: RelayTerms, manifest: bytes) -> "RelayContract":
         """Deploy, or finish doing so. The sender becomes the organizer."""
         arguments = (terms.to_contract(), *manifest_arguments(manifest))
         key = f"relay/{keccak(text=repr(arguments)).hex()}"
-        address = sender.deploy(key, aggregator, *arguments).address
+        address = sender.deploy(key, cls.artifact, *arguments).address
         publish_manifest(sender, address, manifest)
         return cls(sender.chain, address)
 

@@ -8,6 +8,13 @@ from covey.client.run.local import LocalFederation
 FEATURES = ("age", "pulse", "weight", "pressure")
 
 
+def skip_time(local_chain, seconds):
+    """Put a local chain's clock forward, by more than the few seconds that it may idle."""
+    miner, now = local_chain._miner, local_chain._miner._now
+    miner._now = lambda: now() + seconds
+    miner.keep_time()
+
+
 def table(rows, seed, rare=0.5):
     """Two classes that a small network tells apart. `rare` is the share of the ill."""
     ill = np.arange(rows) < round(rows * rare)

@@ -21,6 +21,7 @@ from covey.client.devnet import gateway
 from covey.client.devnet.chain import LocalChain
 from covey.client.peers.endpoint import CannotListen
 from covey.prover.limits import MAX_TRANSACTION_GAS
+from tests.client.federations import skip_time
 from tests.fuzzing.harness import little_time
 
 OWNER = Account.create()
@@ -108,7 +109,7 @@ def test_an_idle_chain_reaches_its_deadlines(local):
     chain = Chain(local.url)
     deadline = chain.head().timestamp + 1
     assert chain.wait_until(lambda: chain.head().timestamp > deadline)
-    local.skip_time(3600)
+    skip_time(local, 3600)
     assert chain.head().timestamp > deadline + 3600
 
 

@@ -26,6 +26,11 @@ def die_while_sending(link, account, state, function, fault):
         doomed.send("add", function)
 
 
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("covey.client.chain.transactions._STUCK_SECONDS", 0.1)
+
+
 @both_engines
 def test_a_key_takes_effect_once_across_restarts(
     chain, account, state, sender, tally, tally_artifact
@@ -90,10 +95,12 @@ def test_a_dropped_connection_is_retried_without_a_second_effect(link, chain, se
     assert total(chain, tally) == 1
 
 
-def test_a_stuck_transaction_is_replaced_at_a_higher_fee(link, chain, account, state, tally):
+def test_a_stuck_transaction_is_replaced_at_a_higher_fee(
+    link, chain, account, state, tally, impatient
+):
     swallowed, market_tip = [], chain.web3.eth.max_priority_fee
     link.once(SEND, lambda params, _: swallowed.append(params[0]) or {"result": "0x"})
-    sender = Sender(chain, account, state, stuck_seconds=0.1)
+    sender = Sender(chain, account, state)
     receipt = sender.send("add", tally.functions.add(1))
     mined = chain.web3.eth.get_transaction(receipt["transactionHash"])
     assert mined["maxPriorityFeePerGas"] > 1.1 * market_tip
@@ -153,11 +160,13 @@ def geth_error(message, code=-32000):
         ("eth_getTransactionCount", geth_error("request timed out", -32002)),
     ],
 )
-def test_geths_passing_refusals_are_outlasted(link, chain, account, state, method, fault):
+def test_geths_passing_refusals_are_outlasted(
+    link, chain, account, state, method, fault, impatient
+):
     payee = Account.create().address
     link.faults["eth_getTransactionByHash"] = geth_error("transaction indexing is in progress")
     link.once(method, fault)
-    Sender(chain, account, state, stuck_seconds=0.1).pay("once", payee, 5)
+    Sender(chain, account, state).pay("once", payee, 5)
     assert chain.web3.eth.get_balance(payee) == 5
 
 
@@ -182,7 +191,9 @@ def test_an_estimate_that_no_transaction_holds_sends_nothing(link, sender, tally
         "transaction replaced by better transaction",
     ],
 )
-def test_ganaches_words_for_a_nonce_in_use_are_waited_out(chain, link, account, tally, message):
+def test_ganaches_words_for_a_nonce_in_use_are_waited_out(
+    chain, link, account, tally, message, impatient
+):
     link.once(SEND, lambda *_: {"error": {"code": -32003, "message": message}})
-    Sender(chain, account, stuck_seconds=0.1).send("add", tally.functions.add(1))
+    Sender(chain, account).send("add", tally.functions.add(1))
     assert total(chain, tally) == 1

@@ -27,6 +27,7 @@ from covey.prover.proof.batch_opening import open_batch
 from covey.prover.proof.commitments import commit_batch, commit_model
 from covey.prover.proof.prover import prove
 from scripts.build_artifacts import CONTRACTS, compile_contract
+from tests.client.federations import skip_time
 from tests.prover.networks import random_batch, random_model
 
 BATCH, SALT, HOUR = 32, b"s" * 32, 3600
@@ -118,5 +119,5 @@ class Federation:
             contract.report_merged(party, number, 7)
 
     def let_the_deadline_pass(self):
-        self.local.skip_time(HOUR + 60)
+        skip_time(self.local, HOUR + 60)
         self.contract.advance(self.organizer, self.contract.status())

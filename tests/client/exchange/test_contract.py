@@ -20,6 +20,7 @@ from covey.client.exchange.contract import MAX_CIRCUIT_BYTES, ExchangeContract
 from covey.client.exchange.records import ExchangePhase
 from covey.coalition.game.rules import Limits
 from scripts.build_artifacts import TEST_ONLY, compile_contract
+from tests.client.federations import skip_time
 from tests.contracts.exchange.terms import TERMS
 
 LONG = bytes(range(256)) * 500
@@ -184,7 +185,7 @@ def test_a_game_that_overruns_a_transaction_goes_on_with_less(revealed, organize
 
 
 def test_a_game_that_cannot_go_on_is_waited_out(revealed, organizer, local, monkeypatch, caplog):
-    fit_only(monkeypatch, organizer, -1, lambda: local.skip_time(max(astuple(TERMS.durations))))
+    fit_only(monkeypatch, organizer, -1, lambda: skip_time(local, max(astuple(TERMS.durations))))
     Clock(revealed, organizer).outlast(1)
     assert revealed.round(1).voided_in == ExchangePhase.PARTITION
     assert "out of gas. Its deadline will void it" in caplog.text
@@ -202,7 +203,7 @@ def test_a_round_is_read_back_as_it_was_played(contract, organizer, parties, loc
     for party in (first, second):
         contract.prove(party, 1, b"model", b"batch", outputs[party.address], party.address.encode())
 
-    local.skip_time(TERMS.durations.prove + 10)
+    skip_time(local, TERMS.durations.prove + 10)
     overdue = contract.status()
     assert overdue.awaited == [silent.address]
     contract.advance(first, overdue)

@@ -13,7 +13,7 @@ from covey.prover.layers.base import Parameters
 from covey.prover.network.model import IntegerModel
 from covey.prover.proof.commitments import commit_model
 from covey.prover.proof.prover import prove
-from tests.client.federations import table_federation
+from tests.client.federations import skip_time, table_federation
 
 FIRST, SECOND, LATE, SILENT, INVALID, CONSTANT = range(6)
 PAST_ANY_DEADLINE = 4000
@@ -62,7 +62,7 @@ def played(tmp_path_factory):
         reach(1, ExchangePhase.COMMIT, [LATE, SILENT, INVALID, CONSTANT])
         for party in (INVALID, CONSTANT):
             contract.commit(senders[party], 1, model)
-        local.local_chain.skip_time(PAST_ANY_DEADLINE)
+        skip_time(local.local_chain, PAST_ANY_DEADLINE)
 
         reach(1, ExchangePhase.PROVE, [INVALID, CONSTANT])
         local.party_processes[LATE].start()
@@ -70,18 +70,18 @@ def played(tmp_path_factory):
             send_proof(INVALID, context_of=CONSTANT)
         send_proof(CONSTANT, context_of=CONSTANT)
         local.wait(lambda: "sits this round out" in local.party_processes[LATE].log.read_text())
-        local.local_chain.skip_time(PAST_ANY_DEADLINE)
+        skip_time(local.local_chain, PAST_ANY_DEADLINE)
 
         # The constant party serves no neurons, so the others merge what they have in good time.
         logs = [process.log for process in local.party_processes[:2]]
         local.wait(lambda: all("Trying again" in log.read_text() for log in logs))
         status = contract.status()
-        local.local_chain.skip_time(status.deadline - status.time - 170)
+        skip_time(local.local_chain, status.deadline - status.time - 170)
         reach(1, ExchangePhase.EXCHANGE, [CONSTANT])
-        local.local_chain.skip_time(PAST_ANY_DEADLINE)
+        skip_time(local.local_chain, PAST_ANY_DEADLINE)
 
         reach(2, ExchangePhase.COMMIT, [SILENT, INVALID, CONSTANT])
-        local.local_chain.skip_time(PAST_ANY_DEADLINE)
+        skip_time(local.local_chain, PAST_ANY_DEADLINE)
         local.finish()
         yield local, plan, contract.round(1), contract.round(2)
 

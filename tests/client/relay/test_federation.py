@@ -21,7 +21,7 @@ from covey.client.peers.server import PeerServer
 from covey.client.project.relay_settings import RelaySettings
 from covey.client.relay import audit as audit_module
 from covey.client.relay.audit import audit
-from covey.client.relay.contract import AGGREGATOR, RelayContract, RelayPhase
+from covey.client.relay.contract import RelayContract, RelayPhase
 from covey.client.relay.learner import RelayLearner
 from covey.client.relay.organizer import RelayOrganizer
 from covey.client.relay.party import RelayParty
@@ -33,6 +33,7 @@ from covey.client.run.report import write_report
 from covey.client.simulation.costs.gas import relay_gas
 from covey.client.training.weights import dump_weights, weights_hash
 from scripts.build_artifacts import CONTRACTS, compile_contract
+from tests.client.federations import skip_time
 from tests.client.relay.samples import TRAINING, blobs, network
 from tests.client.seeded import injected
 
@@ -69,7 +70,7 @@ class CrashingSender(Sender):
 class Relay:
     """Member 1 trains on flipped labels."""
 
-    def __init__(self, local, folder, members, aggregator=AGGREGATOR, criticals=None, **settings):
+    def __init__(self, local, folder, members, aggregator=None, criticals=None, **settings):
         self.local, self.folder = local, folder
         self.settings = RelaySettings(lot_size=100, **settings)
         self.organizer, *self.accounts = (Account.create() for _ in range(members + 1))
@@ -78,7 +79,8 @@ class Relay:
         sender = Sender(self.chain, self.organizer)
         terms = RelayTerms.from_settings(self.settings, weights_hash(INITIAL))
         terms = replace(terms, criticals=criticals or terms.criticals)
-        self.contract = RelayContract.deploy(sender, terms, b"a manifest", aggregator)
+        kind = type("Built", (RelayContract,), {"artifact": aggregator or RelayContract.artifact})
+        self.contract = kind.deploy(sender, terms, b"a manifest")
         self.addresses = [account.address for account in self.accounts]
         Membership(self.chain, self.contract.address).admit(sender, self.addresses)
 
@@ -209,7 +211,7 @@ def test_the_audit_names_a_contract_altered_to_accept(local, tmp_path):
     source = tmp_path / "contracts" / "relay" / "RelayAggregator.sol"
     source.write_text(source.read_text().replace("Verdict.accepts(_bar, _votes)", "true"))
     compiled = compile_contract(source)
-    altered = Artifact(AGGREGATOR, compiled["abi"], compiled["bytecode"])
+    altered = Artifact("RelayAggregator", compiled["abi"], compiled["bytecode"])
     foreign, verdict = Relay(local, tmp_path, 2, altered, rounds=2).start().finish().findings()
     assert "is not the RelayAggregator" in foreign
     assert verdict == "Round 2, the contract: on try 1, the proposal was accepted against its votes"
@@ -228,7 +230,7 @@ def test_members_finish_without_the_organizer_or_a_member_that_left(local, tmp_p
     while (status := relay.contract.status()).step.phase is not RelayPhase.FINISHED:
         busy = any(relay.contract.is_awaited(a.address, status) for a in relay.accounts)
         if status.deadline and not busy and not status.overdue:
-            local.skip_time(status.deadline - status.time + 10)
+            skip_time(local, status.deadline - status.time + 10)
         relay.chain.wait_until(lambda seen=status.block: relay.chain.head().number > seen)
     relay.finish()
     assert [decision.accepted for decision in relay.contract.history(0, 9)] == [True, False]
