@@ -1,5 +1,7 @@
 """Measure the game on chain: python -m scripts.bench_game_gas"""
 
+from collections.abc import Mapping
+
 import click
 from eth_account import Account
 
@@ -12,6 +14,13 @@ from covey.coalition.game.rules import default_limits, random_graph
 from covey.prover.limits import MAX_TRANSACTION_GAS
 from scripts.benchmarks.coalition import SEED, scores_for
 from scripts.toolchain.environment import use_npm_tools
+
+_SITS_OUT = 0xFFFFFFFF
+
+
+def encode_scores(scores: Mapping[int, int], parties: int) -> bytes:
+    """Pack the scores as the aggregator does for the game."""
+    return b"".join(scores.get(party, _SITS_OUT).to_bytes(4) for party in range(parties))
 
 
 @click.command(help="The gas of the contract's game on anvil, called directly.")
@@ -26,7 +35,7 @@ def gas() -> None:
             setup = (
                 *(SEED, limits.coalitions, limits.cap, limits.locality_limit),
                 *(encoding.encode_localities(graph), encoding.encode_edges(graph)),
-                *(encoding.encode_scores(scores_for(graph), parties), b""),
+                *(encode_scores(scores_for(graph), parties), b""),
             )
             stable, progress, used = False, b"", list[int]()
             while not stable:

@@ -12,7 +12,7 @@ from covey.client.simulation.relay_turns import SimulatedProposal, SimulatedRela
 from covey.client.simulation.results import Measurements
 from covey.client.simulation.world import Stage, World
 from covey.client.training.weights import dump_tensors, dump_weights, load_tensors, load_weights
-from covey.coalition.voting.power import Conduct
+from covey.coalition.voting.conduct import Conduct
 
 
 def simulate_relay(stage: Stage) -> tuple[list[SimulatedProposal], int, list[Measurements]]:

@@ -10,7 +10,7 @@ from covey.client.project.relay_settings import RelaySettings
 from covey.client.relay.learner import RelayLearner
 from covey.client.training.weights import dump_weights, load_weights
 from covey.coalition.voting.calibration import bar_for
-from covey.coalition.voting.power import Conduct
+from covey.coalition.voting.conduct import Conduct
 from covey.coalition.voting.verdict import accepts
 
 Lie = Callable[[int, int], Conduct]

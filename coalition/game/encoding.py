@@ -1,7 +1,5 @@
 """The packed forms in which the contract takes a game and gives its partition."""
 
-from collections.abc import Mapping
-
 import networkx as nx
 import numpy as np
 
@@ -9,7 +7,6 @@ from covey.coalition.game.bounds import MAX_EDGES, MAX_PARTIES
 from covey.coalition.game.rules import InvalidGame, numbered_localities, sorted_edges
 
 NO_COALITION = 0xFFFF
-SITS_OUT = 0xFFFFFFFF
 
 
 def encode_edges(graph: nx.Graph) -> bytes:
@@ -32,10 +29,6 @@ def decode_graph(localities: bytes, edges: bytes) -> nx.Graph:
     graph.add_nodes_from((party, {"locality": number}) for party, number in enumerate(numbers))
     graph.add_edges_from(np.frombuffer(edges, ">u2").reshape(-1, 2).tolist())
     return graph
-
-
-def encode_scores(scores: Mapping[int, int], parties: int) -> bytes:
-    return b"".join(scores.get(party, SITS_OUT).to_bytes(4) for party in range(parties))
 
 
 def decode_partition(data: bytes) -> dict[int, int]:

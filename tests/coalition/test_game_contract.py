@@ -14,6 +14,7 @@ from covey.client.devnet.chain import LocalChain
 from covey.coalition.game import bounds, encoding
 from covey.coalition.game.rules import Limits, default_limits, random_graph
 from covey.prover.limits import MAX_TRANSACTION_GAS
+from scripts.bench_game_gas import encode_scores
 from tests.coalition.games import Game, encode_partition, random_game
 
 BUDGET = 10_000_000
@@ -35,7 +36,7 @@ def setup_of(game):
         "localityLimit": game.limits.locality_limit,
         "localities": encoding.encode_localities(game.graph),
         "edges": encoding.encode_edges(game.graph),
-        "scores": encoding.encode_scores(game.scores, parties),
+        "scores": encode_scores(game.scores, parties),
         "previous": encode_partition(game.previous, parties),
     }
 

@@ -16,7 +16,7 @@ from covey.client.training.privacy import PrivateTraining
 from covey.client.training.privacy_settings import PrivacySettings
 from covey.client.training.weights import dump_tensors, dump_weights, load_tensors
 from covey.coalition.voting.ballot import Scale
-from covey.coalition.voting.power import Conduct
+from covey.coalition.voting.conduct import Conduct
 from covey.coalition.voting.rule import Rule
 from tests.client.relay.samples import TRAINING, blobs, network
 

@@ -4,9 +4,10 @@ from scipy import stats
 
 from covey.coalition.voting.ballot import UNIT, Scale
 from covey.coalition.voting.calibration import bar_for
-from covey.coalition.voting.power import Conduct, acceptance_rate, sample_votes
+from covey.coalition.voting.conduct import Conduct
 from covey.coalition.voting.rule import Rule
 from covey.coalition.voting.verdict import accepts, trim
+from scripts.relay_power import acceptance_rate, sample_votes
 
 POPULATION = np.random.default_rng(0).normal(size=100_000)
 
