@@ -9,6 +9,7 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.client.project.relay_settings import RelaySettings
 from covey.coalition.voting.ballot import cast_votes
 from covey.coalition.voting.calibration import bar_for
 from covey.coalition.voting.conduct import Conduct
@@ -18,19 +19,20 @@ from covey.coalition.voting.verdict import accepts
 
 VALIDATORS, EXAMPLES = 9, 250
 _VOTES_AT_ONCE = 256
-RULES = {
-    "Default": Rule(),
-    "Default at 0.1": Rule(threshold=0.1),
-    "t-test, Fisher, calibrated": Rule.named(combiner="fisher"),
-    "t-test, sum": Rule(calibrated=False),
-    "t-test, sum, at 0.1": Rule(threshold=0.1, calibrated=False),
-    "t-test, Fisher": Rule.named(combiner="fisher", calibrated=False),
-    "Wilcoxon, sum": Rule.named("wilcoxon", calibrated=False),
-    "Bootstrap, mean": Rule.named("bootstrap", calibrated=False),
-    "Permuted t-test, mean": Rule.named("permuted-t-test", calibrated=False),
-    "Global t-test": Rule.named("global-t-test"),
-    "Global t-test at 0.1": Rule.named("global-t-test", threshold=0.1),
-    "Loss ratio at 0.9": Rule.named("loss-ratio"),
+# Each rule, by its keys under [relay].
+RULES: dict[str, dict[str, object]] = {
+    "Default": {},
+    "Default at 0.1": {"threshold": 0.1},
+    "t-test, Fisher, calibrated": {"combiner": "fisher"},
+    "t-test, sum": {"calibrated": False},
+    "t-test, sum, at 0.1": {"threshold": 0.1, "calibrated": False},
+    "t-test, Fisher": {"combiner": "fisher", "calibrated": False},
+    "Wilcoxon, sum": {"test": "wilcoxon", "calibrated": False},
+    "Bootstrap, mean": {"test": "bootstrap", "calibrated": False},
+    "Permuted t-test, mean": {"test": "permuted-t-test", "calibrated": False},
+    "Global t-test": {"test": "global-t-test"},
+    "Global t-test at 0.1": {"test": "global-t-test", "threshold": 0.1},
+    "Loss ratio at 0.9": {"test": "loss-ratio"},
 }
 # How many standard errors better the proposal is, and what two validators do.
 CASES = [
@@ -121,8 +123,8 @@ def main(trials: int, data: Path | None) -> None:
     normal = np.random.default_rng(0).normal(size=200_000)
     losses, gains = real_losses(data) if data else (np.ones_like(normal), normal)
     click.echo(" | ".join(["Rule", *(f"{better} s.e., {conduct}" for better, conduct in CASES)]))
-    for name, rule in RULES.items():
-        found = rates(rule, losses, gains, trials)
+    for name, keys in RULES.items():
+        found = rates(RelaySettings.model_validate(keys).rule, losses, gains, trials)
         click.echo(" | ".join([name, *(f"{100 * rate:.1f}" for rate in found)]))
 
 

@@ -22,7 +22,7 @@ _KEYSTORE_VERSION = 3
 _MAX_KEYSTORE_BYTES = 1 << 16
 
 
-class InvalidKey(CoveyError):
+class InvalidKey(CoveyError, ValueError):
     """A key, passphrase or address that cannot be used."""
 
 

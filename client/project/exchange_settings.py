@@ -20,15 +20,9 @@ SMALLEST_BATCH, USUAL_BATCH, LARGEST_BATCH = 32, 256, 16_384
 
 
 def _address(text: str) -> str:
-    from covey.client.base.keys import (  # slow to import, and seldom needed
-        InvalidKey,
-        parse_address,
-    )
+    from covey.client.base.keys import parse_address  # slow to import, and seldom needed
 
-    try:
-        return parse_address(text)
-    except InvalidKey as error:
-        raise ValueError(str(error)) from None
+    return parse_address(text)
 
 
 def _metric_name(name: str) -> str:

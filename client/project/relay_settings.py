@@ -5,9 +5,10 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from covey.client.base.settings import AnyCase, Seconds, StrictModel
-from covey.coalition.voting.rule import Combiner, InvalidRule, Method, Rule
+from covey.coalition.voting.rule import Combiner, Method, Rule
 
 FEWEST_TEST_EXAMPLES = 20
+_RATIO_THRESHOLD = 0.9
 
 
 class RelayDeadlines(StrictModel):
@@ -45,21 +46,15 @@ class RelaySettings(StrictModel):
 
     @property
     def rule(self) -> Rule:
-        return Rule.named(
-            self.test,
-            self.combiner,
-            threshold=self.threshold,
-            calibrated=self.calibrated,
-            liars=self.liars,
-            committee=self.committee,
-        )
+        """The rule with its defaults: calibrated wherever its test allows."""
+        usual = _RATIO_THRESHOLD if self.test is Method.LOSS_RATIO else Rule.threshold
+        threshold = usual if self.threshold is None else self.threshold
+        calibrated = self.test.gives_p_value if self.calibrated is None else self.calibrated
+        return Rule(self.test, self.combiner, threshold, calibrated, self.liars, self.committee)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        try:
-            _ = self.rule
-        except InvalidRule as error:
-            raise ValueError(str(error)) from None
+        _ = self.rule  # raises if it is unsafe
         if self.pause > self.deadlines.open / 2:
             raise ValueError("pause cannot exceed half of deadlines.open")
         return self

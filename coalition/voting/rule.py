@@ -6,12 +6,10 @@ from enum import StrEnum
 from covey.prover.errors import CoveyError
 
 MAX_COMMITTEE = 64
-DEFAULT_THRESHOLD = 0.4
-DEFAULT_RATIO_THRESHOLD = 0.9
 _FEWEST_FOR_A_LIAR = 4
 
 
-class InvalidRule(CoveyError):
+class InvalidRule(CoveyError, ValueError):
     """The rule would accept worse models, or cannot withstand its number of liars."""
 
 
@@ -40,11 +38,11 @@ class Combiner(StrEnum):
 
 @dataclass(frozen=True)
 class Rule:
-    """A rule that cannot be invalid. `Rule()` is the default; `Rule.named` fills in the rest."""
+    """How a relay judges a proposal. An unsafe rule cannot be made, and `Rule()` is the default."""
 
     test: Method = Method.T_TEST
     combiner: Combiner = Combiner.SUM
-    threshold: float = DEFAULT_THRESHOLD
+    threshold: float = 0.4
     calibrated: bool = True
     liars: int | None = None
     committee: int = 17
@@ -66,32 +64,6 @@ class Rule:
         if self.committee > MAX_COMMITTEE:
             raise InvalidRule(f"committee is {self.committee}, but the limit is {MAX_COMMITTEE}")
         self.liars_among(self.committee)
-
-    @classmethod
-    def named(
-        cls,
-        test: str = Method.T_TEST,
-        combiner: str = Combiner.SUM,
-        *,
-        threshold: float | None = None,
-        calibrated: bool | None = None,
-        liars: int | None = None,
-        committee: int = committee,
-    ) -> "Rule":
-        """Build a rule from users' words, calibrated wherever its test allows."""
-        for word, choices in ((test, Method), (combiner, Combiner)):
-            if word not in list(choices):
-                raise InvalidRule(f"{word!r} is not one of: {', '.join(choices)}")
-        method = Method(test)
-        usual = DEFAULT_RATIO_THRESHOLD if method is Method.LOSS_RATIO else DEFAULT_THRESHOLD
-        return cls(
-            method,
-            Combiner(combiner),
-            usual if threshold is None else threshold,
-            method.gives_p_value if calibrated is None else calibrated,
-            liars,
-            committee,
-        )
 
     @property
     def fewest_validators(self) -> int:

@@ -19,6 +19,7 @@ from covey.coalition.voting.ballot import Scale
 from covey.coalition.voting.conduct import Conduct
 from covey.coalition.voting.rule import Rule
 from tests.client.relay.samples import TRAINING, blobs, network
+from tests.coalition.voting.rules import named_rule
 
 INITIAL = dump_weights(network())
 
@@ -61,7 +62,7 @@ def test_unusable_proposals_get_the_lowest_vote(proposed):
 def test_fresh_tests_change_from_vote_to_vote(fresh):
     member = learner(fresh_tests=fresh)
     better = member.train(INITIAL, 0, seed=0)
-    votes = {member.vote(Rule.named("loss-ratio"), INITIAL, better) for _ in range(3)}
+    votes = {member.vote(named_rule("loss-ratio"), INITIAL, better) for _ in range(3)}
     assert len(votes) == (3 if fresh else 1)
     assert min(votes) > 0
 

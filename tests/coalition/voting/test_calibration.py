@@ -8,6 +8,7 @@ from covey.coalition.voting.conduct import Conduct
 from covey.coalition.voting.rule import Rule
 from covey.coalition.voting.verdict import accepts, trim
 from scripts.relay_power import acceptance_rate, sample_votes
+from tests.coalition.voting.rules import named_rule
 
 POPULATION = np.random.default_rng(0).normal(size=100_000)
 
@@ -35,7 +36,7 @@ def test_a_missing_vote_counts_as_the_lowest():
 
 
 def test_two_thirds_must_vote():
-    rule = Rule.named(combiner="fisher")
+    rule = named_rule(combiner="fisher")
     bar, highest = bar_for(rule, 9), Scale.of(rule).highest
     assert accepts(bar, [highest] * 6)
     assert not accepts(bar, [highest] * 5)
@@ -52,7 +53,7 @@ def test_two_thirds_must_vote():
     ],
 )
 def test_quadrature_matches_simulation(validators, threshold, test, combiner, honest):
-    bar = bar_for(Rule.named(test, combiner, threshold=threshold, committee=64), validators)
+    bar = bar_for(named_rule(test, combiner, threshold=threshold, committee=64), validators)
     drawn = honest.rvs((100_000, validators - bar.liars), random_state=0)
     rate = np.mean(np.sort(drawn)[:, bar.liars :].sum(axis=1) * UNIT > bar.critical)
     assert rate == pytest.approx(0.98 * threshold, abs=0.005)

@@ -3,17 +3,19 @@ import math
 
 import numpy as np
 import pytest
+from pydantic import ValidationError
 from scipy import stats
 
 from covey.coalition.voting import significance
 from covey.coalition.voting.ballot import UNIT, Scale, cast_vote
 from covey.coalition.voting.calibration import bar_for
-from covey.coalition.voting.rule import Combiner, InvalidRule, Method, Rule
+from covey.coalition.voting.rule import Combiner, Method
 from covey.coalition.voting.verdict import accepts
+from tests.coalition.voting.rules import named_rule
 
 GAINS = np.array([0.9, -0.4, 0.25, 1.3, -0.1, 0.6])
 RULES = [
-    Rule.named(test, combiner, calibrated=calibrated)
+    named_rule(test, combiner, calibrated=calibrated)
     for test in Method
     for combiner in (Combiner if test.gives_p_value else ["sum"])
     for calibrated in {False, test.gives_p_value}
@@ -81,7 +83,7 @@ REFERENCES = {
 
 @pytest.mark.parametrize(("test", "combiner", "threshold"), REFERENCES)
 def test_fixed_point_verdict_matches_scipy(test, combiner, threshold):
-    rule = Rule.named(test, combiner, threshold=threshold, calibrated=False)
+    rule = named_rule(test, combiner, threshold=threshold, calibrated=False)
     verdicts = set()
     for before, after in committees(60):
         votes = [cast_vote(rule, *pair) for pair in zip(before, after, strict=True)]
@@ -92,7 +94,7 @@ def test_fixed_point_verdict_matches_scipy(test, combiner, threshold):
 
 
 def test_resampling_tests_are_combined_by_their_mean_p_value():
-    rule = Rule.named("permuted-t-test", calibrated=False)
+    rule = named_rule("permuted-t-test", calibrated=False)
     p_value = significance.permuted_t_test(GAINS, np.random.default_rng(0))
     assert cast_vote(rule, GAINS + 2, np.full(6, 2.0)) == round((0.5 - float(p_value)) * UNIT)
     for mean, accepted in [(0.399, True), (0.401, False)]:
@@ -141,9 +143,9 @@ def test_every_rule_accepts_a_clear_gain_and_refuses_its_reverse(rule):
         ({"committee": 65}, "limit"),
         ({"test": "global-t-test", "committee": 1}, "at least 2"),
         ({"test": "global-t-test", "calibrated": True}, "calibrated"),
-        ({"test": "z-test"}, "not one of"),
+        ({"test": "z-test"}, "should be 't-test'"),
     ],
 )
 def test_unsafe_rules_are_refused(arguments, cause):
-    with pytest.raises(InvalidRule, match=cause):
-        Rule.named(**arguments)
+    with pytest.raises(ValidationError, match=cause):
+        named_rule(**arguments)

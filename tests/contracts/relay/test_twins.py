@@ -4,19 +4,19 @@ import pytest
 
 from covey.coalition.voting.ballot import Scale
 from covey.coalition.voting.calibration import bar_for
-from covey.coalition.voting.rule import Rule
 from covey.coalition.voting.verdict import Bar, accepts, trim
 from covey.prover import domains
 from covey.prover.bn254.field import P
 from covey.prover.bn254.hash_to_curve import hash_to_curve, map_to_curve
+from tests.coalition.voting.rules import named_rule
 from tests.contracts.exchange.driver import refusal
 
 RULES = [
-    Rule.named(committee=64),
-    Rule.named(combiner="fisher", committee=64),
-    Rule.named("bootstrap", calibrated=False, committee=64),
-    Rule.named("global-t-test", threshold=0.1, committee=64),
-    Rule.named("loss-ratio", liars=0, committee=64),
+    named_rule(committee=64),
+    named_rule(combiner="fisher", committee=64),
+    named_rule("bootstrap", calibrated=False, committee=64),
+    named_rule("global-t-test", threshold=0.1, committee=64),
+    named_rule("loss-ratio", liars=0, committee=64),
 ]
 
 
@@ -50,7 +50,7 @@ def test_verdicts_agree_on_random_votes(probe, rule):
 def test_verdicts_agree_at_the_edges(probe):
     votes = [5, -2, 9, 1, 7, 3]
     total = sum(trim(Bar(7, 1, 0, -50, False), votes))
-    widest = bar_for(Rule.named("global-t-test", threshold=1e-6, committee=64), 64)
+    widest = bar_for(named_rule("global-t-test", threshold=1e-6, committee=64), 64)
     cases = {
         (Bar(7, 1, total, -50, False), tuple(votes)): False,
         (Bar(7, 1, total - 1, -50, False), tuple(votes)): True,
