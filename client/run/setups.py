@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from covey.prover.kzg.ceremony import Ceremony
-from covey.prover.kzg.checked import remember_receipt
+from covey.prover.kzg.checked import OWN_RECEIPTS
 from covey.prover.kzg.srs import InvalidSetup
 from covey.prover.kzg.srs_file import save_ceremony
 
@@ -22,5 +22,5 @@ def protect_setup(path: Path, force: bool) -> None:
 
 def save_contribution(ceremony: Ceremony, path: Path) -> Ceremony:
     save_ceremony(ceremony, path)
-    remember_receipt(ceremony.receipts[-1])
+    OWN_RECEIPTS.add(ceremony.receipts[-1].hex())
     return ceremony

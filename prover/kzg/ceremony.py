@@ -6,7 +6,6 @@ can replace tau or cancel an earlier factor. Tau is then unknown if one factor w
 
 import hashlib
 from dataclasses import dataclass
-from itertools import accumulate
 
 from covey.prover import domains
 from covey.prover.bn254.curve import (
@@ -84,28 +83,23 @@ class Ceremony:
     def check(self) -> None:
         """Raise `InvalidSetup` unless the powers are right and the contributions lead to them."""
         check_powers(self.srs)
-        tau = self.origin
-        for number, (step, history) in enumerate(
-            zip(self.contributions, self._digests(), strict=False), 1
-        ):
-            challenge = _challenge(history, step.tau, step.announcement)
-            if combine([tau, step.tau], [step.response, -challenge]) != step.announcement:
+        tau, digests = self.origin, self._digests()
+        for number, entry in enumerate(self.contributions, 1):
+            challenge = _challenge(digests[number - 1], entry.tau, entry.announcement)
+            if combine([tau, entry.tau], [entry.response, -challenge]) != entry.announcement:
                 raise InvalidSetup(f"contribution {number} does not build on what came before it")
-            if step.tau == tau:
+            if entry.tau == tau:
                 raise InvalidSetup(f"contribution {number} leaves tau as it was")
-            tau = step.tau
+            tau = entry.tau
         if tau != _tau_in_g1(self.srs):
             raise InvalidSetup("its powers are not those that its contributions lead to")
 
     def _digests(self) -> list[bytes]:
         """Of the history before any contribution, and after each."""
-        return list(
-            accumulate(
-                (contribution.encode() for contribution in self.contributions),
-                lambda history, entry: _digest(history + entry),
-                initial=_digest(encode_point(self.origin)),
-            )
-        )
+        digests = [_digest(encode_point(self.origin))]
+        for contribution in self.contributions:
+            digests.append(_digest(digests[-1] + contribution.encode()))
+        return digests
 
 
 def _tau_in_g1(srs: Srs) -> Point:

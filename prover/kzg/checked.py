@@ -7,42 +7,30 @@ from pathlib import Path
 
 import platformdirs
 
-_CHECKED, _CONTRIBUTED = "checked-setups", "contributions"
+_OTHERS_WRITE = stat.S_IWGRP | stat.S_IWOTH
 
 
-def was_checked(digest: str) -> bool:
-    return _holds(_CHECKED, digest)
+class Marks:
+    """A set of names, as empty files in this user's cache. Without a writable cache it is empty."""
+
+    def __init__(self, folder_name: str) -> None:
+        self._folder_name = folder_name
+
+    def __contains__(self, name: str) -> bool:
+        with suppress(OSError):
+            folder = self._folder().stat()
+            # A folder that another user could write to is not believed.
+            is_shared = folder.st_uid != os.getuid() or folder.st_mode & _OTHERS_WRITE
+            return not is_shared and (self._folder() / name).is_file()
+        return False
+
+    def add(self, name: str) -> None:
+        with suppress(OSError):
+            self._folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self._folder() / name).touch()
+
+    def _folder(self) -> Path:
+        return platformdirs.user_cache_path("covey") / self._folder_name
 
 
-def remember_checked(digest: str) -> None:
-    """Without a writable cache the check is simply made again next time."""
-    _remember(_CHECKED, digest)
-
-
-def is_own_receipt(receipt: bytes) -> bool:
-    return _holds(_CONTRIBUTED, receipt.hex())
-
-
-def remember_receipt(receipt: bytes) -> None:
-    _remember(_CONTRIBUTED, receipt.hex())
-
-
-def _holds(kind: str, name: str) -> bool:
-    """A folder that another user could write to is not believed."""
-    with suppress(OSError):
-        folder = _folder(kind).stat()
-        private = folder.st_uid == os.getuid() and not folder.st_mode & (
-            stat.S_IWGRP | stat.S_IWOTH
-        )
-        return private and (_folder(kind) / name).is_file()
-    return False
-
-
-def _remember(kind: str, name: str) -> None:
-    with suppress(OSError):
-        _folder(kind).mkdir(mode=0o700, parents=True, exist_ok=True)
-        (_folder(kind) / name).touch()
-
-
-def _folder(kind: str) -> Path:
-    return platformdirs.user_cache_path("covey") / kind
+CHECKED_DIGESTS, OWN_RECEIPTS = Marks("checked-setups"), Marks("contributions")

@@ -8,7 +8,6 @@ import os
 import struct
 from io import BufferedReader
 from pathlib import Path
-from typing import NamedTuple
 
 from covey.prover import domains, formats
 from covey.prover.bn254.curve import POINT_BYTES, InvalidPoint, decode_point, encode_point
@@ -16,21 +15,12 @@ from covey.prover.bn254.g2 import G2_BYTES
 from covey.prover.bn254.points import empty_points
 from covey.prover.files import write_public
 from covey.prover.kzg.ceremony import CONTRIBUTION_BYTES, MAX_CONTRIBUTIONS, Ceremony, Contribution
-from covey.prover.kzg.checked import remember_checked, was_checked
+from covey.prover.kzg.checked import CHECKED_DIGESTS
 from covey.prover.kzg.ptau import PTAU_MAGIC, read_points
 from covey.prover.kzg.srs import MAX_POWER, InvalidSetup, Srs, naming_file
 
 _MAGIC = b"COVEYSRS"
 _HEADER = struct.Struct(f"<8sIII{G2_BYTES}s{POINT_BYTES}s")
-
-
-class _Header(NamedTuple):
-    magic: bytes
-    version: int
-    size: int
-    contributions: int
-    tau_g2: bytes
-    origin: bytes
 
 
 def load_srs(path: Path | str, size: int | None = None) -> Srs:
@@ -49,9 +39,9 @@ def load_ceremony(path: Path | str, *, check_again: bool = False) -> Ceremony:
             ceremony = _read(file)
         # The digest is of what was read, so the file cannot change between check and use.
         digest = _digest(ceremony)
-        if check_again or not was_checked(digest):
+        if check_again or digest not in CHECKED_DIGESTS:
             ceremony.check()
-            remember_checked(digest)
+            CHECKED_DIGESTS.add(digest)
     return ceremony
 
 
@@ -69,7 +59,7 @@ def _parts(ceremony: Ceremony) -> list[bytes | memoryview]:
     origin = encode_point(ceremony.origin)
     version = formats.SETUP.version
     header = _HEADER.pack(_MAGIC, version, srs.size, len(contributions), srs.tau_g2, origin)
-    return [header, *(step.encode() for step in contributions), srs.powers.ravel().data]
+    return [header, *(each.encode() for each in contributions), srs.powers.ravel().data]
 
 
 def _digest(ceremony: Ceremony) -> str:
@@ -79,30 +69,25 @@ def _digest(ceremony: Ceremony) -> str:
     return digest.hexdigest()
 
 
-def _read_header(file: BufferedReader) -> _Header:
-    data = file.read(_HEADER.size)
-    if data.startswith(PTAU_MAGIC):
+def _read(file: BufferedReader) -> Ceremony:
+    header = file.read(_HEADER.size)
+    if header.startswith(PTAU_MAGIC):
         raise InvalidSetup("it is a .ptau file: convert it with `covey setup import`")
-    if not data.startswith(_MAGIC):
+    if not header.startswith(_MAGIC):
         raise InvalidSetup("it is not a Covey set-up file")
-    header = _Header(*_HEADER.unpack(data.ljust(_HEADER.size, b"\0")))
-    formats.SETUP.check(header.version, InvalidSetup, "it")
-    if header.size > 1 << MAX_POWER or header.contributions > MAX_CONTRIBUTIONS:
+    _, version, size, count, tau_g2, origin = _HEADER.unpack(header.ljust(_HEADER.size, b"\0"))
+    formats.SETUP.check(version, InvalidSetup, "it")
+    if size > 1 << MAX_POWER or count > MAX_CONTRIBUTIONS:
         raise InvalidSetup(
             f"it has more than 2^{MAX_POWER} powers or {MAX_CONTRIBUTIONS:,} contributions"
         )
-    length = _HEADER.size + header.contributions * CONTRIBUTION_BYTES + header.size * POINT_BYTES
+    length = _HEADER.size + count * CONTRIBUTION_BYTES + size * POINT_BYTES
     if (found := os.fstat(file.fileno()).st_size) != length:
         raise InvalidSetup(f"it is damaged or cut short: it has {found:,} bytes, not {length:,}")
-    return header
-
-
-def _read(file: BufferedReader) -> Ceremony:
-    header = _read_header(file)
     try:
-        origin = decode_point(header.origin)
-        entries = (file.read(CONTRIBUTION_BYTES) for _ in range(header.contributions))
+        first_tau = decode_point(origin)
+        entries = (file.read(CONTRIBUTION_BYTES) for _ in range(count))
         contributions = tuple(map(Contribution.decode, entries))
     except InvalidPoint as error:
         raise InvalidSetup(f"its history is damaged: {error}") from None
-    return Ceremony(Srs(read_points(file, header.size), header.tau_g2), origin, contributions)
+    return Ceremony(Srs(read_points(file, size), tau_g2), first_tau, contributions)

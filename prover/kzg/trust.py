@@ -1,11 +1,11 @@
 """Whom a set-up makes this user trust. The file alone cannot tell: one person can be many."""
 
 from covey.prover.kzg.ceremony import Ceremony
-from covey.prover.kzg.checked import is_own_receipt
+from covey.prover.kzg.checked import OWN_RECEIPTS
 
 
 def holds_own_contribution(ceremony: Ceremony) -> bool:
-    return any(map(is_own_receipt, ceremony.receipts))
+    return any(receipt.hex() in OWN_RECEIPTS for receipt in ceremony.receipts)
 
 
 def describe_makers(ceremony: Ceremony) -> str:
