@@ -66,12 +66,8 @@ class ErrorNames:
         if isinstance(data, Mapping):  # Ganache wraps it when it estimates gas.
             data = data.get("result")
         try:
-            return self._decode(bytes(HexBytes(data or b"")))
-        except (ValueError, DecodingError):
+            data = bytes(HexBytes(data or b""))
+            name, types = self._known[data[:4]]
+            return Reverted(name, decode(types, data[4:]))
+        except (KeyError, ValueError, DecodingError):
             return Reverted("UnknownError", (data,))
-
-    def _decode(self, data: bytes) -> Reverted:
-        if data[:4] not in self._known:
-            return Reverted("UnknownError", (data,))
-        name, types = self._known[data[:4]]
-        return Reverted(name, decode(types, data[4:]))

@@ -66,30 +66,12 @@ class _Quota:
             self.give_back(source)
 
 
-class _Listener(socketserver.ThreadingTCPServer):
+class PeerServer(socketserver.ThreadingTCPServer):
+    """Answers members only. `lookup` gives an account's registration, or None for a stranger."""
+
     allow_reuse_address = True
     daemon_threads = True
     request_queue_size = 128
-
-    def __init__(
-        self, host: str, port: int, hosts: _Quota, serve: Callable[[socket.socket], None]
-    ) -> None:
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self._hosts, self._serve = hosts, serve
-        super().__init__((host, port), socketserver.BaseRequestHandler)
-
-    def verify_request(self, request: Any, client_address: Any) -> bool:  # noqa: ARG002
-        return self._hosts.take(client_address[0])
-
-    def finish_request(self, request: Any, client_address: Any) -> None:
-        try:
-            self._serve(request)
-        finally:
-            self._hosts.give_back(client_address[0])
-
-
-class PeerServer:
-    """Answers members only. `lookup` gives an account's registration, or None for a stranger."""
 
     def __init__(
         self,
@@ -103,20 +85,30 @@ class PeerServer:
         self._limits = limits = limits or ServerLimits()
         self._routes: dict[str, tuple[Handler, int]] = {}
         self._members = _Quota(limits.connections_per_member, limits.connections)
-        hosts = _Quota(limits.connections_per_host, limits.connections)
+        self._hosts = _Quota(limits.connections_per_host, limits.connections)
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
-            self._listener = _Listener(host, port, hosts, self._serve)
+            super().__init__((host, port), socketserver.BaseRequestHandler)
         except OSError as error:
             raise CannotListen(host, port, error) from error
-        self.port: int = self._listener.server_address[1]
+        self.port: int = self.server_address[1]
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._listener.serve_forever, args=(0.2,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.2,), daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._listener.shutdown()
-        self._listener.server_close()
+        self.shutdown()
+        self.server_close()
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:  # noqa: ARG002
+        return self._hosts.take(client_address[0])
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        try:
+            self._serve(request)
+        finally:
+            self._hosts.give_back(client_address[0])
 
     def route(self, name: str, handler: Handler, max_request: int) -> None:
         """Answer requests called `name`, of up to `max_request` bytes, from now on."""
@@ -135,9 +127,8 @@ class PeerServer:
                 with self._members.held(caller):
                     self._answer(wire, caller, name, size)
             except (PeerRefused, PeerUnavailable) as error:
-                status = (
-                    ReplyCode.REFUSED if isinstance(error, PeerRefused) else ReplyCode.UNAVAILABLE
-                )
+                is_final = isinstance(error, PeerRefused)
+                status = ReplyCode.REFUSED if is_final else ReplyCode.UNAVAILABLE
                 wire.allow(self._limits.greeting_seconds)
                 wire.send_answer(status, str(error).encode()[:MAX_TEXT])
 
@@ -162,10 +153,10 @@ class PeerServer:
         wire.send_answer(ReplyCode.OK, answer)
 
     @staticmethod
-    def _run(step: Callable[[], Result]) -> Result:
+    def _run(job: Callable[[], Result]) -> Result:
         """Keep an unexpected failure's text, which may hold anything, from the caller."""
         try:
-            return step()
+            return job()
         except (PeerRefused, PeerUnavailable):
             raise
         except Exception as error:
