@@ -1,6 +1,7 @@
 """`covey chain`: a local chain that keeps its history and is safe to share."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -21,30 +22,14 @@ from covey.client.run.hosting import local_chain
 )
 @click.option("--tls-key", type=EXISTING_FILE, help="The certificate's key, if its file lacks it.")
 @click.option("--trusted-network", is_flag=True, help="Allow plain HTTP beyond this machine.")
-def command(
-    folder: Path,
-    engine: str,
-    listen: str,
-    state: Path | None,
-    fund: tuple[str, ...],
-    tls_certificate: Path | None,
-    tls_key: Path | None,
-    trusted_network: bool,
-) -> None:
+def command(folder: Path, state: Path | None, fund: tuple[str, ...], **serving: Any) -> None:
     """Run a local chain until stopped, and give the project's key ether on it.
 
     Whoever hosts the chain is trusted by every member. Other machines can only read it and send
     it signed transactions.
     """
-    with local_chain(
-        state or folder / "chain",
-        fund=[*_project_account(folder), *fund],
-        engine=engine,
-        listen=listen,
-        tls_certificate=tls_certificate,
-        tls_key=tls_key,
-        trusted_network=trusted_network,
-    ) as local:
+    funded = [*_project_account(folder), *fund]
+    with local_chain(state or folder / "chain", fund=funded, **serving) as local:
         click.echo(f"The chain is at {local.url}")
         local.run_forever()
 

@@ -12,7 +12,7 @@ from covey.client.data.examples import DataError, RawData
 from covey.client.data.samples import digits
 from covey.client.data.sources import read_data
 from covey.client.run.local import LocalFederation
-from covey.client.run.report import write_report
+from covey.client.run.observer import Observer
 
 HELD_OUT = 1000
 
@@ -45,7 +45,7 @@ class Demo:
         """Wait for the members to end, write the report, and give the result's common keys."""
         local.finish()
         self.begin("Auditing, and writing the report")
-        write_report(local.chain, local.address, report := self.out / "report.html")
+        Observer(local.chain, local.address).report(report := self.out / "report.html")
         return {
             "protocol": local.manifest.protocol,
             "chain": self.engine,

@@ -9,25 +9,27 @@ from covey.client.base.state import StateError
 from covey.client.chain.connection import Chain
 from covey.client.chain.transactions import Sender
 from covey.client.data.examples import Examples
-from covey.client.federation.audit import Audit
 from covey.client.federation.commands import FinalModel, Progress
 from covey.client.federation.member import Consent, Member
 from covey.client.project.data import party_examples
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
 from covey.client.project.model_code import training_step
+from covey.client.relay import audit as auditing
+from covey.client.relay import report
 from covey.client.relay.contract import RelayContract
 from covey.client.relay.disclosure import disclosure
 from covey.client.relay.hold_out import hold_out, hold_out_key
 from covey.client.relay.organizer import RelayOrganizer
 from covey.client.relay.terms import RelayTerms
-from covey.client.report.page import Element
 from covey.prover.errors import CoveyError
 
 if TYPE_CHECKING:
     from torch import nn
 
     from covey.client.relay.learner import RelayLearner
+
+audit, report_sections = auditing.audit, report.sections
 
 logger = logging.getLogger(__name__)
 
@@ -103,18 +105,6 @@ def fixed_settings(chain: Chain, address: str) -> dict[str, Any]:
     values = {"rounds": terms.rounds, "tries": terms.tries, **asdict(terms.rule)}
     values |= {f"deadlines.{phase}": seconds for phase, seconds in terms.deadlines}
     return {f"relay.{key}": value for key, value in values.items()}
-
-
-def audit(chain: Chain, address: str) -> Audit:
-    from covey.client.relay.audit import audit
-
-    return audit(chain, address)
-
-
-def report_sections(chain: Chain, address: str) -> list[Element]:
-    from covey.client.relay.report import sections
-
-    return sections(chain, address)
 
 
 def final_model(

@@ -6,6 +6,7 @@ import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -38,39 +39,34 @@ def build_model(shape, classes):
 '''
 
 
+@dataclass(eq=False)
 class LocalFederation:
     """Deployed, with its parties admitted, for the length of a `with` block.
 
     `settings` are those of covey.toml. With `setup_power`, a tau is drawn here and dropped.
     """
 
-    def __init__(
-        self,
-        folder: Path,
-        engine: str,
-        settings: Mapping[str, Any],
-        network: str,
-        pool: RawData,
-        shares: Sequence[RawData],
-        setup_power: int | None = None,
-    ) -> None:
-        self._out, self._engine, self._settings = folder, engine, settings
-        self._network, self._pool, self._shares = network, pool, shares
-        self._setup_power = setup_power
-        self._passphrase = secrets.token_hex()
+    folder: Path
+    engine: str
+    settings: Mapping[str, Any]
+    network: str
+    pool: RawData
+    shares: Sequence[RawData]
+    setup_power: int | None = None
 
     def __enter__(self) -> Self:
+        self._passphrase = secrets.token_hex()
         with ExitStack() as stack:
             # The marker and lock of a state folder show that what we clear is an ended demo's.
-            run = stack.enter_context(StateFolder(self._out / "run"))
+            run = stack.enter_context(StateFolder(self.folder / "run"))
             folder = run.path / "project"
             shutil.rmtree(folder, ignore_errors=True)
             self.organizer = throwaway_key(folder / "key.json", self._passphrase)
             self.local_chain = stack.enter_context(
-                LocalChain(self._engine, [self.organizer.address], folder=folder / "chain")
+                LocalChain(self.engine, [self.organizer.address], folder=folder / "chain")
             )
             self.project = self._write_project(folder)
-            self.pool_file, *self.share_files = data_files(folder, self._pool, len(self._shares))
+            self.pool_file, *self.share_files = data_files(folder, self.pool, len(self.shares))
             self._found_federation()
             self.organizer_process = self._process("organizer", "organizer")
             self.party_processes = [self._party(number) for number in range(len(self.parties))]
@@ -109,11 +105,11 @@ class LocalFederation:
         self.wait(lambda: not any(process.is_running() for process in self.processes))
 
     def _write_project(self, folder: Path) -> Project:
-        settings = {**self._settings, "chain": {"url": self.local_chain.url}}
-        code = _MODEL_CODE.format(network=self._network)
-        project = write_project(folder, settings, code, self._pool, self._shares)
-        if self._setup_power is not None:
-            save_srs(Srs.generate(self._setup_power), project.path(project.config.exchange.setup))
+        settings = {**self.settings, "chain": {"url": self.local_chain.url}}
+        code = _MODEL_CODE.format(network=self.network)
+        project = write_project(folder, settings, code, self.pool, self.shares)
+        if self.setup_power is not None:
+            save_srs(Srs.generate(self.setup_power), project.path(project.config.exchange.setup))
         (folder / "logs").mkdir()
         return project
 
@@ -121,7 +117,7 @@ class LocalFederation:
         deploy(self.project, self.organizer)
         self.chain, self.address = self.project.federation()
         self.manifest = Manifest.decode(read_manifest(self.chain, self.address))
-        keys = map(self._key_file, range(len(self._shares)))
+        keys = map(self._key_file, range(len(self.shares)))
         self.accounts = [throwaway_key(key, self._passphrase) for key in keys]
         self.parties: list[str] = [account.address for account in self.accounts]
         Membership(self.chain, self.address).admit(Sender(self.chain, self.organizer), self.parties)

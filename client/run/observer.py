@@ -13,8 +13,8 @@ from covey.client.federation.audit import Audit
 from covey.client.federation.commands import Progress
 from covey.client.peers.identity import Peer
 from covey.client.project.folder import Project
-from covey.client.run.protocols import audit_federation, commands_of
-from covey.client.run.report import write_report
+from covey.client.report.page import paragraph, section, write_page
+from covey.client.run.protocols import commands_of, readers_at
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,21 @@ class Observer:
         return Membership(self.chain, self.address).directory()
 
     def audit(self) -> Audit:
-        return audit_federation(self.chain, self.address)
+        """Verify again, from the chain alone, all that the contracts decided."""
+        return readers_at(self.chain, self.address).audit(self.chain, self.address)
 
     def report(self, path: Path | str = "report.html") -> None:
-        write_report(self.chain, self.address, Path(path))
+        """Write a page of what is public on chain. It leaves out the URL, which may hold a key."""
+        chain, address = self.chain, self.address
+        place = f"Contract {address} on chain {chain.chain_id}, at block {chain.head().number:,}."
+        audit = self.audit()
+        sections = readers_at(chain, address).report_sections(chain, address)
+        if audit.findings:
+            failure = section("The audit failed", *(paragraph(str(one)) for one in audit.findings))
+            failure.set("class", "failed")
+            sections = [failure, *sections]
+        title = f"Covey {self.protocol} federation"
+        write_page(Path(path), title, f"{place}\n{audit.summary}", sections)
 
 
 def watch(

@@ -4,7 +4,6 @@ from covey.client.base.protocol_names import ProtocolName
 from covey.client.base.settings import InvalidConfig
 from covey.client.chain.connection import Chain
 from covey.client.chain.manifest import describe, read_manifest
-from covey.client.federation.audit import Audit
 from covey.client.federation.commands import Commands, Readers
 from covey.client.federation.fixed_settings import compare_settings
 from covey.client.project.folder import Project
@@ -51,8 +50,3 @@ def check_can_run(project: Project) -> None:
     schema = Manifest.decode(read_manifest(chain, address)).data
     terms = commands_of(description.protocol).fixed_settings(chain, address)
     compare_settings(project, schema, terms)
-
-
-def audit_federation(chain: Chain, address: str) -> Audit:
-    """Replay a federation of either protocol from its chain alone."""
-    return readers_at(chain, address).audit(chain, address)

@@ -1,15 +1,9 @@
 """A version-1 relay, for `export`, `audit` and `report`."""
 
-from pathlib import Path
+from functools import partial
 
-from covey.client.chain.connection import Chain
-from covey.client.federation.audit import Audit
-from covey.client.federation.commands import FinalModel
-from covey.client.project.folder import Project
-from covey.client.relay import audit as auditing
-from covey.client.relay import commands, report
+from covey.client.relay import commands
 from covey.client.relay.contract import RelayContract
-from covey.client.report.page import Element
 from covey.client.version_1.federation import Version1Manifest, released
 
 
@@ -20,15 +14,6 @@ class Version1Relay(RelayContract):
         return Version1Manifest.decode(super().manifest()).upgraded({})
 
 
-def audit(chain: Chain, address: str) -> Audit:
-    return auditing.audit(chain, address, Version1Relay)
-
-
-def report_sections(chain: Chain, address: str) -> list[Element]:
-    return report.sections(chain, address, Version1Relay)
-
-
-def final_model(
-    project: Project, chain: Chain, address: str, account: str, state: Path
-) -> FinalModel:
-    return commands.final_model(project, chain, address, account, state, Version1Relay)
+audit = partial(commands.audit, kind=Version1Relay)
+report_sections = partial(commands.report_sections, kind=Version1Relay)
+final_model = partial(commands.final_model, kind=Version1Relay)

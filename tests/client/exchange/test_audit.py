@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from covey.client.cli.main import main
 from covey.client.devnet.chain import LocalChain
-from covey.client.run.protocols import audit_federation
+from covey.client.run.observer import Observer
 from covey.prover.circuit.compile import compile_circuit
 from tests.client.exchange.audited import Federation, altered
 
@@ -45,7 +45,7 @@ def covey(command, federation, *options):
 
 
 def findings(federation):
-    return list(map(str, audit_federation(federation.chain, federation.address).findings))
+    return list(map(str, Observer(federation.chain, federation.address).audit().findings))
 
 
 class Page(HTMLParser):

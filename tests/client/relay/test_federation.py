@@ -29,7 +29,7 @@ from covey.client.relay.record import Record
 from covey.client.relay.store import ModelStore, file_name
 from covey.client.relay.terms import RelayTerms
 from covey.client.report.costs import gas_used
-from covey.client.run.report import write_report
+from covey.client.run.observer import Observer
 from covey.client.simulation.costs.gas import relay_gas
 from covey.client.training.weights import dump_weights, weights_hash
 from scripts.build_artifacts import CONTRACTS, compile_contract
@@ -164,7 +164,7 @@ def test_every_member_ends_with_the_accepted_model_and_no_other(finished):
 
 
 def test_the_report_lists_every_proposal(finished, tmp_path):
-    write_report(finished.chain, finished.contract.address, tmp_path / "report.html")
+    Observer(finished.chain, finished.contract.address).report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert (page.count(">accepted<"), page.count(">refused<")) == (2, 2)
     assert "Audit clean" in page
