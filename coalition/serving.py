@@ -2,7 +2,7 @@
 
 import random
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -92,3 +92,14 @@ def select_neurons(quotas: Sequence[Quota], rng: random.Random | None = None) ->
         asked += drawn
         wanted += drawn
     return Selection(sorted(asked), sorted(wanted), spot_check)
+
+
+def request_order(quotas: Sequence[Quota], asked: Collection[int]) -> list[int]:
+    """The neurons layer by layer, and shuffled within each.
+
+    A sender can spoil a neuron by its place in the request. The spot check's place must therefore
+    be neither known, nor dependent on the other neurons as it would be in sorted order.
+    """
+    layers = [list(set(quota.offered).intersection(asked)) for quota in quotas]
+    shuffled = (secrets.SystemRandom().sample(layer, len(layer)) for layer in layers)
+    return [neuron for layer in shuffled for neuron in layer]

@@ -6,7 +6,7 @@ from typing import Self
 
 from covey.client.base.state import StateFolder, StateRecord
 from covey.coalition.reciprocity import Credit
-from covey.coalition.serving import Selection, select_neurons
+from covey.coalition.serving import Selection, request_order, select_neurons
 from covey.coalition.transfer.neurons import TransferTerms
 from covey.coalition.transfer.oblivious import Choice
 
@@ -37,7 +37,8 @@ class ChosenNeurons(StateRecord):
     @classmethod
     def draw(cls, terms: TransferTerms) -> Self:
         selection = select_neurons(terms.quotas)
-        return cls(selection=selection, choice=Choice.of(selection.asked))
+        choice = Choice.of(request_order(terms.quotas, selection.asked))
+        return cls(selection=selection, choice=choice)
 
 
 class Credits:

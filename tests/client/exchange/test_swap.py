@@ -1,5 +1,7 @@
 """Both ends of the neuron exchange, over real TLS connections and state folders."""
 
+import random
+import secrets
 import threading
 from contextlib import ExitStack
 from dataclasses import replace
@@ -14,8 +16,9 @@ from covey.client.peers.client import request
 from covey.client.peers.errors import PeerRefused, PeerUnavailable
 from covey.client.peers.identity import Identity, Peer
 from covey.client.peers.server import PeerServer
-from covey.coalition.serving import Selection, ServingRule
+from covey.coalition.serving import Quota, Selection, ServingRule
 from covey.coalition.transfer import neurons
+from covey.coalition.transfer.neurons import TransferTerms
 from covey.coalition.transfer.oblivious import Choice, make_request
 from covey.coalition.transfer.piece_proof import proof_size
 from covey.prover.network.outputs import Outputs, SignatureRule
@@ -220,6 +223,22 @@ def test_the_spot_check_alone_decides_whether_a_peer_has_served(
     a.offer(b)
     assert a.gave(b.fetch(a)["a"]) == {0, 1, 2, 9} - spoiled
     assert b.swap._credit.of("a").repaid == repaid
+
+
+def test_a_sender_that_spoils_by_place_in_the_request_learns_nothing_of_what_is_merged(monkeypatch):
+    """It serves neuron 1 alone, to the second point. In sorted order the first is then neuron 0."""
+    rng = random.Random(0)
+    monkeypatch.setattr(secrets, "SystemRandom", lambda: rng)
+    terms = TransferTerms(FIRST, FIRST, [Quota(range(8), 4)])
+    drawn = [swap_files.ChosenNeurons.draw(terms) for _ in range(6000)]
+    stored = [swap_files.ChosenNeurons.decode(each.encode())[0] for each in drawn]
+    repaid = [
+        each.selection
+        for each in stored
+        if each.selection.spot_check == 1 == list(each.choice.blinds)[1]
+    ]
+    assert np.mean([0 in each.wanted for each in repaid]) == pytest.approx(3 / 8, abs=0.1)
+    assert len(repaid) == pytest.approx(6000 / 8 / 4, rel=0.2)
 
 
 def test_a_party_under_the_minimum_holds_nothing_against_its_peers(parties):
