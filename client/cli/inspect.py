@@ -11,7 +11,7 @@ import click
 from rich.filesize import decimal
 
 from covey.client.cli import standalone as shared
-from covey.client.cli.options import PATH, json_option
+from covey.client.cli.options import PATH, json_option, label_options
 from covey.client.standalone.description import LayerSummary, describe_layers
 from covey.client.standalone.inspection import inspect
 from covey.client.standalone.model import Model
@@ -41,7 +41,7 @@ def _shape(_context: click.Context, _option: object, text: str | None) -> tuple[
 @click.option("--batch-size", type=click.IntRange(1), help="[default: the project's, or 256]")
 @click.option("--parties", type=click.IntRange(2, MAX_PARTIES), help=f"[default: {_PARTIES}]")
 @click.option("--data", type=click.Path(exists=True, path_type=Path), help="One party's data.")
-@click.option("--label", help="A table's label column.")
+@label_options
 @click.option("--shape", callback=_shape, help="Without data: one input's, as 30 or 1,28,28.")
 @click.option("--classes", type=click.IntRange(2, MAX_CLASSES), help="Without data: how many.")
 @click.option("--examples", type=click.IntRange(2), help="How many a party trains on.")
@@ -79,7 +79,9 @@ def _inspect_project(
     folder: Path | None,
     parties: int | None,
     data: Path | None,
-    label: str | None,
+    task: str | None,
+    label: str | tuple[str, ...] | None,
+    time: str | None,
     **inputs: Any,
 ) -> dict[str, Any]:
     from covey.client.project.folder import Project
@@ -96,7 +98,8 @@ def _inspect_project(
         project = Project.load(target or folder or Path())
     if data and project.config.party.labels:
         raise click.UsageError("party.labels holds the labels of party.data, and not of --data")
-    overrides = {"party.data": data, "data.label": label, "exchange.test_inputs": batch_size}
+    overrides: dict[str, Any] = {"party.data": data, "exchange.test_inputs": batch_size}
+    overrides |= {"data.task": task, "data.label": label, "data.time": time}
     return inspect_project(Trial.of(project.overridden(overrides), **inputs), parties or _PARTIES)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from covey.client.cli.options import PATH, project_options
+from covey.client.cli.options import PATH, label_options, project_options
 from covey.client.cli.passphrase import load_key, passphrase_option
 from covey.client.federation.member import NotJoined
 from covey.client.project.folder import Project
@@ -17,6 +17,7 @@ from covey.client.run.members import run_party, with_data
 @project_options
 @passphrase_option
 @click.option("--data", type=PATH, help="The training data, in place of `party.data`.")
+@label_options
 @click.option("--listen", metavar="HOST:PORT", help="In place of `party.listen`.")
 @click.option("--endpoint", metavar="HOST:PORT", help="In place of `party.endpoint`.")
 @click.option(
@@ -27,6 +28,9 @@ def command(
     project: Project,
     passphrase_file: Path | None,
     data: Path | None,
+    task: str | None,
+    label: str | tuple[str, ...] | None,
+    time: str | None,
     listen: str | None,
     endpoint: str | None,
     accept_loss: bool,
@@ -35,6 +39,9 @@ def command(
     """Run a party until the federation ends. After a crash, run the same command again."""
     project = with_data(project, data).overridden(
         {
+            "data.task": task,
+            "data.label": label,
+            "data.time": time,
             "party.listen": listen,
             "party.endpoint": endpoint,
             "party.accept_loss": accept_loss or None,

@@ -17,6 +17,7 @@ from covey.client.project.manifest import Manifest
 from covey.client.project.model_code import build_model
 from covey.client.run.protocols import check_can_run, commands_of
 from covey.client.training.behaviour import behaviour_of
+from covey.client.training.train import check_model
 from covey.client.training.weights import (
     InvalidWeights,
     dump_weights,
@@ -43,7 +44,8 @@ def deploy(project: Project, account: LocalAccount) -> Deployment:
             logger.info(
                 "The model's inputs, and the only columns sent: %s.", ", ".join(schema.features)
             )
-        module = build_model(project, schema)
+        module, examples = build_model(project, schema), schema.apply(pool)
+        check_model(module, examples)
         digest = weights_hash(_initial_weights(project, module))
         behaviour = behaviour_of(module, schema.shape)
         manifest = Manifest(protocol=config.protocol, data=schema, behaviour=behaviour)
@@ -52,7 +54,7 @@ def deploy(project: Project, account: LocalAccount) -> Deployment:
         with StateFolder(journal) as state:
             sender = Sender(chain, account, state)
             commands = commands_of(config.protocol)
-            address = commands.deploy(project, sender, manifest, digest, module, schema.apply(pool))
+            address = commands.deploy(project, sender, manifest, digest, module, examples)
         deployment = Deployment(
             chain_id=chain.chain_id, contract=address, ignore=config.data.ignore
         )

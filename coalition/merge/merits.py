@@ -32,6 +32,14 @@ def shortfall(kind: TaskKind, outputs: Floats, labels: NDArray[Any], size: int) 
     return np.asarray((true - named) / (true + named + 1))
 
 
+def skill_noise(kind: TaskKind, labels: NDArray[Any]) -> float:
+    """The square of a skill that chance can give, where few of the examples carry the score.
+
+    A concordance rests on the events alone. Its skill varies by about 1 / sqrt(3 events).
+    """
+    return 2 / max(float(labels[:, 1].sum()), 1) if kind is TaskKind.SURVIVAL else 0.0
+
+
 def _of_classes(logits: Floats, labels: NDArray[np.int64]) -> Floats:
     """Half of a merit is for the right answer, and half for the example's rank.
 

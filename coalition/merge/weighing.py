@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from covey.coalition.merge.batch import RevealedBatch
 from covey.coalition.merge.mean import RowWeights
+from covey.coalition.merge.merits import skill_noise
 from covey.coalition.merge.offers import Standing
 
 # A model that answers at chance may still have learnt much: from one class, or from a rare one.
@@ -20,7 +21,8 @@ def party_weights(standings: Sequence[Standing], batch: RevealedBatch) -> NDArra
     parts = np.array([standing.parts for standing in standings]) + _PART_FLOOR
     weakest = np.nanmin(parts / parts.max(axis=0), axis=1)
     skills = np.array([batch.skill(standing) for standing in standings])
-    return np.asarray((skills**2 + _WEIGHT_AT_CHANCE) * weakest)
+    least = max(_WEIGHT_AT_CHANCE, skill_noise(batch.task.kind, batch.labels))
+    return np.asarray((skills**2 + least) * weakest)
 
 
 def row_weights(
