@@ -8,7 +8,7 @@ import json
 from collections.abc import Collection
 from pathlib import Path
 
-from covey.client.data.examples import RawData
+from covey.client.data.examples import DataError, RawData
 from covey.client.data.idx import idx_images
 from covey.client.data.names import column_key
 
@@ -16,7 +16,7 @@ from covey.client.data.names import column_key
 def unread_digest(path: Path, raw: RawData, expected: Collection[str], label: str | None) -> bytes:
     """Empty where `raw` holds all. `expected` are the names by which a table's header was found."""
     if raw.features is not None:
-        return _of_table(path, expected, [*raw.features, *([label] if label else [])])
+        return _of_table(path, expected, raw.features, [label] if label else [])
     if path.is_dir() and not any(idx_images(path)):
         from covey.client.data.images import image_files  # Pillow is slow to import
 
@@ -25,11 +25,22 @@ def unread_digest(path: Path, raw: RawData, expected: Collection[str], label: st
     return b""
 
 
-def _of_table(path: Path, expected: Collection[str], accounted: Collection[str]) -> bytes:
-    """The lines above the header, and the other columns in the order of their names."""
+def _of_table(
+    path: Path, expected: Collection[str], features: Collection[str], labels: list[str]
+) -> bytes:
+    """The lines above the header, and the other columns in the order of their names.
+
+    A header that only the prover's names find may be a record. Such a file is hashed whole.
+    """
     from covey.client.data.sheet import open_sheet
 
-    sheet, keys = open_sheet(path, expected), set(map(column_key, accounted))
+    sheet, keys = open_sheet(path, expected), set(map(column_key, [*features, *labels]))
+    try:
+        is_plain = open_sheet(path, labels).header_line == sheet.header_line
+    except DataError:
+        is_plain = False
+    if not is_plain:
+        return b"whole" + hashlib.sha256(sheet.text).digest()
     others = sorted(
         (column_key(name), place)
         for place, name in enumerate(sheet.header)

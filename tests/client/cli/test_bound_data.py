@@ -121,6 +121,20 @@ def test_no_proof_fits_two_tables_but_one_of_version_1_which_says_so(other):
     assert "weaker rules" in covey("verify table.proof other.csv --srs old.srs").stdout
 
 
+@pytest.mark.parametrize("header", ["", "age,dose\n"])
+@pytest.mark.parametrize("other", ["2,1\n4,3\n6,5\n", "1,2\n3,4\n1,2\n5,6\n"])
+def test_no_proof_fits_two_tables_when_its_schema_names_a_record_as_the_header(header, other):
+    model = onnx.load("table.onnx")
+    (entry,) = (found for found in model.metadata_props if found.key == "covey.schema")
+    entry.value = json.dumps(json.loads(entry.value) | {"features": ["1", "2"]})
+    onnx.save(model, "crafted.onnx")
+    Path("own.csv").write_text(header + "1,2\n3,4\n5,6\n")
+    Path("other.csv").write_text(header + other)
+    covey("prove crafted.onnx own.csv --srs srs -o proof")
+    covey("verify proof own.csv --srs srs")
+    assert "other data" in as_json("verify proof other.csv --srs srs", 1)["error"]
+
+
 def test_a_proof_fits_its_table_in_any_order_of_columns_and_whatever_its_labels():
     covey("prove table.onnx table.csv --srs srs -o proof")
     rows = [f"{','.join(row.split(',')[::-1])},outcome\n" for row in TABLE.splitlines()]
