@@ -25,10 +25,6 @@ class StateError(CoveyError):
     """A state folder that cannot be used."""
 
 
-class StateInUse(StateError):
-    """Another process holds the state folder."""
-
-
 class StateRecord(StrictModel):
     """The schema of a state file: a line of JSON with bytes in hex, then any bulky attachment."""
 
@@ -108,7 +104,7 @@ class StateFolder(StateReader):
         try:
             self._lock.acquire(blocking=False)
         except filelock.Timeout:
-            raise StateInUse(f"another process is using the state folder {self.path}") from None
+            raise StateError(f"another process is using the state folder {self.path}") from None
         self.path.chmod(0o700)
         for leftover in self.path.rglob(f"{UNFINISHED}*"):
             leftover.unlink()

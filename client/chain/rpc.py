@@ -16,7 +16,7 @@ from covey.client.chain.errors import ChainError, ChainUnreachable, ErrorNames, 
 LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 5
 _ANSWER_SECONDS = 180  # Ganache answers only once it has run a proof, and those queued before it.
-_PASSING_STATUSES = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS}
+_PASSING_STATUSES = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS, *range(500, 1000)}
 _GETH_TIMEOUT = "request timed out"
 
 
@@ -42,10 +42,8 @@ class Rpc(JSONBaseProvider):
         self._session = requests.Session()
         self._session.headers["Content-Type"] = "application/json"
         # A proxy named in the environment cannot reach this machine's loopback.
-        self._session.trust_env = url.startswith("https") or parts.hostname not in (
-            LOOPBACK,
-            "localhost",
-        )
+        is_loopback = parts.hostname in (LOOPBACK, "localhost")
+        self._session.trust_env = url.startswith("https") or not is_loopback
 
     def ask(self, method: str, *params: Any) -> Any:
         """The result as the node gave it, without web3's conversions."""
@@ -79,10 +77,7 @@ class Rpc(JSONBaseProvider):
             reply = self._session.post(self._url, body, timeout=(_CONNECT_SECONDS, _ANSWER_SECONDS))
         except requests.RequestException as error:
             raise self._unreachable(type(error).__name__) from None
-        if (
-            reply.status_code in _PASSING_STATUSES
-            or reply.status_code >= HTTPStatus.INTERNAL_SERVER_ERROR
-        ):
+        if reply.status_code in _PASSING_STATUSES:
             raise self._unreachable(f"HTTP {reply.status_code}")
         try:
             response: RPCResponse = parse_json(reply.content)

@@ -27,9 +27,6 @@ GRANT = 10**24  # A million ether, which is worth nothing here.
 _TREASURY = 10**30
 _GAS_PRICE = 10**10
 _TRANSFER_GAS = 21_000
-# A kept chain replays every block when it starts, so it makes fewer empty ones.
-_IDLE_SECONDS_THROWAWAY = 2
-_IDLE_SECONDS_KEPT = 5
 
 
 @dataclass(frozen=True)
@@ -74,10 +71,7 @@ class LocalChain:
             )
             rpc.ask(*self._engine.stop_mining)
             rpc.ask(self._engine.set_balance, self._treasury.address, hex(_TREASURY))
-            if state is None:
-                self._miner = Miner(rpc, None, _IDLE_SECONDS_THROWAWAY)
-            else:
-                self._miner = Miner(rpc, Ledger(state), _IDLE_SECONDS_KEPT)
+            self._miner = Miner(rpc, Ledger(state) if state else None)
             for address in self._funded:
                 self.fund(address)
             self.port = stack.enter_context(serving(self._miner, self._host, self.port, self._tls))

@@ -15,9 +15,11 @@ from covey.client.devnet.screening import SEND, sender_and_nonce
 class Miner:
     """Passes requests to the engine one at a time, so that none sees a block half made."""
 
-    def __init__(self, engine: Rpc, ledger: Ledger | None, idle_seconds: float) -> None:
+    def __init__(self, engine: Rpc, ledger: Ledger | None) -> None:
         self.failure: ChainError | None = None
-        self._engine, self._ledger, self._idle_seconds = engine, ledger, idle_seconds
+        self._engine, self._ledger = engine, ledger
+        # A kept chain replays every block when it starts, so it makes fewer empty ones.
+        self._idle_seconds = 2 if ledger is None else 5
         self._lock = threading.Lock()
         self._now = time.time
         if ledger is not None:

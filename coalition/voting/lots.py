@@ -4,7 +4,7 @@ The marks follow from which lots went into which proposals, so a member keeps on
 rebuild them from the public record at any time.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
 
 
@@ -32,19 +32,14 @@ class Lots:
         """Note a verdict on a proposal that held `own_lots`: none, if it was another member's.
 
         Acceptance changes the model, so every lot that failed on the old one may be tried again.
+        Lots that are gone, since the member's data has shrunk, are passed over.
         """
-        self._mark(own_lots, Mark.ACCEPTED if accepted else Mark.USED)
-        if accepted:
-            self._mark(self._marked(Mark.USED), Mark.UNUSED)
+        for lot, mark in enumerate(self.marks):
+            if lot in own_lots:
+                self.marks[lot] = Mark.ACCEPTED if accepted else Mark.USED
+            elif accepted and mark is Mark.USED:
+                self.marks[lot] = Mark.UNUSED
 
     def accepted_examples(self) -> int:
-        return sum(rows.stop - rows.start for rows in map(self.rows, self._marked(Mark.ACCEPTED)))
-
-    def _marked(self, wanted: Mark) -> list[int]:
-        return [lot for lot, mark in enumerate(self.marks) if mark is wanted]
-
-    def _mark(self, lots: Iterable[int], mark: Mark) -> None:
-        # A record from before the member's data shrank may name lots that are gone.
-        for lot in lots:
-            if lot < len(self.marks):
-                self.marks[lot] = mark
+        rows = (self.rows(lot) for lot, mark in enumerate(self.marks) if mark is Mark.ACCEPTED)
+        return sum(each.stop - each.start for each in rows)

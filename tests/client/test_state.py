@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from covey.client.base.state import StateError, StateFolder, StateInUse
+from covey.client.base.state import StateError, StateFolder
 from covey.prover.files import write_public
 
 HOLDER = """
@@ -24,7 +24,7 @@ def test_one_process_holds_the_folder_until_it_dies(tmp_path):
     command = [sys.executable, "-c", HOLDER, tmp_path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         assert holder.stdout.readline() == b"held\n"
-        with pytest.raises(StateInUse):
+        with pytest.raises(StateError, match="another process"):
             StateFolder(tmp_path)
         holder.kill()
     with StateFolder(tmp_path) as state:
