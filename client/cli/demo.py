@@ -36,24 +36,24 @@ def command(protocol: str, out: Path, as_json: bool, **options: Any) -> None:
     from covey.client.demo import exchange, relay
     from covey.client.demo.common import HELD_OUT, Demo
 
-    screen = _Screen(Console(stderr=as_json, highlight=False, markup=False))
-    with screen.status:
+    display = _Display(Console(stderr=as_json, highlight=False, markup=False))
+    with display.status:
         if protocol == "exchange":
-            result = exchange.run_demo(Demo(out, screen.begin, screen.show_round, **options))
+            result = exchange.run_demo(Demo(out, display.begin, display.show_round, **options))
             compared = f"{result['alone_accuracy']:.1%} alone"
         else:
-            result = relay.run_demo(Demo(out, screen.begin, screen.show_verdict, **options))
+            result = relay.run_demo(Demo(out, display.begin, display.show_verdict, **options))
             verdicts = [proposal["accepted"] for proposal in result["proposals"]]
             compared = f"with {sum(verdicts)} of {len(verdicts)} proposals accepted"
-    screen.begin("Done")
+    display.begin("Done")
     together = f"Accuracy on {HELD_OUT:,} held-out images: {result['final_accuracy']:.1%} together"
-    screen.console.print(f"{together}, {compared}.", style="bold", soft_wrap=True)
-    screen.console.print(f"The results are in {out}.", soft_wrap=True)
+    display.console.print(f"{together}, {compared}.", style="bold", soft_wrap=True)
+    display.console.print(f"The results are in {out}.", soft_wrap=True)
     if as_json:
         click.echo(json.dumps(result))
 
 
-class _Screen:
+class _Display:
     """Shows the demo's progress: with a spinner on a terminal, and as plain lines elsewhere."""
 
     def __init__(self, console: Console) -> None:

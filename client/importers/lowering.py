@@ -57,11 +57,11 @@ def lower(graph: Graph, output: GraphTensor, encoding: Input) -> Network:
     for operation in reversed(graph.operations):
         if operation in readers:
             readers.update(operation.sources)
-    lowering = _Lowering(graph, encoding.shape)
+    fusing = _Fusing(graph, encoding.shape)
     for operation in graph.operations:
         if operation in readers:
-            lowering.add(operation, shared=readers[operation] > 1)
-    return replace(lowering.finish(last, encoding), ending=ending)
+            fusing.add(operation, shared=readers[operation] > 1)
+    return replace(fusing.finish(last, encoding), ending=ending)
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class _Result:
     owner: int | None = None
 
 
-class _Lowering:
+class _Fusing:
     def __init__(self, graph: Graph, input_shape: Shape) -> None:
         self.graph = graph
         self.layers: dict[int, Layer] = {}

@@ -37,7 +37,7 @@ class ServerLimits:
         return self.greeting_seconds + size / self.slowest_bytes_per_second
 
 
-class _Quota:
+class _Connections:
     """Counts open connections by their source, so that no one source can take them all."""
 
     def __init__(self, each: int, total: int) -> None:
@@ -84,8 +84,8 @@ class PeerServer(socketserver.ThreadingTCPServer):
         self._identity, self._lookup = identity, lookup
         self._limits = limits = limits or ServerLimits()
         self._routes: dict[str, tuple[Handler, int]] = {}
-        self._members = _Quota(limits.connections_per_member, limits.connections)
-        self._hosts = _Quota(limits.connections_per_host, limits.connections)
+        self._members = _Connections(limits.connections_per_member, limits.connections)
+        self._hosts = _Connections(limits.connections_per_host, limits.connections)
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             super().__init__((host, port), socketserver.BaseRequestHandler)

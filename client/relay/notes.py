@@ -8,7 +8,7 @@ from covey.client.relay.contract import Moment
 from covey.prover.bn254.field import random_scalar
 
 
-class Candidate(NamedTuple):
+class OwnProposal(NamedTuple):
     """A model of this member's, by its hash, and the lots that went into it during the turn."""
 
     model: bytes
@@ -24,11 +24,11 @@ class Notes:
     def __init__(self, state: StateFolder) -> None:
         self._state = state
 
-    def candidate(self, number: int, attempt: int) -> Candidate | None:
+    def candidate(self, number: int, attempt: int) -> OwnProposal | None:
         stored = self._state.read_json(_turn_file(number, attempt))
-        return None if stored is None else Candidate(bytes.fromhex(stored[0]), stored[1])
+        return None if stored is None else OwnProposal(bytes.fromhex(stored[0]), stored[1])
 
-    def keep_candidate(self, number: int, attempt: int, candidate: Candidate) -> None:
+    def keep_candidate(self, number: int, attempt: int, candidate: OwnProposal) -> None:
         self._state.write_json(_turn_file(number, attempt), [candidate.model.hex(), candidate.lots])
 
     def vote(self, step: Moment, proposal: bytes) -> SaltedVote | None:

@@ -12,7 +12,7 @@ from covey.client.chain.transactions import Sender
 from covey.client.relay.contract import TOO_LATE, RelayContract, RelayPhase, RelayStatus
 from covey.client.relay.draw import public_key
 from covey.client.relay.learner import RelayLearner
-from covey.client.relay.notes import Candidate, Notes, SaltedVote
+from covey.client.relay.notes import Notes, OwnProposal, SaltedVote
 from covey.client.relay.store import ModelStore
 from covey.client.training.loss import TrainingError
 from covey.coalition.voting.ballot import UNIT
@@ -62,10 +62,10 @@ class RelayParty:
             self._contract.propose(self._sender, status.step, candidate.model)
             logger.info("Round %d, try %d: proposed %s.", number, attempt, candidate.model.hex())
 
-    def _train(self, status: RelayStatus) -> Candidate | None:
+    def _train(self, status: RelayStatus) -> OwnProposal | None:
         """Train the accepted model on an unused lot, or train on with the one just refused."""
         number, attempt, _ = status.step
-        start = self._notes.candidate(number, attempt - 1) or Candidate(status.model, [])
+        start = self._notes.candidate(number, attempt - 1) or OwnProposal(status.model, [])
         lot = self._learner.lots.next_unused()
         if lot is None or (weights := self._fetch(start.model, status)) is None:
             return None
@@ -77,7 +77,7 @@ class RelayParty:
             return None
         if trained is None:
             return None
-        candidate = Candidate(self._store.put(trained), [*start.lots, lot])
+        candidate = OwnProposal(self._store.put(trained), [*start.lots, lot])
         self._notes.keep_candidate(number, attempt, candidate)
         return candidate
 

@@ -23,7 +23,7 @@ def merge_metric(task: Task) -> Metric:
 
 
 @dataclass(frozen=True)
-class Trial:
+class TriedModel:
     """A model that the party ran on the batch, with what `merits` and `shortfall` make of it."""
 
     model: FloatModel
@@ -46,21 +46,21 @@ class RevealedBatch:
         chance = _CHANCE.get(merge_metric(self.task), guessing)
         return max(standing.score - chance, 0) / (1 - chance)
 
-    def run(self, model: FloatModel) -> Trial:
+    def run(self, model: FloatModel) -> TriedModel:
         task, labels = self.task, self.labels
         outputs = np.nan_to_num(model.logits(self.x)).astype(np.float64)
-        return Trial(
+        return TriedModel(
             model,
             Standing.of(tally(task, merge_metric(task), outputs, labels)),
             merits(task.kind, outputs, labels),
             shortfall(task.kind, outputs, labels, task.size),
         )
 
-    def gain(self, trial: Trial, over: Trial) -> float:
+    def gain(self, trial: TriedModel, over: TriedModel) -> float:
         """How much better `trial` did."""
         return float((trial.merits - over.merits).sum())
 
-    def clearly_better(self, trial: Trial, than: Trial) -> bool:
+    def clearly_better(self, trial: TriedModel, than: TriedModel) -> bool:
         """A paired test, which is McNemar's where merits are 0 or 1."""
         gains = trial.merits - than.merits
         return bool(gains.sum() > _STANDARD_ERRORS * np.linalg.norm(gains))

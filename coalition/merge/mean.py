@@ -14,7 +14,7 @@ RowWeights = list[NDArray[np.float32]]
 
 
 @dataclass(frozen=True)
-class Contribution:
+class WeightedOffer:
     """A peer's part in a mean. `columns` marks, for each layer, the columns that count."""
 
     offer: Offer
@@ -23,7 +23,7 @@ class Contribution:
 
 
 def weighted_mean(
-    own: FloatModel, own_weights: RowWeights, peers: Sequence[Contribution]
+    own: FloatModel, own_weights: RowWeights, peers: Sequence[WeightedOffer]
 ) -> FloatModel:
     """Move each of the party's weights to the mean of its copies. `own_weights` are positive."""
     layers = []

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from covey.coalition.merge.batch import RevealedBatch, Trial
-from covey.coalition.merge.mean import Contribution, RowWeights, weighted_mean
+from covey.coalition.merge.batch import RevealedBatch, TriedModel
+from covey.coalition.merge.mean import RowWeights, WeightedOffer, weighted_mean
 from covey.coalition.merge.offers import Fallbacks, MergeOutcome, Offer, Rows
 from covey.coalition.merge.robust import robust_mean
 from covey.coalition.merge.scales import ScaleFit, at_scales
@@ -52,7 +52,7 @@ def merge(
     return outcome
 
 
-def _score_weighted(own: Trial, offers: Sequence[Offer]) -> MergeOutcome:
+def _score_weighted(own: TriedModel, offers: Sequence[Offer]) -> MergeOutcome:
     def evenly(score: float, layers: Sequence[Rows]) -> RowWeights:
         return [np.full(len(rows), score, np.float32) for rows in layers]
 
@@ -62,7 +62,7 @@ def _score_weighted(own: Trial, offers: Sequence[Offer]) -> MergeOutcome:
     mean = weighted_mean(
         model,
         evenly(max(own.standing.score, _LEAST_WEIGHT), model.neurons),
-        [Contribution(one, evenly(one.standing.score, one.rows), columns) for one in claimed],
+        [WeightedOffer(one, evenly(one.standing.score, one.rows), columns) for one in claimed],
     )
     return MergeOutcome(mean, tuple(one.standing.score for one in offers), (None,) * len(offers))
 

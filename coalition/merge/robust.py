@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.coalition.merge.batch import RevealedBatch, Trial
+from covey.coalition.merge.batch import RevealedBatch, TriedModel
 from covey.coalition.merge.columns import usual_columns
-from covey.coalition.merge.mean import Contribution, weighted_mean
+from covey.coalition.merge.mean import WeightedOffer, weighted_mean
 from covey.coalition.merge.offers import MergeOutcome, Offer
 from covey.coalition.merge.screening import Screen, discounts
 from covey.coalition.merge.weighing import party_weights, row_weights
@@ -18,8 +18,8 @@ _TOLERATED_SHORTFALL = 0.15
 
 
 def robust_mean(
-    own: Trial, offers: Sequence[Offer], batch: RevealedBatch
-) -> tuple[MergeOutcome, Trial]:
+    own: TriedModel, offers: Sequence[Offer], batch: RevealedBatch
+) -> tuple[MergeOutcome, TriedModel]:
     """Merge offers that are at the scales of `own`. Also gives the result's trial on the batch."""
     screen = Screen(own.model)
     screenings = [screen.examine(offer) for offer in offers]
@@ -44,7 +44,11 @@ class _Means:
     """Means of the party's model with some of its peers, who are known by their places."""
 
     def __init__(
-        self, own: Trial, offers: Sequence[Offer], discounts: Sequence[float], batch: RevealedBatch
+        self,
+        own: TriedModel,
+        offers: Sequence[Offer],
+        discounts: Sequence[float],
+        batch: RevealedBatch,
     ) -> None:
         self._own, self._offers, self._batch = own, offers, batch
         earned = party_weights([own.standing, *(offer.standing for offer in offers)], batch)
@@ -52,7 +56,7 @@ class _Means:
         self._columns = usual_columns(own.model, offers)
         self._no_emphasis = np.zeros(len(own.standing.parts))
 
-    def harmless(self) -> tuple[list[int], Trial]:
+    def harmless(self) -> tuple[list[int], TriedModel]:
         """Drop peers, the most harmful first, while the mean is clearly worse than our model."""
         own, batch, peers = self._own, self._batch, list(range(len(self._offers)))
         merged = self._mean(peers, self._no_emphasis)
@@ -63,7 +67,7 @@ class _Means:
             merged = self._mean(peers, self._no_emphasis)
         return peers, merged
 
-    def balanced(self, peers: Sequence[int], merged: Trial) -> Trial:
+    def balanced(self, peers: Sequence[int], merged: TriedModel) -> TriedModel:
         """Shift weight to the parties that know the classes which the mean names too seldom."""
         best, emphasis = merged, self._no_emphasis
         for attempt in range(_BALANCING_TRIES):
@@ -75,7 +79,7 @@ class _Means:
                 best = merged
         return best
 
-    def _mean(self, peers: Sequence[int], emphasis: NDArray[np.float64]) -> Trial:
+    def _mean(self, peers: Sequence[int], emphasis: NDArray[np.float64]) -> TriedModel:
         if not peers:
             return self._own
         model, outputs = self._own.model, len(self._own.model.neurons[-1])
@@ -85,7 +89,7 @@ class _Means:
             weights = row_weights(
                 self.weights[peer], offer.standing, offer.indices, outputs, emphasis
             )
-            contributions.append(Contribution(offer, weights, self._columns[peer]))
+            contributions.append(WeightedOffer(offer, weights, self._columns[peer]))
         everything = [np.arange(len(rows)) for rows in model.neurons]
         ours = row_weights(self._own_weight, self._own.standing, everything, outputs, emphasis)
         return self._batch.run(weighted_mean(model, ours, contributions))

@@ -25,7 +25,7 @@ _MAX_SECTIONS = 64
 _HEADER, _TAU_G1, _TAU_G2 = 1, 2, 3
 
 
-class _Section(NamedTuple):
+class _Extent(NamedTuple):
     start: int
     length: int
 
@@ -63,19 +63,19 @@ def read_points(file: BufferedReader, count: int) -> Points:
     return points
 
 
-def _find_sections(file: BufferedReader) -> dict[int, _Section]:
+def _find_sections(file: BufferedReader) -> dict[int, _Extent]:
     """What follows the three that matter may be missing, so the start of a download is enough."""
     if file.read(len(PTAU_MAGIC)) != PTAU_MAGIC:
         raise InvalidSetup("it is not a .ptau file")
     version, count = _unpack(file, "<II")
     if version != _VERSION:
         raise InvalidSetup(f"it has .ptau version {version}, and Covey reads version {_VERSION}")
-    sections: dict[int, _Section] = {}
+    sections: dict[int, _Extent] = {}
     position, end = file.tell(), os.fstat(file.fileno()).st_size
     for _ in range(min(count, _MAX_SECTIONS)):
         file.seek(min(position, end))
         kind, length = _unpack(file, "<IQ")
-        sections.setdefault(kind, _Section(file.tell(), length))
+        sections.setdefault(kind, _Extent(file.tell(), length))
         if sections.keys() >= {_HEADER, _TAU_G1, _TAU_G2}:
             return sections
         position = file.tell() + length

@@ -8,7 +8,15 @@ from numpy.typing import NDArray
 
 from covey.prover.constraints.builder import Builder, Integers
 from covey.prover.constraints.relations import Term, total
-from covey.prover.layers.base import Cell, Operand, Parameters, Quantised, Shape, SumLayer, Target
+from covey.prover.layers.base import (
+    Cell,
+    Operand,
+    Parameters,
+    Quantised,
+    ScaleTarget,
+    Shape,
+    SumLayer,
+)
 from covey.prover.layers.functions import Floats
 from covey.prover.layers.rescale import rescaled
 
@@ -34,7 +42,7 @@ class Add(SumLayer):
     def floats(self, sources: list[Floats], _neurons: object) -> Floats:
         return np.asarray(np.sum(sources, axis=0))
 
-    def quantise(self, target: Target) -> Quantised:
+    def quantise(self, target: ScaleTarget) -> Quantised:
         return rescaled(target.source_scales, 255, target)
 
     def describe(self) -> str:

@@ -16,9 +16,9 @@ from covey.prover.layers.base import (
     Operand,
     Parameters,
     Quantised,
+    ScaleTarget,
     Shape,
     SumLayer,
-    Target,
     WeightShape,
 )
 from covey.prover.layers.functions import Floats
@@ -110,7 +110,7 @@ class Linear(SumLayer):
         output = neurons[:, :-1] @ patches.reshape(neurons.shape[1] - 1, -1) + neurons[:, -1:]
         return np.reshape(output, (self.neurons, *patches.shape[3:]))
 
-    def quantise(self, target: Target) -> Quantised:
+    def quantise(self, target: ScaleTarget) -> Quantised:
         """The multiplier is chosen first and the weights' unit from it, so rescaling is exact."""
         if target.rows is None:
             raise InvalidNetwork("a linear layer has no neurons")

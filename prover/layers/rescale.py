@@ -7,7 +7,7 @@ import numpy as np
 from covey.prover.bn254.field import R
 from covey.prover.constraints.builder import Builder, Bytes, Integers, LayerTrace
 from covey.prover.constraints.relations import Scalar, Term, Value, shifted_product, total
-from covey.prover.layers.base import Cell, Quantised, Target
+from covey.prover.layers.base import Cell, Quantised, ScaleTarget
 
 SHIFT = 16
 MULTIPLIER_LIMIT = 1 << 24
@@ -25,7 +25,7 @@ def coarse(size: float) -> float:
     return 2 ** (ceil(log2(size) * _SIZES_PER_OCTAVE) / _SIZES_PER_OCTAVE) if size else 1.0
 
 
-def rescaled(units: list[float], largest_sum: int, target: Target) -> Quantised:
+def rescaled(units: list[float], largest_sum: int, target: ScaleTarget) -> Quantised:
     """The multipliers that bring sums in these units to about the target's scale."""
     budget = min(LARGEST_SCALED // largest_sum, MULTIPLIER_LIMIT - 1)
     per_unit = min(UNIT / target.scale, budget / sum(units))

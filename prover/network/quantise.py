@@ -5,7 +5,7 @@ Calibration only sets where a layer saturates. That its sums fit comes from boun
 
 import numpy as np
 
-from covey.prover.layers.base import InvalidNetwork, Parameters, Target
+from covey.prover.layers.base import InvalidNetwork, Parameters, ScaleTarget
 from covey.prover.layers.functions import Floats
 from covey.prover.layers.rescale import coarse
 from covey.prover.network.architecture import Architecture
@@ -50,7 +50,7 @@ def quantise_within(model: FloatModel, ranges: list[float]) -> IntegerModel:
     multipliers: Multipliers = {}
     for node, layer in nodes.items():
         fixed = nodes[fixers[node]].fixed_input_scale if node in fixers else None
-        target = Target(
+        target = ScaleTarget(
             source_scales=[scales[source] for source in layer.sources],
             scale=fixed or ranges[node] / max(255 - architecture.zero_points[node], 1),
             is_fixed=fixed is not None,

@@ -12,7 +12,7 @@ from covey.prover.proof.memory import Memory
 from covey.prover.proof.transcript import ProofWriter
 
 
-class _Term:
+class _ProductTerm:
     """One product. Past its own variables it is extended with zeros, and its tables are numbers."""
 
     def __init__(
@@ -71,7 +71,7 @@ def prove_products(
     pads: Iterator[int],
 ) -> None:
     """Send the products' total, the rounds and the factors' values, and record the point."""
-    terms = [_Term(circuit, term, memory, challenges) for term in circuit.products]
+    terms = [_ProductTerm(circuit, term, memory, challenges) for term in circuit.products]
     total_pad = next(pads)
     round_pads = iter(list(islice(pads, PRODUCT_DEGREE * (circuit.variables + 1))))
     masks = dict(enumerate(islice(pads, len(circuit.factors))))
