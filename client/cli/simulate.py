@@ -39,8 +39,8 @@ def command(
     stage = stage_for(settings)
     world = stage()
     out.mkdir(parents=True, exist_ok=True)
-    steps = settings.rounds * (1 + len(settings.baselines))
-    with open_workers(workers, ray) as pool, progress_bar("Simulating", steps) as advance:
+    rounds = settings.rounds * (1 + len(settings.baselines))
+    with open_workers(workers, ray) as pool, progress_bar("Simulating", rounds) as advance:
         result = simulate(stage, pool, advance)
     page, sheet = write_results(out, world, result)
 

@@ -78,7 +78,7 @@ def chosen_settings(options: dict[str, Any], others: Sequence[str]) -> dict[str,
 
 @contextmanager
 def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
-    # Redrawn on each step and not by a thread, since the workers are forked inside this block.
+    # Redrawn on each advance and not by a thread, since the workers are forked inside this block.
     with Progress(console=Console(stderr=True), transient=True, auto_refresh=False) as progress:
         task = progress.add_task(title, total=total)
-        yield lambda steps: progress.update(task, advance=steps, refresh=True)
+        yield lambda done: progress.update(task, advance=done, refresh=True)

@@ -1,4 +1,4 @@
-"""Line and bar charts over a few named steps, such as rounds."""
+"""Line and bar charts with a few named places along the x axis, such as rounds."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -41,10 +41,10 @@ def line_chart(
     marks = [_line(frame, line, _BACKGROUND, 1) for line in background]
     for index, (name, line) in enumerate(series.items()):
         marks.append(_line(frame, line, colour(index), 2.5))
-        for step, value in enumerate(line):
+        for place, value in enumerate(line):
             if _known(value):
-                tip = element("title", f"{name}, {x_labels[step]}: {show(value)}")
-                x, y = frame.x(step), frame.y(value)
+                tip = element("title", f"{name}, {x_labels[place]}: {show(value)}")
+                x, y = frame.x(place), frame.y(value)
                 marks.append(element("circle", tip, cx=x, cy=y, r=3.5, fill=colour(index)))
     return _chart(frame, x_labels, show, marks, list(series))
 
@@ -55,12 +55,17 @@ def stacked_bars(
     totals = [sum(stack) for stack in zip(*series.values(), strict=True)]
     frame = _Frame.around(len(x_labels), [0, *totals])
     width, marks = min(0.6 * frame.slot, 64), []
-    for step, label in enumerate(x_labels):
+    for place, label in enumerate(x_labels):
         base = 0.0
         for index, (name, values) in enumerate(series.items()):
-            bottom, top = frame.y(base), frame.y(base := base + values[step])
-            tip = element("title", f"{name}, {label}: {values[step]:,.10g}{unit}")
-            box = {"x": frame.x(step) - width / 2, "y": top, "width": width, "height": bottom - top}
+            bottom, top = frame.y(base), frame.y(base := base + values[place])
+            tip = element("title", f"{name}, {label}: {values[place]:,.10g}{unit}")
+            box = {
+                "x": frame.x(place) - width / 2,
+                "y": top,
+                "width": width,
+                "height": bottom - top,
+            }
             marks.append(element("rect", tip, fill=colour(index), **box))
     return _chart(frame, x_labels, lambda value: short_number(value) + unit, marks, list(series))
 
@@ -72,11 +77,11 @@ def drawing(width: float, height: float, description: str, marks: Sequence[Eleme
 
 @dataclass(frozen=True)
 class _Frame:
-    steps: int
+    places: int
     ticks: list[float]
 
     @staticmethod
-    def around(steps: int, values: Sequence[float]) -> "_Frame":
+    def around(places: int, values: Sequence[float]) -> "_Frame":
         """Round ticks that take in all `values`."""
         low, high = min(values, default=0.0), max(values, default=0.0)
         if low == high:
@@ -84,14 +89,14 @@ class _Frame:
         power = 10 ** math.floor(math.log10((high - low) / 5))
         gap = next(power * size for size in (1, 2, 5, 10, 20) if 5 * power * size >= high - low)
         first, last = math.floor(low / gap), math.ceil(high / gap)
-        return _Frame(steps, [tick * gap for tick in range(first, last + 1)])
+        return _Frame(places, [tick * gap for tick in range(first, last + 1)])
 
     @property
     def slot(self) -> float:
-        return (_RIGHT - _LEFT) / max(self.steps, 1)
+        return (_RIGHT - _LEFT) / max(self.places, 1)
 
-    def x(self, step: int) -> float:
-        return _LEFT + (step + 0.5) * self.slot
+    def x(self, place: int) -> float:
+        return _LEFT + (place + 0.5) * self.slot
 
     def y(self, value: float) -> float:
         share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
@@ -104,9 +109,9 @@ def _known(value: float | None) -> TypeGuard[float]:
 
 def _line(frame: _Frame, values: Values, stroke: str, width: float) -> Element:
     path, pen = [], "M"
-    for step, value in enumerate(values):
+    for place, value in enumerate(values):
         if _known(value):
-            path.append(f"{pen}{frame.x(step):.1f} {frame.y(value):.1f}")
+            path.append(f"{pen}{frame.x(place):.1f} {frame.y(value):.1f}")
         pen = "L" if _known(value) else "M"
     return element("path", d="".join(path), fill="none", stroke=stroke, stroke_width=width)
 
@@ -123,9 +128,9 @@ def _chart(
         y = frame.y(tick)
         axes.append(element("line", x1=_LEFT, x2=_RIGHT, y1=y, y2=y, class_="grid"))
         axes.append(element("text", show(tick), x=_LEFT - 8, y=y + 4, text_anchor="end"))
-    for step in range(0, len(x_labels), math.ceil(len(x_labels) / _MOST_LABELS) or 1):
-        place = {"x": frame.x(step), "y": _BOTTOM + 18}
-        axes.append(element("text", x_labels[step], text_anchor="middle", **place))
+    for place in range(0, len(x_labels), math.ceil(len(x_labels) / _MOST_LABELS) or 1):
+        position = {"x": frame.x(place), "y": _BOTTOM + 18}
+        axes.append(element("text", x_labels[place], text_anchor="middle", **position))
     keys = (
         element("span", element("i", style=f"background:{colour(index)}"), name)
         for index, name in enumerate(names)

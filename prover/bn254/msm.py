@@ -45,10 +45,10 @@ def combine_arrays(points: Points, scalars: Vector) -> Point:
     top = 1 << (window_bits - 1)
 
     def sum_windows(start: int, stop: int) -> Points:
-        step = max(1, min(_BUCKETS_AT_ONCE // top, stop - start))
-        tables, terms = BucketTables(step, top), []
-        for first in range(start, stop, step):
-            digits = signed_digits(plain, window_bits, first, min(first + step, stop))
+        at_once = max(1, min(_BUCKETS_AT_ONCE // top, stop - start))
+        tables, terms = BucketTables(at_once, top), []
+        for first in range(start, stop, at_once):
+            digits = signed_digits(plain, window_bits, first, min(first + at_once, stop))
             terms.append(tables.bit_sums(tables.sums(points, digits)))
         return np.concatenate(terms)
 

@@ -21,7 +21,7 @@ _GAS_PER_TABLE = 27_400
 _GAS_PER_AXIS = 1_280
 _GAS_PER_READING = 1_000
 _GAS_PER_PART = 325
-_GAS_PER_WINDOW_STEP = 800
+_GAS_PER_WINDOW = 800
 _GAS_PER_WINDOW_TAP = 104
 _GAS_PER_WINDOW_PLACE = 73
 _GAS_PER_SHIFTED_BIT = 600
@@ -51,8 +51,8 @@ def estimate_gas(circuit: Circuit) -> int:
 def _window_gas(axis: Axis) -> int:
     if axis.inner.size == axis.stride == 1 and axis.offset >= 0:
         return _GAS_PER_SHIFTED_BIT * max(axis.outer.bits, axis.cells.bits)
-    step = _GAS_PER_WINDOW_STEP + _GAS_PER_WINDOW_TAP * axis.inner.size
-    return step * axis.outer.size + _GAS_PER_WINDOW_PLACE * axis.cells.size
+    each = _GAS_PER_WINDOW + _GAS_PER_WINDOW_TAP * axis.inner.size
+    return each * axis.outer.size + _GAS_PER_WINDOW_PLACE * axis.cells.size
 
 
 def choose_column_power(

@@ -112,8 +112,8 @@ def _running_sums(
     """`sums[t] = added[t] + ratio * sums[t + 1]` along one axis, with zero past its end."""
 
     def compute(read: Reader) -> Numbers:
-        step = np.frompyfunc(lambda later, own: own + ratio * later, 2, 1)
-        return np.flip(step.accumulate(np.flip(read.value(added), axis), axis), axis)
+        fold = np.frompyfunc(lambda later, own: own + ratio * later, 2, 1)
+        return np.flip(fold.accumulate(np.flip(read.value(added), axis), axis), axis)
 
     sums = sheet.hint(name, at, compute, largest)
     following = total(sums[*at[:axis], shifted(at[axis], 1), *at[axis + 1 :]])

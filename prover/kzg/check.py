@@ -73,10 +73,10 @@ def _is_small_multiple(point: Point) -> bool:
     return bool((babies[suspects[0]] == giants[suspects[1]]).all(axis=1).any())
 
 
-def _progression(start: Point, step: Point, count: int) -> Points:
-    """start + i * step for i < count."""
+def _progression(start: Point, stride: Point, count: int) -> Points:
+    """start + i * stride for i < count."""
     terms = to_array([start])
     while len(terms) < count:
-        terms = np.concatenate([terms, shifted(terms[: count - len(terms)], step)])
-        step = multiply(step, 2)
+        terms = np.concatenate([terms, shifted(terms[: count - len(terms)], stride)])
+        stride = multiply(stride, 2)
     return terms

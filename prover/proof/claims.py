@@ -36,8 +36,8 @@ def eq_pairs(point: Sequence[int]) -> list[Pair]:
 def spread(axis: Axis, outer: Sequence[int], inner: Sequence[int]) -> list[int]:
     """The weight that reaches each place of an axis, from the weights of its two indices."""
     weights = [0] * axis.cells.size
-    for step, outer_weight in enumerate(outer):
-        first = axis.stride * step + axis.offset
+    for window, outer_weight in enumerate(outer):
+        first = axis.stride * window + axis.offset
         for tap in range(max(0, -first), min(len(inner), len(weights) - first)):
             weights[first + tap] += outer_weight * inner[tap]
     return [weight % R for weight in weights]
