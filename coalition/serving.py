@@ -26,7 +26,7 @@ class Quota:
 
 @dataclass(frozen=True)
 class ServingRule:
-    """`share` and `minimum_score` are in millionths, as on chain."""
+    """Who may take which neurons. `share` and `minimum_score` are in millionths, as on chain."""
 
     architecture: Architecture
     signature: SignatureRule
@@ -77,7 +77,7 @@ class Selection:
 
 
 def select_neurons(quotas: Sequence[Quota], rng: random.Random | None = None) -> Selection:
-    """Choose uniformly, since a sender could recompute any ranking. Only simulations give `rng`."""
+    """Choose neurons uniformly: a sender could recompute any ranking. Simulations give `rng`."""
     rng = rng or secrets.SystemRandom()
     checked = max(quotas, key=lambda quota: quota.budget)
     can_check = checked.budget >= min(_LEAST_BUDGET_TO_CHECK, len(checked.offered))

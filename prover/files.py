@@ -11,17 +11,17 @@ _OWNER, _EVERYONE = 0o700, 0o777
 
 
 def write_private(path: Path, content: bytes, *, replace: bool = True) -> None:
-    """For its owner alone. Without `replace`, a file that exists raises `FileExistsError`."""
+    """Write a file for its owner alone. Without `replace`, one that exists is an error."""
     _write(path, [content], _OWNER, replace)
 
 
 def write_public(path: Path, parts: Iterable[bytes | memoryview]) -> None:
-    """For whomever the user's umask allows."""
+    """Write a file for whomever the user's umask allows."""
     _write(path, parts, _EVERYONE, replace=True)
 
 
 def make_folder(folder: Path, mode: int = _OWNER) -> None:
-    """Unlike `Path.mkdir`, this gives missing parents the mode too, and outlasts a power cut."""
+    """Make a folder and its missing parents, all with this mode, so as to outlast a power cut."""
     if not folder.is_dir():
         make_folder(folder.parent, mode)
         folder.mkdir(mode, exist_ok=True)

@@ -9,7 +9,7 @@ Result = TypeVar("Result")
 
 
 def in_background(job: Callable[[], Result]) -> Future[Result]:
-    """An executor's thread would be joined when the process ends."""
+    """Start the job on a daemon thread. An executor's would keep the process from ending."""
     future = Future[Result]()
 
     def run() -> None:

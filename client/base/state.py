@@ -127,7 +127,7 @@ class StateFolder(StateReader):
         self.write(name, json.dumps(value).encode())
 
     def once(self, name: str, make: Callable[[], bytes]) -> bytes:
-        """What `make` gave the first time, which is on disk before anyone can use it."""
+        """Read the file, or else write what `make` gives. It is on disk before anyone uses it."""
         with self._making.setdefault(name, threading.Lock()):
             content = self.read(name)
             if content is None:

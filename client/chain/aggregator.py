@@ -77,7 +77,7 @@ class Aggregator(ABC, Generic[Status]):
         reached: Callable[[Status], bool],
         meanwhile: Callable[[Status], None] | None = None,
     ) -> Status:
-        """The first status that is `reached`. Whoever waits also ends the overdue phases."""
+        """Wait for a status that is `reached`, and end any overdue phase meanwhile."""
 
         def check() -> Status | None:
             if reached(status := self.status()):
@@ -92,5 +92,5 @@ class Aggregator(ABC, Generic[Status]):
         return self.chain.wait_until(check)
 
     def rank(self, sender: Sender) -> int:
-        """A call that anyone may make falls to one after another, so that not all pay for it."""
+        """The sender's place in the queue for a call that anyone may make, so that one pays."""
         return [self.organizer, *self.membership.members(), sender.address].index(sender.address)

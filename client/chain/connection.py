@@ -34,7 +34,7 @@ class Head:
 
 
 def pauses() -> Iterator[None]:
-    """Yields at once, then ever more slowly: a short wait ends promptly and a long one is cheap."""
+    """Pace a polling loop: a short wait ends promptly, and a long one costs few requests."""
     pause = 0.04
     while True:
         yield

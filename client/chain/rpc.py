@@ -46,11 +46,11 @@ class Rpc(JSONBaseProvider):
         self._session.trust_env = url.startswith("https") or not is_loopback
 
     def ask(self, method: str, *params: Any) -> Any:
-        """The result as the node gave it, without web3's conversions."""
+        """Make a request, and give the result as the node sent it, without web3's conversions."""
         return self.make_request(RPCEndpoint(method), params)["result"]
 
     def relay(self, method: str, params: Any) -> Any:
-        """Like `ask`, but a revert stays the node's own error, for passing on."""
+        """Make a request like `ask`, but leave a revert as the node's own error, to pass on."""
         return self._request(RPCEndpoint(method), params)["result"]
 
     def make_request(self, method: RPCEndpoint, params: Any) -> RPCResponse:

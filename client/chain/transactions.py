@@ -158,7 +158,7 @@ class Sender:
                 self._weigh_refusal(waiting, refusal)
 
     def _weigh_refusal(self, entry: Entry, refusal: RpcRefused) -> None:
-        """Give up only if the node holds no transaction of this nonce, ours or another's."""
+        """Raise the node's refusal, unless it is passing or the node holds this nonce already."""
         if self._nonce("pending") > entry.nonce or any(map(self._is_known, entry.hashes)):
             return
         if any(word in str(refusal).lower() for word in _PASSING_REFUSALS):
@@ -216,7 +216,7 @@ class Sender:
         return False
 
     def _raise_cause(self, call: dict[str, Any], receipt: TxReceipt, gas: int | None) -> None:
-        """A receipt gives no reason, so run the call again. Returns if a new estimate may do."""
+        """Raise why a mined call failed, by running it again. Return if a new estimate may do."""
         replay = {"from": self.address, **call}
         try:
             self.chain.rpc.ask("eth_call", replay, "latest")

@@ -61,7 +61,7 @@ class _Display:
         self._start, self._activity = time.monotonic(), ""
 
     def begin(self, activity: str, detail: str = "") -> None:
-        """A new activity gets a line that stays; its detail is shown while it lasts."""
+        """Show an activity on a line that stays, and its detail while it lasts."""
         if activity != self._activity:
             seconds, self._activity = time.monotonic() - self._start, activity
             self.console.print(f"{seconds:5.0f} s  {activity}", soft_wrap=True)

@@ -18,7 +18,7 @@ passphrase_option = click.option(
 
 
 def read_passphrase(passphrase_file: Path | None, prompt: str, *, confirm: bool = False) -> str:
-    """From the file's first line, else from the environment, else from the terminal."""
+    """Get a passphrase from the file's first line, else the environment, else the terminal."""
     if passphrase_file is not None:
         try:
             return passphrase_file.read_text(encoding="utf-8-sig").partition("\n")[0]

@@ -14,7 +14,7 @@ from covey.prover.kzg.srs_file import load_srs
 
 
 def _names(_context: object, _option: object, texts: tuple[str, ...]) -> list[str]:
-    """One text may hold several names, with commas between them."""
+    """The names in these texts, each of which may hold several with commas between them."""
     return [name.strip() for name in texts[0].split(",")] if len(texts) == 1 else list(texts)
 
 

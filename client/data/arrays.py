@@ -71,7 +71,7 @@ def from_arrays(
 
 
 def _are_class_numbers(labels: NDArray[Any]) -> bool:
-    """One-hot rows, or integers from 0 with no gap and none rare, as in sets of many classes."""
+    """Whether labels are one-hot rows, or integers from 0 with no gap and none rare."""
     if labels.dtype.kind not in "iu" or not labels.ndim or labels.size != len(labels):
         return labels.ndim == 2 and labels.shape[1] > 1
     numbers, counts = np.unique_counts(labels)
@@ -80,7 +80,7 @@ def _are_class_numbers(labels: NDArray[Any]) -> bool:
 
 
 def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> NDArray[Any]:
-    """NumPy sets aside whatever memory a header asks for, so the header is judged first."""
+    """Read one array, once its header is checked: NumPy allocates whatever a header asks for."""
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise DataError(f"{path} is not packed as numpy.savez or numpy.savez_compressed packs it")
     if member.file_size > 8 * MAX_VALUES:
@@ -97,7 +97,7 @@ def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) 
 
 
 def read_dataset(dataset: Any, kind: TaskKind | None = None) -> RawData:
-    """Items are bare inputs, (input, label), or for survival also (input, time, event).
+    """Read a dataset of inputs, of (input, label), or for survival of (input, time, event).
 
     `dataset.classes` names numbered classes.
     """
@@ -133,7 +133,7 @@ def read_dataset(dataset: Any, kind: TaskKind | None = None) -> RawData:
 
 
 def _named(numbers: NDArray[np.int64], classes: Sequence[str], origin: str) -> NDArray[np.str_]:
-    """Datasets mark an unlabelled item with -1, which NumPy would read as the last class."""
+    """The names of numbered classes. It refuses -1, which datasets use for no label."""
     if (unnamed := np.flatnonzero((numbers < 0) | (numbers >= len(classes)))).size:
         raise DataError(
             f"{origin}: item {unnamed[0]} has the label {numbers[unnamed[0]]}, "

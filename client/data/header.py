@@ -50,7 +50,7 @@ def _numbers(cells: list[str]) -> list[int]:
 
 
 def _is_header(cells: list[str], below: list[list[str]]) -> bool | None:
-    """None where the row could be either."""
+    """Whether a row is a header, or None where it could be either."""
     numbers = _numbers(cells)
     texts = [
         at for at, cell in enumerate(cells) if as_number(cell) is None and not is_missing(cell)
@@ -71,7 +71,7 @@ def _is_header(cells: list[str], below: list[list[str]]) -> bool | None:
 
 
 def _could_name_columns(first: NDArray[np.float64], rest: NDArray[np.float64]) -> bool:
-    """Numbers that name columns are wavelengths, years or codes: a series, or unlike the data."""
+    """Whether numbers could name columns, as years do: they are a series, or unlike the data."""
     if len(rest) == 0 or len(set(first)) < len(first):
         return False
     is_even = np.asarray((np.abs(np.diff([first, *rest], n=2)) < 1e-9).all(axis=1))

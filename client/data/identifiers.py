@@ -105,7 +105,7 @@ def _sign(name: str, values: NDArray[Any]) -> str | None:
 
 
 def _are_running(whole: Indices) -> bool:
-    """Counted off row by row, or packed so closely that a measurement would have repeated."""
+    """Whether numbers are counted off row by row, or too close not to repeat if measured."""
     if len(whole) >= 8 and (np.abs(np.diff(whole)) == 1).all() and np.ptp(whole) == len(whole) - 1:
         return True
     first, third = np.percentile(whole, [25, 75])
@@ -115,7 +115,7 @@ def _are_running(whole: Indices) -> bool:
 
 
 def _are_dates(numbers: Indices) -> bool:
-    """Written as 19840229, 29021984 or 02291984, or as the seconds from 1970 to a midnight."""
+    """Whether numbers are dates: 19840229, 29021984, 02291984, or seconds to a midnight."""
     if numbers[0] > 10**7 and not (numbers % _SECONDS_IN_A_DAY).any():
         return True
     start, middle, end = numbers // 10**6, numbers // 10**4 % 100, numbers % 10**4
@@ -131,7 +131,7 @@ def _are_dates(numbers: Indices) -> bool:
 
 
 def _have_check_digits(numbers: Indices) -> bool:
-    """Luhn's, as on cards, or the sum modulo 11 of NHS numbers."""
+    """Whether numbers end in a check digit: Luhn's, as on cards, or that of NHS numbers."""
     if numbers[0] < 10**5:
         return False
     digits = numbers[:1000, None] // 10 ** np.arange(19) % 10

@@ -23,7 +23,7 @@ def is_idx(path: Path) -> bool:
 
 
 def read_idx(images: Path, labels: Path | None = None, kind: TaskKind | None = None) -> RawData:
-    """The labels default to the file beside `images` that MNIST's naming gives."""
+    """Read IDX images. The labels default to the file beside them that MNIST's naming gives."""
     labels = labels or _labels_beside(images)
     found = None if labels is None else _read_array(labels)
     return from_arrays(_read_array(images), found, kind or TaskKind.CLASS, str(images))

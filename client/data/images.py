@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 
 def read_images(folder: Path, shape: tuple[int, ...] | None = None) -> RawData:
-    """With a shape of (channels, height, width), images are converted and resized to it."""
+    """Read a folder of images. Given (channels, height, width), they are converted to that."""
     paths, left_out = _sort_out(folder)
     if left_out:
         others = listed((str(path.relative_to(folder)) for path in left_out), 5)

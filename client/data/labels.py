@@ -29,7 +29,7 @@ class Labelling:
 
     @classmethod
     def of(cls, task: str | None, label: Label, time: str | None) -> Self:
-        """A time chooses the survival task, and more than one label the task of several labels."""
+        """Check the settings. A time implies survival, and several labels the task of that name."""
         names = (label,) if isinstance(label, str) else tuple(label or ())
         if task is not None and task not in tuple(TaskKind):
             raise DataError(f"there is no task {task!r}; the tasks are {', '.join(TaskKind)}")

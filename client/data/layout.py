@@ -9,7 +9,7 @@ from covey.client.data.examples import DataError
 
 
 def channels_first(values: NDArray[Any]) -> NDArray[Any]:
-    """Grey images gain a channel, and a last axis of one or three is taken for the channels."""
+    """Put images' channels first. Grey ones gain one, and a last axis of 1 or 3 is moved."""
     if values.ndim == 3:
         return values[:, None]
     if values.ndim == 4 and values.shape[3] in (1, 3) and values.shape[1] > 4:

@@ -99,7 +99,7 @@ class PoolColumn:
             )
 
     def is_in_other_units(self, values: NDArray[Any]) -> bool:
-        """Other units move a column very far, or change its level and its spread by one factor.
+        """Whether a column lies very far off, or differs in level and spread by one factor.
 
         Another population, such as children among adults, does neither.
         """
@@ -116,12 +116,12 @@ class PoolColumn:
         return (is_shifted and self._is_multiple(values)) or self._is_of_another_size(values)
 
     def _is_multiple(self, values: NDArray[Any]) -> bool:
-        """As pounds are of kilograms."""
+        """Whether level and spread differ by one factor, as pounds do from kilograms."""
         level, spread = values.mean() / (self.mean or np.inf), values.std() / self.spread
         return bool(not 1 / 1.8 < level < 1.8 and level / 1.5 < spread < level * 1.5)
 
     def _is_of_another_size(self, values: NDArray[Any]) -> bool:
-        """For skewed and sparse columns, whose deviation is too wide to measure a shift by."""
+        """Whether the usual values differ in size. It serves skewed and sparse columns."""
         usual, large = np.percentile(np.abs(values[values != 0]), [50, 90])
         smallest = largest = np.hypot(self.mean, self.spread)
         if values.min() >= 0 and self.mean > 0:

@@ -17,7 +17,7 @@ def tidy(text: str) -> str:
 
 
 def column_key(name: str) -> str:
-    """Equal for "Mean Radius", "mean_radius", "mean-radius" and "meanRadius"."""
+    """A key that is equal for "Mean Radius", "mean_radius", "mean-radius" and "meanRadius"."""
     return re.sub(r"[ _]|(?<=\w)-(?=\w)", "", tidy(name).casefold())
 
 
@@ -31,7 +31,7 @@ def class_name(label: str) -> str:
 
 
 def class_key(label: str) -> str:
-    """Equal for "Cat", "cat" and "cat.", and for "1", "+1" and "1.0"."""
+    """A key that is equal for "Cat", "cat" and "cat.", and for "1", "+1" and "1.0"."""
     return re.sub(r"^\+(?=\d+$)|(?<=\w)\.$", "", tidy(class_name(label).casefold()))
 
 
@@ -63,7 +63,7 @@ def nearest(name: str, names: Collection[str]) -> str:
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:
-    """Whole numbers by value, so that class 10 follows class 9, then the rest by alphabet."""
+    """Sort whole numbers by value, so that class 10 follows 9, and then the rest by alphabet."""
 
     def place(name: str) -> tuple[bool, int, str, str]:
         is_number = re.fullmatch(r"-?\d{1,18}", name) is not None

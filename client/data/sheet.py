@@ -49,7 +49,7 @@ class Sheet:
             yield line, cells + [""] * (width - len(cells))
 
     def _holds_rows(self, cell: str) -> bool:
-        """A remark may run over several lines, but not with a row's separators and numbers."""
+        """Whether a quoted cell has swallowed rows: it has lines, separators and numbers."""
         if "\n" not in cell or cell.count(self.separator) < len(self.header) - 2:
             return False
         pieces = cell.replace("\n", self.separator).split(self.separator)

@@ -27,5 +27,5 @@ def strata(kind: TaskKind, labels: NDArray[Any]) -> NDArray[np.int64]:
 
 
 def _quantiles(values: NDArray[Any], count: int) -> NDArray[np.int64]:
-    """Equal values share a group."""
+    """Each value's quantile, of `count`. Equal values share one."""
     return np.searchsorted(np.sort(values), values).astype(np.int64) * count // len(values)

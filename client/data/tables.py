@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 def read_table(
     path: Path, labelling: Labelling, features: Sequence[str] | None, ignore: Collection[str] = ()
 ) -> RawData:
-    """Without `features`, every named column of numbers is one, but the labels and `ignore`."""
+    """Read a table. Without `features`, they are all columns of numbers but labels and `ignore`."""
     kind, labelled = labelling.kind or TaskKind.CLASS, labelling.columns
     if kind is TaskKind.SURVIVAL and len(labelled) != 2:
         raise DataError(
@@ -123,7 +123,7 @@ def _refuse_absent(sheet: Sheet, names: Collection[str]) -> None:
 
 
 def _plain_numbers(sheet: Sheet, places: Sequence[int]) -> NDArray[np.float64] | None:
-    """The quick way, for a table whose every cell is a finite number as programs write it."""
+    """Parse the numbers quickly, or give None unless all are finite and written plainly."""
     numbers = array("d")
     try:
         for _, cells in sheet.rows():
@@ -142,7 +142,7 @@ def _points_may_mark_thousands(sheet: Sheet, places: Sequence[int]) -> bool:
 
 
 def _has_fixed_decimals(sheet: Sheet, places: Sequence[int]) -> bool:
-    """A program that writes 1.250 with a decimal point writes no bare 950 in the same column."""
+    """Whether each column has a point in all its cells or in none, as when a program wrote it."""
     with_point, bare = set[int](), set[int]()
     for _, cells in sheet.rows():
         for place in places:

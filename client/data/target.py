@@ -100,7 +100,7 @@ class Target(BaseModel):
         return np.array(numbers, np.int64)[places]
 
     def _label_places(self, raw: RawData) -> list[int]:
-        """Several labels are matched by name, or by place where one side is an array."""
+        """Where each of several labels lies: by name, or by place if one side is an array."""
         own, wanted = _label_names(raw), self.label_columns
         keys = list(map(column_key, own))
         if sorted(keys) == sorted(map(column_key, wanted)):

@@ -14,7 +14,7 @@ def write_npz(path: Path, raw: RawData) -> None:
 
 
 def write_csv(path: Path, raw: RawData, label: str) -> None:
-    """`label` heads the labels' column, where the data has no names of its own for them."""
+    """Write a table. `label` heads the labels' column if the data has no name for it."""
     if raw.features is None:
         raise DataError(f"{raw.origin} is not a table")
     labels = raw.required_labels().reshape(len(raw), -1)
@@ -31,6 +31,6 @@ def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[object
 
 
 def _inert(cell: object) -> object:
-    """Text that a spreadsheet would run as a formula gets the quote that keeps it text."""
+    """Put a quote before text that a spreadsheet would run as a formula."""
     is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{cell}" if is_formula and not str(cell)[1:].isdecimal() else cell

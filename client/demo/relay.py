@@ -58,7 +58,7 @@ def run_demo(demo: Demo) -> dict[str, Any]:
 
 
 def choose_saboteurs(attack: str | None, parties: int) -> set[int]:
-    """Spread over the order of turns, after a first member who is honest."""
+    """The members that attack: spread over the order of turns, after an honest first one."""
     if attack is None:
         return set()
     asked = re.fullmatch(r"shuffle-labels:([0-9]{1,4})", attack)
@@ -93,7 +93,7 @@ def _settings(deal: Deal, turns_each: int, network: str) -> dict[str, Any]:
 
 
 def _shuffle_labels(local: LocalFederation, party: int, share: RawData) -> None:
-    """Only those that it trains on: it is a bad partner, and an honest validator."""
+    """Shuffle the labels that a member trains on, so that it proposes badly but votes honestly."""
     with StateFolder(local.state_path(party)) as state:
         key = hold_out_key(state)
     examples = local.manifest.data.apply(share)

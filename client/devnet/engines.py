@@ -66,7 +66,7 @@ ENGINES = {
 
 
 def find_program(engine: Engine) -> Path:
-    """From PATH, else this folder's node_modules, else the user's cache, installing it there."""
+    """Find the engine on PATH, in node_modules or in the user's cache, or install it there."""
     found = shutil.which(engine.name) or shutil.which(engine.name, path="node_modules/.bin")
     return Path(found).absolute() if found else _install(engine)
 

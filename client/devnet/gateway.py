@@ -145,7 +145,7 @@ def _failure(number: Any, code: int, message: str, data: Any = None) -> str:
 
 
 async def _admit(listener: socket.socket, gateway: Gateway, tls: ssl.SSLContext | None) -> None:
-    """Counts connections from their start. asyncio's own server shows none until TLS is set up."""
+    """Accept connections within the limits. asyncio's own server counts none until TLS is up."""
     loop = asyncio.get_running_loop()
     hosts: dict[socket.socket, str] = {}
 

@@ -64,7 +64,7 @@ class Miner:
         return digest
 
     def _mine(self, transaction: str | None, digest: str | None = None) -> None:
-        """Keeps the block once it is made, so that what kills the engine is never replayed."""
+        """Make a block and then keep it, so that what kills the engine is never replayed."""
         timestamp = max(int(self._now()), int(self.latest["timestamp"], 16))
         try:
             self._engine.ask("evm_mine", timestamp)

@@ -39,7 +39,7 @@ def tethered(
 
 @contextmanager
 def running_engine(engine: Engine, chain_id: int, genesis_time: int) -> Iterator[Rpc]:
-    """The bare engine, administrative methods and all."""
+    """Start an engine, and give direct access to it, with its administrative methods."""
     program = find_program(engine)
     port = free_port()
     options = engine.options(port, chain_id, genesis_time).split()

@@ -71,7 +71,7 @@ def _look_up(config: Config, key: str) -> tuple[Any, bool]:
 
 
 def _is_same(own: Any, fixed: Any) -> bool:
-    """The chain keeps fractions to a millionth."""
+    """Whether a setting is the fixed one. The chain keeps fractions only to a millionth."""
     if isinstance(fixed, float):
         return math.isclose(own, fixed, abs_tol=6e-7)
     return set(own) == set(fixed) if isinstance(fixed, tuple) else bool(own == fixed)

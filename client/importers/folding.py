@@ -28,7 +28,7 @@ class Affine:
     shift: str | None = None
 
     def coefficients(self, tensors: Tensors) -> tuple[Floats, Floats]:
-        """The same as `x * scale + offset`, both flat."""
+        """The flat `scale` and `offset` for which the map is `x * scale + offset`."""
 
         def part(name: str | None, default: float) -> Floats:
             return np.ravel(default if name is None else tensors[name]).astype(np.float64)

@@ -67,7 +67,7 @@ class Constant:
 
 
 class Graph:
-    """`place` names the operation being described. Training never changes the `constants`."""
+    """A model's operations so far. `place` names the latest; training never changes `constants`."""
 
     def __init__(self, sample_shape: Sequence[int], batch: int) -> None:
         self.batch = batch
@@ -81,7 +81,7 @@ class Graph:
         return UnsupportedOperation(self.place, reason)
 
     def handle(self, values: int) -> None:
-        """Each value costs an index or a comparison, and a small file holds many operations."""
+        """Count values against a limit: each costs time, and a small file holds many operations."""
         self._handled += values
         if self._handled > MAX_HANDLED:
             raise self.refuse(f"the model's operations come to over {MAX_HANDLED:,} values")
@@ -92,7 +92,7 @@ class Graph:
         return Constant(name, self.constants[name].shape)
 
     def reshape(self, x: GraphTensor, shape: Sequence[int]) -> GraphTensor:
-        """`shape` starts with the batch."""
+        """Give `x` another shape, which starts with the batch."""
         if not shape or shape[0] != self.batch or prod(shape[1:]) != x.cells.size:
             raise self.refuse("it mixes the inputs of a batch")
         self.handle(x.cells.size)
@@ -120,7 +120,7 @@ class Graph:
     def convolve(
         self, x: GraphTensor, weight: Constant, sliding: Sliding, groups: int
     ) -> GraphTensor:
-        """Groups and dilation become zero weights of an ordinary convolution."""
+        """Add a convolution. Groups and dilation become zero weights of an ordinary one."""
         x, window = self._window(x, sliding, absorb_padding=True)
         neurons, (channels, height, width) = weight.shape[0], as_planes(weight.shape[1:])
         if channels * groups != x.shape[0] or neurons % groups:
@@ -171,7 +171,7 @@ class Graph:
         return pooled if keep else GraphTensor(pooled.operation, pooled.cells.squeeze(tuple(axes)))
 
     def scale(self, x: GraphTensor, affine: Affine, shape: Sequence[int]) -> GraphTensor:
-        """The affine map's tensors have `shape`, which broadcasts against the batch."""
+        """Apply an affine map whose tensors have `shape`, which broadcasts against the batch."""
         full = (1, *x.shape)
         if len(shape) > len(full) or np.broadcast_shapes(full, shape) != full:
             raise self.refuse(f"its constant of shape {tuple(shape)} does not fit {x.shape}")
@@ -186,7 +186,7 @@ class Graph:
         return GraphTensor(operation, x.cells)
 
     def scale_channels(self, x: GraphTensor, affine: Affine) -> GraphTensor:
-        """Batch norm, or a convolution's bias."""
+        """Apply an affine map to each channel, as batch norm or a convolution's bias does."""
         return self.scale(x, affine, (x.shape[0], *[1] * len(x.shape[1:])))
 
     def arithmetic(
@@ -218,7 +218,7 @@ class Graph:
             return self._on_curve(self._append(function, [x]), x, function(x.curve[1]))
 
     def clip(self, x: GraphTensor, low: float | None, high: float | None) -> GraphTensor:
-        """ONNX writes an open end as the largest float."""
+        """Clip `x` to a range. An open end is None or, as ONNX writes it, the largest float."""
         ends = (
             -np.inf if low is None or low <= -_LARGEST else low,
             np.inf if high is None or high >= _LARGEST else high,
@@ -232,7 +232,7 @@ class Graph:
             return self._on_curve(self._append(Refusal(), [x]), x, function(x.curve[1]))
 
     def rank(self, x: GraphTensor, axis: int) -> GraphTensor:
-        """Softmax and its like, which leave the predicted class as it is."""
+        """Add a softmax or its like, which leaves the predicted class as it is."""
         if not 1 < (1, *x.shape)[axis] == x.cells.size:
             raise self.refuse("it does not run over two or more classes")
         return GraphTensor(self._append(Marker.RANKING, [x]), x.cells)
@@ -304,7 +304,7 @@ def _like(planes: Shape, x: GraphTensor) -> tuple[int, ...]:
 
 
 def _recognised(values: Floats) -> Pointwise | None:
-    """Exporters spell some activations out in arithmetic, each in a way of its own."""
+    """The known activation with these values, if any. Exporters spell some out in arithmetic."""
     # Each is negative at -1. Asking that first spares most models the import that GELU needs.
     if -1 < values[_GRID == -1][0] < 0:
         for name in ("silu", "hard_swish", "mish", "softsign", "gelu_tanh", "gelu"):

@@ -46,7 +46,7 @@ class Network:
 
 
 def lower(graph: Graph, output: GraphTensor, encoding: Input) -> Network:
-    """The result depends on the graph's structure and the encoding, never on a weight."""
+    """Fuse the graph into layers. They depend on its structure and the encoding, not on weights."""
     last, ending = output.operation, ""
     while last.action is Marker.RANKING or last.action in (Pointwise("sigmoid"), Pointwise("tanh")):
         ending = RANKING if ending == RANKING or last.action is Marker.RANKING else str(last.action)
@@ -139,7 +139,7 @@ class _Fusing:
         return replace(result, owner=sources[0].owner) if action.selects else result
 
     def _relu(self, source: _Result) -> _Result:
-        """ReLU and max pooling commute, so the layer before the pooling takes it."""
+        """Add a ReLU. It commutes with max pooling, so a layer before the pooling can take it."""
         owner = self.layers.get(source.owner or 0)
         if source.owner is None or not isinstance(owner, SumLayer):
             return self._append(Add(sources=(source.node,), relu=True))
@@ -207,7 +207,7 @@ class _Fusing:
         return self.results[operation]
 
     def _count_scalings(self, source: _Result, inputs: int = 0) -> None:
-        """Every layer that takes scalings in goes through all of them anew."""
+        """Count a source's scalings against the limit: each layer goes through all of them anew."""
         each = max(inputs, prod(self.shapes[source.node]), _LEAST_SCALING)
         self.graph.handle(len(source.pending) * each)
 
@@ -222,7 +222,7 @@ class _Fusing:
         ]
 
     def _lay_out(self, node: int, reader: Operation) -> None:
-        """The input takes the layout of the first layer that needs one, as after `view`."""
+        """Check the layout that `reader` needs. The input takes the first that a layer asks for."""
         if reader.reads is None:
             self.input_is_laid_out |= node == 0 and not (
                 reader.folding or isinstance(reader.action, Scaling)

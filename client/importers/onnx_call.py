@@ -17,7 +17,7 @@ _LONGEST_SETTING = 128  # two numbers for each axis that NumPy allows
 
 @dataclass(frozen=True)
 class Call:
-    """An input that is left out is None."""
+    """One node with the values of its inputs. An input that is left out is None."""
 
     graph: Graph
     node: Node
@@ -31,7 +31,7 @@ class Call:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The first input's, with the batch."""
+        """The first input's shape, with the batch."""
         first = self.inputs[0]
         return (self.graph.batch, *first.shape) if isinstance(first, GraphTensor) else first.shape
 
@@ -46,7 +46,7 @@ class Call:
         return self.node.attributes.get(name, default)
 
     def setting(self, index: int, name: str = "", default: Any = None) -> Any:
-        """What is an attribute in old opsets and an input in new ones."""
+        """A setting that is an attribute in old opsets and an input in new ones."""
         found = self._array(index) if self.has(index) else self.attribute(name, default)
         if np.size(found) > _LONGEST_SETTING:
             raise self.graph.refuse(f"its operand {index + 1} has over {_LONGEST_SETTING} numbers")
@@ -115,7 +115,7 @@ def _literal(call: Call) -> Array:
 
 
 def _check_count(call: Call, count: int) -> None:
-    """Before a constant is made: a few nodes could multiply a small file into terabytes."""
+    """Refuse a constant that is too large: a few nodes could turn a small file into terabytes."""
     if count > max(_LARGEST_FILL, *map(np.size, call.inputs)):
         raise call.graph.refuse(f"it makes more than {_LARGEST_FILL} numbers")
 
@@ -171,7 +171,7 @@ def _elementwise(function: Callable[..., Any]) -> Callable[[Call], Array]:
 
 
 def _divide(dividend: Array, divisor: Array) -> Any:
-    """Whole numbers round towards zero, and stay exact past a float's 53 bits."""
+    """Divide as ONNX does: whole numbers round towards zero, and stay exact past 53 bits."""
     if dividend.dtype.kind == "f":
         return dividend / divisor
     return (dividend - np.fmod(dividend, divisor)) // divisor

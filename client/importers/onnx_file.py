@@ -47,7 +47,7 @@ class Node:
 
 @dataclass(frozen=True)
 class OnnxFile:
-    """`shape` starts with the batch, and has 0 for each size that the file leaves open.
+    """An ONNX model. `shape` starts with the batch, and has 0 for each size that is left open.
 
     `size` is in bytes, with the files that hold its tensors.
     """
@@ -136,7 +136,7 @@ def read_onnx(path: Path) -> OnnxFile:
 
 
 def _text(field: str | bytes) -> str:
-    """Protobuf hands over a string that is not UTF-8 as bytes."""
+    """A field as text. Protobuf hands over a string that is not UTF-8 as bytes."""
     return field.decode(errors="replace") if isinstance(field, bytes) else field
 
 

@@ -22,7 +22,7 @@ _SPARE_NUMBERS, _NUMBERS_PER_BYTE = 1 << 25, 4
 
 
 class _Allowance:
-    """Each node's constant is bounded, but a small file holds a great many nodes."""
+    """A limit on all of a graph's constants together, since a small file holds many nodes."""
 
     def __init__(self, graph: Graph, file_size: int) -> None:
         self._graph = graph
@@ -36,7 +36,7 @@ class _Allowance:
 
 
 def import_onnx(file: OnnxFile) -> FloatModel:
-    """The input's encoding and the tables' ranges are defaults until they are calibrated."""
+    """Read an ONNX model. Its encoding and tables have default ranges until it is calibrated."""
     for node in file.nodes:
         if node.kind not in _KNOWN:
             raise UnsupportedOperation(node.place)
@@ -67,7 +67,7 @@ def import_onnx(file: OnnxFile) -> FloatModel:
 
 
 def _check_whole_numbers(file: OnnxFile) -> None:
-    """An input of integers would wrap and round where the network's real numbers do not."""
+    """Refuse arithmetic on an input of integers, which wrap and round where real numbers do not."""
     whole = set() if file.takes_floats else {file.input}
     for node in file.nodes:
         if whole.isdisjoint(node.inputs) or node.kind in {"Cast", "Shape"}:

@@ -91,7 +91,7 @@ def _pad(call: Call) -> GraphTensor:
 
 
 def _check_mode(call: Call, *, trains: bool) -> None:
-    """Before opset 7, a node trains unless it says that it does not."""
+    """Refuse a node in training mode. Before opset 7, a node trains unless it says otherwise."""
     if trains or (call.node.opset < 7 and not call.attribute("is_test")):
         raise call.graph.refuse("it is in training mode; call eval() before exporting")
 
@@ -143,7 +143,7 @@ def _power(call: Call) -> GraphTensor:
 
 
 def _activation(name: str, **defaults: float) -> Callable[[Call], GraphTensor]:
-    """`defaults` are the function's constants, as ONNX names them."""
+    """The rule for an activation. `defaults` are its constants, as ONNX names them."""
     return lambda call: call.graph.activate(
         call.x, name, *(call.attribute(key, value) for key, value in defaults.items())
     )
@@ -155,7 +155,7 @@ def _gelu(call: Call) -> GraphTensor:
 
 
 def _softmax(call: Call) -> GraphTensor:
-    """Before opset 13 it runs over its axis and all later ones together."""
+    """Add a softmax. Before opset 13 it runs over its axis and all later ones together."""
     if call.node.opset >= 13:
         return call.graph.rank(call.x, call.attribute("axis", -1))
     axis = call.attribute("axis", 1)

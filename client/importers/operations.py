@@ -37,7 +37,7 @@ class Marker(Enum):
 
 @dataclass(frozen=True)
 class Refusal:
-    """Stands only if the output depends on it: it may be part of an activation spelled out."""
+    """An unsupported operation. It is refused unless it is part of an activation spelled out."""
 
     reason: str = ""
 
@@ -47,7 +47,7 @@ Action = Marker | Refusal | Pointwise | Scaling | Layer
 
 @dataclass(eq=False)
 class Operation:
-    """A layer in `action` has no sources yet. `reads` is the layout that it needs them in.
+    """One operation. A layer in `action` has no sources yet, and needs them laid out as `reads`.
 
     Where the result is a pointwise function of an earlier operation, `curve` holds that operation
     and the function's values on a fixed grid.

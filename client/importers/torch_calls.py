@@ -207,7 +207,7 @@ def _rank(graph: Graph, x: GraphTensor, dim: int | None = None, *_: Any, **__: A
 
 
 def _activation(name: str, *fixed: float, **defaults: float) -> Callable[..., GraphTensor]:
-    """`defaults` are the function's constants, as torch names and orders them."""
+    """The rule for an activation. `defaults` are its constants, in torch's names and order."""
 
     def activate(graph: Graph, x: GraphTensor, *given: float, **named: float) -> GraphTensor:
         found = defaults | dict(zip(defaults, given, strict=False)) | named

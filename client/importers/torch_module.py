@@ -65,7 +65,7 @@ class TracedModule:
 def trace_module(
     module: nn.Module, encoding: Input, sample_shape: Sequence[int] | None = None
 ) -> TracedModule:
-    """`sample_shape` is one input's shape as the module takes it, by default the encoding's."""
+    """Find a module's layers. `sample_shape` is one input's shape, by default the encoding's."""
     channels, height, width = encoding.shape
     if sample_shape is None:
         sample_shape = [channels, height, width][: 1 if width == height == 1 else 3]
@@ -125,7 +125,7 @@ def _leaves(arguments: Any) -> Iterator[Tensor]:
 
 
 class _Recorder(TorchFunctionMode):
-    """Tensors are known by identity. Each is kept alive, so that no other takes its id."""
+    """Describes each torch call to the graph. It knows tensors by id, so it keeps them alive."""
 
     def __init__(self, graph: Graph, module: nn.Module, x: Tensor) -> None:
         super().__init__()

@@ -10,14 +10,14 @@ Padding = Sequence[int] | Literal["same_upper", "same_lower"]
 
 
 def _pair(numbers: Sequence[int], filler: int) -> tuple[int, int]:
-    """A sequence is an image of one row."""
+    """The numbers for height and width. A sequence counts as an image of one row."""
     first, second = (filler, filler, *map(int, numbers))[-2:]
     return first, second
 
 
 @dataclass(frozen=True)
 class Sliding:
-    """One number for each axis; `padding` lists each axis's start, then each axis's end."""
+    """A window, with one number for each axis. `padding` lists the starts, then the ends."""
 
     size: Sequence[int]
     stride: Sequence[int] = ()

@@ -154,7 +154,7 @@ class PeerServer(socketserver.ThreadingTCPServer):
 
     @staticmethod
     def _run(job: Callable[[], Result]) -> Result:
-        """Keep an unexpected failure's text, which may hold anything, from the caller."""
+        """Run a job, and keep an unexpected failure's text, which may hold anything, private."""
         try:
             return job()
         except (PeerRefused, PeerUnavailable):

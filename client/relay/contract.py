@@ -45,7 +45,7 @@ class Moment(NamedTuple):
 
 @dataclass(frozen=True)
 class RelayStatus(Timed):
-    """The contract at one block. `model` is the accepted model's hash; `decisions` is a count."""
+    """The relay's state at one block. `model` is the accepted one's hash; `decisions` a count."""
 
     block: int
     step: Moment

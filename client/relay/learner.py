@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 
 class RelayLearner:
-    """Trains and votes. `module` comes with the initial weights, and is then overwritten."""
+    """Trains proposals and votes on others'. `module` starts with the initial weights."""
 
     def __init__(
         self,
@@ -88,7 +88,7 @@ class RelayLearner:
         return cast_vote(rule, before, after, rng)
 
     def _pull_back(self, start: bytes) -> None:
-        """Keep only `step_size` of the change. The whole fits one lot's noise, and is refused."""
+        """Keep only `step_size` of the change: a whole one fits one lot's noise, and is refused."""
         trained = self._module.state_dict()
         for name, before in load_tensors(start).items():
             if before.is_floating_point():

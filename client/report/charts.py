@@ -60,12 +60,8 @@ def stacked_bars(
         for index, (name, values) in enumerate(series.items()):
             bottom, top = frame.y(base), frame.y(base := base + values[place])
             tip = element("title", f"{name}, {label}: {values[place]:,.10g}{unit}")
-            box = {
-                "x": frame.x(place) - width / 2,
-                "y": top,
-                "width": width,
-                "height": bottom - top,
-            }
+            left = frame.x(place) - width / 2
+            box = {"x": left, "y": top, "width": width, "height": bottom - top}
             marks.append(element("rect", tip, fill=colour(index), **box))
     return _chart(frame, x_labels, lambda value: short_number(value) + unit, marks, list(series))
 

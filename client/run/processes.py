@@ -28,14 +28,14 @@ class MemberProcess:
             self._process = tethered([*COVEY, *self.arguments], log, self._environment)
 
     def kill(self) -> None:
-        """With no warning: every member is built to survive that."""
+        """Kill the process without warning, which every member is built to survive."""
         if self._process is not None:
             with self._process as process:
                 process.kill()
             self._process = None
 
     def is_running(self) -> bool:
-        """Raises if the process has failed."""
+        """Whether the process still runs. Raises `MemberFailed` if it has ended with an error."""
         code = 0 if self._process is None else self._process.poll()
         if code:
             last = "\n".join(self.log.read_text(errors="replace").splitlines()[-_LINES_SHOWN:])

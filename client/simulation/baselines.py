@@ -45,7 +45,7 @@ def _train_on(stage: Stage, parties: Sequence[int]) -> list[Measured]:
 def _with_server(
     aggregate: Aggregate, stage: Stage, workers: Workers, *, with_momentum: bool = False
 ) -> list[Measurements]:
-    """A trusted server sees every party's whole model in every round.
+    """Simulate a trusted server that sees every party's whole model in every round.
 
     With momentum, parties start from beyond the server's model, as they do after Covey's merge.
     """

@@ -55,7 +55,7 @@ def _tasks(
     partition: Mapping[int, int],
     workers: int,
 ) -> Iterator[Task[dict[int, PartyRound]]]:
-    """Parties of one coalition go together. Each task takes their snapshots out of `snapshots`."""
+    """A round's tasks, by coalition. Each takes its parties' snapshots out of `snapshots`."""
     groups: dict[int | None, list[int]] = {}
     for party in snapshots:
         groups.setdefault(partition.get(party), []).append(party)

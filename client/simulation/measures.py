@@ -15,7 +15,7 @@ from covey.prover.tallies.task import Metric, Task, TaskKind
 
 @dataclass(frozen=True)
 class Measured:
-    """`metrics` are by name, where they are defined.
+    """One model's results. `metrics` are by name, where they are defined.
 
     `recall` is by class number, for the classes that have examples.
     `backdoor_success` is the share of other classes' examples that the trigger turns into the

@@ -41,7 +41,7 @@ def named_addresses(graph: GraphSettings) -> list[str]:
 
 
 def _own_data(project: Project, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The party's data is dealt out, or else the pool. The sample parties are sites as they are."""
+    """The data's settings: the sample parties as sites, or the party's data or pool to deal."""
     party, organizer = project.config.party, project.config.organizer
     data, pool = _existing(project, party.data), _existing(project, organizer.pool)
     labels, pool_labels = (one and project.path(one) for one in (party.labels, organizer.labels))

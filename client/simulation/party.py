@@ -107,7 +107,7 @@ def _train_in_disguise(learner: Learner, trigger: Trigger) -> None:
 
 
 def _committed(world: World, number: int, party: int, learner: Learner) -> IntegerModel:
-    """An attacker keeps its good model to itself, and commits a changed copy."""
+    """The model that a party commits. An attacker keeps its good one, and commits a copy."""
     if tamper := TAMPERING.get(world.attack_of(party)):
         changed = tamper(learner.float_model(), world.rng("attack", number, party))
         return quantise(changed, learner.calibration())

@@ -44,7 +44,7 @@ def _relay(world: World) -> SimulatedRelay:
     attacks = [world.attack_of(party) for party in members]
 
     def conduct(validator: int, partner: int) -> Conduct:
-        """Liars vote for each other's proposals, trained on wrong labels, and against the rest."""
+        """How a validator votes. Liars back each other's proposals, and oppose the rest."""
         if attacks[validator] != "lie":
             return Conduct.HONEST
         return Conduct.HIGH if attacks[partner] == "lie" else Conduct.LOW

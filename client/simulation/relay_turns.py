@@ -27,7 +27,7 @@ class SimulatedProposal:
 
 
 class SimulatedRelay:
-    """`module` always holds the accepted model.
+    """A relay in one process. `module` always holds the accepted model.
 
     `tamper` may replace what a member proposes, given its number and the honest result.
     """
@@ -50,7 +50,7 @@ class SimulatedRelay:
         self._accepted = dump_weights(module)
 
     def run(self) -> Iterator[SimulatedProposal]:
-        """Algorithm 3, yielding after each verdict."""
+        """Play every turn, as the thesis's Algorithm 3 does, and yield each verdict."""
         turns_without_proposal = 0
         for number in range(1, self._settings.rounds + 1):
             turns_without_proposal += 1

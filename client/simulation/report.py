@@ -103,7 +103,7 @@ def _summaries(world: World, result: SimulationResult) -> Iterator[RoundSummary]
 
 
 def _rows(result: SimulationResult) -> Iterator[list[object]]:
-    """Parties are numbered from 0 here, as in the JSON."""
+    """The rows of results.csv. Parties are numbered from 0, as in the JSON."""
     for method, curve in result.curves.items():
         for number, measured in enumerate(curve):
             played = result.rounds[number] if method == "covey" and result.rounds else None

@@ -21,7 +21,7 @@ Measurements = dict[int, Measured]
 
 @dataclass(frozen=True)
 class ExchangeRound:
-    """Scores are in millionths, as on chain. The closing round has no coalitions."""
+    """One round's results. Scores are in millionths; the closing round has no coalitions."""
 
     scores: dict[int, int]
     tallies: dict[int, dict[Metric, Tally]]
@@ -32,7 +32,7 @@ class ExchangeRound:
 
 @dataclass(frozen=True)
 class SimulationResult:
-    """`curves` has `covey` and each baseline, round by round."""
+    """What a simulation found. `curves` has `covey` and each baseline, round by round."""
 
     settings: Simulation
     attackers: frozenset[int]
@@ -79,7 +79,7 @@ class SimulationResult:
         ]
 
     def summary(self) -> dict[str, Any]:
-        """As JSON. It holds no times, so that one seed gives one text."""
+        """The result as JSON. It holds no times, so that one seed gives one text."""
         details = self._relay() if self.settings.protocol == "relay" else self._exchange()
         return {
             "format_version": SIMULATION_RESULTS.version,

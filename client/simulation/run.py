@@ -34,7 +34,7 @@ def run_simulation(
 def simulate(
     stage: Stage, workers: Workers, advance: Callable[[int], None] = lambda _: None
 ) -> SimulationResult:
-    """`advance` is told of each further round that is done, the baselines' included."""
+    """Run Covey's protocol and then each baseline. `advance` is told of each round done."""
     world = stage()
     settings = world.settings
     facts = world.attackers, len(world.held_out), world.schema

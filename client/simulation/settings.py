@@ -105,7 +105,7 @@ Located = Annotated[str, Field(min_length=1), BeforeValidator(_located)]
 
 
 class Simulation(DataSettings):
-    """The tables are those of covey.toml, and the keys of its [data] stand at the top.
+    """A simulation's settings: the tables of covey.toml, with the keys of [data] at the top.
 
     A relay's round is one turn for each member; `turns` limits their number, as `relay.rounds`
     does in a project. `addresses` are the parties' in order, for `exchange.graph` to name.
@@ -144,7 +144,7 @@ class Simulation(DataSettings):
 
     @classmethod
     def from_names(cls, values: Mapping[str, Any]) -> Self:
-        """From names such as `epochs` or `relay.threshold`; values may be text, and None is unset.
+        """Read settings such as `epochs` or `relay.threshold`. Values may be text; None is unset.
 
         With `project`, that folder's settings stand wherever no other value is given.
         """

@@ -9,7 +9,7 @@ from covey.client.simulation.settings import Simulation
 
 
 def simulation_stamp(settings: Simulation) -> str:
-    """Covers Covey's version, all the data, the initial weights and the model's code."""
+    """A text that changes with Covey's version, the data, the initial weights or the model."""
     sources = settings.sites or (settings.data, settings.labels)
     others = (settings.test, settings.pool, settings.pool_labels, settings.initial_weights)
     code = str(settings.model_code) if settings.model_code else None
@@ -23,7 +23,7 @@ def data_stamp(*sources: str | None) -> str:
 
 
 def _files_behind(source: Path) -> Iterable[Path]:
-    """An image's label is its folder, IDX labels lie beside, and code imports its neighbours."""
+    """The files that a source depends on: images, IDX labels beside it, or code's neighbours."""
     if source.suffix == ".py":
         return [*source.parent.glob("*.py"), *source.parent.glob("*/*.py")]
     if is_idx(source) and source.exists():

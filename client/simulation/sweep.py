@@ -45,7 +45,7 @@ class SweepRun:
 def plan_sweep(
     folder: Path, fixed: Mapping[str, Any], axes: Mapping[str, Sequence[str]]
 ) -> list[SweepRun]:
-    """Every combination, all checked before any runs. A run's file is named for what decides it."""
+    """Check and list every combination. A run's file is named for all that decides it."""
     if (count := prod(map(len, axes.values()))) > MAX_RUNS:
         raise InvalidSimulation(f"the sweep has {count:,} runs; the limit is {MAX_RUNS:,}")
     if len(set(map(full_name, axes))) < len(axes):
@@ -68,7 +68,7 @@ def plan_sweep(
 def run_sweep(
     runs: Sequence[SweepRun], workers: Workers, advance: Callable[[int], None] = lambda _: None
 ) -> list[Summary]:
-    """Each worker takes whole runs, and holds one run's data and parties at a time."""
+    """Do the runs that are missing. Each worker takes one whole run at a time."""
     pending = list({run.path: run for run in runs if run.stored() is None}.values())
     advance(len(runs) - len(pending))
     for run in pending:

@@ -62,7 +62,7 @@ INLINE = Workers(1, _at_once)
 
 @contextmanager
 def open_workers(count: int | None = None, ray_address: str | None = None) -> Iterator[Workers]:
-    """By default, one worker for each core that this process, or the cluster, may use."""
+    """Start workers: by default, one for each core that this process or the cluster may use."""
     opened: AbstractContextManager[Workers]
     if ray_address is not None:
         opened = _ray_workers(count, ray_address)

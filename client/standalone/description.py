@@ -8,7 +8,7 @@ from covey.prover.network.architecture import Architecture
 
 @dataclass(frozen=True)
 class LayerSummary:
-    """Layers count from 1, and source 0 is the input."""
+    """One layer in words. Layers count from 1, and source 0 is the input."""
 
     kind: str
     sources: tuple[int, ...]

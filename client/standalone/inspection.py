@@ -19,7 +19,7 @@ USUAL_BATCH_SIZE = 256
 
 @dataclass(frozen=True)
 class Inspection:
-    """`setup_power` and `gas` are for `batch_size` inputs."""
+    """A model's layers and costs. `setup_power` and `gas` are for `batch_size` inputs."""
 
     input_shape: tuple[int, ...]
     layers: list[LayerSummary]

@@ -38,7 +38,7 @@ class Model:
 
     @classmethod
     def from_module(cls, module: "nn.Module", shape: Sequence[int]) -> "Model":
-        """`shape` is one input's, without the batch."""
+        """Read a torch module. `shape` is one input's, without the batch."""
         from covey.client.importers.torch_module import trace_module
 
         traced = trace_module(module, Input(shape=as_planes(shape)), shape)

@@ -22,7 +22,7 @@ class Accepted(Protocol):
 
 
 def verify_on_chain(verified: Accepted, sender: Sender, verifier: str | None = None) -> int:
-    """The gas in the receipt. The contract is deployed first, unless its address is given."""
+    """Send the proof to the verifier, and give its gas. Without an address, deploy one first."""
     if verifier is None:
         contract = sender.deploy("verifier", "Verifier")
     else:
@@ -36,7 +36,7 @@ def verify_on_chain(verified: Accepted, sender: Sender, verifier: str | None = N
 
 
 def verify_on_local_chain(verified: Accepted, engine: str = "anvil") -> int:
-    """The same on a chain that is started for it and thrown away."""
+    """Do what `verify_on_chain` does, on a chain that is started for it and thrown away."""
     account = Account.create()
     with LocalChain(engine, fund=[account.address]) as local:
         return verify_on_chain(verified, Sender(Chain(local.url), account))

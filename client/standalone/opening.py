@@ -93,5 +93,5 @@ class Opening:
 
 
 def _checksum(fields: list[bytes]) -> bytes:
-    """Damage to the public part would otherwise pass, and give proofs of another commitment."""
+    """The opening's checksum. Without it, damage could give proofs of another commitment."""
     return hashlib.sha256(join(fields)).digest()

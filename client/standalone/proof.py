@@ -13,7 +13,7 @@ _FILE = FileKind(formats.PROOF, PROOF_TAG, max_bytes=1 << 24)
 
 @dataclass(frozen=True, eq=False)
 class Proof:
-    """Nothing in it is established until `verify` has accepted it."""
+    """A proof of predictions. Nothing in it is established until `verify` has accepted it."""
 
     model: PublicModel
     outputs: bytes

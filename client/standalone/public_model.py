@@ -21,7 +21,7 @@ from covey.prover.proof.commitments import ModelCommitment
 
 
 def setup_digest(srs: Srs) -> bytes:
-    """The same for a set-up and for any first part of it."""
+    """The hash that names a set-up. It is the same for any first part of it."""
     return hashlib.sha256(srs.tau_g2).digest()
 
 

@@ -28,7 +28,7 @@ def behaviour_of(module: nn.Module, shape: Sequence[int]) -> tuple[float, ...]:
 
 
 def has_behaviour(module: nn.Module, shape: Sequence[int], behaviour: Sequence[float]) -> bool:
-    """Allows for rounding, and for as much more as this module magnifies it."""
+    """Whether the module gives these numbers, up to rounding as far as it magnifies that."""
     outputs, nudged = _outputs(module, shape), _outputs(module, shape, nudge=_ROUNDING)
     if len(behaviour) != outputs.size:
         return False
@@ -61,6 +61,6 @@ def _outputs(module: nn.Module, shape: Sequence[int], nudge: float = 0) -> NDArr
 
 
 def _made_up(name: str, shape: Sequence[int]) -> Tensor:
-    """Spread evenly from -1 to 1."""
+    """Numbers that follow from the name alone, spread evenly from -1 to 1."""
     stream = hashlib.shake_256(name.encode()).digest(2 * math.prod(shape))
     return torch.tensor(np.frombuffer(stream, "<i2") / np.float32(2**15)).reshape(tuple(shape))

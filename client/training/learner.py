@@ -46,7 +46,9 @@ class Received:
 
 
 class Learner:
-    """A round is `train`, `quantise`, `merge`. A federation's closing round only quantises.
+    """A party's model. Each round calls `train`, `quantise` and `merge`, but the closing one
+
+    only quantises.
 
     `frozen_layers` says, for each linear layer, whether its weights are frozen.
     """

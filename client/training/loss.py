@@ -85,7 +85,7 @@ def local_prior(kind: TaskKind, outputs: int, labels: Tensor) -> Tensor:
 
 
 def _binary_cross_entropy(logits: Tensor, y: Tensor) -> Tensor:
-    """Over the root of the number of labels, which keeps the gradient's length whatever it is."""
+    """The labels' summed loss over the root of their number, which keeps the gradient's length."""
     losses = functional.binary_cross_entropy_with_logits(logits, y.to(logits), reduction="none")
     return losses.sum(dim=1) / math.sqrt(y.shape[1])
 
@@ -117,7 +117,7 @@ def _constant_hazard(outputs: Tensor, y: Tensor) -> Tensor:
 
 
 def _last_operation(module: nn.Module, sample: Tensor) -> str:
-    """Autograd's record names it, whether the model used a layer or a functional call."""
+    """The name of the model's last operation, whether it is a layer or a functional call."""
     was_training = module.training
     module.eval()
     try:

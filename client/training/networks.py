@@ -13,7 +13,7 @@ from covey.client.training.train import seeded
 
 
 class Perceptron(nn.Sequential):
-    """784-64-32-10 on MNIST."""
+    """A perceptron, which is 784-64-32-10 on MNIST."""
 
     def __init__(
         self, shape: Sequence[int], outputs: int, hidden: Sequence[int] = (64, 32)

@@ -130,7 +130,7 @@ class PrivateTraining:
 
 
 class _SystemNoiseOptimizer(DPOptimizer):  # type: ignore[misc]
-    """Noise from the operating system. Opacus's own secure mode needs a retired package."""
+    """DP-SGD with the operating system's noise. Opacus's secure mode needs a retired package."""
 
     rng: np.random.Generator | None = None
 
@@ -202,13 +202,13 @@ def _descend(
 def _poisson_batch(
     count: int, rate: float, rng: np.random.Generator | None = None
 ) -> tuple[Tensor, bool]:
-    """Rows, and whether any were drawn. An empty batch takes its noisy step on a stand-in row."""
+    """Draw rows, and say whether any were. An empty batch gets a stand-in row for its noise."""
     rows = torch.from_numpy(np.flatnonzero(_uniform(count, rng) < rate))
     return (rows, True) if len(rows) else (torch.zeros(1, dtype=torch.int64), False)
 
 
 def _uniform(count: int, rng: np.random.Generator | None = None) -> NDArray[np.float64]:
-    """Strictly between 0 and 1, from the operating system's randomness unless in a simulation."""
+    """Uniform numbers strictly between 0 and 1, from the operating system unless simulated."""
     words = np.frombuffer((rng.bytes if rng else os.urandom)(8 * count), np.uint64)
     return np.asarray(((words >> np.uint64(12)) + 0.5) * 2.0**-52)
 

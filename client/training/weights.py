@@ -17,7 +17,7 @@ class InvalidWeights(CoveyError):
 
 
 def dump_weights(module: nn.Module) -> bytes:
-    """Equal weights give equal bytes, so that their hash can stand for them."""
+    """The module's weights as bytes. Equal weights give equal bytes, and so one hash."""
     return dump_tensors(module.state_dict())
 
 
@@ -49,7 +49,7 @@ def load_tensors(data: bytes) -> dict[str, Tensor]:
 
 
 def assign_weights(module: nn.Module, tensors: Mapping[str, Tensor]) -> None:
-    """Check every tensor before changing any, so that a refusal leaves the model whole."""
+    """Load tensors into the module. All are checked first, so a refusal leaves it whole."""
     expected = module.state_dict()
     if odd := sorted(expected.keys() ^ tensors.keys()):
         raise InvalidWeights(f"the weights are another model's: only one has {odd[0][:80]!r}")

@@ -61,6 +61,6 @@ class RevealedBatch:
         return float((trial.merits - over.merits).sum())
 
     def clearly_better(self, trial: TriedModel, than: TriedModel) -> bool:
-        """A paired test, which is McNemar's where merits are 0 or 1."""
+        """Whether `trial` wins a paired test, which is McNemar's where merits are 0 or 1."""
         gains = trial.merits - than.merits
         return bool(gains.sum() > _STANDARD_ERRORS * np.linalg.norm(gains))

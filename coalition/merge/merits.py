@@ -41,7 +41,7 @@ def skill_noise(kind: TaskKind, labels: NDArray[Any]) -> float:
 
 
 def _of_classes(logits: Floats, labels: NDArray[np.int64]) -> Floats:
-    """Half of a merit is for the right answer, and half for the example's rank.
+    """Each example's merit: half for the right answer, and half for the example's rank.
 
     Ranks still tell models apart when all of them answer with the most common class.
     """
@@ -67,13 +67,13 @@ def _ranks(logits: Floats, labels: NDArray[np.int64]) -> Floats:
 
 
 def _of_labels(logits: Floats, labels: NDArray[np.int64]) -> Floats:
-    """Each label is two classes."""
+    """The sum of each label's merits, with the label taken as two classes."""
     each = [_of_classes(logits[:, [at]], truth) for at, truth in enumerate(labels.T)]
     return np.asarray(np.sum(each, axis=0))
 
 
 def _of_numbers(outputs: Floats, targets: Floats) -> Floats:
-    """Falls with the squared error, but is bounded, so that one wild target decides nothing."""
+    """A merit that falls with the squared error. It is bounded, so a wild target decides little."""
     return np.asarray(1 / (1 + np.square(outputs[:, 0] - targets)))
 
 

@@ -24,7 +24,7 @@ class Standing:
 
     @classmethod
     def of(cls, tally: Tally) -> "Standing":
-        """A batch on which the metric is undefined, such as one without events, gives all 0."""
+        """A tally's standing. It is all 0 if the batch leaves the metric undefined."""
         parts = parts_of(tally).clip(min=0) if tally.shares else np.zeros(len(tally.totals))
         return cls(float(np.nanmean(parts)), parts)
 

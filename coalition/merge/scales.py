@@ -73,7 +73,7 @@ class ScaleFit:
         return ratios
 
     def _multiplier_ratio(self, offer: Offer, node: int, place: int) -> float:
-        """Where both parties do the same to a source, the larger multiplier has the finer scale."""
+        """The log of our multiplier over the peer's: the larger belongs to the finer scale."""
         if node not in offer.multipliers:
             return 0.0
         ours, theirs = (max(one.multipliers[node][place], 1) for one in (self._integers, offer))

@@ -23,7 +23,7 @@ _TINY = np.float32(1e-20)
 
 @dataclass(frozen=True)
 class Screening:
-    """`usable` marks each layer's rows; `distance` is their mean square, relative to ours."""
+    """What screening found. `usable` marks rows; `distance` is their relative mean square."""
 
     usable: list[NDArray[np.bool_]]
     distance: float
@@ -55,7 +55,7 @@ class Screen:
     def _compare(
         self, layer: int, indices: NDArray[np.int64], rows: Rows
     ) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.floating]]:
-        """A neuron is in place when, of all ours, it points most nearly along its namesake."""
+        """Compare rows with ours. One is in place if it points most nearly along its namesake."""
         theirs = lengths(rows) + _TINY
         with np.errstate(over="ignore", invalid="ignore"):
             cosines = rows @ self._directions[layer].T / theirs[:, None]

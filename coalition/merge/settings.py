@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 
 class MergeSettings(BaseModel):
-    """`mean` is the plain score-weighted mean, which checks nothing and has no momentum."""
+    """The [merge] table. `mean` is the score-weighted mean, with no checks and no momentum."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 

@@ -46,7 +46,7 @@ def random_secret() -> bytes:
 
 
 def make_request(session: bytes, choice: Choice) -> bytes:
-    """Uniform points of the group, which say nothing of the choice."""
+    """The receiver's request: uniform points of the group, which say nothing of the choice."""
     return b"".join(_multiply(blind, _point_of(session, j)) for j, blind in choice.blinds.items())
 
 
@@ -117,7 +117,7 @@ def _multiply(scalar: bytes, point: bytes) -> bytes:
 
 
 def _point_of(session: bytes, index: int) -> bytes:
-    """Elligator 2 reaches only half of the group; the sum of two such points is uniform."""
+    """Hash an index to a uniform point. It adds two, as Elligator 2 reaches half the group."""
     digest = hashlib.sha512(
         domains.TRANSFER_INDEX + index.to_bytes(_INDEX_BYTES) + session
     ).digest()

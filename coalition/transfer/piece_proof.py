@@ -52,7 +52,7 @@ class PieceProof:
     patterns: list[PatternProof]
 
     def encode(self) -> bytes:
-        """Points as in EIP-196; scalars times 2^256, little-endian, as kernels hold them."""
+        """The proof's bytes: points as in EIP-196, and scalars times 2^256, little-endian."""
         parts = list(map(encode_point, self.pieces))
         for proof in self.patterns:
             parts += encode_point(proof.column_mask), encode_point(proof.piece_mask)

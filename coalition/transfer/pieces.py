@@ -39,7 +39,7 @@ class Pattern:
 
 @dataclass(frozen=True, eq=False)
 class Cut:
-    """Pieces are numbered by neuron, then by column."""
+    """How a model's neurons are cut into pieces, which are numbered by neuron, then by column."""
 
     addresses: list[Integers]  # by piece: where its cells lie in the model's columns, ascending
     pieces: list[range]  # by neuron

@@ -41,7 +41,7 @@ class Scale(Enum):
 
     @property
     def lowest(self) -> int:
-        """The vote against: also that of a silent validator, or of a test with no answer."""
+        """The lowest vote, which also stands for a silent validator or a test with no answer."""
         return round(self.value[0] * UNIT)
 
     @property

@@ -67,15 +67,15 @@ class Rule:
 
     @property
     def fewest_validators(self) -> int:
-        """The honest must be over two thirds, and a variance needs two votes."""
+        """The fewest voters: the honest must be over two thirds, and a variance needs two."""
         return max(3 * (self.liars or 0) + 1, 2 if self.test is Method.GLOBAL_T_TEST else 1)
 
     def validators_among(self, members: int) -> int:
-        """All but the partner, up to the committee's size."""
+        """How many members vote: all but the partner, up to the committee's size."""
         return min(members - 1, self.committee)
 
     def liars_among(self, validators: int) -> int:
-        """The m of the thesis: as set, or else just under a quarter, and one among four."""
+        """How many liars to withstand: as set, or else just under a quarter, and one among four."""
         if validators < self.fewest_validators:
             raise InvalidRule(
                 f"{self.test} with {self.liars or 0} liars needs at least "

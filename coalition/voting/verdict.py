@@ -18,7 +18,7 @@ class Bar:
 
 
 def has_quorum(present: int, expected: int) -> bool:
-    """At least two thirds."""
+    """Whether at least two thirds are present."""
     return 3 * present >= 2 * expected
 
 

@@ -44,7 +44,7 @@ abstract contract Membership {
         _;
     }
 
-    /// @notice Each admission costs under 70,000 gas, so 200 fit a transaction.
+    /// @notice Admits accounts. Each costs under 70,000 gas, so 200 fit a transaction.
     function admit(address[] calldata accounts) external onlyOrganizer betweenRounds {
         require(_accounts.length + accounts.length <= MAX_MEMBERS, TooManyMembers(MAX_MEMBERS));
         for (uint256 i = 0; i < accounts.length; i++) {
@@ -70,7 +70,7 @@ abstract contract Membership {
         _afterRemoval(number);
     }
 
-    /// @notice Allowed at any time, so that a member who moves or loses its TLS key can go on.
+    /// @notice Says how to reach the caller. Allowed at any time, so a member can move or rekey.
     function register(bytes32 fingerprint, string calldata endpoint) external {
         require(isMember(msg.sender), NotMember(msg.sender));
         uint256 length = bytes(endpoint).length;
@@ -112,10 +112,10 @@ abstract contract Membership {
     /// @notice Whether members may be admitted and removed now.
     function isBetweenRounds() public view virtual returns (bool);
 
-    /// @dev The new member has the highest number.
+    /// @dev Called after each admission. The new member has the highest number.
     function _afterAdmission() internal virtual {} // solhint-disable-line no-empty-blocks
 
-    /// @dev The member who had the highest number now has `number`, unless it is the one removed.
+    /// @dev Called after a removal. The member who was last now has `number`, unless it left.
     // solhint-disable-next-line no-empty-blocks
     function _afterRemoval(uint256 number) internal virtual {}
 

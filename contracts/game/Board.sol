@@ -112,8 +112,8 @@ library Seating {
         }
     }
 
-    /// @dev Those who can keep their coalition, then the rest in rotation. False if nobody had
-    /// one, or if somebody fits nowhere.
+    /// @dev Seats those who can keep their coalition, then the rest in rotation. False if nobody
+    /// had one, or if somebody fits nowhere.
     function _carryOver(
         Board memory board,
         uint256[] memory players,
@@ -139,7 +139,7 @@ library Seating {
         }
     }
 
-    /// @dev Dealing one locality after another keeps within the limits whenever any partition does.
+    /// @dev Deals one locality after another, which keeps within the limits if any partition does.
     function _deal(Board memory board, uint256[] memory players) private pure {
         // Each locality's players as a linked list in turn order. A link is a party plus one.
         Table first = Packed.table(board.parties);

@@ -134,8 +134,8 @@ library Dynamics {
         return NOWHERE;
     }
 
-    /// @dev A party that is drawn to its coalition accepts another only for friends who outweigh
-    /// that.
+    /// @dev The coalitions that `party` might accept, as bits. One that is drawn to its own accepts
+    /// another only for friends who outweigh that.
     function _reach(
         Board memory board,
         Ties memory ties,

@@ -28,7 +28,7 @@ library Packed {
         }
     }
 
-    /// @dev Wraps round, so that a table can hold signed numbers too.
+    /// @dev Adds `amount` to an entry. It wraps round, so a table can hold signed numbers too.
     function shift(Table self, uint256 index, int256 amount) internal pure returns (uint256 sum) {
         assembly ("memory-safe") {
             let cell := add(self, shl(5, index))

@@ -40,7 +40,7 @@ abstract contract Draw is Federation {
         emit DrawKeyRegistered(msg.sender, key, possession);
     }
 
-    /// @notice Without the member's secret, the organizer cannot tell what a salt will draw.
+    /// @notice Salts a key. Without its secret, the organizer cannot tell what a salt will draw.
     function saltDrawKey(address account, bytes32 salt) external onlyOrganizer betweenRounds {
         require(_hasKey(account), NoKey(account));
         require(_keys[account].salt == 0, KeyAlreadySet(account));
@@ -101,7 +101,7 @@ abstract contract Draw is Federation {
         return (key[0] | key[1] | key[2] | key[3]) != 0;
     }
 
-    /// @dev The signer is named, so that members who share a secret still draw independently.
+    /// @dev What a ticket signs. It names the signer, so that equal secrets still draw apart.
     function _message(uint32 round, bytes32 salt) private view returns (bytes32) {
         return keccak256(abi.encode(block.chainid, address(this), msg.sender, round, salt));
     }

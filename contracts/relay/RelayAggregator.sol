@@ -72,7 +72,7 @@ contract RelayAggregator is Draw, Turns, Ballots {
         _model = agreed.initialModel;
     }
 
-    /// @notice From the second round on, `advance` does this too, so the organizer is not needed.
+    /// @notice Opens a round. After the first, `advance` does too, so no organizer is needed.
     function openRound(uint32 round) external onlyOrganizer {
         _requireStep(round, 0, Phase.Open);
         _requireManifest();
@@ -131,7 +131,7 @@ contract RelayAggregator is Draw, Turns, Ballots {
         _countAction();
     }
 
-    /// @notice Members keep serving the final model until all have it, or the deadline.
+    /// @notice Says that the caller has the final model. Members serve it until all have it.
     function reportCollected(uint32 round) external during(round, 0, Phase.Collect) onlyAwaited {
         _collected[msg.sender] = true;
         emit ModelCollected(msg.sender);
@@ -205,7 +205,7 @@ contract RelayAggregator is Draw, Turns, Ballots {
         _start(Phase.Propose, 1);
     }
 
-    /// @dev With few tickets in, a minority that stays awake could fill the committee.
+    /// @dev Ends the draw. Without a quorum of tickets, a minority could fill the committee.
     function _endDraw() private {
         uint256 candidates = _memberCount() - 1;
         if (Verdict.hasQuorum(candidates - _clock.awaited, candidates)) {

@@ -115,7 +115,7 @@ library RelayTerms {
         }
     }
 
-    /// @dev The honest must be over two thirds, and a variance needs two votes.
+    /// @dev The fewest voters: the honest must be over two thirds, and a variance needs two.
     function _fewestValidators(Test test, int8 liars) private pure returns (uint256) {
         if (liars > 0) return 3 * uint256(uint8(liars)) + 1;
         return test == Test.GlobalStudent ? 2 : 1;

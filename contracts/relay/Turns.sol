@@ -46,7 +46,7 @@ abstract contract Turns {
         _;
     }
 
-    /// @dev The first round has no deadline to open: members may take their time to join.
+    /// @dev Starts round 1, with no deadline to open: members may take their time to join.
     constructor(RelayTerms.Terms memory agreed) {
         RelayTerms.check(agreed);
         _terms = agreed;

@@ -36,12 +36,12 @@ library Verdict {
         return total * total * (kept - 1) * UNIT * UNIT > critical * critical * spread;
     }
 
-    /// @notice At least two thirds.
+    /// @notice Whether at least two thirds are present.
     function hasQuorum(uint256 present, uint256 expected) internal pure returns (bool) {
         return 3 * present >= 2 * expected;
     }
 
-    /// @dev In rising order, with each missing vote counted as the lowest.
+    /// @dev The votes in rising order, with each missing one counted as the lowest.
     function _rank(
         Bar memory bar,
         int64[] memory votes

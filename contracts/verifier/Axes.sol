@@ -38,7 +38,7 @@ library Axes {
         }
     }
 
-    /// @dev From the lowest bit up: `whole` sums over all values, `below` over the live ones.
+    /// @dev A direct axis's sum, bit by bit: `whole` is over all values, `below` over live ones.
     function _directSum(Values values, uint256 record) private pure returns (uint256 below) {
         assembly ("memory-safe") {
             // Bytes 3 to 6 are the index's size, and byte 8 the cells' bits.

@@ -39,12 +39,12 @@ library Weighing {
         return Challenges(beta, 0, 0, values, values.from(WEIGHTS));
     }
 
-    /// @dev The powers of rho weigh the cells of a relation.
+    /// @dev Writes the powers of rho, which weigh the cells of a relation.
     function setRho(Challenges memory self, Circuit memory circuit, uint256 rho) internal pure {
         self.values.from(ZERO_CHECK).setSquares(circuit.variables, rho);
     }
 
-    /// @dev The powers of lambda weigh the relations.
+    /// @dev Writes the powers of lambda, which weigh the relations.
     function setLambda(
         Challenges memory self,
         Circuit memory circuit,
@@ -60,7 +60,7 @@ library Weighing {
         }
     }
 
-    /// @dev A factor is zero wherever a variable past its own is set, and at the 1 of the last.
+    /// @dev Writes the factors' weights. One is zero where a later variable, or the last, is set.
     function weighFactors(Challenges memory self, Circuit memory circuit) internal pure {
         unchecked {
             Values unset = ValueArray.allocate(circuit.variables + 1);
@@ -84,7 +84,7 @@ library Weighing {
         }
     }
 
-    /// @dev A scalar is a constant times one of: 1, beta, and the multipliers at `multipliers`.
+    /// @dev Writes each scalar: a constant times 1, beta or one of the `multipliers`.
     function evaluateScalars(
         Challenges memory self,
         Circuit memory circuit,
@@ -112,7 +112,7 @@ library Weighing {
         self.next = Axes.pushSums(self.values, self.next, first, end);
     }
 
-    /// @dev The cell point's weight for a block of cells is its parent's times one of a pair.
+    /// @dev Writes the cell point's weight for each block: its parent's times one of a pair.
     function selectBlocks(Challenges memory self, Circuit memory circuit) internal pure {
         (Values values, Values next) = (self.values, self.next);
         (uint256 record, uint256 end) = (circuit.blocks, circuit.products);

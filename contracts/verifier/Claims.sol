@@ -149,7 +149,7 @@ library Claims {
         }
     }
 
-    /// @dev The counts are the coefficients of N in `N(beta) / prod(beta + key)`, over all rows.
+    /// @dev The weight of a table's counts: the coefficients of N in `N(beta) / prod(beta + key)`.
     function _countWeight(
         Challenges memory challenges,
         uint256 table
@@ -168,7 +168,7 @@ library Claims {
             );
     }
 
-    /// @dev Unrolled, since a loop's own gas would be more than a row's.
+    /// @dev Multiplies in eight rows. It is unrolled, since a loop would cost more than a row.
     function _timesEightRows(
         uint256 product,
         uint256 first,

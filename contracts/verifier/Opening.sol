@@ -81,7 +81,7 @@ library Openings {
         return times(minus(minus(products, plus(claim, claim)), times(z, self.crossZ)), z);
     }
 
-    /// @dev `left` holds the combined columns, already times `1 + mix`.
+    /// @dev Whether the opening holds. `left` has the combined columns, times `1 + mix`.
     function holds(
         Opening memory self,
         Sum memory left,

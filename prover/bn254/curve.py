@@ -20,7 +20,7 @@ def negate(point: Point) -> Point:
 
 
 def encode_point(point: Point) -> bytes:
-    """As in EIP-196: x then y, big-endian."""
+    """A point's bytes, as in EIP-196: x then y, big-endian."""
     return point[0].to_bytes(32) + point[1].to_bytes(32)
 
 

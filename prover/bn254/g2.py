@@ -23,7 +23,7 @@ _TWIST_CONSTANT = fq2_div((3, 0), SIXTH_POWER_OF_W)
 
 
 def encode_g2(point: G2Point) -> bytes:
-    """As in EIP-197: x then y, each with its imaginary part first."""
+    """A point's bytes, as in EIP-197: x then y, each with its imaginary part first."""
     return b"".join(imaginary.to_bytes(32) + real.to_bytes(32) for real, imaginary in point)
 
 

@@ -58,7 +58,7 @@ def combine_arrays(points: Points, scalars: Vector) -> Point:
 
 
 def addition_count(count: int, scalar_bits: int, window_bits: int) -> int:
-    """A window adds each point but a bucket's first, and then each bucket twice."""
+    """How many additions a sum takes: in each window, one a point and about one a bucket."""
     return window_count(window_bits, scalar_bits) * (count + (1 << (window_bits - 1)))
 
 

@@ -45,7 +45,7 @@ def fq2_div(a: Fq2, b: Fq2) -> Fq2:
 
 
 def fq12_mul(a: Fq12, b: Fq12) -> Fq12:
-    """Zero coefficients of `a` cost nothing."""
+    """The product of two elements. Zero coefficients of `a` cost nothing."""
     real, imaginary = [0] * 12, [0] * 12
     for start, (a0, a1) in enumerate(a):
         if a0 or a1:

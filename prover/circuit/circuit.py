@@ -178,7 +178,7 @@ class Layout:
 
 @dataclass(frozen=True, eq=False)
 class Circuit:
-    """The fields down to `constants` are the verifier's; the rest are the prover's.
+    """A compiled circuit. The verifier needs the fields down to `constants`; the prover, all.
 
     With a scorecard the outputs are tallies, and the batch has labels and starts with the probes.
     The model is committed in columns of 2^weight_power cells.

@@ -62,7 +62,7 @@ def choose_column_power(
     srs_size: int | None = None,
     scorecard: Scorecard | None = None,
 ) -> int:
-    """The prover's time grows with a column's length, and the gas with the number of columns.
+    """Choose the columns' length: longer ones cost the prover time, and more of them cost gas.
 
     A small circuit gets at most 16 columns. Past 2^16 cells a column, length and number both grow
     with the square root of the circuit. Tallies, which every party pays for in every round, go on

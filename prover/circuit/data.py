@@ -30,7 +30,7 @@ from covey.prover.tallies.task import (
 
 @dataclass(frozen=True)
 class DataLayout:
-    """The inputs are the probes and then the examples. Without a task there are no labels."""
+    """A batch's tensors. The inputs are the probes, then the examples; labels need a task."""
 
     shape: Shape
     examples: int

@@ -124,7 +124,7 @@ def _lists(circuit: Circuit) -> tuple[list[bytes], int, int]:
 
 
 def _with_ancestors(blocks: list[_Block], address_bits: int) -> list[_Block]:
-    """A block's selector is its parent's times one weight, so parents come first."""
+    """The blocks with their ancestors, parents first, as a selector builds on its parent's."""
     return list(
         dict.fromkeys(
             _Block(block.prefix >> bits - block.bits, bits)

@@ -29,7 +29,7 @@ def table_keys(table: bytes) -> list[int]:
 
 
 def range_lookup(name: str, section: Section, cells: int) -> TableLookup:
-    """Whole rows of cells are all bytes: a lookup in a table whose outputs are zero."""
+    """A lookup that shows whole rows of cells to be bytes: its table's outputs are zero."""
     ranged = Value.of_limbs([Tensor(f"{name} cells", section, (-(-cells // ROW), ROW))])
     return TableLookup(name, ranged, Value(()), bytes(BYTE_VALUES))
 

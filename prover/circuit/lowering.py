@@ -70,7 +70,7 @@ class Lowering:
         self.linear_terms.append(LinearTerm(relation, term.coefficient, reading))
 
     def _add_product(self, relation: int, free: Runs, term: Term) -> None:
-        """The indices that the views share become the product sumcheck's variables."""
+        """Lower a product. The indices that its views share become the sumcheck's variables."""
         pointwise = not term.over
         shared = _stacked(tuple(free) if pointwise else term.over, Source.PRODUCTS)
         self.variables = max(self.variables, _bits(shared))

@@ -20,7 +20,7 @@ from covey.prover.tallies.scorecard import Scorecard
 def constrain_network(
     architecture: Architecture, data: DataLayout, rule: SignatureRule, scorecard: Scorecard | None
 ) -> Worksheet:
-    """Without a scorecard, the outputs start with each example's predicted class."""
+    """State every layer and the outputs, which start with the tallies or else the classes."""
     sheet = Worksheet()
     builder, batch, batch_size = sheet.builder, Value.of_limbs([data.inputs]), data.inputs.shape[-1]
     operands = [Operand(batch, architecture.input.zero_point)]

@@ -40,7 +40,7 @@ class Shares(NamedTuple):
 
 
 def auc_shares(sheet: Worksheet, at: tuple[Index, Index], scores: Scores, truth: Value) -> Shares:
-    """Twice the wrong pairs plus the ties is all pairs, less the right, plus the wrong."""
+    """State the AUC. Twice the wrong pairs plus the ties is all pairs, less right, plus wrong."""
     label, example = at
     marks = truth, -1 * truth + 1
     pairs = _pairs(sheet, at, marks, scores.rising_and_falling(), 2 * scores.largest)
@@ -54,7 +54,7 @@ def auc_shares(sheet: Worksheet, at: tuple[Index, Index], scores: Scores, truth:
 def concordance_shares(
     sheet: Worksheet, index: Index, example: Index, risks: Scores, bits: Value, events: Value
 ) -> Shares:
-    """A comparable pair is counted at the highest bit in which its places in the order differ.
+    """State the concordance. A pair counts at the highest bit in which its places differ.
 
     The bits above that one name a group, in which each event with a 0 pairs with each 1. Ranked by
     group first, every event is also above all 1s of lower groups, which the differences take off.

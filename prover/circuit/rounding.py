@@ -35,7 +35,7 @@ def rounded_share(
 def _smaller(
     sheet: Worksheet, name: str, index: Index, first: Value, second: Value, largest: int
 ) -> Value:
-    """It is at most either, and equal to one of them."""
+    """The smaller of two values: it is at most either, and equal to one of them."""
 
     def compute(read: Reader) -> Numbers:
         return np.asarray(np.minimum(read.value(first), read.value(second)))

@@ -66,7 +66,7 @@ class Ceremony:
 
     @property
     def receipts(self) -> list[bytes]:
-        """One for each contribution. It binds that contribution and everything before it."""
+        """Each contribution's receipt, which binds it and everything before it."""
         return self._digests()[1:]
 
     def contribute(self) -> "Ceremony":
@@ -95,7 +95,7 @@ class Ceremony:
             raise InvalidSetup("its powers are not those that its contributions lead to")
 
     def _digests(self) -> list[bytes]:
-        """Of the history before any contribution, and after each."""
+        """The digests of the history: before any contribution, and after each."""
         digests = [_digest(encode_point(self.origin))]
         for contribution in self.contributions:
             digests.append(_digest(digests[-1] + contribution.encode()))
@@ -111,6 +111,6 @@ def _digest(data: bytes) -> bytes:
 
 
 def _challenge(history: bytes, tau: Point, announcement: Point) -> int:
-    """`history` binds the tau before, which is the proof's base."""
+    """The challenge of a contribution's proof. `history` binds its base, the tau before."""
     data = domains.CEREMONY_CHALLENGE + history + encode_point(tau) + encode_point(announcement)
     return int.from_bytes(hashlib.sha512(data).digest()) % R

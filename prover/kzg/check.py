@@ -46,7 +46,10 @@ def check_powers(srs: Srs) -> None:
 
 
 def _is_geometric(srs: Srs) -> bool:
-    """The sum of rho^i P[i] without its first term is rho tau times the sum without its last."""
+    """Whether each power is tau times the one before it, by one random combination.
+
+    The sum of rho^i P[i] without its first term is rho tau times the sum without its last.
+    """
     rho = random_secret()
     weights = powers_of(rho, srs.size)
     head = combine_arrays(srs.powers[:-1], weights[:-1])
@@ -56,7 +59,7 @@ def _is_geometric(srs: Srs) -> bool:
 
 
 def _has_repeats(powers: Points) -> bool:
-    """Powers that repeat, up to sign, come back to the generator's x."""
+    """Whether the powers repeat, up to sign: they then come back to the generator's x."""
     return bool((powers[1:, 0] == powers[0, 0]).all(axis=1).any())
 
 

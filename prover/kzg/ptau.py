@@ -64,7 +64,7 @@ def read_points(file: BufferedReader, count: int) -> Points:
 
 
 def _find_sections(file: BufferedReader) -> dict[int, _Extent]:
-    """What follows the three that matter may be missing, so the start of a download is enough."""
+    """Locate the three sections that matter. The start of a download is enough for that."""
     if file.read(len(PTAU_MAGIC)) != PTAU_MAGIC:
         raise InvalidSetup("it is not a .ptau file")
     version, count = _unpack(file, "<II")

@@ -46,7 +46,7 @@ def naming_file(path: Path | str) -> Iterator[None]:
 
 @dataclass(frozen=True, eq=False)
 class Srs:
-    """`powers[i]` is tau^i times the generator of G1, and `tau_g2` is tau times that of G2."""
+    """A set-up: `powers[i]` is tau^i times G1's generator, and `tau_g2` is tau times G2's."""
 
     powers: Points
     tau_g2: bytes
@@ -57,7 +57,7 @@ class Srs:
 
     @staticmethod
     def from_tau(tau: int, size: int) -> "Srs":
-        """Safe only if `tau` is random and then forgotten."""
+        """The set-up for a given tau. It is safe only if `tau` is random and then forgotten."""
         return Srs.of_one(size).times(tau)
 
     @staticmethod

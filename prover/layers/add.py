@@ -23,7 +23,7 @@ from covey.prover.layers.rescale import rescaled
 
 @dataclass(frozen=True, kw_only=True)
 class Add(SumLayer):
-    """Each source has a multiplier of its own, which brings it to the common scale."""
+    """Adds its sources. Each has a multiplier of its own, which brings it to the common scale."""
 
     kind: Literal["add"] = "add"
 

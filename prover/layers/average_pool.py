@@ -24,7 +24,7 @@ from covey.prover.layers.window import Window
 
 @dataclass(frozen=True, kw_only=True)
 class AveragePool(SumLayer):
-    """Padding counts as zeros. A window as large as the source pools globally."""
+    """Averages each window, with padding as zeros. One as large as the source pools globally."""
 
     kind: Literal["average_pool"] = "average_pool"
     sources: tuple[int]

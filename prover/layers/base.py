@@ -73,7 +73,7 @@ class Quantised(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class BaseLayer(ABC):
-    """A kind of layer is a `SumLayer` or a `ByteLayer` in this folder, with a `kind` of its own."""
+    """What every layer has. Each kind is a `SumLayer` or a `ByteLayer` in this folder."""
 
     kind: str
     sources: tuple[int, ...]

@@ -13,7 +13,7 @@ from covey.prover.layers.base import InvalidNetwork, Shape
 
 @dataclass(frozen=True, kw_only=True)
 class Input:
-    """A byte stands for `(byte - zero_point) * scale + offset`.
+    """The input's encoding: a byte stands for `(byte - zero_point) * scale + offset`.
 
     `scales` and `offsets` each hold one number, or one for each feature in row-major order.
     With `hides_scales`, the network's multipliers are committed with its weights, as secrets.

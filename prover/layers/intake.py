@@ -45,7 +45,7 @@ class _Levels(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Intake(ByteLayer):
-    """The source is [features, width, 1]: each feature's number, least significant byte first.
+    """Scales sealed numbers to bytes. It reads [features, width, 1], lowest byte first.
 
     The lines are public, or else committed with the weights: then only the prover has them, as
     `secret_lines`.
@@ -125,7 +125,7 @@ class Intake(ByteLayer):
         }
 
     def constrain(self, builder: Builder, source: Value, output: Value, cell: Cell) -> None:
-        """The level before clipping is `output + over - under`.
+        """Require each line's result. The level before clipping is `output + over - under`.
 
         `over` must be zero unless the output is `high`, and `under` unless it is `low`.
         """
@@ -180,7 +180,7 @@ class Intake(ByteLayer):
         return [Tensor(f"{node}.{name}s.{at}", Section.WEIGHTS, (self.features,)) for at in places]
 
     def _stored(self, name: str) -> NDArray[np.object_]:
-        """An offset is raised, so that it is a string of bytes."""
+        """One of the lines' numbers as stored: an offset is raised so as not to be negative."""
         raised = self._column(name).ravel() + (self._largest.offset if name == "offset" else 0)
         return np.asarray(raised)
 

@@ -111,7 +111,7 @@ class Linear(SumLayer):
         return np.reshape(output, (self.neurons, *patches.shape[3:]))
 
     def quantise(self, target: ScaleTarget) -> Quantised:
-        """The multiplier is chosen first and the weights' unit from it, so rescaling is exact."""
+        """Round the weights. Their unit follows from the multiplier, so that rescaling is exact."""
         if target.rows is None:
             raise InvalidNetwork("a linear layer has no neurons")
         (weights, bias), scale = target.rows, target.scale

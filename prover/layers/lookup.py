@@ -17,7 +17,7 @@ _OPEN_SPAN = 12.0
 
 @dataclass(frozen=True, kw_only=True)
 class Lookup(ByteLayer):
-    """The table belongs to the architecture, and so do the two scales that it was made for."""
+    """Maps each byte through a table, which is part of the architecture, as its scales are."""
 
     kind: Literal["lookup"] = "lookup"
     function: str

@@ -14,7 +14,7 @@ from covey.prover.layers.window import Window
 
 @dataclass(frozen=True, kw_only=True)
 class MaxPool(ByteLayer):
-    """Padding is the byte 0, which no value is below. The scale stays the source's."""
+    """Takes each window's largest byte, with padding as the byte 0. The scale stays the same."""
 
     kind: Literal["max_pool"] = "max_pool"
     window: Window

@@ -17,7 +17,7 @@ MAX_EXTENT = 1 << 14
 
 @dataclass(frozen=True)
 class Window:
-    """`size` and `stride` are (height, width); `padding` is (top, left, bottom, right)."""
+    """A window. `size` and `stride` are (height, width); `padding` (top, left, bottom, right)."""
 
     size: tuple[int, int]
     stride: tuple[int, int] = (1, 1)

@@ -19,7 +19,7 @@ MAX_WEIGHTS = 1 << 28
 
 @dataclass(frozen=True)
 class Architecture:
-    """Node 0 is the input and node i is `layers[i - 1]`; a layer's sources are earlier nodes.
+    """A network's layers. Node 0 is the input, node i is `layers[i - 1]` and reads earlier ones.
 
     The last node gives the logits: exact sums where its kind allows, and it is then
     not rescaled. A single logit means two classes, with class 1 above zero.
@@ -107,7 +107,7 @@ class Architecture:
         return isinstance(self.layers[node - 1], SumLayer) and not self.is_exact(node)
 
     def to_json(self) -> str:
-        """One text for one architecture: the circuit holds its hash."""
+        """The architecture's one text, whose hash the circuit holds."""
         return write_text(self.input, self.layers)
 
     @classmethod

@@ -68,7 +68,7 @@ def saturated_inputs(model: IntegerModel, peaks: Floats) -> int:
 
 
 def _encoding(model: FloatModel, samples: Floats) -> Input:
-    """One range for all features, unless that drowns the narrow ones that the model leans on."""
+    """Fit one range to all features, unless that drowns narrow ones that the model leans on."""
     architecture = model.architecture
     features = samples.reshape(len(samples), -1)
     shared = _shared_encoding(architecture.input, features)
@@ -87,7 +87,7 @@ def _encoding(model: FloatModel, samples: Floats) -> Input:
 
 
 def _shared_encoding(default: Input, features: Floats) -> Input:
-    """Pixels keep their own 256 levels. Other ranges are rounded, since they become public."""
+    """Fit one range. Pixels keep their 256 levels; other ends are rounded, as they are public."""
     low, high = min(float(features.min()), 0), max(float(features.max()), 0)
     if low < high:
         levels = (features[:64] - low) * (255 / (high - low))

@@ -41,7 +41,7 @@ class FloatModel:
         return dict(zip(self.architecture.weight_shapes, self.neurons, strict=True))
 
     def logits(self, x: Floats) -> Floats:
-        """[batch, logits]"""
+        """The logits, as [batch, logits]."""
         return np.concatenate([found[-1][:, 0, 0].T for found in self._activations(x)])
 
     def predict(self, x: Floats) -> Bytes:

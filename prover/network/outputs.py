@@ -63,7 +63,7 @@ NO_SIGNATURE = SignatureRule(probes=0)
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
-    """`predictions` is [batch]; `signature` is [neurons that publish, probes]."""
+    """A proof's outputs. `predictions` is [batch]; `signature` [neurons that publish, probes]."""
 
     predictions: Bytes
     signature: NDArray[np.bool_]

@@ -42,7 +42,7 @@ def calibrated_ranges(model: FloatModel, calibration: Floats) -> list[float]:
 
 
 def quantise_within(model: FloatModel, ranges: list[float]) -> IntegerModel:
-    """`ranges` holds, for each node, the size of output at which it may saturate."""
+    """Quantise so that each node saturates at about its size of output in `ranges`."""
     architecture = model.architecture
     nodes, fixers = architecture.nodes, scale_fixers(architecture)
     scales: tuple[float, ...] = (max(architecture.input.scales),)

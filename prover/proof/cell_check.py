@@ -75,7 +75,7 @@ def prove_cells(
 
 
 def _combined(blocks: list[_WeightedCells], memory: Memory) -> list[Vector]:
-    """Large blocks are each split over the cores, and small ones shared out."""
+    """Combine each block's rows. A large block is split over the cores, small ones shared out."""
     small = [block for block in blocks if len(block.high) * len(block.low) <= _SMALL_BLOCK]
     done = dict(zip(small, map_parallel(lambda block: block.combined(memory), small), strict=True))
     return [done[block] if block in done else block.combined(memory) for block in blocks]

@@ -63,7 +63,7 @@ class Challenges:
         return pow(self.lambda_, relation, R)
 
     def of_factor(self, number: int) -> int:
-        """Claim 0 is on the linear terms and claim 1 on the products; the factors' follow."""
+        """A factor's weight. Claim 0 is on the linear terms, 1 on the products; factors follow."""
         return pow(self.mu, 2 + number, R)
 
     def pairs(self, run: Run) -> list[Pair]:
@@ -146,7 +146,7 @@ def pad_weights(circuit: Circuit, challenges: Challenges) -> list[int]:
 
 
 def _after_rounds(weights: list[int], point: list[int], degree: int) -> list[int]:
-    """A round sends every coefficient but the linear one, which takes up the claim and its pads."""
+    """The pads' weights after a sumcheck, whose unsent linear coefficients take up the claim."""
     added, later = list[int](), 1  # `later` is the product of the later rounds' challenges
     for challenge in reversed(point):
         higher = [challenge**power - challenge for power in range(2, degree + 1)]

@@ -110,7 +110,7 @@ def commit_model(
 
 
 def commit_batch(srs: Srs, circuit: Circuit, batch: Bytes) -> bytes:
-    """The batch is public, so its columns have no blinders and anyone can recompute them."""
+    """Commit to a public batch. Its columns have no blinders, so anyone can recompute them."""
     srs.require(1 << circuit.column_power)
     columns = circuit.layout.sections[Section.BATCH]
     memory = Memory(circuit.column_power, [batch_piece(circuit, batch)])

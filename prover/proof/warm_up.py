@@ -16,7 +16,7 @@ from covey.prover.proof.statement import CONTEXT_BYTES
 
 
 def warm_up(srs: Srs) -> ModelOpening:
-    """Returns the one-neuron model that it proved."""
+    """Prove a model of one neuron, and give its opening."""
     architecture = Architecture(Input(shape=(1, 1, 1)), (Linear(sources=(0,), neurons=1),))
     parameters = Parameters(np.ones((1, 1, 1, 1), np.int8), np.zeros(1, np.int32))
     model = IntegerModel(architecture, {1: parameters}, {}, (1.0, 1.0))

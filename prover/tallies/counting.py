@@ -26,7 +26,7 @@ WORST_SHARE = 11  # so that it publishes an R² under -10 as -10
 
 @dataclass(frozen=True)
 class Tally:
-    """Every metric is 1 less the mean of the shares `misses[i] / totals[i]` that have a total."""
+    """A metric as exact counts: 1 less the mean of those `misses[i] / totals[i]` with a total."""
 
     misses: tuple[int, ...]
     totals: tuple[int, ...]

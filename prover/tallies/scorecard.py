@@ -17,7 +17,7 @@ _COUNT_BYTES, _SQUARES_BYTES = 5, 26
 
 
 def rounding_unit(examples: int) -> int:
-    """A sealed evaluation gives two decimals under 1,000 examples, and three from there on."""
+    """What a sealed metric is rounded to: hundredths under 1,000 examples, else thousandths."""
     return 100 if examples < 1000 else 1000
 
 

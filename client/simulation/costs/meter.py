@@ -20,7 +20,7 @@ def peak_memory() -> int:
 
 @dataclass(frozen=True)
 class RoundCost:
-    """`seconds`, `memory_bytes` and `traffic_bytes` are one party's, with `peers` others.
+    """A round's costs. Seconds, memory and traffic are those of one party with `peers` others.
 
     `method` says how the gas, the seconds and the traffic were found. The memory is the peak of
     this process, which has just run the round.

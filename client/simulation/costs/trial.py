@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Trial:
-    """A party has `examples` examples, and is timed on the `sample`. `pool` is the organizer's."""
+    """What a round is tried on. A party has `examples` examples, and is timed on `sample`."""
 
     project: Project
     schema: Schema
@@ -43,7 +43,7 @@ class Trial:
         classes: int | None = None,
         examples: int | None = None,
     ) -> Self:
-        """On the project's data or, given `shape` and `classes`, on random inputs."""
+        """Take the project's data or, given `shape` and `classes`, random inputs."""
         config, pool, own = project.config, None, None
         if shape is None and classes is None:
             pool = _read(project, config.organizer.pool, config.organizer.labels, None)
@@ -78,7 +78,7 @@ class Trial:
 def _read(
     project: Project, source: Path | None, labels: Path | None, schema: Schema | None
 ) -> RawData | None:
-    """A member's machine holds only some of the files that a project names."""
+    """Read a file if it exists: a member's machine holds only some that a project names."""
     if source is None or not project.path(source).exists():
         return None
     labels = project.path(labels) if labels else None

@@ -47,7 +47,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Evaluated:
-    """Only `proof` is for others. `float_metrics` are those before quantisation, unrounded."""
+    """An evaluation's result. Only `proof` is for others; `float_metrics` are unquantised."""
 
     proof: Evaluation
     float_metrics: Metrics
@@ -164,7 +164,7 @@ def _moved(own: IntegerModel, architecture: Architecture, form: SealedForm) -> I
 
 
 def _compare(records: Records, floats: Floats, integers: IntegerModel, is_committed: bool) -> None:
-    """A commitment that exists is to its integers, so those are proved whatever they give."""
+    """Compare with the float model. An existing commitment is proved whatever it gives."""
     task = records.form.target.task
     outputs = logits_of(integers, records.cells) * integers.scales[-1]
     spread = float(records.labels.var()) if task.kind is TaskKind.NUMBER else 0

@@ -46,7 +46,7 @@ class Evaluation:
 
     @property
     def metrics(self) -> Metrics:
-        """None where the data leaves a metric undefined, as one class leaves AUC."""
+        """Each metric, or None where the data leaves it undefined, as one class leaves AUC."""
         tallies = self.data.form.scorecard.decode(self.outputs)
         return {str(metric): found.value for metric, found in tallies.items()}
 
