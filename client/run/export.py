@@ -25,7 +25,7 @@ from covey.prover.tallies.task import TaskKind
 
 _OUTPUT_MEANINGS = {
     TaskKind.CLASS: "the largest output names the class; a lone output is the second class's",
-    TaskKind.LABELS: "one output for each label: yes is a logit above 0, or a probability above 0.5",
+    TaskKind.LABELS: "one output a label: yes is a logit above 0, or a probability above 0.5",
     TaskKind.NUMBER: "number = output * target_scale + target_offset; see covey.schema",
     TaskKind.SURVIVAL: "the output is a risk: the higher it is, the earlier the event is expected",
 }

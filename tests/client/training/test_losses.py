@@ -66,6 +66,19 @@ def test_the_survival_losses_add_up_to_the_partial_likelihood(event_rate):
     torch.testing.assert_close(*(torch.autograd.grad(one, risks) for one in (found, plain)))
 
 
+@pytest.mark.parametrize("follow_up", [0.2, 5])
+def test_survival_losses_pair_up_like_independent_ones(follow_up):
+    rng, statistics = np.random.default_rng(0), []
+    for _ in range(1000):
+        truth, *errors = rng.standard_normal((3, 100))
+        times, ends = rng.exponential(np.exp(-truth)), rng.exponential(follow_up, 100)
+        y = torch.tensor(np.column_stack([np.minimum(times, ends), times < ends]))
+        risks = (torch.tensor(truth + error / 4)[:, None] for error in errors)
+        gains = torch.sub(*(loss_of(TaskKind.SURVIVAL)(one, y) for one in risks))
+        statistics.append(float(gains.mean() / gains.std()) * 10)
+    assert np.std(statistics) == pytest.approx(1, abs=0.1)
+
+
 def test_a_sigmoid_after_several_labels_changes_no_loss():
     examples, layer = examples_of(Task("labels", 3), 0), nn.Linear(5, 3)
     ended = example_losses(nn.Sequential(layer, nn.Sigmoid()), examples)
