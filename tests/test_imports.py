@@ -41,3 +41,11 @@ def test_the_wheel_declares_every_package_that_it_imports():
         if declared.isdisjoint(map(distribution, providers.get(package, [package])))
     }
     assert undeclared == set()
+
+
+def test_the_picture_of_the_layers_is_the_one_that_is_enforced():
+    picture = (ROOT / "docs/architecture.md").read_text().split("```")[1]
+    drawn = re.findall(r"^.{12}(\w+(?: \| \w+)*)", picture, re.MULTILINE)
+    linter = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]
+    within_folders = [contract for contract in linter["contracts"] if "containers" in contract]
+    assert drawn == [layer for contract in within_folders for layer in contract["layers"]]

@@ -1,1 +1,1 @@
-"""The relay protocol (TCLearn): one shared model, each step of which is put to a vote."""
+"""The relay protocol (TCLearn): one shared model, each change to which is put to a vote."""

@@ -8,7 +8,7 @@ import {RelayTerms} from "./RelayTerms.sol";
 import {Turns} from "./Turns.sol";
 import {Verdict} from "./Verdict.sol";
 
-/// @title The relay protocol (TCLearn): one model passes from member to member, step by vote
+/// @title The relay protocol (TCLearn): one model passes from member to member, changed by vote
 /// @notice Models stay off chain; the contract knows them by the SHA-256 of their files.
 contract RelayAggregator is Draw, Turns, Ballots {
     /// @notice One entry of the history. Its votes are in the VoteRevealed events.
@@ -131,7 +131,7 @@ contract RelayAggregator is Draw, Turns, Ballots {
         _countAction();
     }
 
-    /// @notice Says that the caller has the final model. Members serve it until all have it.
+    /// @notice Says that the caller has the final model. It is served until all do, or time is up.
     function reportCollected(uint32 round) external during(round, 0, Phase.Collect) onlyAwaited {
         _collected[msg.sender] = true;
         emit ModelCollected(msg.sender);
