@@ -6,7 +6,9 @@ from pathlib import Path
 import click
 
 from covey.client.cli import standalone as shared
-from covey.client.cli.options import FILE, json_option
+from covey.client.cli.options import FILE, json_option, label_options
+from covey.client.data.labels import Label, Labelling
+from covey.client.data.sources import label_names
 from covey.client.standalone.inspection import USUAL_BATCH_SIZE
 from covey.client.standalone.model import Model
 from covey.client.standalone.proving import commit
@@ -19,7 +21,7 @@ from covey.prover.kzg.srs_file import load_srs
 @shared.srs_option
 @click.option("--output", "-o", required=True, type=FILE, help="The opening to write.")
 @click.option("--batch-size", type=click.IntRange(1), help="The usual size of later batches.")
-@shared.label_option
+@label_options
 @shared.scaled_option
 @json_option
 def command(
@@ -28,18 +30,22 @@ def command(
     srs_file: Path,
     output: Path,
     batch_size: int | None,
-    label: str | None,
+    task: str | None,
+    label: Label,
+    time: str | None,
     scaled: bool | None,
     as_json: bool,
 ) -> None:
     """Quantise the ONNX MODEL for inputs like DATA, and commit to it.
 
-    Publish the commitment. Keep the opening secret, and give it to `covey prove --opening`.
+    Publish the commitment. Keep the opening secret, and give it to `prove` or `evaluate`.
     """
     model = Model.from_onnx(model_file)
-    x = model.input_format.read(data, label, scaled)
+    labelling = Labelling.of(task, label_names(data, label), time)
+    x = model.input_format.read(data, labelling.columns, scaled)
     shared.note_scaling(x)
-    opening = commit(model, x, load_srs(srs_file), batch_size or min(len(x), USUAL_BATCH_SIZE))
+    batch_size = batch_size or min(len(x), USUAL_BATCH_SIZE)
+    opening = commit(model, x, load_srs(srs_file), batch_size, task=labelling.kind)
     opening.save(output)
     if as_json:
         click.echo(json.dumps({"commitment": opening.commitment, "opening": str(output)}))

@@ -50,7 +50,7 @@ def read_data(
     unless `not_identifiers` names it or is None. Image files are resized to `shape`. A label that
     is spelled exactly as one of `classes` stays as it is.
     """
-    labelling = Labelling.of(task, _as_list(source, label), time)
+    labelling = Labelling.of(task, label_names(source, label), time)
     if classes and labelling.kind is None:
         labelling = replace(labelling, kind=TaskKind.CLASS)
     if not isinstance(source, str | os.PathLike):
@@ -66,7 +66,7 @@ def read_data(
     return announced(_in_one_spelling(raw, classes))
 
 
-def _as_list(source: Source, label: Label) -> Label:
+def label_names(source: Source, label: Label) -> list[str]:
     """A table's labels may be given as one text, with commas between them."""
     names = [label] if isinstance(label, str) else list(label or ())
     path = Path(source) if isinstance(source, str | os.PathLike) else None
@@ -149,7 +149,7 @@ def read_for(
     task: str | None = None,
 ) -> RawData:
     """A site's data, unscaled, once the schema has checked it."""
-    labelling = schema.labelling(task, _as_list(source, label), time)
+    labelling = schema.labelling(task, label_names(source, label), time)
     raw = read_data(
         source,
         label=labelling.label,

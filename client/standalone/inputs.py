@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from covey.client.data.arrays import read_npz
 from covey.client.data.examples import DataError, RawData
+from covey.client.data.labels import Label
 from covey.client.data.layout import channels_first, in_shape
 from covey.client.data.names import column_key
-from covey.client.data.sources import announced, is_table, read_data
+from covey.client.data.sources import announced, is_table, label_names, read_data
 from covey.client.standalone.framing import join
 from covey.client.standalone.unread import unread_digest
 from covey.prover.layers.input import Input
@@ -59,20 +60,22 @@ class InputFormat:
         return self.schema.kind if self.schema else TaskKind.CLASS
 
     def read(
-        self, path: PathLike[str] | str, label: str | None = None, scaled: bool | None = None
+        self, path: PathLike[str] | str, label: Label = None, scaled: bool | None = None
     ) -> "InputBatch":
-        """Read a data file. `label` names a column of a table that is no part of the data."""
+        """Read a data file. `label` names the columns of a table that are no part of the data."""
         path, schema = Path(path), self.schema
         is_archive = path.suffix.lower() == ".npz" and path.is_file()
         if is_archive:
             raw, unread = announced(read_npz(path)), b""
         else:
             features, shape = (schema.features, schema.shape) if schema else (None, self.shape)
-            if label and column_key(label) in map(column_key, features or ()):
-                raise DataError(f"the label column {label!r} is one of the model's inputs")
-            ignore = [label] if label and is_table(path) and not features else []
+            labels = label_names(path, label or None)
+            for name in labels:
+                if column_key(name) in map(column_key, features or ()):
+                    raise DataError(f"the label column {name!r} is one of the model's inputs")
+            ignore = labels if is_table(path) and not features else []
             raw = read_data(path, features=features, ignore=ignore, shape=shape)
-            unread = unread_digest(path, raw, features or ignore, label)
+            unread = unread_digest(path, raw, features or ignore, labels)
             scaled = bool(scaled)
         return self._batch(raw.values, scaled, raw.origin, unread)
 

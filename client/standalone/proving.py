@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from covey.client.data.labels import Labelling
 from covey.client.standalone.agreement import clear_changes, disagreement, unfaithful
 from covey.client.standalone.inputs import Data, InputFormat
 from covey.client.standalone.model import Model
@@ -41,12 +42,15 @@ def require_classes(input_format: InputFormat) -> None:
         )
 
 
-def quantised(model: Model, calibration: Data, scaled: bool | None = None) -> IntegerModel:
+def quantised(
+    model: Model, calibration: Data, scaled: bool | None = None, task: str | None = None
+) -> IntegerModel:
     """Quantise for inputs like `calibration`, or refuse if that changes too many of its answers."""
     inputs = model.input_format.take(calibration, scaled).inputs
     integers = quantise_calibrated(model.floats, inputs)
     outputs = logits_of(integers, integers.architecture.input.encode(inputs)) * integers.scales[-1]
-    if fault := disagreement(model.input_format.kind, model.floats.logits(inputs), outputs):
+    kind = Labelling.of(task, None, None).kind or model.input_format.kind
+    if fault := disagreement(kind, model.floats.logits(inputs), outputs):
         raise unfaithful(fault)
     return integers
 
@@ -63,10 +67,19 @@ def commit_quantised(model: Model, integers: IntegerModel, srs: Srs, batch_size:
 
 
 def commit(
-    model: Model, calibration: Data, srs: Srs, batch_size: int = 256, *, scaled: bool | None = None
+    model: Model,
+    calibration: Data,
+    srs: Srs,
+    batch_size: int = 256,
+    *,
+    scaled: bool | None = None,
+    task: str | None = None,
 ) -> Opening:
-    """Quantise for inputs like `calibration`, and commit in columns that suit `batch_size`."""
-    return commit_quantised(model, quantised(model, calibration, scaled), srs, batch_size)
+    """Quantise for inputs like `calibration`, and commit in columns that suit `batch_size`.
+
+    `task` says how to judge the quantisation of a model without a schema, if not by its classes.
+    """
+    return commit_quantised(model, quantised(model, calibration, scaled, task), srs, batch_size)
 
 
 def prove(opening: Opening, x: Data, srs: Srs, *, scaled: bool | None = None) -> Proof:

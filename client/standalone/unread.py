@@ -13,10 +13,12 @@ from covey.client.data.idx import idx_images
 from covey.client.data.names import column_key
 
 
-def unread_digest(path: Path, raw: RawData, expected: Collection[str], label: str | None) -> bytes:
+def unread_digest(
+    path: Path, raw: RawData, expected: Collection[str], labels: Collection[str]
+) -> bytes:
     """Empty where `raw` holds all. `expected` are the names by which a table's header was found."""
     if raw.features is not None:
-        return _of_table(path, expected, raw.features, [label] if label else [])
+        return _of_table(path, expected, raw.features, labels)
     if path.is_dir() and not any(idx_images(path)):
         from covey.client.data.images import image_files  # Pillow is slow to import
 

@@ -38,7 +38,7 @@ from covey.prover.kzg.srs import Srs
 from covey.prover.proof.data import DataOpening, commit_data
 
 _FILE = FileKind(formats.SEAL, SEAL_TAG, max_bytes=1 << 24)
-_MARK = b"+"
+_END, _MARK = b"evaluations:", b"+"
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +104,8 @@ class Seal:
     def load(cls, path: Path | str) -> "Seal":
         version, rest = _FILE.decode(_FILE.read(path))
         # A power cut may leave a zero in place of a mark.
-        body, checksum, _ = split(rest.rstrip(_MARK + b"\0"), 3)
-        if checksum != hashlib.sha256(body).digest():
+        body, checksum, end = split(rest.rstrip(_MARK + b"\0"), 3)
+        if (checksum, end) != (hashlib.sha256(body).digest(), _END):
             raise InvalidFile("the seal is damaged: it does not match its checksum")
         described, time, salt, *digests, blinders = split(body, 7)
         starts = range(0, len(blinders), SCALAR_BYTES)
@@ -116,7 +116,7 @@ class Seal:
     def _encode(self) -> bytes:
         blinders = b"".join(blinder.to_bytes(SCALAR_BYTES) for blinder in self.blinders)
         body = join([self.public.encode(), self.time.encode(), self.salt, *self.digests, blinders])
-        fields = [body, hashlib.sha256(body).digest(), b"evaluations:"]
+        fields = [body, hashlib.sha256(body).digest(), _END]
         return _FILE.encode(self.version, fields)
 
 

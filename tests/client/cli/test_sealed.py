@@ -95,7 +95,8 @@ def test_a_seal_is_never_overwritten_and_remembers_its_columns():
     assert "not a proof" in covey(EVALUATE.replace("-o proof", "-o seal"), 1).stderr
     assert "task is survival" in covey(f"{EVALUATE} --task number", 1).stderr
     assert Path("seal").read_bytes() == before
-    assert "c_index: 0." in covey(EVALUATE).stdout
+    covey("commit model.onnx data.csv --label died --time days --srs srs -o opening")
+    assert "c_index: 0." in covey(f"{EVALUATE} --opening opening").stdout
     Path("seal").write_bytes(before[:100] + bytes([before[100] ^ 1]) + before[101:])
     assert "checksum" in covey(EVALUATE, 1).stderr
 
