@@ -14,6 +14,7 @@ from covey.client.standalone.inputs import InputBatch
 from covey.client.standalone.proof import Proof
 from covey.client.standalone.tags import EVALUATION_TAG, PROOF_TAG, tag_of
 from covey.prover.tallies.scorecard import rounding_unit
+from covey.prover.tallies.task import TARGET_UNIT
 
 if TYPE_CHECKING:
     from covey.client.standalone.sealed.evaluation import Evaluation
@@ -86,12 +87,26 @@ def data_facts(form: "SealedForm") -> dict[str, Any]:
         "outputs": target.output_names,
         "input_shape": form.shape,
         "features": form.features,
+        "reading": {
+            "grid": form.grid,
+            "pixels": form.pixels,
+            "scaled": form.scaled_by is not None,
+            "label_divisor": target.target_scale,
+        },
     }
 
 
 def echo_data(form: "SealedForm") -> None:
     target, shape = form.target, " x ".join(map(str, form.shape))
-    click.echo(f"Sealed data: {form.examples:,} examples of {shape} values.")
+    notes = [
+        form.grid and f", on 256 levels from {form.grid[0]:g} to {form.grid[1]:g}",
+        form.pixels and ", which a model without a schema takes over 255",
+        form.scaled_by is not None and ", scaled already",
+        target.target_scale != 1
+        and f", with labels to the nearest {target.target_scale * TARGET_UNIT:.1g}",
+    ]
+    reading = "".join(note for note in notes if note)
+    click.echo(f"Sealed data: {form.examples:,} examples of {shape} values{reading}.")
     click.echo(f"Task: {target.kind}, with the outputs {listed(target.output_names)}.")
 
 

@@ -21,6 +21,8 @@ from covey.prover.network.architecture import Architecture, Layer
 from covey.prover.network.model import Multipliers
 from covey.prover.tallies.task import TaskKind
 
+_STEEPEST = 0.99  # levels for one unit of a sealed number; an intake takes less than one
+
 
 @dataclass(frozen=True, eq=False)
 class ValueScaling:
@@ -94,7 +96,7 @@ def adapted(
         vector = prod(form.shape), 1, 1
         if form.grid:
             reshape(vector)
-        intake = _intake(form, scaling, encoding)
+        intake = _intake(form, scaling, encoding, hidden)
         front.append(replace(intake, lines=(), secret_lines=intake.lines) if hidden else intake)
         shape = vector
     reshape(encoding.shape)
@@ -126,7 +128,7 @@ def _lookup(table: list[int], zero_point: int) -> Lookup:
     )
 
 
-def _intake(form: SealedForm, scaling: ValueScaling, encoding: Input) -> Intake:
+def _intake(form: SealedForm, scaling: ValueScaling, encoding: Input, hidden: bool) -> Intake:
     first, last = form.grid or (0, 255 * VALUE_UNIT)
     scales, offsets = np.array(encoding.scales), np.array(encoding.offsets)
 
@@ -137,4 +139,11 @@ def _intake(form: SealedForm, scaling: ValueScaling, encoding: Input) -> Intake:
         slopes = np.broadcast_to((last - first) / 255 / scaling.scale / scales, prod(form.shape))
         starts = level((first - scaling.offset) / scaling.scale)
         limits = np.rint([level(scaling.low), level(scaling.high)]).clip(0, 255).astype(np.uint8)
+    if hidden and not form.grid:
+        # A feature that is only rounding noise must not stop a model. One that matters shows later.
+        gentler = np.minimum(_STEEPEST / slopes, 1)
+        slopes, starts = (
+            slopes * gentler,
+            (starts - encoding.zero_point) * gentler + encoding.zero_point,
+        )
     return Intake.of(1 if form.grid else MAX_WIDTH, encoding.zero_point, slopes, starts, limits)

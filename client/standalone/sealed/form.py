@@ -23,10 +23,14 @@ from covey.prover.layers.base import Shape
 from covey.prover.layers.intake import MAX_WIDTH
 from covey.prover.network.architecture import MAX_ACTIVATIONS
 from covey.prover.tallies.scorecard import Scorecard
+from covey.prover.tallies.task import TaskKind
 
 VALUE_UNIT = 2.0**-24
+FEWEST_UNITS = 1000  # in the spread of what is rounded to whole units
+_FEWEST_PIXELS, _USUAL_GRIDS = 256, ((0.0, 255.0), (0.0, 1.0))
 _VALUE_ZERO = 1 << 8 * MAX_WIDTH - 1
-_OFF_GRID = 0.01  # of a level, far above what 32-bit floats lose
+_ROUNDING = 4e-6  # of a value's size: what a few operations on 32-bit floats lose
+_VALUES_AT_ONCE = 1 << 15
 
 
 class SealedForm(BaseModel):
@@ -58,6 +62,8 @@ class SealedForm(BaseModel):
             raise ValueError("each feature needs one name")
         if self.target.target_offset or (self.grid and self.grid[0] >= self.grid[1]):
             raise ValueError("labels have no offset, and a grid starts at its lower end")
+        if self.target.kind is not TaskKind.NUMBER and self.target.target_scale != 1:
+            raise ValueError("only a number's labels are divided")
         return self
 
     @property
@@ -71,9 +77,10 @@ class SealedForm(BaseModel):
         return Scorecard(task, task.metrics, sealed=True)
 
     def cells(self, values: NDArray[Any], origin: str) -> Bytes:
-        """The bytes [examples, *layout] that are committed."""
+        """The bytes [examples, *layout] that are committed. The form must suit the values."""
         if self.grid:
-            if (levels := on_grid(values, *self.grid)) is None:
+            levels = on_grid(values, *self.grid)
+            if levels is None or (self.grid not in _USUAL_GRIDS and self.grid != grid_of(values)):
                 raise DataError(f"{origin} is not the sealed data: its inputs differ")
             return levels.reshape(len(values), *self.layout)
         units = np.rint(values.reshape(len(values), -1).astype(np.float64) / VALUE_UNIT)
@@ -83,20 +90,49 @@ class SealedForm(BaseModel):
                 f"{origin}: value {column + 1} of example {row + 1} is too large to seal; "
                 f"the limit is {_VALUE_ZERO * VALUE_UNIT:,.0f}"
             )
+        if np.ptp(units) < FEWEST_UNITS and values.min() < values.max():
+            raise DataError(
+                f"{origin}: the values are too close together to seal, "
+                f"which rounds them to the nearest {VALUE_UNIT:.0e}"
+            )
         raised = (units.astype(np.int64) + _VALUE_ZERO).astype("<u8", order="C")
         return np.ascontiguousarray(raised[..., None].view(np.uint8)[..., :MAX_WIDTH, None])
+
+
+def grid_of(values: NDArray[Any]) -> tuple[float, float] | None:
+    """The ends of the 256 levels of images, which then take one byte a value.
+
+    The ends become public. So ends of the data's own count only where they are black and white
+    after some scaling: many examples hold each, and most levels between them occur.
+    """
+    if prod(values.shape[1:]) < _FEWEST_PIXELS:
+        return None
+    for usual in _USUAL_GRIDS:
+        if on_grid(values, *usual) is not None:
+            return usual
+    rows = values.reshape(len(values), -1)
+    lows, highs = rows.min(axis=1), rows.max(axis=1)
+    low, high = float(lows.min()), float(highs.max())
+    holders = min((lows == lows.min()).sum(), (highs == highs.max()).sum())
+    if low == high or holders < max(len(rows) / 10, 10):
+        return None
+    levels = on_grid(values, low, high)
+    return (low, high) if levels is not None and len(np.unique(levels[:1000])) > 128 else None
 
 
 def on_grid(values: NDArray[Any], low: float, high: float) -> Bytes | None:
     """Each value's level, if all lie on the 256 even levels from `low` to `high`."""
     if values.dtype == np.uint8 and (low, high) == (0, 255):
         return values
-    for part in values[:1], values:  # most data fails at once
-        levels = (part.astype(np.float32) - np.float32(low)) * np.float32(255 / (high - low))
-        nearest = np.rint(levels).clip(0, 255)
-        if not np.abs(levels - nearest).max() <= _OFF_GRID:
+    exact = np.linspace(low, high, 256)
+    slack = np.minimum(_ROUNDING * (abs(exact) + abs(low)), (high - low) / 255 / 100)
+    parts = []
+    for part in np.array_split(values, -(-values.size // _VALUES_AT_ONCE)):
+        levels = np.rint((part - exact[0]) * (255 / (high - low))).clip(0, 255).astype(np.uint8)
+        if not (np.abs(part - exact[levels]) <= slack[levels]).all():
             return None
-    return np.asarray(nearest, np.uint8)
+        parts.append(levels)
+    return np.concatenate(parts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ import hashlib
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from math import ceil, log2, prod
+from math import ceil, log2
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -22,7 +22,7 @@ from covey.client.data.sources import announced, is_table, read_data
 from covey.client.data.target import Target, fit_target
 from covey.client.standalone.framing import join
 from covey.client.standalone.model import Model
-from covey.client.standalone.sealed.form import SealedForm, on_grid
+from covey.client.standalone.sealed.form import FEWEST_UNITS, SealedForm, grid_of
 from covey.prover.circuit.compile import check_batch_size
 from covey.prover.constraints.builder import Bytes
 from covey.prover.tallies.task import TARGET_OFFSET, TARGET_UNIT, TaskKind
@@ -30,8 +30,6 @@ from covey.prover.tallies.task import TARGET_OFFSET, TARGET_UNIT, TaskKind
 Labelled: TypeAlias = "str | PathLike[str] | tuple[ArrayLike, ArrayLike]"
 
 _LARGEST_TARGET = TARGET_OFFSET * TARGET_UNIT
-_FEWEST_UNITS = 1000  # in the spread of a number's labels
-_FEWEST_PIXELS = 256
 
 logger = logging.getLogger(__name__)
 
@@ -67,6 +65,7 @@ class Records:
 
     @classmethod
     def of(cls, raw: RawData, form: SealedForm) -> "Records":
+        """To an auditor the form is only the owner's word, so all that it assumes is checked."""
         values = in_shape(raw.values, form.shape, raw.origin)
         target, labels = form.target, raw.required_labels()
         if target.kind is TaskKind.CLASS:
@@ -78,10 +77,12 @@ class Records:
                     f"{raw.origin} has the label {listed(other)}, "
                     f"but the seal's classes are {listed(target.classes)}"
                 )
+        elif target.kind is TaskKind.NUMBER:
+            _require_fine_labels(labels, target.target_scale, raw.origin)
         return cls(form, values, form.cells(values, raw.origin), target.labels_of(raw), raw.origin)
 
     def digests(self) -> Digests:
-        exact = self.cells if self.form.grid else self.values.astype("<f8") + 0  # -0 becomes 0
+        exact = (row.astype("<f8") + 0 for row in self.values)  # adding makes -0 into 0
         inputs = [hashlib.sha256(row.tobytes()).digest() for row in exact]
         labels = [row.tobytes() for row in self.labels.astype("<f8").reshape(len(inputs), -1) + 0]
         pairs = sorted(map(bytes.__add__, inputs, labels))
@@ -110,7 +111,7 @@ def first_reading(model: Model, data: Labelled, options: SealOptions, column_pow
         examples=len(raw),
         shape=shape,
         features=raw.features,
-        grid=_grid(values),
+        grid=grid_of(values),
         planes=model.floats.architecture.input.shape,
         pixels=pixels,
         scaled_by=scaling_digest(schema) if scaled else None,
@@ -170,29 +171,8 @@ def _read(
     )
 
 
-def _grid(values: NDArray[Any]) -> tuple[float, float] | None:
-    """The ends of the 256 levels of images, which then take one byte a value.
-
-    The ends become public. So ends of the data's own count only where they are black and white
-    after some scaling: many examples hold each, and most levels between them occur.
-    """
-    if prod(values.shape[1:]) < _FEWEST_PIXELS:
-        return None
-    for usual in (0.0, 255.0), (0.0, 1.0):
-        if on_grid(values, *usual) is not None:
-            return usual
-    rows = values.reshape(len(values), -1)
-    lows, highs = rows.min(axis=1), rows.max(axis=1)
-    low, high = float(lows.min()), float(highs.max())
-    holders = min((lows == lows.min()).sum(), (highs == highs.max()).sum())
-    if low == high or holders < max(len(rows) / 10, 10):
-        return None
-    levels = on_grid(values, low, high)
-    return (low, high) if levels is not None and len(np.unique(levels[:1000])) > 128 else None
-
-
 def _target(raw: RawData, model: Model, classes: Sequence[str], largest: float | None) -> Target:
-    schema, labels = model.input_format.schema, raw.required_labels()
+    schema = model.input_format.schema
     if largest is not None and raw.kind is not TaskKind.NUMBER:
         raise DataError(f"--largest bounds a number, but the task is {raw.kind}")
     if raw.kind is TaskKind.CLASS:
@@ -201,7 +181,7 @@ def _target(raw: RawData, model: Model, classes: Sequence[str], largest: float |
     if raw.kind is TaskKind.LABELS and schema:
         return Target(kind=raw.kind, label_columns=schema.label_columns)
     if raw.kind is TaskKind.NUMBER:
-        return target.model_copy(update={"target_scale": _divisor(labels, largest, raw.origin)})
+        return target.model_copy(update={"target_scale": _divisor(largest)})
     return target
 
 
@@ -223,15 +203,19 @@ def _classes(raw: RawData, outputs: int) -> Sequence[str]:
     return found
 
 
-def _divisor(labels: NDArray[Any], largest: float | None, origin: str) -> float:
+def _divisor(largest: float | None) -> float:
     """It is public, so it follows from the owner's bound and never from the labels."""
     if largest is not None and not 1e-30 < largest < 1e30:
         raise DataError(f"--largest must be a positive number below 1e30, not {largest:g}")
-    divisor = 2.0 ** ceil(log2(16 * largest / _LARGEST_TARGET)) if largest else 1.0
+    return 2.0 ** ceil(log2(16 * largest / _LARGEST_TARGET)) if largest else 1.0
+
+
+def _require_fine_labels(labels: NDArray[Any], divisor: float, origin: str) -> None:
     unit, bound = divisor * TARGET_UNIT, divisor * _LARGEST_TARGET
-    if np.abs(labels).max() > bound - unit or 0 < labels.std() < _FEWEST_UNITS * unit:
+    if np.abs(labels).max() > bound - unit or (
+        np.ptp(labels) and labels.std() < FEWEST_UNITS * unit
+    ):
         raise DataError(
             f"{origin}: labels are sealed to the nearest {unit:.1g} and up to {bound:.1g}, which "
-            "does not suit these. Give a round bound on their size with --largest; it is public"
+            "does not suit these. Seal them with a round bound on their size as --largest"
         )
-    return divisor

@@ -1,3 +1,4 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from covey.client.data.examples import RawData
 from covey.client.data.schema import fit_schema
 from covey.client.standalone.agreement import disagreement
 from covey.client.standalone.sealed import evaluating
+from covey.client.standalone.sealed.records import later_reading
 from covey.prover.network.inference import logits_of
 from covey.prover.tallies.task import TaskKind
 from tests.client.standalone.sealed_cases import (
@@ -122,6 +124,45 @@ def test_one_examples_extremes_never_become_the_grid(srs):
     x[0, 0, 0, :2] = 0, 255
     seal = api.seal((x * 0.37, np.arange(12) % 2), image_models()[0], srs, "seal")
     assert seal.public.form.grid is None
+
+
+def test_small_values_are_no_black_images(srs):
+    x, y, model = images() * 1e-6, np.arange(12) % 2, image_models()[0]
+    x[0] *= 1.01
+    seal = api.seal((x, y), model, srs, "seal")
+    assert seal.public.form.grid is None
+    with pytest.raises(api.CoveyError, match="too close together"):
+        api.seal((x * 1e-3, y), model, srs, "other")
+
+
+def test_an_auditor_tells_images_apart_that_round_to_the_same_levels(srs):
+    x, y = images() / 255, np.arange(12) % 2
+    seal = api.seal((x, y), image_models()[0], srs, "seal")
+    with pytest.raises(api.CoveyError, match="its inputs differ"):
+        api.check_seal(seal, (x * (1 + 1e-9), y), srs)
+
+
+@pytest.mark.parametrize(
+    ("case", "change", "cause"),
+    [
+        ("two", {"grid": (-1e9, 254e9)}, "inputs differ"),
+        ("number", {"target": {"kind": "number", "target_scale": 2.0**24}}, "does not suit"),
+        ("survival", {"target": {"kind": "survival", "target_scale": 1e308}}, "damaged"),
+    ],
+)
+def test_an_auditor_refuses_a_form_that_loses_the_records(case, change, cause, srs):
+    _, _, data, seal = sealed(case, srs)
+    form = json.dumps(json.loads(seal.public.form_json) | change).encode()
+    with pytest.raises(api.CoveyError, match=cause):
+        later_reading(replace(seal.public, form_json=form).form, data, None, None)
+
+
+def test_a_feature_that_is_only_rounding_noise_stops_no_model(srs):
+    x = table()
+    x[:, 4] = 0.5 + x[:, 4] * 1e-7
+    model, function, data, seal = sealed("two", srs, x=x)
+    exact = expected("two", function(x), data[1])
+    assert verified(model, data, seal, srs) == pytest.approx(exact, abs=0.03)
 
 
 def export(pool, seed=0, classes=("no", "yes"), features=tuple("abcde")):
