@@ -41,7 +41,7 @@ def note_scaling(batch: InputBatch) -> None:
 
 
 def protect(output: Path) -> None:
-    """A slip of the hand must not cost a model, a set-up, an opening or a seal."""
+    """Refuse to write a proof over a model, a set-up, an opening or a seal."""
     if output.is_file() and tag_of(output) not in (b"", PROOF_TAG, EVALUATION_TAG):
         raise click.ClickException(f"{output} exists and is not a proof; choose another name")
 
@@ -111,7 +111,7 @@ def echo_data(form: "SealedForm") -> None:
 
 
 def metric_text(value: float | None, examples: int) -> str:
-    """With the decimals that the circuit rounds to."""
+    """A metric as text, with the decimals that the circuit rounds to."""
     decimals = len(str(rounding_unit(examples))) - 1
     return "undefined on this data" if value is None else f"{value:.{decimals}f}"
 

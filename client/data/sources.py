@@ -67,7 +67,7 @@ def read_data(
 
 
 def label_names(source: Source, label: Label) -> list[str]:
-    """A table's labels may be given as one text, with commas between them."""
+    """The labels' names. A table's may be given as one text, with commas between them."""
     names = [label] if isinstance(label, str) else list(label or ())
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     if len(names) != 1 or "," not in names[0] or not (path and is_table(path) and path.is_file()):
@@ -86,7 +86,7 @@ def announced(raw: RawData) -> RawData:
 
 
 def _in_one_spelling(raw: RawData, kept: Collection[str]) -> RawData:
-    """Each class takes its most common spelling."""
+    """Give each class its most common spelling."""
     if raw.labels is None or raw.kind is not TaskKind.CLASS:
         return raw
     labels, firsts, places, counts = np.unique_all(raw.labels)

@@ -137,7 +137,7 @@ def on_grid(values: NDArray[Any], low: float, high: float) -> Bytes | None:
 
 @dataclass(frozen=True, eq=False)
 class PublicData:
-    """`columns` are the hiding commitments, and `records` a salted hash of the exact numbers."""
+    """What is public of sealed data: `columns`' commitments, and a salted hash of `records`."""
 
     form_json: bytes
     setup: bytes

@@ -122,7 +122,7 @@ def first_reading(model: Model, data: Labelled, options: SealOptions, column_pow
 
 
 def later_reading(form: SealedForm, data: Labelled, label: Label, time: str | None) -> Records:
-    """The same again. `label` and `time` name columns that have been renamed."""
+    """The records in the form that they were sealed in. `label` and `time` name renamed columns."""
     labelling = form.target.labelling(None, label, time)
     raw = _read(data, labelling, form.features, form.shape, form.target.classes, ())
     if len(raw) != form.examples:
@@ -204,7 +204,7 @@ def _classes(raw: RawData, outputs: int) -> Sequence[str]:
 
 
 def _divisor(largest: float | None) -> float:
-    """It is public, so it follows from the owner's bound and never from the labels."""
+    """What a number's labels are divided by. It is public, so it never follows from them."""
     if largest is not None and not 1e-30 < largest < 1e30:
         raise DataError(f"--largest must be a positive number below 1e30, not {largest:g}")
     return 2.0 ** ceil(log2(16 * largest / _LARGEST_TARGET)) if largest else 1.0

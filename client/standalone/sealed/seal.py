@@ -43,7 +43,7 @@ _END, _MARK = b"evaluations:", b"+"
 
 @dataclass(frozen=True, eq=False)
 class Seal:
-    """`time` names the array of times that an archive was read with."""
+    """The secrets of sealed data. `time` names an archive's array of times."""
 
     path: Path
     public: PublicData
