@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -51,10 +52,14 @@ class Case:
     kind: TaskKind = TaskKind.CLASS
 
 
+def _floats(values: Array) -> NDArray[np.float32]:
+    return values.astype(np.float32)
+
+
 def trained(examples: Examples, widths: list[int], epochs: int) -> nn.Sequential:
     with seeded(0):
         layers = [nn.Linear(*pair) for pair in pairwise(widths)]
-    module = nn.Sequential(*(part for layer in layers for part in (nn.ReLU(), layer)))[1:]
+    module = nn.Sequential(*[part for layer in layers for part in (nn.ReLU(), layer)][1:])
     settings = TrainingSettings(epochs=epochs, optimiser="adam", learning_rate=0.003)
     train(module, examples, settings, seed=0)
     return module.eval()
@@ -64,7 +69,7 @@ def mnist(folder: Path, classes: int) -> Case:
     """With two classes, a digit is odd or even."""
     parts = read_data(folder).take(slice(12_000)), read_data(next(folder.glob("t10k-images*")))
     (x, y), test = (
-        (np.float32(raw.values.reshape(-1, 784) / 255), raw.required_labels().astype(int) % classes)
+        (_floats(raw.values.reshape(-1, 784) / 255), raw.required_labels().astype(int) % classes)
         for raw in parts
     )
     return Case(trained(Examples(x, y), [784, 64, 32, classes], 2), x[:256], *test)
@@ -76,7 +81,7 @@ def table(name: str, kind: TaskKind, outputs: int) -> Case:
     mean, spread = x[::2].mean(axis=0), x[::2].std(axis=0)
     centre, unit = (y.mean(), y.std()) if kind is TaskKind.NUMBER else (0, 1)
     targets = (y[::2] - centre) / unit if kind is TaskKind.NUMBER else y[::2]
-    examples = Examples(np.float32((x[::2] - mean) / spread), targets, kind)
+    examples = Examples(_floats((x[::2] - mean) / spread), targets, kind)
     module = trained(examples, [x.shape[1], 16, outputs], 30)
     first_weights, first_bias, last_weights, last_bias = (at.data for at in module.parameters())
     first_weights /= torch.from_numpy(spread).float()
@@ -84,6 +89,12 @@ def table(name: str, kind: TaskKind, outputs: int) -> Case:
     last_weights *= unit
     last_bias.mul_(unit).add_(centre)
     return Case(module, x[::2], x[1::2], y[1::2], kind)
+
+
+def large_table() -> Case:
+    x, y = datasets.make_classification(20_000, 60, n_informative=20, random_state=0)
+    x = _floats(x)
+    return Case(trained(Examples(x[::2], y[::2]), [60, 32, 2], 2), x[:512:2], x[1::2], y[1::2])
 
 
 def reference(case: Case, outputs: Array) -> dict[str, float]:
@@ -155,10 +166,11 @@ def time_metrics(case: Case, srs: api.Srs, folder: Path) -> None:
 
 
 def main(images: Path, names: list[str]) -> None:
-    cases = {
+    cases: dict[str, Callable[[], Case]] = {
         "cancer": lambda: table("breast_cancer", TaskKind.CLASS, 2),
         "wine": lambda: table("wine", TaskKind.CLASS, 3),
         "diabetes": lambda: table("diabetes", TaskKind.NUMBER, 1),
+        "large-table": large_table,
         "mnist": lambda: mnist(images, 10),
         "auc": lambda: mnist(images, 2),
     }

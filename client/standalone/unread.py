@@ -13,9 +13,7 @@ from covey.client.data.idx import idx_images
 from covey.client.data.names import column_key
 
 
-def unread_digest(
-    path: Path, raw: RawData, expected: Collection[str], labels: Collection[str]
-) -> bytes:
+def unread_digest(path: Path, raw: RawData, expected: Collection[str], labels: list[str]) -> bytes:
     """Empty where `raw` holds all. `expected` are the names by which a table's header was found."""
     if raw.features is not None:
         return _of_table(path, expected, raw.features, labels)

@@ -130,7 +130,11 @@ class Intake(ByteLayer):
         `over` must be zero unless the output is `high`, and `under` unless it is `low`.
         """
         unit, largest = 1 << self.shift, self._largest
-        excess = 2 * largest.offset >> self.shift
+        steepest, excess = largest.gain, 2 * largest.offset >> self.shift
+        if self.lines:  # Public lines tell how few bytes will do.
+            steepest, top = max(line[0] for line in self.lines) or 1, BYTE_VALUES**self.width
+            ends = (abs(at + gain * x) for gain, at, _, _ in self.lines for x in (0, top))
+            excess = (max(ends) >> self.shift) + BYTE_VALUES
 
         def private(name: str, size: int = 255) -> Value:
             return builder.private(name, cell, partial(self._witness, name), size)
@@ -138,7 +142,7 @@ class Intake(ByteLayer):
         def less(name: str) -> Term | PublicTerm:
             return self._less(builder, name, cell)
 
-        number, gain = source, private("gain", largest.gain)
+        number, gain = source, private("gain", steepest)
         if self.width > 1:  # a product reads whole tensors
             number = private("number", BYTE_VALUES**self.width - 1)
             limbs = (
