@@ -33,12 +33,8 @@ def read_events(
         logs = _read_logs(chain, query, from_block, last)
         if chain.holds(head):
             events = [decoders[bytes(log["topics"][0])].process_log(log) for log in logs]
-            return [event for event in events if _matches(event, indexed)]
+            return [event for event in events if indexed.items() <= event["args"].items()]
     raise ChainError("the chain keeps reorganising; ask for more confirmations")
-
-
-def _matches(event: EventData, wanted: dict[str, Any]) -> bool:
-    return all(event["args"][name] == value for name, value in wanted.items())
 
 
 def _read_logs(chain: Chain, query: FilterParams, first: int, last: int) -> list[LogReceipt]:

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from covey.client.cli.options import PATH
-from covey.client.cli.simulation import chosen_settings, progress_bar, simulation_options
+from covey.client.cli.simulation import assignments, progress_bar, simulation_options
 from covey.client.simulation.settings import Simulation
 
 
@@ -29,7 +29,7 @@ def command(
 
     Writes report.html and results.csv to the folder --out.
     """
-    settings = Simulation.from_names(chosen_settings(options, others))
+    settings = Simulation.from_names(options | assignments(others))
 
     from covey.client.report.rounds import METRIC_NAMES
     from covey.client.simulation.report import site_tables, write_results

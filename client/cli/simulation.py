@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import click
 from rich.console import Console
@@ -69,11 +68,6 @@ def assignments(pairs: Sequence[str]) -> dict[str, str]:
     if odd := [pair for pair in pairs if "=" not in pair]:
         raise click.UsageError(f"{odd[0]!r} is not of the form NAME=VALUE")
     return dict(pair.split("=", 1) for pair in pairs)
-
-
-def chosen_settings(options: dict[str, Any], others: Sequence[str]) -> dict[str, Any]:
-    given = {name: value for name, value in options.items() if value is not None}
-    return given | assignments(others)
 
 
 @contextmanager

@@ -10,12 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from covey.client.cli.options import PATH
-from covey.client.cli.simulation import (
-    assignments,
-    chosen_settings,
-    progress_bar,
-    simulation_options,
-)
+from covey.client.cli.simulation import assignments, progress_bar, simulation_options
 
 
 @click.command()
@@ -54,7 +49,7 @@ def command(
     axes = {name: values.split(",") for name, values in assignments(vary).items()}
     if len(axes) < len(vary):
         raise click.UsageError("give each setting one --vary, with its values separated by commas")
-    runs = plan_sweep(out, chosen_settings(options, others), axes)
+    runs = plan_sweep(out, options | assignments(others), axes)
     stage_for(runs[0].settings)()  # Says what was read, and finds a bad file before any work.
     with open_workers(workers, ray) as pool, progress_bar("Sweeping", len(runs)) as advance:
         summaries = run_sweep(runs, pool, advance)

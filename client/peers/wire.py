@@ -66,9 +66,8 @@ class Wire:
         (status,) = self.receive(1)
         if status == ReplyCode.OK:
             return self._receive_sized(limit)
-        raise (PeerUnavailable if status == ReplyCode.UNAVAILABLE else PeerRefused)(
-            self._receive_text()
-        )
+        failure = PeerUnavailable if status == ReplyCode.UNAVAILABLE else PeerRefused
+        raise failure(self._receive_text())
 
     def _receive_size(self) -> int:
         return int(_SIZE.unpack(self.receive(_SIZE.size))[0])

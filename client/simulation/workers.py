@@ -11,7 +11,6 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -124,16 +123,11 @@ def _ray_workers(count: int | None, address: str) -> Iterator[Workers]:
     try:
         remote = ray.remote(num_cpus=1)(_on_ray)
         cores = int(ray.cluster_resources().get("CPU", 1))
-        yield Workers(count or cores, partial(_submit_to_ray, remote))
+        yield Workers(count or cores, lambda task: remote.remote(task).future())
     except ray.exceptions.RayTaskError as error:
         raise error.cause from error
     finally:
         ray.shutdown()
-
-
-def _submit_to_ray(remote: Any, task: Task[Result]) -> Future[Result]:
-    future: Future[Result] = remote.remote(task).future()
-    return future
 
 
 def _on_ray(task: Task[Result]) -> Result:
