@@ -6,10 +6,9 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from covey.client.simulation.attacks import TAMPERING, Trigger, disguise, inflate_scales
+from covey.client.simulation.attacks import TAMPERING, inflate_scales
 from covey.client.simulation.measures import Measured
 from covey.client.simulation.world import Stage, World
 from covey.client.training.learner import Learner, Received
@@ -66,8 +65,8 @@ def play(
     for party, snapshot in parties.items():
         learner = world.learner(party, snapshot, number)
         merged = coalition.merge(party, learner) if coalition else Merged()
-        if number <= world.settings.rounds:
-            train_party(world, party, learner)
+        if number <= world.settings.rounds and world.attack_of(party) != "free-ride":
+            learner.train()
         model = _committed(world, number, party, learner)
         tallies = tallies_of(world.schema.task, model, inputs, batch.y)
         signature = signature_of(model, probes, _serving(world).signature)
@@ -84,26 +83,6 @@ def tallies_of(
     """What a proof would state of each of the task's metrics."""
     logits, scale = logits_of(model, inputs), model.scales[-1]
     return {metric: tally(task, metric, logits, labels, scale) for metric in task.metrics}
-
-
-def train_party(world: World, party: int, learner: Learner) -> None:
-    attack = world.attack_of(party)
-    if attack == "adaptive-backdoor" and world.trigger:
-        _train_in_disguise(learner, world.trigger)
-    elif attack != "free-ride":
-        learner.train()
-
-
-def _train_in_disguise(learner: Learner, trigger: Trigger) -> None:
-    start, snapshot, poisoned = learner.float_model(), learner.snapshot(), learner.examples
-    is_clean = (trigger(poisoned.x) != poisoned.x).reshape(len(poisoned), -1).any(axis=1)
-    learner.examples = poisoned.take(np.flatnonzero(is_clean)) if is_clean.any() else poisoned
-    learner.train()
-    honest = learner.float_model()
-    learner.restore(snapshot)
-    learner.examples = poisoned
-    learner.train()
-    learner.adopt(disguise(learner.float_model(), honest, start))
 
 
 def _committed(world: World, number: int, party: int, learner: Learner) -> IntegerModel:

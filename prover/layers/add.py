@@ -8,15 +8,7 @@ from numpy.typing import NDArray
 
 from covey.prover.constraints.builder import Builder, Integers
 from covey.prover.constraints.relations import Term, total
-from covey.prover.layers.base import (
-    Cell,
-    Operand,
-    Parameters,
-    Quantised,
-    ScaleTarget,
-    Shape,
-    SumLayer,
-)
+from covey.prover.layers.base import Cell, Operand, Parameters, Quantised, Shape, Sizing, SumLayer
 from covey.prover.layers.functions import Floats
 from covey.prover.layers.rescale import rescaled
 
@@ -42,8 +34,8 @@ class Add(SumLayer):
     def floats(self, sources: list[Floats], _neurons: object) -> Floats:
         return np.asarray(np.sum(sources, axis=0))
 
-    def quantise(self, target: ScaleTarget) -> Quantised:
-        return rescaled(target.source_scales, 255, target)
+    def quantise(self, sizing: Sizing) -> Quantised:
+        return rescaled(sizing.source_scales, 255, sizing)
 
     def describe(self) -> str:
         return "add" if len(self.sources) > 1 else "rescale"

@@ -8,15 +8,7 @@ from numpy.typing import NDArray
 
 from covey.prover.constraints.builder import Builder, Integers
 from covey.prover.constraints.relations import Term, total
-from covey.prover.layers.base import (
-    Cell,
-    Operand,
-    Parameters,
-    Quantised,
-    ScaleTarget,
-    Shape,
-    SumLayer,
-)
+from covey.prover.layers.base import Cell, Operand, Parameters, Quantised, Shape, Sizing, SumLayer
 from covey.prover.layers.functions import Floats
 from covey.prover.layers.rescale import rescaled
 from covey.prover.layers.window import Window
@@ -48,10 +40,10 @@ class AveragePool(SumLayer):
     def floats(self, sources: list[Floats], _neurons: object) -> Floats:
         return np.asarray(self.window.patches(sources[0]).mean(axis=(1, 2)))
 
-    def quantise(self, target: ScaleTarget) -> Quantised:
+    def quantise(self, sizing: Sizing) -> Quantised:
         area = self.window.area
-        unit = target.source_scales[0] / area
-        return Quantised(unit) if target.is_exact else rescaled([unit], area * 255, target)
+        unit = sizing.source_scales[0] / area
+        return Quantised(unit) if sizing.is_exact else rescaled([unit], area * 255, sizing)
 
     def describe(self) -> str:
         return f"average pool {self.window.describe()}"

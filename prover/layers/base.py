@@ -55,7 +55,7 @@ class Operand(NamedTuple):
         return self.raw - self.zero_point
 
 
-class ScaleTarget(NamedTuple):
+class Sizing(NamedTuple):
     """What a layer is quantised from, and the scale that its output should get."""
 
     source_scales: list[float]
@@ -89,7 +89,7 @@ class BaseLayer(ABC):
         """The output in real numbers before any ReLU, as [channels, height, width, batch]."""
 
     @abstractmethod
-    def quantise(self, target: ScaleTarget) -> Quantised: ...
+    def quantise(self, sizing: Sizing) -> Quantised: ...
 
     def describe(self) -> str:
         return self.kind.replace("_", " ")

@@ -21,7 +21,7 @@ from covey.prover.constraints.relations import (
     byte_count,
     total,
 )
-from covey.prover.layers.base import ByteLayer, Cell, InvalidNetwork, Quantised, ScaleTarget, Shape
+from covey.prover.layers.base import ByteLayer, Cell, InvalidNetwork, Quantised, Shape, Sizing
 from covey.prover.layers.functions import Floats
 
 MAX_WIDTH = 7  # so that every tensor of the witness fits 64-bit integers
@@ -164,7 +164,7 @@ class Intake(ByteLayer):
     def floats(self, _sources: list[Floats], _neurons: object) -> Floats:
         raise InvalidNetwork("an intake reads sealed bytes, and has no form in floats")
 
-    def quantise(self, _target: ScaleTarget) -> Quantised:
+    def quantise(self, _sizing: Sizing) -> Quantised:
         return Quantised(1.0)
 
     def describe(self) -> str:

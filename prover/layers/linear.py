@@ -16,8 +16,8 @@ from covey.prover.layers.base import (
     Operand,
     Parameters,
     Quantised,
-    ScaleTarget,
     Shape,
+    Sizing,
     SumLayer,
     WeightShape,
 )
@@ -110,11 +110,11 @@ class Linear(SumLayer):
         output = neurons[:, :-1] @ patches.reshape(neurons.shape[1] - 1, -1) + neurons[:, -1:]
         return np.reshape(output, (self.neurons, *patches.shape[3:]))
 
-    def quantise(self, target: ScaleTarget) -> Quantised:
+    def quantise(self, sizing: Sizing) -> Quantised:
         """Round the weights. Their unit follows from the multiplier, so that rescaling is exact."""
-        if target.rows is None:
+        if sizing.rows is None:
             raise InvalidNetwork("a linear layer has no neurons")
-        (weights, bias), scale = target.rows, target.scale
+        (weights, bias), scale = sizing.rows, sizing.scale
         finest_unit = max(
             float(np.abs(weights).max()) / (WEIGHT_OFFSET - 1),
             float(np.abs(bias).max()) / (BIAS_OFFSET - 1),
@@ -125,7 +125,7 @@ class Linear(SumLayer):
                 np.rint(weights / unit).astype(np.int8), np.rint(bias / unit).astype(np.int32)
             )
 
-        if target.is_exact:
+        if sizing.is_exact:
             return Quantised(coarse(finest_unit), (), rounded(coarse(finest_unit)))
         while True:
             multiplier = ceil(coarse(finest_unit) * UNIT / scale if finest_unit else 1)
@@ -133,7 +133,7 @@ class Linear(SumLayer):
             excess = largest_sums(parameters) * float(multiplier) / (LARGEST_SCALED - 1)
             if excess.max() <= 1:
                 return Quantised(scale, (multiplier,), parameters)
-            if target.is_fixed:
+            if sizing.is_fixed:
                 return _shrunk(parameters, multiplier, scale)
             scale *= coarse(max(float(excess.max()), 1.01))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from covey.prover.constraints.builder import Builder, Bytes
 from covey.prover.constraints.relations import BYTE_VALUES, Value
-from covey.prover.layers.base import ByteLayer, Cell, InvalidNetwork, Quantised, ScaleTarget, Shape
+from covey.prover.layers.base import ByteLayer, Cell, InvalidNetwork, Quantised, Shape, Sizing
 from covey.prover.layers.functions import FORMULAS, Floats, Pointwise
 
 # Where an activation has no flat ends, its table covers inputs up to this size by default.
@@ -93,8 +93,8 @@ class Lookup(ByteLayer):
     def floats(self, sources: list[Floats], _neurons: object) -> Floats:
         return self.pointwise(sources[0])
 
-    def quantise(self, target: ScaleTarget) -> Quantised:
-        return Quantised(target.source_scales[0] / self.input_scale * self.output_scale)
+    def quantise(self, sizing: Sizing) -> Quantised:
+        return Quantised(sizing.source_scales[0] / self.input_scale * self.output_scale)
 
     def describe(self) -> str:
         return self.function

@@ -7,7 +7,7 @@ import numpy as np
 
 from covey.prover.constraints.builder import Builder, Bytes, LayerTrace
 from covey.prover.constraints.relations import Value, total
-from covey.prover.layers.base import ByteLayer, Cell, Quantised, ScaleTarget, Shape
+from covey.prover.layers.base import ByteLayer, Cell, Quantised, Shape, Sizing
 from covey.prover.layers.functions import Floats
 from covey.prover.layers.window import Window
 
@@ -43,8 +43,8 @@ class MaxPool(ByteLayer):
     def floats(self, sources: list[Floats], _neurons: object) -> Floats:
         return np.asarray(self.window.patches(sources[0], -np.inf).max(axis=(1, 2)))
 
-    def quantise(self, target: ScaleTarget) -> Quantised:
-        return Quantised(target.source_scales[0])
+    def quantise(self, sizing: Sizing) -> Quantised:
+        return Quantised(sizing.source_scales[0])
 
     def describe(self) -> str:
         return f"max pool {self.window.describe()}"

@@ -7,7 +7,7 @@ import numpy as np
 from covey.prover.bn254.field import R
 from covey.prover.constraints.builder import Builder, Bytes, Integers, LayerTrace
 from covey.prover.constraints.relations import Scalar, Term, Value, shifted_product, total
-from covey.prover.layers.base import Cell, Quantised, ScaleTarget
+from covey.prover.layers.base import Cell, Quantised, Sizing
 
 SHIFT = 16
 MULTIPLIER_LIMIT = 1 << 24
@@ -25,13 +25,13 @@ def coarse(size: float) -> float:
     return 2 ** (ceil(log2(size) * _SIZES_PER_OCTAVE) / _SIZES_PER_OCTAVE) if size else 1.0
 
 
-def rescaled(units: list[float], largest_sum: int, target: ScaleTarget) -> Quantised:
-    """The multipliers that bring sums in these units to about the target's scale."""
+def rescaled(units: list[float], largest_sum: int, sizing: Sizing) -> Quantised:
+    """The multipliers that bring sums in these units to about the wanted scale."""
     budget = min(LARGEST_SCALED // largest_sum, MULTIPLIER_LIMIT - 1)
-    per_unit = min(UNIT / target.scale, budget / sum(units))
+    per_unit = min(UNIT / sizing.scale, budget / sum(units))
     multipliers = [floor(unit * per_unit) for unit in units]
-    if target.is_fixed:
-        return Quantised(target.scale, tuple(multipliers))
+    if sizing.is_fixed:
+        return Quantised(sizing.scale, tuple(multipliers))
     largest = units.index(max(units))
     multipliers[largest] = max(multipliers[largest], 1)
     return Quantised(units[largest] * UNIT / multipliers[largest], tuple(multipliers))

@@ -6,7 +6,7 @@ from typing import Literal
 
 from covey.prover.constraints.builder import Builder, Bytes
 from covey.prover.constraints.relations import Index, Position, Slide, Value, total
-from covey.prover.layers.base import ByteLayer, Cell, InvalidNetwork, Quantised, ScaleTarget, Shape
+from covey.prover.layers.base import ByteLayer, Cell, InvalidNetwork, Quantised, Shape, Sizing
 from covey.prover.layers.functions import Floats
 
 
@@ -52,8 +52,8 @@ class Reshape(ByteLayer):
     def floats(self, sources: list[Floats], _neurons: object) -> Floats:
         return sources[0].reshape(*self.shape, -1)
 
-    def quantise(self, target: ScaleTarget) -> Quantised:
-        return Quantised(target.source_scales[0])
+    def quantise(self, sizing: Sizing) -> Quantised:
+        return Quantised(sizing.source_scales[0])
 
 
 def _finer_first(first: Shape, second: Shape) -> tuple[Shape, Shape]:

@@ -5,7 +5,7 @@ Calibration only sets where a layer saturates. That its sums fit comes from boun
 
 import numpy as np
 
-from covey.prover.layers.base import InvalidNetwork, Parameters, ScaleTarget
+from covey.prover.layers.base import InvalidNetwork, Parameters, Sizing
 from covey.prover.layers.functions import Floats
 from covey.prover.layers.rescale import coarse
 from covey.prover.network.architecture import Architecture
@@ -50,14 +50,14 @@ def quantise_within(model: FloatModel, ranges: list[float]) -> IntegerModel:
     multipliers: Multipliers = {}
     for node, layer in nodes.items():
         fixed = nodes[fixers[node]].fixed_input_scale if node in fixers else None
-        target = ScaleTarget(
+        sizing = Sizing(
             source_scales=[scales[source] for source in layer.sources],
             scale=fixed or ranges[node] / max(255 - architecture.zero_points[node], 1),
             is_fixed=fixed is not None,
             is_exact=architecture.is_exact(node),
             rows=_rows(model, scales, node) if node in model.by_node else None,
         )
-        quantised = layer.quantise(target)
+        quantised = layer.quantise(sizing)
         scales = (*scales, quantised.scale)
         if quantised.multipliers:
             multipliers[node] = quantised.multipliers
