@@ -90,7 +90,8 @@ def refuse_many_numbers(labels: NDArray[np.str_], what: str) -> None:
     if len(values) > max(most, numbers.count(None)):
         raise DataError(
             f"{what} holds {len(values):,} different numbers. To predict a number, set "
-            f"{_SAY_TASK.format('number')}. If they are classes, set {_SAY_TASK.format('class')}"
+            f"{_SAY_TASK.format('number')}. If they are classes, set {_SAY_TASK.format('class')}. "
+            "For the time to an event, name this column as `time`, and the event as `label`"
         )
 
 
