@@ -31,6 +31,7 @@ from covey.client.exchange.plan import Plan
 from covey.client.exchange.records import ExchangePhase
 from covey.client.project.folder import Project
 from covey.coalition.score import MILLION
+from covey.prover.tallies.task import Metric
 from scripts.claims import require
 from scripts.namespaces import Host, hosts_named
 from scripts.toolchain.environment import use_npm_tools
@@ -61,9 +62,10 @@ data = "own.csv"
 listen = "0.0.0.0:7400"
 [organizer]
 pool = "own.csv"
-publishable = "own.csv"
+shareable = "own.csv"
 [exchange]
 rounds = {rounds}
+score = "balanced_accuracy"
 """
 ALWAYS_HEALTHY = """
 
@@ -159,10 +161,10 @@ def check_rounds(contract: ExchangeContract, addresses: list[str]) -> None:
     exchanged = all(record.merged.get(party) for record in records[:-1] for party in addresses[:2])
     require(exchanged, "the parties above chance took neurons in every round, the cut one too")
     first = records[0]
-    answers = Plan.read(contract).outputs(first.outputs[addresses[2]]).predictions
-    right = np.mean(answers == np.frombuffer(first.labels or b"", np.uint8))
+    tally = Plan.read(contract).tallies(first, addresses[2])[Metric.BALANCED_ACCURACY]
+    right = 1 - sum(tally.misses) / sum(tally.totals)
     require(
-        len(set(answers)) == 1 and first.scores[addresses[2]] == MILLION // 2,
+        tally.misses == (0, tally.totals[1]) and first.scores[addresses[2]] == MILLION // 2,
         f"a model that always gives one answer, right for {right:.0%} of inputs, scores 0.5",
     )
 

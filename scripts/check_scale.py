@@ -21,7 +21,8 @@ from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
 from covey.client.devnet.chain import LocalChain
 from covey.client.exchange.contract import MAX_CIRCUIT_BYTES, ExchangeContract
-from covey.client.exchange.terms import Durations, ExchangeTerms
+from covey.client.exchange.records import PostedBatch
+from covey.client.exchange.terms import Durations, ExchangeTerms, TallyLayout
 from covey.coalition.game.bounds import MAX_EDGES, MAX_PARTIES
 from covey.coalition.game.rules import Limits, random_graph
 from covey.prover.limits import MAX_TRANSACTION_GAS
@@ -29,15 +30,13 @@ from scripts.build_artifacts import TEST_ONLY, compile_contract
 from scripts.toolchain.environment import use_npm_tools
 
 SIGNATURE_BYTES = 424  # that of 784-64-32-10
-SALT = bytes(32)
+TALLIES = TallyLayout(shares=256, width=5, length=2 * 256 * 5)
 
 
-def deploy(organizer: Sender, inputs: int, rng: random.Random) -> ExchangeContract:
+def deploy(organizer: Sender, rng: random.Random) -> ExchangeContract:
     built = compile_contract(TEST_ONLY / "AcceptingVerifier.sol")
     verifier = Artifact("AcceptingVerifier", built["abi"], built["bytecode"])
-    terms = ExchangeTerms(
-        1, inputs, 32, 256, "balanced", 0, 0, 32, 1, Durations(*[10**6] * 6), bytes(32)
-    )
+    terms = ExchangeTerms(1, TALLIES, 0, 0, 32, 1, Durations(*[10**6] * 5), bytes(32))
     circuit, manifest = rng.randbytes(MAX_CIRCUIT_BYTES), rng.randbytes(200_000)
     return ExchangeContract.deploy(organizer, terms, circuit, manifest, verifier=verifier)
 
@@ -45,19 +44,15 @@ def deploy(organizer: Sender, inputs: int, rng: random.Random) -> ExchangeContra
 def play_round(
     contract: ExchangeContract, organizer: Sender, parties: list[Sender], rng: random.Random
 ) -> None:
-    terms = contract.terms()
-    labels = rng.randbytes(terms.batch_size)
-    seals = contract.batch_seal(1, b"batch", SALT), contract.label_seal(1, labels, SALT)
-    contract.open_round(organizer, 1, *seals)
+    contract.open_round(organizer, 1)
     for party in parties:
         contract.commit(party, 1, b"model")
-    batch = rng.randbytes(terms.batch_size * terms.input_size)
-    contract.publish_batch(organizer, 1, batch, b"batch", SALT)
+    contract.post_batch(organizer, 1, PostedBatch(b"batch", bytes(32), bytes(32)))
     for party in parties:
-        right = rng.randrange(len(labels))
-        outputs = labels[:right] + rng.randbytes(len(labels) - right + SIGNATURE_BYTES)
+        counts = [rng.randrange(100)] * TALLIES.shares + [100] * TALLIES.shares
+        tallies = b"".join(count.to_bytes(TALLIES.width) for count in counts)
+        outputs = tallies + rng.randbytes(SIGNATURE_BYTES)
         contract.prove(party, 1, b"model", b"batch", outputs, b"proof")
-    contract.reveal_labels(organizer, 1, labels, SALT)
     contract.settle(organizer, 1)
     contract.report_merged(parties[0], 1, 0)
 
@@ -77,15 +72,14 @@ def gas_by_function(contract: ExchangeContract) -> dict[str, list[int]]:
 @click.command(help="Play one exchange round at the contracts' limits.")
 @click.option("--parties", default=MAX_PARTIES, show_default=True)
 @click.option("--coalitions", default=100, show_default=True, help="Each with the tightest cap.")
-@click.option("--inputs", default=256, show_default=True, help="Test inputs in the batch.")
-def main(parties: int, coalitions: int, inputs: int) -> None:
+def main(parties: int, coalitions: int) -> None:
     use_npm_tools()
     rng = random.Random(0)  # noqa: S311
     keys = [Account.create() for _ in range(parties + 1)]
     with LocalChain("anvil", fund=[key.address for key in keys]) as local:
         chain = Chain(local.url)
         organizer, *members = (Sender(chain, key) for key in keys)
-        contract = deploy(organizer, inputs, rng)
+        contract = deploy(organizer, rng)
         membership = Membership(chain, contract.address)
         membership.admit(organizer, [member.address for member in members])
         for member in members:

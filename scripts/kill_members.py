@@ -27,7 +27,7 @@ _SHARE_WHILE_STARTING = 0.1
 def losses(local: LocalFederation) -> list[str]:
     """What a finished federation lacks, against one in which nobody was ever killed."""
     contract = ExchangeContract(local.chain, local.address)
-    found, published = [], Counter[bytes]()
+    found = []
     terms = contract.terms()
     for number in range(1, terms.rounds + 2):
         record = contract.round(number)
@@ -37,17 +37,16 @@ def losses(local: LocalFederation) -> list[str]:
             served = record.scores[party] >= terms.minimum_score and record.partners(party)
             if party not in record.merged or (served and not record.merged[party]):
                 found.append(f"{party} merged nothing in round {number}")
-        starts = range(0, len(record.batch), terms.input_size)
-        published.update(record.batch[start : start + terms.input_size] for start in starts)
-    if max(published.values()) > 1:
-        found.append("a test input was used twice")
+    # In the members' project, the audit also finds a test input used twice.
     audit = subprocess.run(
         [sys.executable, "-m", "covey.client.cli", "audit", f"--project={local.project.folder}"],
         capture_output=True,
         text=True,
         check=False,
     )
-    return found + _repeated_calls(local) + ([audit.stderr] if audit.returncode else [])
+    return (
+        found + _repeated_calls(local) + ([audit.stdout + audit.stderr] if audit.returncode else [])
+    )
 
 
 def _repeated_calls(local: LocalFederation) -> list[str]:

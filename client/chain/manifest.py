@@ -1,6 +1,5 @@
 """What the address of either aggregator tells: its protocol, its manifest, and whose code it is."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from eth_utils.crypto import keccak
@@ -47,20 +46,14 @@ def manifest_arguments(manifest: bytes) -> tuple[bytes, int]:
     return keccak(manifest), len(manifest)
 
 
-def chunks(data: bytes, published: int) -> Iterator[tuple[int, bytes]]:
-    """What is left to publish, as offsets and pieces that fit a transaction."""
-    for offset in range(published, len(data), CHUNK_BYTES):
-        yield offset, data[offset : offset + CHUNK_BYTES]
-
-
 def publish_manifest(sender: Sender, address: str, manifest: bytes) -> None:
     """Send the manifest in chunks, from where an earlier attempt stopped."""
     description = describe(sender.chain, address)
     if keccak(manifest) != description.manifest_hash:
         raise ChainError(f"the federation at {address} was deployed with other settings")
     publish = _federation(sender.chain, address).functions.publishManifest
-    for offset, chunk in chunks(manifest, description.published):
-        sender.send(f"manifest/{offset}", publish(offset, chunk))
+    for offset in range(description.published, len(manifest), CHUNK_BYTES):
+        sender.send(f"manifest/{offset}", publish(offset, manifest[offset : offset + CHUNK_BYTES]))
 
 
 def read_manifest(chain: Chain, address: str) -> bytes:

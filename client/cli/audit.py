@@ -1,4 +1,4 @@
-"""`covey audit`: verify a federation again, from its chain alone."""
+"""`covey audit`: verify a federation again, from its chain."""
 
 import json
 from dataclasses import asdict
@@ -16,7 +16,8 @@ from covey.client.run.observer import Observer
 def command(observer: Observer, as_json: bool) -> None:
     """Verify again what the contracts of the federation at ADDRESS decided. Needs no key.
 
-    Exits with 1 if anything is wrong, naming the round and the cause.
+    In a member's project it also checks the test batches. Exits with 1 if anything is wrong,
+    naming the round and the cause.
     """
     audit = observer.audit()
     if as_json:

@@ -20,9 +20,12 @@ def command(project: Project, out: Path, as_json: bool) -> None:
     The party may be running.
     """
     exported = export(project, out)
-    files, score = list(map(str, exported.files)), exported.score
+    files, score, interval = list(map(str, exported.files)), exported.score, exported.interval
     if as_json:
-        click.echo(json.dumps({**exported.origin, "score": score, "files": files}))
+        facts = {"score": score, "score_interval": interval, "files": files}
+        click.echo(json.dumps(exported.origin | facts))
         return
     scored = "" if score is None else f", with a verified score of {score:.3f}"
+    if interval:
+        scored += f" (95% interval: {interval[0]:.3f} to {interval[1]:.3f})"
     click.echo(f"Wrote {' and '.join(files)}: the model of round {exported.round}{scored}.")

@@ -1,6 +1,6 @@
 """Finding the columns that identify a person or a record, by their names and by their values.
 
-A test pool's features are published for good, so an identifier must not slip in as one.
+Members see a test pool's features, so an identifier must not slip in as one.
 """
 
 import re
@@ -61,7 +61,7 @@ def refuse_as_identifier(origin: object, signs: dict[str, str]) -> NoReturn:
     more = f", and so does {listed(name for name, _ in others)}" if others else ""
     raise DataError(
         f"{origin}: column {listed([name])} looks like an identifier ({sign}){more}. "
-        "Name it in [data] ignore, or, if it is a feature that may be published, "
+        "Name it in [data] ignore, or, if it is a feature that members may see, "
         "in [data] not_identifiers"
     )
 

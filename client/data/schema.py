@@ -103,6 +103,13 @@ class Schema(Target):
 
         return encoding_for_range(self.shape, np.squeeze(self.low), np.squeeze(self.high))
 
+    def centred_encoding(self) -> "Input":
+        """The encoding of an exchange. Its byte for zero is public, so it is 128 for any data."""
+        from covey.prover.network.encoding import encoding_for_range
+
+        reach = np.squeeze(np.maximum(np.negative(self.low), self.high))
+        return encoding_for_range(self.shape, -reach * 128 / 127, reach)
+
     def _by_name(self, raw: RawData) -> NDArray[Any]:
         if self.features is None or raw.features is None:
             return raw.values

@@ -45,7 +45,9 @@ class Demo:
         """Wait for the members to end, write the report, and give the result's common keys."""
         local.finish()
         self.begin("Auditing, and writing the report")
-        Observer(local.chain, local.address).report(report := self.out / "report.html")
+        Observer(local.chain, local.address, local.project).report(
+            report := self.out / "report.html"
+        )
         return {
             "protocol": local.manifest.protocol,
             "chain": self.engine,

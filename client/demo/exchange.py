@@ -1,6 +1,7 @@
 """`covey demo` for the exchange protocol. Figures come from the chain and the parties' files."""
 
 import shutil
+from itertools import chain
 from statistics import fmean
 from typing import Any
 
@@ -11,8 +12,9 @@ from covey.client.exchange.checkpoint import weights_after
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan
 from covey.client.exchange.records import ExchangePhase
+from covey.client.exchange.terms import EXTRA_BATCHES
 from covey.client.exchange.warm_up import compile_kernels
-from covey.client.project.exchange_settings import USUAL_BATCH
+from covey.client.project.exchange_settings import SMALLEST_BATCH
 from covey.client.report.costs import gas_used
 from covey.client.run.local import DEADLINE_SECONDS, LocalFederation
 from covey.client.run.processes import MemberFailed
@@ -25,18 +27,19 @@ from covey.coalition.game.rules import default_limits
 from covey.coalition.score import MILLION
 
 _SPLIT = "dirichlet:0.3"
-_CNN_BATCH = 64
+_BATCH, _CNN_BATCH = 256, 64
 _CNN_LEARNING_RATE = 0.02  # At the perceptron's rate, LeNet does not learn from a small share.
-_SETUP_POWER = 16
+_SETUP_POWER = 17
 
 
 def run_demo(demo: Demo) -> dict[str, Any]:
     if demo.attack:
         raise InvalidConfig("--attack belongs to --protocol relay")
     network = demo.model or "mlp"
-    batch = USUAL_BATCH if network == "mlp" else _CNN_BATCH
-    deal = demo.deal_images(_SPLIT, batch * (demo.rounds + 1))
-    settings = _settings(demo.parties, demo.rounds, network)
+    batch = _BATCH if network == "mlp" else _CNN_BATCH
+    deal = demo.deal_images(_SPLIT, batch * (demo.rounds + EXTRA_BATCHES))
+    batch = min(batch, len(deal.pool) // (demo.rounds + EXTRA_BATCHES))
+    settings = _settings(demo.parties, demo.rounds, network, max(batch, SMALLEST_BATCH))
     demo.begin(f"Starting {demo.engine}, drawing a set-up (compiles once) and deploying")
     with LocalFederation(
         demo.out, demo.engine, settings, network, deal.pool, deal.shares, _SETUP_POWER
@@ -44,11 +47,17 @@ def run_demo(demo: Demo) -> dict[str, Any]:
         return ExchangeDemo(demo, local, deal).run()
 
 
-def _settings(parties: int, rounds: int, network: str) -> dict[str, Any]:
+def _settings(parties: int, rounds: int, network: str, batch: int) -> dict[str, Any]:
     coalitions = max(default_limits(parties).coalitions, min(2, parties // 2))
-    deadlines = dict.fromkeys(("challenge", "prove", "reveal", "exchange"), DEADLINE_SECONDS)
+    deadlines = dict.fromkeys(("challenge", "prove", "exchange"), DEADLINE_SECONDS)
+    exchange = {
+        "rounds": rounds,
+        "test_inputs": batch,
+        "deadlines": deadlines,
+        "graph": {"coalitions": coalitions},
+    }
     return {
-        "exchange": {"rounds": rounds, "deadlines": deadlines, "graph": {"coalitions": coalitions}},
+        "exchange": exchange,
         "training": {} if network == "mlp" else {"learning_rate": _CNN_LEARNING_RATE},
     }
 
@@ -120,6 +129,7 @@ class ExchangeDemo:
             "closing": record.closing,
             "proofs_verified": len(record.outputs),
             "verify_gas": max(gas.values(), default=0),
+            "gas": gas_used(self._local.chain, chain.from_iterable(record.transactions.values())),
             "coalitions": sorted(coalitions),
             "neurons_exchanged": sum(record.merged.values()),
             "mean_accuracy": fmean(party["accuracy"] for party in parties),

@@ -2,37 +2,41 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-
-import numpy as np
+from functools import cached_property
 
 from covey.client.base.settings import InvalidConfig
+from covey.client.base.state import StateReader
 from covey.client.chain.errors import ChainError, ChainUnreachable, RpcRefused
 from covey.client.chain.logs import read_events
 from covey.client.chain.manifest import ForeignCode
+from covey.client.exchange.batches import BATCHES, Batch, WrongBatch
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan
 from covey.client.exchange.records import ExchangePhase, Roster, RoundRecord
 from covey.client.federation.audit import CONTRACT, Audit, Finding
+from covey.client.project.folder import Project
 from covey.coalition.game.rules import InvalidGame
 from covey.coalition.game.solve import form_coalitions
-from covey.coalition.score import score_predictions
+from covey.coalition.score import MILLION
 from covey.prover.circuit.encoding import encode_circuit
+from covey.prover.constraints.builder import Bytes
+from covey.prover.kzg.srs import Srs
 from covey.prover.layers.base import InvalidNetwork
-from covey.prover.proof.batch_opening import check_batch
 from covey.prover.proof.statement import InvalidProof, Statement
 from covey.prover.proof.verifier import verify
+from covey.prover.tallies.task import InvalidTask
 
 Faults = Iterator[tuple[str, str]]  # who, and what
 
 
-def audit(contract: ExchangeContract, read_plan: Callable[[ExchangeContract], Plan]) -> Audit:
+def audit(contract: ExchangeContract, start: Callable[[], "Replay"]) -> Audit:
     findings = []
     try:
         contract.check_code()
     except ForeignCode as error:
         findings.append(Finding(None, CONTRACT, str(error)))
     try:
-        replay = _Replay(contract, read_plan(contract))
+        replay = start()
     except (InvalidConfig, InvalidNetwork) as error:
         return Audit([*findings, Finding(None, f"organizer {contract.organizer}", str(error))])
     for number in range(1, contract.status().round + 1):
@@ -41,47 +45,56 @@ def audit(contract: ExchangeContract, read_plan: Callable[[ExchangeContract], Pl
     return Audit(findings, replay.checked)
 
 
-class _Replay:
-    def __init__(self, contract: ExchangeContract, plan: Plan) -> None:
+class Replay:
+    """Checks one round after another. A member's `project` adds the batches that it holds."""
+
+    def __init__(self, contract: ExchangeContract, plan: Plan, project: Project | None) -> None:
         self.checked = dict.fromkeys(("rounds", "batches", "proofs", "scores", "partitions"), 0)
-        self._contract, self._plan = contract, plan
+        self._contract, self._plan, self._project = contract, plan, project
+        self._states = [*map(StateReader, project.state_paths())] if project else []
         self._organizer = f"organizer {contract.organizer}"
         self._circuit = encode_circuit(plan.circuit, plan.tau_g2)
-        self._first_uses: dict[bytes, int] = {}  # the round in which each input became public
+        self._first_uses: dict[bytes, int] = {}  # the round in which each input was first used
         self._last_game: RoundRecord | None = None
 
     def check_round(self, record: RoundRecord) -> Faults:
         if record.roster is None:
             return
         self.checked["rounds"] += 1
-        yield from self._check_freshness(record)
-        if record.batch_commitment is not None:
-            yield from self._check_batch(record, record.batch_commitment)
+        yield from self._check_batch(record)
         for party in record.outputs:
             yield from self._check_proof(record, party)
-        if record.labels is not None or record.scores:
-            yield from self._check_scores(record, record.labels or b"")
+        yield from self._check_scores(record)
+        yield from self._check_outcome(record)
         if ExchangePhase.EXCHANGE in record.phase_blocks:
             yield from self._check_partition(record, record.roster)
             self._last_game = record
 
-    def _check_freshness(self, record: RoundRecord) -> Faults:
-        digests = [hashlib.sha256(row.tobytes()).digest() for row in self._plan.batch(record.batch)]
+    @cached_property
+    def _srs(self) -> Srs | None:
+        """Loaded only for a member that holds batches."""
+        return self._plan.load_setup(self._project) if self._project else None
+
+    def _check_batch(self, record: RoundRecord) -> Faults:
+        if (posted := record.batch) is None:
+            return
+        copies = filter(None, (BATCHES.get(state, posted.digest) for state in self._states))
+        if (content := next(copies, None)) is None or self._srs is None:
+            return
+        self.checked["batches"] += 1
+        try:
+            batch = Batch.decode(self._plan, content)
+            yield from self._check_freshness(record, batch.inputs)
+            batch.check(self._plan, self._srs, self._contract.probe_seed(record), posted.commitment)
+        except WrongBatch as error:
+            yield self._organizer, f"wrong batch: {error}"
+
+    def _check_freshness(self, record: RoundRecord, inputs: Bytes) -> Faults:
+        digests = [hashlib.sha256(row.tobytes()).digest() for row in inputs]
         rounds = [self._first_uses.setdefault(digest, record.number) for digest in digests]
         if earlier := [number for number in rounds if number != record.number]:
-            cause = f"{len(earlier)} test inputs were public already, since round {min(earlier)}"
+            cause = f"{len(earlier)} test inputs were known already, since round {min(earlier)}"
             yield self._organizer, cause
-
-    def _check_batch(self, record: RoundRecord, commitment: bytes) -> Faults:
-        plan, opening = self._plan, record.batch_opening or b""
-        self.checked["batches"] += 1
-        seal = self._contract.batch_seal(record.number, commitment, record.batch_salt or b"")
-        if seal != record.batch_seal:
-            yield CONTRACT, "it accepted another batch than the sealed one"
-        try:
-            check_batch(plan.circuit, plan.tau_g2, plan.batch(record.batch), commitment, opening)
-        except (InvalidProof, InvalidNetwork) as error:
-            yield self._organizer, f"wrong batch: {error}"
 
     def _check_proof(self, record: RoundRecord, party: str) -> Faults:
         self.checked["proofs"] += 1
@@ -99,7 +112,7 @@ class _Replay:
             self._contract.context(record.number, party),
             self._circuit,
             record.commitments[party],
-            record.batch_commitment or b"",
+            record.batch.commitment if record.batch else b"",
             record.outputs[party],
         )
         try:
@@ -107,22 +120,26 @@ class _Replay:
         except InvalidProof as error:
             yield f"party {party}", f"the contract accepted an invalid proof: {error}"
 
-    def _check_scores(self, record: RoundRecord, encoded: bytes) -> Faults:
-        terms, labels = self._plan.terms, np.frombuffer(encoded, np.uint8)
-        seal = self._contract.label_seal(record.number, encoded, record.label_salt or b"")
-        if seal != record.label_seal:
-            yield CONTRACT, "it accepted other labels than the sealed ones"
-        if len(labels) != terms.batch_size or labels.max() >= terms.classes:
-            yield CONTRACT, "it accepted labels that do not fit the batch or the classes"
-            return
-        scoring_ended = record.completed or ExchangePhase.PARTITION in record.phase_blocks
-        for party in {**record.scores, **(record.outputs if scoring_ended else {})}:
+    def _check_scores(self, record: RoundRecord) -> Faults:
+        for party, given in record.proof_scores.items():
             self.checked["scores"] += 1
-            predictions = np.frombuffer(record.outputs.get(party, b""), np.uint8)[: len(labels)]
-            proven = len(predictions) == len(labels)
-            earned = score_predictions(predictions, labels, terms.score_rule) if proven else None
-            if (given := record.scores.get(party)) != earned:
+            try:
+                earned = self._plan.tallies(record, party)[self._plan.metric].score(MILLION)
+            except (InvalidTask, KeyError):
+                earned = None
+            if given != earned:
                 yield CONTRACT, f"wrong score: {party} got {given} and earned {earned}"
+
+    def _check_outcome(self, record: RoundRecord) -> Faults:
+        """Hold the end of the Prove phase to the two-thirds rule."""
+        if not record.is_scored and record.voided_in != ExchangePhase.PROVE:
+            return
+        players = len(record.commitments)
+        holders = len(record.commitments.keys() & {*record.outputs, *record.acknowledged})
+        enough = 3 * holders >= 2 * players
+        due = (enough and bool(record.outputs), not enough and players - holders > 1)
+        if (record.is_scored, record.charged and not record.is_scored) != due:
+            yield CONTRACT, f"wrong outcome, where {holders} of {players} parties held the batch"
 
     def _check_partition(self, record: RoundRecord, roster: Roster) -> Faults:
         self.checked["partitions"] += 1

@@ -1,4 +1,4 @@
-"""Waiting for an exchange's phases. Whoever waits also scores parties and plays the game."""
+"""Waiting for an exchange's phases. Whoever waits also plays the game."""
 
 import logging
 from collections.abc import Callable
@@ -57,12 +57,11 @@ class Clock:
     def _settle_if_due(self, status: ExchangeStatus) -> None:
         if self._phase != (status.round, status.phase):
             self._phase, self._phase_seen = (status.round, status.phase), status.time
-        if status.phase in (ExchangePhase.SCORE, ExchangePhase.PARTITION) and (
+        if status.phase == ExchangePhase.PARTITION and (
             status.time >= self._phase_seen + self._contract.rank(self._sender) * _SECONDS_TO_SETTLE
         ):
             try:
                 self._contract.settle(self._sender, status.round)
             except GameStuck as reason:
                 logger.warning("Round %d: %s. Its deadline will void it.", status.round, reason)
-                self._phase = status.round, ExchangePhase.PARTITION
                 self._phase_seen = status.time + _SECONDS_TO_SETTLE

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from covey.client.data.examples import Examples
     from covey.client.exchange.plan import Plan
 
+_NO_BATCH_LEFT = "void rounds used up the batches that its parties agreed to answer"
+
 logger = logging.getLogger(__name__)
 
 
@@ -70,6 +72,7 @@ def progress(chain: Chain, address: str) -> Progress:
             "rounds_planned": contract.terms().rounds,
             "rounds_completed": status.completed,
             "organizer_misses": status.missed,
+            "batches_left": status.batches_left,
             "closing": status.closing,
         },
     )
@@ -77,21 +80,28 @@ def progress(chain: Chain, address: str) -> Progress:
 
 def fixed_settings(chain: Chain, address: str) -> dict[str, Any]:
     _, plan = _read(chain, address)
-    values = plan.terms.by_key() | {"signature_min_inputs": plan.rule.min_inputs}
+    values = plan.terms.by_key() | {
+        "test_inputs": plan.circuit.batch_size,
+        "score": plan.metric,
+        "signature_min_inputs": plan.rule.min_inputs,
+    }
     return {f"exchange.{key}": value for key, value in values.items()}
 
 
-def audit(chain: Chain, address: str) -> Audit:
-    from covey.client.exchange.audit import audit
+def audit(chain: Chain, address: str, project: Project | None) -> Audit:
+    from covey.client.exchange.audit import Replay, audit
     from covey.client.exchange.plan import Plan
 
-    return audit(ExchangeContract(chain, address), Plan.read)
+    contract = ExchangeContract(chain, address)
+    return audit(contract, lambda: Replay(contract, Plan.read(contract), project))
 
 
-def report_sections(chain: Chain, address: str) -> list[Element]:
+def report_sections(chain: Chain, address: str, project: Project | None) -> list[Element]:
     from covey.client.exchange.report import sections
 
-    return sections(*_read(chain, address))
+    contract, plan = _read(chain, address)
+    schema = Manifest.decode(contract.manifest(), project).data if project else None
+    return sections(contract, plan, schema)
 
 
 def final_model(
@@ -99,7 +109,9 @@ def final_model(
 ) -> FinalModel:
     from covey.client.exchange.scored_model import scored_model
 
-    return scored_model(project, *_read(chain, address), account, state)
+    contract, plan = _read(chain, address)
+    manifest = Manifest.decode(contract.manifest(), project)
+    return scored_model(project, contract, plan, manifest, account, state)
 
 
 def _read(chain: Chain, address: str) -> tuple[ExchangeContract, "Plan"]:
@@ -111,8 +123,9 @@ def _read(chain: Chain, address: str) -> tuple[ExchangeContract, "Plan"]:
 
 def _report_end(status: ExchangeStatus) -> None:
     if status.phase == ExchangePhase.HALTED:
+        cause = "its organizer missed three rounds in a row"
         raise Unfinished(
-            "the federation halted, since its organizer missed three rounds in a row; "
+            f"the federation halted, since {cause if status.batches_left else _NO_BATCH_LEFT}; "
             "`covey export` still gives each party its last scored model"
         )
     logger.info("The federation has finished. `covey export` gives each party its model.")

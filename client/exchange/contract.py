@@ -1,5 +1,6 @@
 """The exchange aggregator, typed. Every action may be repeated after a crash, to no effect."""
 
+from dataclasses import astuple
 from typing import Any, ClassVar
 
 import networkx as nx
@@ -13,27 +14,29 @@ from covey.client.chain.artifacts import Artifact
 from covey.client.chain.errors import ChainError, ChainUnreachable
 from covey.client.chain.logs import read_events
 from covey.client.chain.manifest import (
-    CHUNK_BYTES,
     check_creation,
     check_stateless_code,
-    chunks,
     manifest_arguments,
     publish_manifest,
 )
 from covey.client.chain.overtaken import is_overtaken, unless_overtaken
 from covey.client.chain.transactions import Sender
-from covey.client.exchange.records import ExchangePhase, ExchangeStatus, Roster, RoundRecord
+from covey.client.exchange.records import (
+    ExchangePhase,
+    ExchangeStatus,
+    PostedBatch,
+    Roster,
+    RoundRecord,
+)
 from covey.client.exchange.terms import ExchangeTerms
 from covey.coalition.game.encoding import encode_edges, encode_localities
 from covey.coalition.game.rules import Limits, check_feasible
-from covey.prover import domains
 
 AGGREGATOR, VERIFIER, GAME = "ExchangeAggregator", "Verifier", "Game"
 MAX_CIRCUIT_BYTES = 70_000  # storing more as code would not fit one transaction
 TOO_LATE = ("DeadlinePassed", "WrongPhase", "WrongRound")
 GAME_GAS = 10_000_000  # the largest game takes 8M to load; a last turn and saving come on top
 _GAME_GAS_STEP = 1_000_000
-_SCORING_GAS = 8_000_000
 _SELECTOR_BYTES, _WORD = 4, 32
 
 
@@ -46,6 +49,7 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
     artifact: ClassVar[str | Artifact] = AGGREGATOR
     verifier_artifact: ClassVar[str | Artifact] = VERIFIER
     game_artifact: ClassVar[str | Artifact] = GAME
+    record_type: ClassVar[type[RoundRecord]] = RoundRecord
 
     @classmethod
     def deploy(
@@ -99,7 +103,7 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
             if event["args"].get("round") == number
         ]
         opening = next((event for event in events if event["event"] == "RoundOpened"), None)
-        record = RoundRecord(number, self._roster_of(opening) if opening else None)
+        record = self.record_type(number, self._roster_of(opening) if opening else None)
         record.replay(events)
         return record
 
@@ -114,10 +118,6 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
             merged[-1]["args"]["round"] if merged else 0,
         )
 
-    def batch(self, number: int) -> bytes:
-        events = self._events_during(number, self.contract.events.BatchPublished, round=number)
-        return b"".join(event["args"]["chunk"] for event in events)
-
     def proof(self, record: RoundRecord, party: str) -> bytes:
         """A party's proof, cut from its transaction as leniently as the contract does it."""
         sent = self.chain.web3.eth.get_transaction(HexBytes(record.proof_transactions[party]))
@@ -130,20 +130,19 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
         view = self._functions.mismatch(
             record.number, first, record.outputs[first], second, record.outputs[second]
         )
-        return list(self.chain.call(view))
+        # The contract holds a party's outputs only until its next commitment.
+        return list(self.chain.call(view, block=record.end_block))
 
     def context(self, number: int, party: str) -> bytes:
         """What binds a proof to this chain, contract, round and party."""
-        return self._hash_round(number, ["address"], [party])
+        return self.hash_round(number, ["address"], [party])
 
     def game_seed(self, number: int) -> bytes:
-        return self._hash_round(number, [], [])
+        return self.hash_round(number, [], [])
 
-    def batch_seal(self, number: int, commitment: bytes, salt: bytes) -> bytes:
-        return self._seal(domains.BATCH_SEAL, number, commitment, salt)
-
-    def label_seal(self, number: int, labels: bytes, salt: bytes) -> bytes:
-        return self._seal(domains.LABELS_SEAL, number, labels, salt)
+    def probe_seed(self, record: RoundRecord) -> bytes:
+        """Follows from the parties' commitments, so the organizer cannot pick it."""
+        return self.hash_round(record.number, ["bytes[]"], [[*record.commitments.values()]])
 
     def set_graph(self, sender: Sender, graph: nx.Graph, limits: Limits) -> TxReceipt:
         """Set the game's graph, whose nodes are positions in `status().members`."""
@@ -154,35 +153,17 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
         call = self._functions.setGraph((*rules, encode_localities(graph), encode_edges(graph)))
         return sender.send(f"round-{number}/graph/{earlier}", call)
 
-    def open_round(
-        self,
-        sender: Sender,
-        number: int,
-        batch_seal: bytes,
-        label_seal: bytes,
-        close_early: bool = False,
-    ) -> TxReceipt:
-        return self._act(sender, "open", number, batch_seal, label_seal, close_early)
+    def open_round(self, sender: Sender, number: int, close_early: bool = False) -> TxReceipt:
+        return self._act(sender, "open", number, close_early)
 
     def commit(self, sender: Sender, number: int, model: bytes) -> TxReceipt:
         return self._act(sender, "commit", number, model)
 
-    def publish_batch(
-        self,
-        sender: Sender,
-        number: int,
-        batch: bytes,
-        commitment: bytes,
-        salt: bytes,
-        opening: bytes = b"",
-    ) -> TxReceipt:
-        """Publish what is left of the inputs, then reveal their commitment and its opening."""
-        status = self._require_reached(number, ExchangePhase.CHALLENGE)
-        published = status.published_batch_bytes if status.round == number else len(batch)
-        for offset, chunk in chunks(batch, published):
-            call = self._functions.publishBatch(number, offset, chunk)
-            sender.send(f"round-{number}/batch/{offset}", call)
-        return self._act(sender, "revealBatch", number, commitment, salt, opening)
+    def post_batch(self, sender: Sender, number: int, batch: PostedBatch) -> TxReceipt:
+        return self._act(sender, "postBatch", number, *astuple(batch))
+
+    def acknowledge(self, sender: Sender, number: int) -> TxReceipt:
+        return self._act(sender, "acknowledge", number)
 
     def prove(
         self,
@@ -196,15 +177,8 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
     ) -> TxReceipt:
         return self._act(sender, "prove", number, model, batch_commitment, outputs, proof, gas=gas)
 
-    def reveal_labels(self, sender: Sender, number: int, labels: bytes, salt: bytes) -> TxReceipt:
-        self._require_reached(number, ExchangePhase.REVEAL)
-        return self._act(sender, "revealLabels", number, labels, salt)
-
     def settle(self, sender: Sender, number: int, game_gas: int = GAME_GAS) -> None:
-        """Score every party and play the game to its end. Others may do the same meanwhile."""
-        with unless_overtaken(TOO_LATE):
-            while self._is_in(number, ExchangePhase.SCORE):
-                self._score_rest(sender, self.round(number))
+        """Play the game to its end. Others may do the same meanwhile."""
         with unless_overtaken(TOO_LATE):
             while self._is_in(number, ExchangePhase.PARTITION):
                 self._play_on(sender, number, game_gas)
@@ -223,27 +197,9 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
     ) -> TxReceipt:
         return sender.send(f"round-{number}/{name}", self._functions[name](number, *arguments), gas)
 
-    def _require_reached(self, number: int, phase: ExchangePhase) -> ExchangeStatus:
-        """Raise if it is too early: even a refused call would show its secret to the node."""
-        status = self.status()
-        if (status.round, status.phase) < (number, phase):
-            raise ChainError(f"round {number} has not reached its {phase.name.lower()} phase")
-        return status
-
     def _is_in(self, number: int, phase: ExchangePhase) -> bool:
         status = self.status()
         return (status.round, status.phase) == (number, phase)
-
-    def _score_rest(self, sender: Sender, record: RoundRecord) -> None:
-        left = [party for party in record.outputs if party not in record.scores]
-        if not left or record.labels is None:
-            return
-        step = _parties_per_scoring(len(record.labels), len(record.outputs[left[0]]))
-        for start in range(0, len(left), step):
-            parties = left[start : start + step]
-            outputs = [record.outputs[party] for party in parties]
-            call = self._functions.score(record.number, record.labels, parties, outputs)
-            sender.send(f"round-{record.number}/score/{parties[0]}", call)
 
     def _play_on(self, sender: Sender, number: int, budget: int) -> None:
         """Play one transaction of the game, on a smaller budget if its last turn does not fit."""
@@ -273,19 +229,10 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
             raise ChainError(f"the node has no graph for round {opening['args']['round']}")
         return Roster.from_event(earlier[-1])
 
-    def _hash_round(self, number: int, types: list[str], values: list[Any]) -> bytes:
+    def hash_round(self, number: int, types: list[str], values: list[Any]) -> bytes:
         place = [self.chain.chain_id, self.address, number]
         return keccak(encode(["uint256", "address", "uint32", *types], place + values))
-
-    def _seal(self, domain: bytes, number: int, content: bytes, salt: bytes) -> bytes:
-        return self._hash_round(number, ["bytes32"] * 3, [keccak(domain), keccak(content), salt])
 
 
 def _position(event: EventData) -> tuple[int, int, int]:
     return event["blockNumber"], event["transactionIndex"], event["logIndex"]
-
-
-def _parties_per_scoring(batch_size: int, outputs_size: int) -> int:
-    """As many as fit a transaction's gas and size. Up to 256 classes are counted in the base."""
-    gas = 160_000 + 120 * batch_size + 40 * outputs_size
-    return max(1, min(_SCORING_GAS // gas, (CHUNK_BYTES - batch_size) // (outputs_size + 128)))

@@ -18,8 +18,16 @@ def disclosure(plan: Plan, project: Project, parties: int) -> list[str]:
     lines = [
         f"Rounds: {terms.rounds}, and a closing one. Your data stays on this machine.",
         (
-            f"Public, each round: your model's answers to {terms.batch_size} test inputs, its "
+            f"Your models answer at most {terms.batches} test batches of {plan.circuit.batch_size} "
+            "inputs in all, void rounds included."
+        ),
+        (
+            f"Public, for each batch: your model's tallies ({', '.join(plan.card.metrics)}), its "
             f"score, its scales, and {terms.probes} activation bits each of {publishing} neurons."
+        ),
+        (
+            "The batches are the organizer's records, shown to members only. This machine keeps "
+            "them and passes them on to other members. Any member can leak one."
         ),
         (
             f"DP-SGD protects your examples, at epsilon {privacy.epsilon:g} in all."

@@ -1,17 +1,29 @@
-"""The circuit that a project's settings and model give its federation."""
+"""The circuit that a project's settings and model give its federation, and what it leaves out."""
 
+from dataclasses import replace
 from itertools import compress
 
 from torch import nn
 
 from covey.client.base.settings import InvalidConfig
 from covey.client.data.schema import Schema
+from covey.client.exchange.plan import without_scales
 from covey.client.importers.torch_module import trace_module
 from covey.client.project.exchange_settings import ExchangeSettings
+from covey.coalition.merge.batch import merge_metric
 from covey.prover.circuit.circuit import Circuit
 from covey.prover.circuit.compile import compile_circuit
 from covey.prover.circuit.cost import choose_column_power, estimate_gas
+from covey.prover.layers.input import Input
 from covey.prover.limits import MAX_TRANSACTION_GAS
+from covey.prover.network.model import IntegerModel
+from covey.prover.tallies.scorecard import Scorecard
+from covey.prover.tallies.task import Task
+
+
+def federation_card(settings: ExchangeSettings, task: Task) -> Scorecard:
+    """What each proof states: the score's tallies, and those by which the merge weighs a peer."""
+    return Scorecard(task, tuple(dict.fromkeys([settings.metric(task), merge_metric(task)])))
 
 
 def federation_circuit(
@@ -22,20 +34,29 @@ def federation_circuit(
     srs_size: int | None,
 ) -> Circuit:
     """For a set-up of that size or, without one, of the size that suits the model."""
-    traced = trace_module(module, schema.encoding(), schema.shape)
-    architecture = traced.architecture
-    if architecture.classes != len(schema.classes):
-        raise InvalidConfig(
-            f"the model tells {architecture.classes} classes apart, "
-            f"but the data has {len(schema.classes)}"
-        )
+    traced = trace_module(module, schema.centred_encoding(), schema.shape)
+    architecture, card = without_scales(traced.architecture), federation_card(settings, schema.task)
+    card.task.check_outputs(architecture.shapes[-1][0])
     frozen = compress(architecture.weight_shapes, traced.frozen_layers(module))
     rule = settings.serving(architecture, frozen).signature
-    power = choose_column_power(architecture, batch_size, rule, srs_size)
-    circuit = compile_circuit(architecture, batch_size, power, rule)
+    power = choose_column_power(architecture, batch_size, rule, srs_size, card)
+    circuit = compile_circuit(architecture, batch_size, power, rule, card)
     if (gas := estimate_gas(circuit)) > MAX_TRANSACTION_GAS:
         raise InvalidConfig(
             f"a proof would take {gas:,} gas, and a transaction holds {MAX_TRANSACTION_GAS:,}: "
             "lower exchange.test_inputs, or use a larger set-up"
         )
     return circuit
+
+
+def as_committed(model: IntegerModel) -> IntegerModel:
+    """The same integers without the input's scale, which a layer that pools the input has too."""
+    scales = tuple(1.0 if scale == model.scales[0] else scale for scale in model.scales[:-1])
+    return replace(
+        model, architecture=without_scales(model.architecture), scales=(*scales, model.scales[-1])
+    )
+
+
+def as_received(scales: tuple[float, ...], encoding: Input) -> tuple[float, ...]:
+    """A peer's committed scales, with the input's put back."""
+    return *(max(encoding.scales) if scale == 1 else scale for scale in scales[:-1]), scales[-1]

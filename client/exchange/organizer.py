@@ -1,24 +1,24 @@
-"""The organizer of the exchange protocol. It sends a batch's inputs and labels, and no more."""
+"""The organizer of the exchange protocol. It shows its test batches to the members alone."""
 
 import logging
 from dataclasses import dataclass
 
-from covey.client.base.settings import InvalidConfig
+from covey.client.base.state import StateError
 from covey.client.chain.membership import hold_between_rounds
-from covey.client.exchange.batches import Batches
-from covey.client.exchange.clock import Clock, OutOfRound
+from covey.client.exchange.batches import BATCHES, Batch
+from covey.client.exchange.clock import Clock
 from covey.client.exchange.contract import ExchangeContract
+from covey.client.exchange.delivery import COURIER, deliver
 from covey.client.exchange.graph import members_graph
 from covey.client.exchange.plan import Plan
 from covey.client.exchange.pool import Pool
-from covey.client.exchange.records import ExchangePhase, ExchangeStatus
+from covey.client.exchange.records import ExchangePhase, ExchangeStatus, PostedBatch
 from covey.client.federation.fixed_settings import require_ignored_unused
 from covey.client.federation.member import Member
+from covey.client.peers.identity import Identity
 from covey.client.project.data import organizer_pool
 from covey.client.project.folder import Project
 from covey.prover.kzg.srs import Srs
-from covey.prover.proof.batch_opening import open_batch
-from covey.prover.proof.commitments import commit_batch
 
 FEWEST_PARTIES = 2
 
@@ -29,12 +29,13 @@ def run_organizer(member: Member) -> ExchangeStatus:
     contract = ExchangeContract(member.chain, member.contract_address)
     contract.membership.require_organizer(member.address)
     plan = Plan.read(contract)
-    schema = plan.manifest.data
-    pool = Pool(schema.apply(organizer_pool(member.project, schema)), plan.architecture.input)
+    schema = member.manifest.data
+    examples = schema.apply(organizer_pool(member.project, schema))
+    pool = Pool(examples, plan.encoding(schema), schema, plan.metric, plan.terms.batches)
     clock = Clock(contract, member.sender)
     srs = plan.load_setup(member.project)
-    batches = Batches(member.state)
-    organizer = Organizer(member, contract, clock, plan, srs, pool, batches)
+    identity = Identity.load(member.state, COURIER)
+    organizer = Organizer(member, contract, clock, plan, srs, pool, identity)
     organizer.take_stock()
     return clock.play_rounds(organizer.play_round)
 
@@ -47,75 +48,88 @@ class Organizer:
     plan: Plan
     srs: Srs
     pool: Pool
-    batches: Batches
+    identity: Identity
 
     def take_stock(self) -> None:
-        """Strike out what earlier rounds published, by the disk or else by the chain."""
-        status, size = self.contract.status(), self.plan.terms.batch_size
-        for number in range(1, status.round):
-            if (sealed := self.batches.get(number)) is None:
-                self.pool.spend(self.plan.batch(self.contract.batch(number)))
-            elif self.batches.was_sent(number):
-                self.pool.spend(self.plan.batch(sealed.inputs))
+        """Strike out every batch that may have left this machine."""
+        state, status = self.member.state, self.contract.status()
+        for record in map(self.contract.round, range(1, status.round + 1)):
+            if record.batch and BATCHES.get(state, record.batch.digest) is None:
+                raise StateError(
+                    f"{state.path / BATCHES.file_name(record.batch.digest)} is gone, so the inputs "
+                    f"of round {record.number} could be drawn again: restore it, or copy it from "
+                    "a party's state folder"
+                )
+        for name in state.names(BATCHES.folder):
+            content = state.read(f"{BATCHES.folder}/{name}") or b""
+            self.pool.spend(Batch.decode(self.plan, content).inputs)
         logger.info(
             "The pool has %d unused inputs, which last %d rounds of %d; %d rounds are left to "
             "play, the closing one included.",
             len(self.pool),
-            len(self.pool) // size,
-            size,
+            len(self.pool) // self.plan.circuit.batch_size,
+            self.plan.circuit.batch_size,
             self.plan.terms.rounds + 1 - status.completed,
         )
 
     def play_round(self, number: int) -> None:
-        contract, sender = self.contract, self.member.sender
         status = self.clock.reach(number, ExchangePhase.OPEN)
-        if status.phase == ExchangePhase.OPEN and self.batches.get(number) is None:
-            self._draw(number)
-        if (sealed := self.batches.get(number)) is None:
-            self.clock.outlast(number)
-            self.pool.spend(self.plan.batch(contract.batch(number)))
-            raise OutOfRound("the state folder lacks this round's batch")
-        batch = self.plan.batch(sealed.inputs)
-        commitment = commit_batch(self.srs, self.plan.circuit, batch)
-
         if status.phase == ExchangePhase.OPEN:
-            batch_seal = contract.batch_seal(number, commitment, sealed.batch_salt)
-            label_seal = contract.label_seal(number, sealed.labels, sealed.label_salt)
-            self._open(number, batch_seal, label_seal)
+            self._drawn(number, status)  # No round opens without a batch.
+            self._open(number)
 
         status = self.clock.reach(number, ExchangePhase.CHALLENGE)
-        # From here on the batch counts as public: even a refused transaction shows it.
-        self.batches.mark_sent(number)
-        self.pool.spend(batch)
         if status.phase == ExchangePhase.CHALLENGE:
-            opening = open_batch(self.srs, self.plan.circuit, batch, commitment)
-            contract.publish_batch(
-                sender, number, sealed.inputs, commitment, sealed.batch_salt, opening
+            self._post(number, self._drawn(number, status))
+
+        # A status is read from confirmed blocks, so the commitments are final by now.
+        if self.clock.reach(number, ExchangePhase.PROVE).phase == ExchangePhase.PROVE:
+            self._deliver(number)
+
+    def _drawn(self, number: int, status: ExchangeStatus) -> bytes:
+        """The round's batch. The first that is drawn stands."""
+
+        def draw() -> bytes:
+            examples = self.pool.draw(self.plan.circuit.batch_size, status.batches_left)
+            return Batch.blinded(self.plan, *examples).encode()
+
+        return self.member.state.once(f"rounds/{number}/batch", draw)
+
+    def _post(self, number: int, content: bytes) -> None:
+        batch = Batch.decode(self.plan, content)
+        seed = self.contract.probe_seed(self.contract.round(number))
+        commitment = batch.commit(self.plan, self.srs, seed).commitment
+        # From here on the batch counts as used.
+        digest = BATCHES.put(self.member.state, content)
+        self.pool.spend(batch.inputs)
+        posted = PostedBatch(commitment, digest, self.identity.fingerprint)
+        self.contract.post_batch(self.member.sender, number, posted)
+
+    def _deliver(self, number: int) -> None:
+        record = self.contract.round(number)
+        if record.batch and (content := BATCHES.get(self.member.state, record.batch.digest)):
+            reached = deliver(
+                self.identity,
+                self.contract.membership,
+                record.commitments,
+                content,
+                lambda: self.clock.ends_within(0, number, ExchangePhase.PROVE),
             )
-            logger.info("Round %d: published %d test inputs.", number, len(batch))
-
-        if self.clock.reach(number, ExchangePhase.REVEAL).phase == ExchangePhase.REVEAL:
-            contract.reveal_labels(sender, number, sealed.labels, sealed.label_salt)
-            logger.info("Round %d: revealed the labels.", number)
-        contract.settle(sender, number)
-
-    def _draw(self, number: int) -> None:
-        size = self.plan.terms.batch_size
-        if len(self.pool) < size:
-            raise InvalidConfig(
-                f"organizer.pool has {len(self.pool)} unused inputs, and a round needs {size}: "
-                "add to it and start again"
+            logger.info(
+                "Round %d: delivered the batch to %d of %d parties.",
+                number,
+                len(reached),
+                len(record.commitments),
             )
-        self.batches.keep(number, *self.pool.draw(size))
 
-    def _open(self, number: int, batch_seal: bytes, label_seal: bytes) -> None:
+    def _open(self, number: int) -> None:
         contract, sender = self.contract, self.member.sender
         if number == 1 and not self._all_have_joined():
             logger.info("Waiting until two or more parties are admitted, and all have joined.")
             self.member.chain.wait_until(self._all_have_joined)
-        # Read anew, since this process may have waited long, and what a round publishes is final.
+        # Read anew, since this process may have waited long, and what members have seen is final.
         edited = Project.load(self.member.project.folder)
-        require_ignored_unused(edited.config, self.plan.manifest.data)
+        require_ignored_unused(edited.config, self.member.manifest.data)
         with hold_between_rounds(self.member.state.path):
             sender.finish()
             status = contract.status()
@@ -124,8 +138,8 @@ class Organizer:
             if status.graph_outdated:
                 settings = self.member.project.config.exchange.graph
                 contract.set_graph(sender, *members_graph(settings, status.members))
-            last_batch = len(self.pool) < 2 * self.plan.terms.batch_size
-            contract.open_round(sender, number, batch_seal, label_seal, close_early=last_batch)
+            last_batch = len(self.pool) < 2 * self.plan.circuit.batch_size
+            contract.open_round(sender, number, close_early=last_batch)
         logger.info("Round %d: opened for %d parties.", number, len(status.members))
 
     def _all_have_joined(self) -> bool:

@@ -1,25 +1,35 @@
 """A party of the exchange protocol. Each step asks the chain and the disk whether it is done."""
 
 import logging
+from concurrent.futures import wait
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 
-import numpy as np
-
+from covey.client.base.background import in_background
 from covey.client.base.settings import InvalidConfig
+from covey.client.exchange.batches import Batch, WrongBatch, file_size
 from covey.client.exchange.checkpoint import Checkpoint, SavePoint, stored_opening
 from covey.client.exchange.clock import Clock, OutOfRound
 from covey.client.exchange.contract import ExchangeContract
+from covey.client.exchange.delivery import Callers, Inbox
 from covey.client.exchange.disclosure import disclosure
-from covey.client.exchange.plan import Plan
-from covey.client.exchange.records import ExchangePhase, ExchangeStatus, RoundRecord, Stage
+from covey.client.exchange.fitting import as_committed, as_received
+from covey.client.exchange.plan import Plan, without_scales
+from covey.client.exchange.records import (
+    AWAITED_STAGES,
+    ExchangePhase,
+    ExchangeStatus,
+    RoundRecord,
+    Stage,
+)
 from covey.client.exchange.swap import Mate, Swap, SwapRound
 from covey.client.federation.member import Consent, Member, NotJoined
+from covey.client.peers.store import digest_of
 from covey.client.project.data import party_examples
 from covey.client.project.federation_model import initial_model
 from covey.client.project.model_code import training_step
 from covey.client.training.learner import Learner, Received
-from covey.coalition.merge.batch import merge_metric
 from covey.coalition.score import MILLION
 from covey.prover.circuit.cost import estimate_gas
 from covey.prover.kzg.srs import Srs
@@ -27,11 +37,14 @@ from covey.prover.layers.base import InvalidNetwork
 from covey.prover.proof.commitments import (
     ModelCommitment,
     ModelOpening,
-    commit_batch,
     commit_model,
 )
-from covey.prover.proof.prover import prove
-from covey.prover.tallies.counting import tally
+from covey.prover.proof.data import DataOpening
+from covey.prover.proof.prover import prove_tallies
+from covey.prover.tallies.task import InvalidTask
+
+_ANSWERED = "answered"
+_DEADLINE_CHECK_SECONDS = 1.0
 
 logger = logging.getLogger(__name__)
 
@@ -50,25 +63,28 @@ def run_party(member: Member, consent: Consent) -> ExchangeStatus:
     checkpoint = Checkpoint(member.state, learner)
     accept_loss = member.project.config.party.accept_loss
     checkpoint.require_current(*contract.last_rounds(member.address), accept_loss)
-    with member.serving() as (identity, server):
+    callers = Callers(contract.membership)
+    with member.serving(callers) as (identity, server):
+        size = file_size(plan.circuit, plan.card.task)
+        inbox = Inbox(member.state, identity, server, callers, size)
         swap = Swap(server, identity, contract.membership.peer, member.state, srs)
         clock = Clock(contract, member.sender)
-        party = Party(member, contract, clock, plan, srs, learner, checkpoint, swap)
+        party = Party(member, contract, clock, plan, srs, learner, checkpoint, inbox, swap)
         return clock.play_rounds(party.play_round)
 
 
 def _learner(member: Member, plan: Plan) -> Learner:
     project, config = member.project, member.project.config
     learner = Learner(
-        initial_model(project, plan.manifest, plan.terms.initial_model_hash),
-        plan.manifest.data.encoding(),
-        party_examples(project, plan.manifest.data),
+        initial_model(project, member.manifest, plan.terms.initial_model_hash),
+        plan.encoding(member.manifest.data),
+        party_examples(project, member.manifest.data),
         config.training,
         config.merge,
         training_step(project),
         member.private_training(plan.terms.rounds),
     )
-    if learner.architecture != plan.architecture:
+    if without_scales(learner.architecture) != plan.architecture:
         raise InvalidConfig(f"{config.model.code} builds another architecture than that on chain")
     frozen = tuple(compress(plan.architecture.weight_shapes, learner.frozen_layers))
     if frozen != plan.rule.frozen:
@@ -88,6 +104,7 @@ class Party:
     srs: Srs
     learner: Learner
     checkpoint: Checkpoint
+    inbox: Inbox
     swap: Swap
 
     def play_round(self, number: int) -> None:
@@ -95,15 +112,16 @@ class Party:
         self.swap.withdraw()
 
         status = self.clock.reach(number, ExchangePhase.COMMIT)
-        if self._is_due(status, ExchangePhase.COMMIT, Stage.ABSENT):
-            opening = self._train_and_commit(number, status.closing)
-            contract.commit(sender, number, opening.commitment.encode())
-        else:
-            opening = self._stored_opening(number)
+        if self._is_due(status, ExchangePhase.COMMIT):
+            self._train_and_commit(number, status.closing)
 
         status = self.clock.reach(number, ExchangePhase.PROVE)
-        if self._is_due(status, ExchangePhase.PROVE, Stage.COMMITTED):
-            self._prove(contract.round(number), opening)
+        is_due = self._is_due(status, ExchangePhase.PROVE)
+        record = contract.round(number)
+        batch, data = self._receive(record)
+        opening = self._committed_opening(record)
+        if is_due:
+            self._prove(record, opening, data)
         if status.closing:
             return
 
@@ -112,92 +130,120 @@ class Party:
         coalition = self._coalition(record, opening)
         self.swap.offer(coalition)
         if not self.checkpoint.has(number, SavePoint.MERGED):
-            self._fetch_and_merge(record, coalition)
+            self._fetch_and_merge(record, batch, coalition)
         if sender.address not in record.merged:
             contract.report_merged(sender, number, self.checkpoint.taken)
 
-    def _is_due(self, status: ExchangeStatus, phase: ExchangePhase, stage_before: Stage) -> bool:
-        stage = status.stages.get(self.member.address)
+    def _is_due(self, status: ExchangeStatus, phase: ExchangePhase) -> bool:
+        stage, awaited = status.stages.get(self.member.address), AWAITED_STAGES[phase]
         if stage is None:
             raise NotJoined("the organizer has removed this party from the federation")
-        if stage <= stage_before and (status.phase > phase or status.overdue):
+        if stage <= max(awaited) and (status.phase > phase or status.overdue):
             raise OutOfRound(f"missed {phase.name.lower()}, and sits this round out")
-        return stage == stage_before
+        return stage in awaited
 
-    def _train_and_commit(self, number: int, closing: bool) -> ModelOpening:
+    def _train_and_commit(self, number: int, closing: bool) -> None:
         if self.checkpoint.has(number, SavePoint.COMMITTED):
-            return stored_opening(self.member.state, self.plan, self.srs)
-        logger.info("Round %d: %s.", number, "scoring the final model" if closing else "training")
-        if not closing:
-            self.learner.train()
-        opening = commit_model(self.srs, self.learner.quantise(), self.plan.column_power)
-        self.checkpoint.save_committed(number, opening)
-        return opening
+            opening = stored_opening(self.member.state, self.plan, self.srs)
+        else:
+            logger.info(
+                "Round %d: %s.", number, "scoring the final model" if closing else "training"
+            )
+            if not closing:
+                self.learner.train()
+            model = as_committed(self.learner.quantise())
+            opening = commit_model(self.srs, model, self.plan.column_power)
+            self.checkpoint.save_committed(number, opening)
+        self.contract.commit(self.member.sender, number, opening.commitment.stated(self.plan.card))
 
-    def _stored_opening(self, number: int) -> ModelOpening:
-        if not self.checkpoint.has(number, SavePoint.COMMITTED):
-            raise OutOfRound("the state folder lacks the model that was committed; sitting out")
-        return stored_opening(self.member.state, self.plan, self.srs)
+    def _receive(self, record: RoundRecord) -> tuple[Batch, DataOpening]:
+        """The round's batch, checked against its commitment."""
+        expired = partial(self.clock.ends_within, 0, record.number, ExchangePhase.PROVE)
+        if not record.batch or (content := self.inbox.receive(record.batch, expired)) is None:
+            raise OutOfRound("the batch came neither from the organizer nor from a peer")
+        try:
+            batch, seed = Batch.decode(self.plan, content), self.contract.probe_seed(record)
+            return batch, batch.check(self.plan, self.srs, seed, record.batch.commitment)
+        except WrongBatch as error:
+            raise OutOfRound(f"the organizer's batch is wrong: {error}; abstaining") from None
 
-    def _prove(self, record: RoundRecord, opening: ModelOpening) -> None:
-        circuit, sender = self.plan.circuit, self.member.sender
-        model = opening.commitment.encode()
-        if record.commitments[sender.address] != model:
-            raise OutOfRound("this key committed another model than this state folder holds")
-        batch = self.plan.batch(record.batch)
-        commitment = commit_batch(self.srs, circuit, batch)
-        if commitment != record.batch_commitment:
-            raise OutOfRound("the organizer's batch does not match its commitment; abstaining")
-        context = self.contract.context(record.number, sender.address)
-        statement, proof = prove(self.srs, circuit, opening, batch, context, commitment)
+    def _committed_opening(self, record: RoundRecord) -> ModelOpening:
+        if self.checkpoint.has(record.number, SavePoint.COMMITTED):
+            opening = stored_opening(self.member.state, self.plan, self.srs)
+            if opening.commitment.stated(self.plan.card) == record.commitments[self.member.address]:
+                return opening
+        self._acknowledge(record.number)
+        raise OutOfRound("the state folder lacks the model that this key committed; sitting out")
+
+    def _acknowledge(self, number: int) -> None:
+        """Vouch for the batch, so that this party's lack of a proof voids no round."""
+        if self.contract.status().stages.get(self.member.address) == Stage.COMMITTED:
+            self.contract.acknowledge(self.member.sender, number)
+
+    def _prove(self, record: RoundRecord, opening: ModelOpening, data: DataOpening) -> None:
+        number, circuit, sender = record.number, self.plan.circuit, self.member.sender
+        self._count_answer(number, data.commitment)
+        context = self.contract.context(number, sender.address)
+        job = in_background(partial(prove_tallies, self.srs, circuit, opening, data, context))
+        margin = self.plan.terms.durations.prove // 4
+        while wait([job], _DEADLINE_CHECK_SECONDS).not_done:
+            if self.clock.ends_within(margin, number, ExchangePhase.PROVE):
+                self._acknowledge(number)
+                break
+        statement, proof = job.result()
         # Unused gas is refunded, and a limit of our own spares the node a trial verification.
         gas = 2 * estimate_gas(circuit)
         receipt = self.contract.prove(
-            sender, record.number, model, commitment, statement.outputs, proof, gas
+            sender, number, statement.model, statement.batch, statement.outputs, proof, gas
         )
-        logger.info(
-            "Round %d: proof verified for %s gas.", record.number, f"{receipt['gasUsed']:,}"
-        )
+        logger.info("Round %d: proof verified for %s gas.", number, f"{receipt['gasUsed']:,}")
+
+    def _count_answer(self, number: int, commitment: bytes) -> None:
+        """The contract limits the batches too, but it forgets those of a reorganised chain."""
+        state, name = self.member.state, digest_of(commitment).hex()
+        if len({*state.names(_ANSWERED), name}) > self.plan.terms.batches:
+            self._acknowledge(number)
+            raise OutOfRound(
+                f"has answered the {self.plan.terms.batches} batches that it agreed to"
+            )
+        state.write(f"{_ANSWERED}/{name}", b"")
 
     def _coalition(self, record: RoundRecord, opening: ModelOpening) -> SwapRound:
         plan, me, mates = self.plan, self.member.address, {}
         for party in [me, *record.partners(me)]:
             try:
                 commitment = ModelCommitment.decode(
-                    plan.architecture, plan.column_power, record.commitments[party]
+                    plan.architecture, plan.column_power, record.commitments[party], plan.card
                 )
-            except InvalidNetwork as error:
+            except (InvalidNetwork, InvalidTask) as error:
                 # The proof does not cover the real-valued scales, so they can be nonsense.
                 logger.warning("Round %d: leaving out %s: %s.", record.number, party, error)
                 continue
             mates[party] = Mate(
-                commitment, plan.outputs(record.outputs[party]), record.scores[party]
+                commitment, plan.circuit.signature(record.outputs[party]), record.scores[party]
             )
         context = self.contract.game_seed(record.number)
         return SwapRound(record.number, context, opening, mates, plan.serving)
 
-    def _fetch_and_merge(self, record: RoundRecord, coalition: SwapRound) -> None:
+    def _fetch_and_merge(self, record: RoundRecord, batch: Batch, coalition: SwapRound) -> None:
         number, mates = record.number, coalition.mates
         # A silent peer is given up in time to merge the rest and report it.
         margin = self.plan.terms.durations.exchange // 10
         fetched = self.swap.fetch(
             coalition, lambda: self.clock.ends_within(margin, number, ExchangePhase.EXCHANGE)
         )
-        labels = np.frombuffer(record.labels or b"", np.uint8).astype(np.int64)
-        task = self.plan.manifest.data.task
-        metric, one_hot = merge_metric(task), np.eye(task.size)
         offers = {
             peer: Received(
-                {metric: tally(task, metric, one_hot[mates[peer].outputs.predictions], labels)},
+                self.plan.tallies(record, peer),
                 mates[peer].commitment.multipliers,
-                mates[peer].commitment.scales,
+                as_received(mates[peer].commitment.scales, self.learner.architecture.input),
                 result.rows,
             )
             for peer, result in fetched.items()
             if result.rows
         }
         outcome = self.learner.merge(
-            task, self.plan.batch(record.batch), labels, [*offers.values()]
+            self.plan.card.task, batch.inputs, batch.labels, [*offers.values()]
         )
         for peer, reason in zip(offers, outcome.reasons, strict=True):
             if reason:

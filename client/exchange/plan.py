@@ -1,39 +1,43 @@
 """What the proofs of one exchange federation are about, as its chain fixes it."""
 
 import json
-import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Annotated, ClassVar, Self
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
 
-import numpy as np
 from pydantic import FailFast, Field, field_serializer, field_validator
 
 from covey.client.base.settings import InvalidConfig, StrictModel, parse_section
+from covey.client.data.schema import Schema
 from covey.client.exchange.contract import ExchangeContract
-from covey.client.exchange.terms import ExchangeTerms
+from covey.client.exchange.records import RoundRecord
+from covey.client.exchange.terms import ExchangeTerms, TallyLayout
+from covey.client.project.exchange_settings import LARGEST_BATCH, SMALLEST_BATCH
 from covey.client.project.folder import Project
-from covey.client.project.manifest import ORIGIN, Manifest
+from covey.client.project.manifest import ORIGIN, PublicManifest
+from covey.coalition.score import score_interval
 from covey.coalition.serving import ServingRule
 from covey.prover.bn254.g2 import G2_BYTES
 from covey.prover.circuit.circuit import Circuit
 from covey.prover.circuit.compile import compile_circuit
 from covey.prover.circuit.encoding import encode_circuit
-from covey.prover.constraints.builder import Bytes
 from covey.prover.kzg.srs import Srs
 from covey.prover.kzg.srs_file import load_srs
 from covey.prover.layers.base import InvalidNetwork
+from covey.prover.layers.input import Input
 from covey.prover.network.architecture import Architecture
-from covey.prover.network.outputs import Outputs, SignatureRule
+from covey.prover.network.encoding import weighs_each_feature, with_shared_range
+from covey.prover.network.outputs import SignatureRule
+from covey.prover.tallies.scorecard import Scorecard, Tallies
+from covey.prover.tallies.task import InvalidTask, Metric, Task, TaskKind
 
 
-class ProofTerms(StrictModel):
-    """The exchange's part of the manifest: what a circuit needs beyond the contract's terms."""
+def without_scales(architecture: Architecture) -> Architecture:
+    """The architecture as the chain has it: its input's scales are statistics of the pool."""
+    return replace(architecture, input=replace(architecture.input, scales=(1.0,), offsets=(0.0,)))
 
+
+class StoredArchitecture(StrictModel):
     architecture: Architecture
-    column_power: int = Field(ge=1, le=28)
-    signature_min_inputs: int | None = Field(default=None, ge=0)
-    frozen: Annotated[tuple[int, ...], FailFast()] = ()
 
     @field_validator("architecture", mode="before")
     @classmethod
@@ -54,33 +58,61 @@ class ProofTerms(StrictModel):
         return json.loads(architecture.to_json())
 
 
+class ProofTerms(StoredArchitecture):
+    """The exchange's part of the manifest: what a circuit needs beyond the contract's terms."""
+
+    task: TaskKind
+    task_size: int
+    metrics: Annotated[tuple[Metric, ...], FailFast()]
+    batch_size: int = Field(ge=SMALLEST_BATCH, le=LARGEST_BATCH)
+    column_power: int = Field(ge=1, le=28)
+    signature_min_inputs: int | None = Field(default=None, ge=0)
+    frozen: Annotated[tuple[int, ...], FailFast()] = ()
+
+    @classmethod
+    def of(cls, circuit: Circuit, card: Scorecard) -> Self:
+        return cls(
+            architecture=circuit.architecture,
+            task=card.task.kind,
+            task_size=card.task.size,
+            metrics=card.metrics,
+            batch_size=circuit.batch_size,
+            column_power=circuit.column_power,
+            signature_min_inputs=circuit.signature_rule.min_inputs,
+            frozen=circuit.signature_rule.frozen,
+        )
+
+
 @dataclass(frozen=True)
 class Plan:
     """What a federation fixed at deployment, read from its chain and checked."""
 
-    manifest: Manifest
     terms: ExchangeTerms
+    card: Scorecard
     circuit: Circuit
     tau_g2: bytes
 
-    compile: ClassVar[Callable[..., Circuit]] = staticmethod(compile_circuit)
-
     @classmethod
-    def read(cls, contract: ExchangeContract) -> Self:
-        """Refuses a contract whose circuit or settings do not fit its manifest's architecture."""
-        manifest, terms = Manifest.decode(contract.manifest()), contract.terms()
-        proof = parse_section(ProofTerms, manifest.terms, ORIGIN)
-        architecture = proof.architecture
-        if terms.input_size != math.prod(architecture.input.shape):
-            raise InvalidConfig("the contract and its manifest disagree on the input size")
-        if not terms.classes == architecture.classes == len(manifest.data.classes):
-            raise InvalidConfig("the contract and its manifest disagree on the classes")
+    def read(cls, contract: ExchangeContract) -> "Plan":
+        """Refuses a contract whose circuit or settings do not fit its manifest."""
+        terms = contract.terms()
+        proof = parse_section(ProofTerms, PublicManifest.decode(contract.manifest()).terms, ORIGIN)
+        try:
+            card = Scorecard(Task(proof.task, proof.task_size), proof.metrics)
+            card.task.check_outputs(proof.architecture.shapes[-1][0])
+        except InvalidTask as error:
+            raise InvalidConfig(f"{ORIGIN}: {error}") from None
+        if terms.tallies != TallyLayout.of(card):
+            raise InvalidConfig("the contract and its manifest disagree on the tallies")
         rule = SignatureRule(terms.probes, proof.signature_min_inputs, proof.frozen)
-        circuit = cls.compile(architecture, terms.batch_size, proof.column_power, rule)
-        stored = contract.circuit()
-        if stored != encode_circuit(circuit, stored[:G2_BYTES]):
-            raise InvalidConfig("the contract's circuit is not that of the manifest's architecture")
-        return cls(manifest, terms, circuit, stored[:G2_BYTES])
+        circuit = compile_circuit(
+            proof.architecture, proof.batch_size, proof.column_power, rule, card
+        )
+        return cls(terms, card, circuit, tau_for(contract, circuit))
+
+    @property
+    def metric(self) -> Metric:
+        return self.card.metrics[0]
 
     @property
     def architecture(self) -> Architecture:
@@ -108,11 +140,27 @@ class Plan:
             raise InvalidConfig(f"{path} is not the set-up that the contract verifies against")
         return srs
 
-    def batch(self, published: bytes) -> Bytes:
-        """The whole inputs among these bytes: a void round may have published only some."""
-        size = self.terms.input_size
-        inputs = np.frombuffer(published, np.uint8, len(published) // size * size)
-        return inputs.reshape(-1, *self.architecture.input.shape).copy()
+    def encoding(self, schema: Schema) -> Input:
+        """How the inputs become bytes, which only those who have the schema know."""
+        if schema.task != self.card.task:
+            raise InvalidConfig("the federation's schema and its manifest disagree on the task")
+        encoding = schema.centred_encoding()
+        if not weighs_each_feature(self.architecture.layers):
+            encoding = with_shared_range(encoding)
+        return replace(encoding, shape=self.architecture.input.shape)
 
-    def outputs(self, encoded: bytes) -> Outputs:
-        return Outputs.decode(self.architecture, self.terms.batch_size, self.rule, encoded)
+    def tallies(self, record: RoundRecord, party: str) -> Tallies:
+        return self.card.decode(record.outputs[party])
+
+    def interval(self, record: RoundRecord, party: str) -> tuple[float, float]:
+        """The 95% interval of a party's score."""
+        tally = self.tallies(record, party)[self.metric]
+        return score_interval(self.card.task, self.metric, tally, self.circuit.batch_size)
+
+
+def tau_for(contract: ExchangeContract, circuit: Circuit) -> bytes:
+    """The [tau]G2 with which the contract verifies, if it does so against this circuit."""
+    stored = contract.circuit()
+    if stored != encode_circuit(circuit, stored[:G2_BYTES]):
+        raise InvalidConfig("the contract's circuit is not that of the manifest's architecture")
+    return stored[:G2_BYTES]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any
+from typing import Any, ClassVar
 
 import networkx as nx
 from web3.types import EventData
@@ -18,12 +18,10 @@ class ExchangePhase(IntEnum):
     COMMIT = 1
     CHALLENGE = 2
     PROVE = 3
-    REVEAL = 4
-    SCORE = 5
-    PARTITION = 6
-    EXCHANGE = 7
-    FINISHED = 8
-    HALTED = 9
+    PARTITION = 4
+    EXCHANGE = 5
+    FINISHED = 6
+    HALTED = 7
 
 
 class Stage(IntEnum):
@@ -31,16 +29,16 @@ class Stage(IntEnum):
 
     ABSENT = 0
     COMMITTED = 1
-    PROVED = 2
-    SCORED = 3
+    ACKNOWLEDGED = 2
+    PROVED = 3
     MERGED = 4
 
 
-ORGANIZER_PHASES = (ExchangePhase.OPEN, ExchangePhase.CHALLENGE, ExchangePhase.REVEAL)
-_AWAITED_STAGE = {
-    ExchangePhase.COMMIT: Stage.ABSENT,
-    ExchangePhase.PROVE: Stage.COMMITTED,
-    ExchangePhase.EXCHANGE: Stage.SCORED,
+ORGANIZER_PHASES = (ExchangePhase.OPEN, ExchangePhase.CHALLENGE)
+AWAITED_STAGES = {
+    ExchangePhase.COMMIT: (Stage.ABSENT,),
+    ExchangePhase.PROVE: (Stage.COMMITTED, Stage.ACKNOWLEDGED),
+    ExchangePhase.EXCHANGE: (Stage.PROVED,),
 }
 
 
@@ -54,7 +52,7 @@ class ExchangeStatus(Timed):
     missed: int
     closing: bool
     graph_outdated: bool
-    published_batch_bytes: int
+    batches_left: int
     stages: Mapping[str, Stage]
 
     @property
@@ -69,8 +67,8 @@ class ExchangeStatus(Timed):
     @property
     def awaited(self) -> list[str]:
         """The parties that have yet to act in this phase."""
-        due = _AWAITED_STAGE.get(self.phase)
-        return [party for party, stage in self.stages.items() if stage == due]
+        due = AWAITED_STAGES.get(self.phase, ())
+        return [party for party, stage in self.stages.items() if stage in due]
 
     @classmethod
     def from_contract(cls, status: Any) -> "ExchangeStatus":
@@ -84,7 +82,7 @@ class ExchangeStatus(Timed):
             missed=clock.missed,
             closing=clock.closing,
             graph_outdated=status.graphOutdated,
-            published_batch_bytes=status.publishedBatchBytes,
+            batches_left=clock.batchesLeft,
             stages=dict(zip(status.members, map(Stage, status.stages), strict=True)),
         )
 
@@ -110,38 +108,54 @@ class Roster:
         return {self.members[party]: group for party, group in decode_partition(partition).items()}
 
 
+@dataclass(frozen=True)
+class PostedBatch:
+    """A batch's hiding commitment, and the SHA-256 of its file and its courier's certificate."""
+
+    commitment: bytes
+    digest: bytes
+    fingerprint: bytes
+
+
 @dataclass
 class RoundRecord:
     """A round so far, by party address. What has not happened is None or empty.
 
-    `previous` is the partition from which the game started. `phase_blocks` has the block in which
-    each phase began, and `transactions` the hashes of those that were sent during it.
+    `proof_scores` count only once the round is scored. `charged` says that it was the organizer's
+    miss. `previous` is the partition from which the game started. `phase_blocks` has the block in
+    which each phase began, and `transactions` the hashes of those that were sent during it.
     """
 
     number: int
     roster: Roster | None = None
     closing: bool = False
-    batch_seal: bytes | None = None
-    label_seal: bytes | None = None
     commitments: dict[str, bytes] = field(default_factory=dict)
-    batch: bytes = b""
-    batch_commitment: bytes | None = None
-    batch_salt: bytes | None = None
-    batch_opening: bytes | None = None
+    batch: PostedBatch | None = None
+    acknowledged: list[str] = field(default_factory=list)
     outputs: dict[str, bytes] = field(default_factory=dict)
     proof_transactions: dict[str, bytes] = field(default_factory=dict)
-    labels: bytes | None = None
-    label_salt: bytes | None = None
-    scores: dict[str, int] = field(default_factory=dict)
+    proof_scores: dict[str, int] = field(default_factory=dict)
     game_pauses: int = 0
     previous: dict[str, int] = field(default_factory=dict)
     coalitions: dict[str, int] = field(default_factory=dict)
     merged: dict[str, int] = field(default_factory=dict)
     completed: bool = False
-    voided_in: ExchangePhase | None = None
-    phase_blocks: dict[ExchangePhase, int] = field(default_factory=dict)
+    voided_in: IntEnum | None = None
+    charged: bool = False
+    phase_blocks: dict[IntEnum, int] = field(default_factory=dict)
     end_block: int | None = None
-    transactions: dict[ExchangePhase, list[bytes]] = field(default_factory=dict)
+    transactions: dict[IntEnum, list[bytes]] = field(default_factory=dict)
+
+    phases: ClassVar[tuple[IntEnum, ...]] = tuple(ExchangePhase)  # by their numbers on chain
+
+    @property
+    def is_scored(self) -> bool:
+        """Whether enough parties vouched for the batch that the proofs' scores count."""
+        return self.completed or ExchangePhase.PARTITION in self.phase_blocks
+
+    @property
+    def scores(self) -> dict[str, int]:
+        return self.proof_scores if self.is_scored else {}
 
     @property
     def members(self) -> list[str]:
@@ -154,33 +168,31 @@ class RoundRecord:
 
     def replay(self, events: Iterable[EventData]) -> None:
         """Fill in the record from the round's events, in their order."""
-        phase, last_transaction, chunks = None, None, []
+        phase, last_transaction = None, None
         for event in events:
             transaction, arguments = bytes(event["transactionHash"]), event["args"]
             if phase is not None and transaction != last_transaction:
                 self.transactions.setdefault(phase, []).append(transaction)
             last_transaction = transaction
             if event["event"] == "PhaseStarted":
-                phase = ExchangePhase(arguments["phase"])
+                phase = self.phases[arguments["phase"]]
                 self.phase_blocks[phase] = event["blockNumber"]
-            elif event["event"] == "BatchPublished":
-                chunks.append(arguments["chunk"])
             elif "party" in arguments:
                 self._note_party(event["event"], arguments, transaction)
             else:
                 self._note_step(event["event"], arguments, event["blockNumber"])
-        self.batch = b"".join(chunks)
 
     def _note_party(self, name: str, arguments: Mapping[str, Any], transaction: bytes) -> None:
         party = arguments["party"]
         match name:
             case "Committed":
                 self.commitments[party] = arguments["model"]
+            case "Acknowledged":
+                self.acknowledged.append(party)
             case "Proved":
                 self.outputs[party] = arguments["outputs"]
                 self.proof_transactions[party] = transaction
-            case "Scored":
-                self.scores[party] = arguments["score"]
+                self.proof_scores[party] = arguments["score"]
             case "Merged":
                 self.merged[party] = arguments["neurons"]
 
@@ -188,12 +200,10 @@ class RoundRecord:
         match name:
             case "RoundOpened":
                 self.closing = arguments["closing"]
-                self.batch_seal, self.label_seal = arguments["batchSeal"], arguments["labelSeal"]
-            case "BatchRevealed":
-                self.batch_commitment, self.batch_salt = arguments["commitment"], arguments["salt"]
-                self.batch_opening = arguments["opening"]
-            case "LabelsRevealed":
-                self.labels, self.label_salt = arguments["labels"], arguments["salt"]
+            case "BatchPosted":
+                self.batch = PostedBatch(
+                    arguments["commitment"], arguments["digest"], arguments["fingerprint"]
+                )
             case "GamePaused":
                 self.game_pauses += 1
             case "Partitioned" if self.roster:
@@ -202,4 +212,5 @@ class RoundRecord:
             case "RoundCompleted":
                 self.completed, self.end_block = True, block
             case "RoundVoided":
-                self.voided_in, self.end_block = ExchangePhase(arguments["phase"]), block
+                self.voided_in, self.end_block = self.phases[arguments["phase"]], block
+                self.charged = arguments["charged"]

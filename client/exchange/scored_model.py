@@ -8,12 +8,13 @@ from covey.client.base.settings import InvalidConfig
 from covey.client.base.state import StateError, StateReader
 from covey.client.exchange.checkpoint import CommittedWeights, SavePoint, weights_name
 from covey.client.exchange.contract import ExchangeContract
-from covey.client.exchange.plan import Plan
+from covey.client.exchange.plan import Plan, without_scales
 from covey.client.exchange.records import RoundRecord
 from covey.client.federation.commands import FinalModel
 from covey.client.importers.torch_module import trace_module
 from covey.client.project.federation_model import federation_model
 from covey.client.project.folder import Project
+from covey.client.project.manifest import Manifest
 from covey.client.training.weights import weights_hash
 from covey.coalition.score import MILLION
 from covey.prover.network.float_model import FloatModel
@@ -41,11 +42,12 @@ def scored_model(
     project: Project,
     contract: ExchangeContract,
     plan: Plan,
+    manifest: Manifest,
     account: str,
     folder: Path,
     was_committed: Callable[[Candidate], bool] = _is_recorded_model,
 ) -> FinalModel:
-    state, schema, code = StateReader(folder), plan.manifest.data, project.config.model.code
+    state, schema, code = StateReader(folder), manifest.data, project.config.model.code
     records = map(contract.round, range(contract.status().round, 0, -1))
     record = next((record for record in records if account in record.scores), None)
     if record is None:
@@ -53,13 +55,14 @@ def scored_model(
     name = weights_name(record.number, SavePoint.COMMITTED)
     if (weights := state.read(name)) is None:
         raise StateError(f"{folder / name}, the model that was scored last, is gone: restore it")
-    module = federation_model(project, plan.manifest, weights)
-    traced = trace_module(module, schema.encoding(), schema.shape)
-    if traced.architecture != plan.architecture:
+    module = federation_model(project, manifest, weights)
+    traced = trace_module(module, plan.encoding(schema), schema.shape)
+    if without_scales(traced.architecture) != without_scales(plan.architecture):
         raise InvalidConfig(f"{code} builds another architecture than the one that was scored")
     if not was_committed(Candidate(plan, record, account, state, weights, traced.read(module))):
         raise StateError(
             f"{folder / name} with {code} is not the model that was scored in round "
             f"{record.number}: one of them is damaged or was changed, so restore it"
         )
-    return FinalModel(module, schema, record.number, record.scores[account] / MILLION)
+    score, interval = record.scores[account] / MILLION, plan.interval(record, account)
+    return FinalModel(module, schema, record.number, score, plan.metric, interval)

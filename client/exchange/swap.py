@@ -22,14 +22,13 @@ from covey.client.peers.identity import Identity, Peer
 from covey.client.peers.server import PeerServer, ServerLimits
 from covey.coalition.reciprocity import Credit
 from covey.coalition.score import MILLION
-from covey.coalition.serving import ServingRule
+from covey.coalition.serving import Bits, ServingRule
 from covey.coalition.transfer import neurons, oblivious
 from covey.coalition.transfer.neurons import NeuronCommitments, TransferTerms
 from covey.coalition.transfer.oblivious import Choice, InvalidTransfer, random_secret
 from covey.coalition.transfer.pieces import Cut, cut_neurons
 from covey.prover.constraints.builder import Bytes
 from covey.prover.kzg.srs import Srs
-from covey.prover.network.outputs import Outputs
 from covey.prover.proof.commitments import ModelCommitment, ModelOpening
 
 ROUTE = "neurons"
@@ -45,7 +44,7 @@ class Mate:
     """What the chain says of a member of the coalition."""
 
     commitment: ModelCommitment
-    outputs: Outputs
+    signature: Bits
     score: int
 
 
@@ -64,7 +63,7 @@ class SwapRound:
         return cut_neurons(self.opening.model.architecture, self.opening.column_power)
 
     def terms(self, sender: str, receiver: str) -> TransferTerms:
-        first, second = (self.mates[party].outputs.signature for party in (sender, receiver))
+        first, second = (self.mates[party].signature for party in (sender, receiver))
         score = self.mates[receiver].score
         quotas = self.serving.quotas(first, second, score) if sender != receiver else []
         return TransferTerms(self.context, self.context + f"{sender}>{receiver}".encode(), quotas)

@@ -1,11 +1,14 @@
 """The terms of an exchange federation that its contract holds, fixed at deployment."""
 
 from dataclasses import asdict, astuple, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
-from covey.coalition.score import MILLION, ScoreRule
+from covey.coalition.score import MILLION
 
-_SCORE_RULES: tuple[ScoreRule, ...] = ("balanced", "count")
+if TYPE_CHECKING:
+    from covey.prover.tallies.scorecard import Scorecard
+
+EXTRA_BATCHES = 2  # one for the closing round, and one to spare for a void round
 
 
 @dataclass(frozen=True)
@@ -16,8 +19,20 @@ class Durations:
     commit: int
     challenge: int
     prove: int
-    reveal: int
     exchange: int
+
+
+@dataclass(frozen=True)
+class TallyLayout:
+    """The score's shares, the bytes of each number, and the bytes of all tallies in an output."""
+
+    shares: int
+    width: int
+    length: int
+
+    @classmethod
+    def of(cls, card: "Scorecard") -> Self:
+        return cls(card.share_count(card.metrics[0]), card.width, card.length)
 
 
 @dataclass(frozen=True)
@@ -25,10 +40,7 @@ class ExchangeTerms:
     """The contract's settings. Fractions are in millionths; `rounds` omits the closing round."""
 
     rounds: int
-    batch_size: int
-    input_size: int
-    classes: int
-    score_rule: ScoreRule
+    tallies: TallyLayout
     minimum_score: int
     share: int
     probes: int
@@ -36,12 +48,15 @@ class ExchangeTerms:
     durations: Durations
     initial_model_hash: bytes
 
+    @property
+    def batches(self) -> int:
+        """The most batches that the federation may use, in void rounds too."""
+        return self.rounds + EXTRA_BATCHES
+
     def by_key(self) -> dict[str, Any]:
         """The terms that the [exchange] table of covey.toml sets, under its keys."""
         return {
             "rounds": self.rounds,
-            "test_inputs": self.batch_size,
-            "score": "accuracy" if self.score_rule == "count" else "balanced_accuracy",
             "minimum_score": self.minimum_score / MILLION,
             "share": self.share / MILLION,
             "probes": self.probes,
@@ -51,17 +66,13 @@ class ExchangeTerms:
 
     def to_settings(self, circuit_hash: bytes) -> tuple[Any, ...]:
         """The contract's `Settings`."""
-        fields = astuple(self)
-        return (*fields[:4], _SCORE_RULES.index(self.score_rule), *fields[5:], circuit_hash)
+        return (*astuple(self), circuit_hash)
 
     @classmethod
     def from_settings(cls, settings: Any) -> "ExchangeTerms":
         return cls(
             settings.rounds,
-            settings.batchSize,
-            settings.inputSize,
-            settings.classes,
-            _SCORE_RULES[settings.scoreRule],
+            TallyLayout(*settings.tallies),
             settings.minimumScore,
             settings.share,
             settings.probes,

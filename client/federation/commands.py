@@ -41,6 +41,7 @@ class FinalModel:
     round: int
     score: float | None
     metric: str | None = None  # of the score
+    interval: tuple[float, float] | None = None  # the score's, at 95%
 
 
 class Readers(Protocol):
@@ -51,9 +52,11 @@ class Readers(Protocol):
     ) -> FinalModel:
         """The account's model to export. It only reads the state folder, which may be in use."""
 
-    def audit(self, chain: Chain, address: str) -> Audit: ...
+    def audit(self, chain: Chain, address: str, project: Project | None) -> Audit:
+        """Verify again what the chain holds and, given a member's project, what that holds."""
 
-    def report_sections(self, chain: Chain, address: str) -> list[Element]: ...
+    def report_sections(self, chain: Chain, address: str, project: Project | None) -> list[Element]:
+        """The protocol's part of the report. Only a member's project has the names."""
 
 
 class Commands(Readers, Protocol):

@@ -82,8 +82,10 @@ class Member:
         self.state.write(_CONSENT, text.encode())
 
     @contextmanager
-    def serving(self) -> Iterator[tuple[Identity, PeerServer]]:
-        """Listen for peers and, once admitted, pin this machine's certificate on chain."""
+    def serving(
+        self, callers: Callable[[str], Peer | None] | None = None
+    ) -> Iterator[tuple[Identity, PeerServer]]:
+        """Listen for members, or these `callers`. Once admitted, pin the certificate on chain."""
         settings = self.project.config.party
         host, port = host_and_port(settings.listen)
         is_remote = self.project.config.chain.is_remote
@@ -95,7 +97,7 @@ class Member:
         membership = Membership(self.chain, self.contract_address)
         identity = Identity.load(self.state, self.address)
         self._require_privacy_account(membership.peer(self.address), identity)
-        with PeerServer(identity, membership.peer, host, port) as server:
+        with PeerServer(identity, callers or membership.peer, host, port) as server:
             if self.address not in membership.members():
                 logger.info("Waiting for the organizer to admit %s.", self.address)
                 self.chain.wait_until(lambda: self.address in membership.members())
@@ -120,7 +122,7 @@ def open_member(
 ) -> Iterator[Member]:
     chain, contract_address = project.federation()
     chain.rpc.stop = stop or Event()
-    manifest = Manifest.decode(read_manifest(chain, contract_address))
+    manifest = Manifest.decode(read_manifest(chain, contract_address), project)
     with StateFolder(project.state_path(account.address)) as state:
         yield Member(
             project, chain, contract_address, manifest, Sender(chain, account, state), state

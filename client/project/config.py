@@ -78,14 +78,15 @@ class PartySettings(StrictModel):
 class OrganizerSettings(StrictModel):
     pool: Path | None = None
     labels: Path | None = None
-    publishable: Path | None = None
+    shareable: Path | None = None
+    publishable: Path | None = None  # release 0.1.0's key, which consented to more
 
-    @field_validator("publishable", mode="before")
+    @field_validator("shareable", "publishable", mode="before")
     @classmethod
     def _names_a_file(cls, value: object) -> object:
         """Require the pool's path. True would stay true if `pool` came to name private data."""
         if value is True:
-            raise ValueError("repeat the pool's path here, to say which data may be published")
+            raise ValueError("repeat the pool's path here, to say which data members may see")
         return value or None
 
 

@@ -28,10 +28,11 @@ def organizer_pool(project: Project, schema: Schema | None = None) -> RawData:
     organizer = project.config.organizer
     if organizer.pool is None:
         raise InvalidConfig("organizer.pool is not set: name the labelled test data")
-    if organizer.publishable != organizer.pool:
+    if organizer.pool not in (organizer.shareable, organizer.publishable):
         raise InvalidConfig(
-            f"organizer.publishable does not name {organizer.pool}. What is drawn from the pool "
-            "goes on chain, public for good; name it there only if it may be published"
+            f"organizer.shareable does not name {organizer.pool}. Members see its column names "
+            "and statistics and, in an exchange, the records that are drawn from it, and a member "
+            "can leak them; name it there only if you may share it so"
         )
     pool = _read(project, organizer.pool, organizer.labels, schema)
     if schema is None and pool.features is None:  # A table was judged as it was read.

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from covey.coalition.serving import ServingRule
     from covey.prover.network.architecture import Architecture
 
-SMALLEST_BATCH, USUAL_BATCH, LARGEST_BATCH = 32, 256, 16_384
+# A proof pads examples and probes together to a power of two, so the usual ones make 256.
+SMALLEST_BATCH, USUAL_BATCH, LARGEST_BATCH = 32, 224, 16_384
 
 
 def _address(text: str) -> str:
@@ -39,7 +40,7 @@ class ExchangeDeadlines(StrictModel):
     commit: Seconds = 3600
     challenge: Seconds = 1800
     prove: Seconds = 1800
-    reveal: Seconds = 1800
+    reveal: Seconds | None = Field(default=None, exclude=True)  # release 0.1.0's; it is passed over
     exchange: Seconds = 1800
 
 

@@ -18,12 +18,16 @@ DEPLOYMENT_NAME = "federation.json"
 
 
 class Deployment(StrictModel):
-    """federation.json. `ignore` is `data.ignore` as it was deployed; version 1 lacks it."""
+    """federation.json. It is for members alone, since `private` holds the schema.
+
+    `ignore` is `data.ignore` as it was deployed. Version 1 has neither.
+    """
 
     version: int = Field(default_factory=lambda: formats.FEDERATION_FILE.version)
     chain_id: int
     contract: str
     ignore: tuple[str, ...] | None = None
+    private: dict[str, Any] = Field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)
@@ -94,3 +98,7 @@ class Project:
         deployment = self.deployment()
         federation = f"{deployment.chain_id}-{deployment.contract}"
         return self.path(self.config.state) / account / federation
+
+    def state_paths(self) -> list[Path]:
+        """The state folders that any accounts have here for this federation."""
+        return sorted(self.path(self.config.state).glob(f"*/{self.state_path('any').name}"))

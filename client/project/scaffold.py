@@ -19,7 +19,7 @@ from covey.prover.tallies.task import TaskKind
 LABEL = "label"
 _SAMPLE_PARTIES = 3
 _POOL_SHARE = 0.3
-_IGNORED_BY_GIT = "*key*.json\nstate/\nchain/\ndata/\nexport/\n"
+_IGNORED_BY_GIT = "*key*.json\nstate/\nchain/\nfederation.json\ndata/\nexport/\n"
 
 
 def template(name: str) -> str:
@@ -33,7 +33,7 @@ def write_project(
     pool: RawData | None = None,
     shares: Sequence[RawData] = (),
 ) -> Project:
-    """`settings` replace the template's. `pool` must be public data: it is declared publishable."""
+    """`settings` replace the template's. `pool` must be sample data: it is declared shareable."""
     for name in (CONFIG_NAME, "model.py", *(["data"] if pool else [])):
         if (folder / name).exists():
             raise InvalidConfig(f"{folder / name} exists, and is never overwritten")
@@ -79,7 +79,7 @@ def _write_data(folder: Path, pool: RawData, shares: Sequence[RawData]) -> dict[
     return {
         "data": _label_settings(pool),
         "party": {"data": str(first_path)},
-        "organizer": {"pool": str(pool_path), "publishable": str(pool_path)},
+        "organizer": {"pool": str(pool_path), "shareable": str(pool_path)},
     }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from covey.client.chain.connection import Chain
 from covey.client.chain.manifest import ForeignCode
 from covey.client.federation.audit import CONTRACT, Audit, Finding
+from covey.client.project.folder import Project
 from covey.client.relay.contract import RelayContract
 from covey.client.relay.draw import committee_of, is_signature
 from covey.client.relay.record import Proposal, Record, Turn
@@ -14,7 +15,12 @@ from covey.coalition.voting.rule import InvalidRule
 from covey.coalition.voting.verdict import accepts, has_quorum
 
 
-def audit(chain: Chain, address: str, kind: type[RelayContract] = RelayContract) -> Audit:
+def audit(
+    chain: Chain,
+    address: str,
+    _project: Project | None = None,
+    kind: type[RelayContract] = RelayContract,
+) -> Audit:
     contract, result = kind(chain, address), Audit()
     try:
         contract.check_code()

@@ -108,19 +108,20 @@ def fixed_settings(chain: Chain, address: str) -> dict[str, Any]:
 
 
 def final_model(
-    project: Project,
-    chain: Chain,
-    address: str,
-    _account: str,
-    state: Path,
-    kind: type[RelayContract] = RelayContract,
+    project: Project, chain: Chain, address: str, _account: str, state: Path
+) -> FinalModel:
+    contract = RelayContract(chain, address)
+    return accepted_model(project, contract, Manifest.decode(contract.manifest(), project), state)
+
+
+def accepted_model(
+    project: Project, contract: RelayContract, manifest: Manifest, state: Path
 ) -> FinalModel:
     """The last accepted model. The relay verifies no score: every test set stays private."""
     from covey.client.project.federation_model import federation_model
     from covey.client.relay.store import file_name
     from covey.client.training.weights import weights_hash
 
-    contract = kind(chain, address)
     status = contract.status()
     if (number := contract.last_accepted_round(status)) is None:
         raise NothingAccepted(
@@ -134,7 +135,6 @@ def final_model(
             f"the accepted model, {path}, {fault}. Run `covey party` to fetch it or, if the relay "
             "has finished, have another member send you its copy"
         )
-    manifest = Manifest.decode(contract.manifest())
     if manifest.behaviour is None:
         logger.warning("Covey 0.1.0 deployed this relay, so an edit to model.py would go unseen.")
     return FinalModel(federation_model(project, manifest, weights), manifest.data, number, None)

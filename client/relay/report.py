@@ -6,6 +6,7 @@ from itertools import pairwise
 from statistics import fmean
 
 from covey.client.chain.connection import Chain
+from covey.client.project.folder import Project
 from covey.client.relay.contract import RelayContract, RelayPhase
 from covey.client.relay.record import Proposal, Record, Turn
 from covey.client.relay.terms import RelayTerms, WrongTerms
@@ -20,7 +21,10 @@ _MOST_BARS = 12
 
 
 def sections(
-    chain: Chain, address: str, kind: type[RelayContract] = RelayContract
+    chain: Chain,
+    address: str,
+    _project: Project | None = None,
+    kind: type[RelayContract] = RelayContract,
 ) -> list[Element]:
     contract = kind(chain, address)
     try:

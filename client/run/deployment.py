@@ -13,7 +13,7 @@ from covey.client.data.schema import fit_schema
 from covey.client.project.data import organizer_pool
 from covey.client.project.federation_model import initial_model
 from covey.client.project.folder import Deployment, Project
-from covey.client.project.manifest import Manifest
+from covey.client.project.manifest import Manifest, new_salt
 from covey.client.project.model_code import build_model
 from covey.client.run.protocols import check_can_run, commands_of
 from covey.client.training.behaviour import behaviour_of
@@ -48,15 +48,21 @@ def deploy(project: Project, account: LocalAccount) -> Deployment:
         check_model(module, examples)
         digest = weights_hash(_initial_weights(project, module))
         behaviour = behaviour_of(module, schema.shape)
-        manifest = Manifest(protocol=config.protocol, data=schema, behaviour=behaviour)
-        _require_repeatable(project, manifest, digest)
-        chain = project.chain()
         with StateFolder(journal) as state:
+            salt = state.once("salt", lambda: new_salt().encode()).decode()
+            manifest = Manifest(
+                protocol=config.protocol, data=schema, behaviour=behaviour, salt=salt
+            )
+            _require_repeatable(project, manifest, digest)
+            chain = project.chain()
             sender = Sender(chain, account, state)
             commands = commands_of(config.protocol)
             address = commands.deploy(project, sender, manifest, digest, module, examples)
         deployment = Deployment(
-            chain_id=chain.chain_id, contract=address, ignore=config.data.ignore
+            chain_id=chain.chain_id,
+            contract=address,
+            ignore=config.data.ignore,
+            private=manifest.private(),
         )
         write_private(project.deployment_file, deployment.model_dump_json(indent=2).encode())
     # With its journal gone, the next deployment of the same project is a new federation.

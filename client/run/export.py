@@ -43,6 +43,7 @@ class ModelCard:
     score: float | None
     origin: dict[str, Any]
     metric: str | None = None  # of the score; by default the task's first
+    interval: tuple[float, float] | None = None  # the score's, at 95%
 
     def metadata(self) -> dict[str, str]:
         schema = self.schema
@@ -50,6 +51,7 @@ class ModelCard:
             "format_version": str(formats.WEIGHTS.version),
             EXPORT_VERSION_KEY: str(formats.EXPORT.version),
             "covey.verified_score": json.dumps(self.score),
+            "covey.score_interval": json.dumps(self.interval),
             "covey.classes": json.dumps(schema.classes),
             "covey.task": schema.kind,
             "covey.outputs": json.dumps(schema.output_names),
@@ -69,6 +71,7 @@ class Exported:
     round: int
     score: float | None
     origin: dict[str, Any]
+    interval: tuple[float, float] | None
 
 
 def export(project: Project, out: Path | str = "export", *, party: str | None = None) -> Exported:
@@ -86,9 +89,9 @@ def export(project: Project, out: Path | str = "export", *, party: str | None = 
         "round": model.round,
         "party": account,
     }
-    card = ModelCard(model.schema, model.score, origin, model.metric)
+    card = ModelCard(model.schema, model.score, origin, model.metric, model.interval)
     files = export_model(model.module, card, Path(out))
-    return Exported(files, model.round, model.score, origin)
+    return Exported(files, model.round, model.score, origin, model.interval)
 
 
 def export_model(module: nn.Module, card: ModelCard, folder: Path) -> list[Path]:

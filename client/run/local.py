@@ -116,7 +116,7 @@ class LocalFederation:
     def _found_federation(self) -> None:
         deploy(self.project, self.organizer)
         self.chain, self.address = self.project.federation()
-        self.manifest = Manifest.decode(read_manifest(self.chain, self.address))
+        self.manifest = Manifest.decode(read_manifest(self.chain, self.address), self.project)
         keys = map(self._key_file, range(len(self.shares)))
         self.accounts = [throwaway_key(key, self._passphrase) for key in keys]
         self.parties: list[str] = [account.address for account in self.accounts]

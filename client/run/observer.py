@@ -1,4 +1,4 @@
-"""Watching a federation from its chain alone, which takes no key: status, audit and report."""
+"""Watching a federation from its chain, which takes no key: status, audit and report."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,10 +19,14 @@ from covey.client.run.protocols import commands_of, readers_at
 
 @dataclass(frozen=True)
 class Observer:
-    """The federation at `address`. Each call reads the chain anew."""
+    """The federation at `address`. Each call reads the chain anew.
+
+    A member's `project` adds the classes' names to a report, and the batches to an audit.
+    """
 
     chain: Chain
     address: str
+    project: Project | None = None
 
     @property
     def protocol(self) -> ProtocolName:
@@ -36,15 +40,15 @@ class Observer:
         return Membership(self.chain, self.address).directory()
 
     def audit(self) -> Audit:
-        """Verify again, from the chain alone, all that the contracts decided."""
-        return readers_at(self.chain, self.address).audit(self.chain, self.address)
+        """Verify again all that the contracts decided."""
+        return readers_at(self.chain, self.address).audit(self.chain, self.address, self.project)
 
     def report(self, path: Path | str = "report.html") -> None:
-        """Write a page of what is public on chain. It leaves out the URL, which may hold a key."""
+        """Write a page of what the chain holds. It leaves out the URL, which may hold a key."""
         chain, address = self.chain, self.address
         place = f"Contract {address} on chain {chain.chain_id}, at block {chain.head().number:,}."
         audit = self.audit()
-        sections = readers_at(chain, address).report_sections(chain, address)
+        sections = readers_at(chain, address).report_sections(chain, address, self.project)
         if audit.findings:
             failure = section("The audit failed", *(paragraph(str(one)) for one in audit.findings))
             failure.set("class", "failed")
@@ -63,4 +67,6 @@ def watch(
     if project is None:
         raise InvalidConfig("give the contract's address and its chain's url, or a project")
     project = project.overridden({"chain.url": url})
-    return Observer(project.chain(), address) if address else Observer(*project.federation())
+    return (
+        Observer(project.chain(), address) if address else Observer(*project.federation(), project)
+    )

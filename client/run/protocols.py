@@ -47,6 +47,6 @@ def check_can_run(project: Project) -> None:
             f'protocol is "{project.config.protocol}", but the federation at {address} '
             f'runs "{description.protocol}"'
         )
-    schema = Manifest.decode(read_manifest(chain, address)).data
+    schema = Manifest.decode(read_manifest(chain, address), project).data
     terms = commands_of(description.protocol).fixed_settings(chain, address)
     compare_settings(project, schema, terms)

@@ -19,7 +19,8 @@ from covey.client.data.names import class_name, in_natural_order
 from covey.client.data.samples import SAMPLES
 from covey.client.data.schema import Schema, fit_inputs, fit_schema
 from covey.client.data.target import fit_target
-from covey.client.exchange.pool import Pool, batch_size_for
+from covey.client.exchange.pool import Pool
+from covey.client.exchange.terms import EXTRA_BATCHES
 from covey.client.project.config import DataSettings
 from covey.client.project.data import read_source
 from covey.client.project.exchange_settings import SMALLEST_BATCH, USUAL_BATCH
@@ -55,7 +56,7 @@ def simulation_data(settings: Simulation) -> SimulationData:
 def _from_several_files(settings: Simulation) -> SimulationData:
     """The pool fixes the schema, as in a real federation. What no file gives, the sites give up."""
     paths = settings.sites or (settings.data,)
-    if settings.test in (*paths, settings.pool):
+    if settings.test and settings.test in (*paths, settings.pool):
         logger.warning("The federation sees %s, so results on it flatter.", settings.test)
     if settings.pool:
         pool = _read(settings, settings.pool, settings.pool_labels)
@@ -120,11 +121,13 @@ def _pool_share(settings: Simulation, examples: int) -> float:
 
 
 def _drawn_as_the_organizer_does(settings: Simulation, schema: Schema, pool: Examples) -> Examples:
-    encoding, rng = schema.encoding(), settings.rng("batches")
-    unused, batches = Pool(pool, encoding), []
-    size = batch_size_for(unused, settings.exchange.model_copy(update={"rounds": settings.rounds}))
-    for _ in range(settings.rounds + 1):
-        batches.append(unused.draw(size, rng))
+    encoding, rng = schema.centred_encoding(), settings.rng("batches")
+    # No simulated round is void, so only a pool that a real federation would use needs the spare.
+    planned = settings.rounds + (EXTRA_BATCHES if settings.pool else 1)
+    unused = Pool(pool, encoding, schema, settings.exchange.metric(schema.task), planned)
+    size, batches = unused.batch_size(settings.exchange.test_inputs), []
+    for number in range(settings.rounds + 1):
+        batches.append(unused.draw(size, planned - number, rng))
         unused.spend(batches[-1][0])
     inputs, labels = map(np.concatenate, zip(*batches, strict=True))
     return Examples(encoding.decode(inputs).reshape(-1, *schema.shape), labels, pool.kind)

@@ -153,7 +153,7 @@ class World:
 
     @cached_property
     def _learner(self) -> tuple[Learner, bytes]:
-        settings, encoding = self.settings, self.schema.encoding()
+        settings, encoding = self.settings, self.schema.centred_encoding()
         learner = Learner(
             self.initial(),
             encoding,

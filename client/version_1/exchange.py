@@ -1,70 +1,67 @@
 """A version-1 exchange, for `export`, `audit` and `report`."""
 
 from pathlib import Path
-from typing import Any
+from typing import cast
 
-from covey.client.base.settings import InvalidConfig, StrictModel, parse_section
 from covey.client.chain.connection import Chain
 from covey.client.exchange import audit as auditing
 from covey.client.exchange import report
-from covey.client.exchange.contract import ExchangeContract
-from covey.client.exchange.plan import Plan
-from covey.client.federation.audit import Audit
+from covey.client.exchange.records import ExchangePhase, RoundRecord
+from covey.client.federation.audit import CONTRACT, Audit
 from covey.client.federation.commands import FinalModel
 from covey.client.project.folder import Project
-from covey.client.project.manifest import ORIGIN
 from covey.client.report.page import Element
-from covey.client.version_1.circuits import version_1_circuit
-from covey.client.version_1.federation import Version1Manifest, released
+from covey.client.version_1.batch_opening import check_batch
+from covey.client.version_1.exchange_chain import (
+    Version1Exchange,
+    Version1Plan,
+    Version1Record,
+    published_inputs,
+)
+from covey.client.version_1.federation import Version1Manifest
+from covey.prover import domains
+from covey.prover.layers.base import InvalidNetwork
+from covey.prover.proof.statement import InvalidProof
 
 
-class _Version1Rule(StrictModel):
-    probes: int = 32
-    min_inputs: int = 256
+class _Version1Replay(auditing.Replay):
+    _contract: Version1Exchange
 
-
-class _Version1Terms(StrictModel):
-    architecture: Any
-    rule: _Version1Rule
-    batch_size: int
-    column_power: int
-
-
-class Version1Exchange(ExchangeContract):
-    artifact = released("ExchangeAggregator")
-    verifier_artifact, game_artifact = released("Verifier"), released("Game")
-
-    def manifest(self) -> bytes:
-        """Today's form of the manifest, once the facts that it repeats agree with the contract."""
-        manifest, terms = Version1Manifest.decode(super().manifest()), self.terms()
-        proof = parse_section(_Version1Terms, manifest.terms, ORIGIN)
-        for name, first, second in (
-            ("batch size", terms.batch_size, proof.batch_size),
-            ("probes", terms.probes, min(proof.rule.probes, proof.batch_size)),
-            ("initial model", terms.initial_model_hash.hex(), manifest.initial_weights),
+    def _check_batch(self, record: RoundRecord) -> auditing.Faults:
+        old, plan = cast(Version1Record, record), self._plan
+        yield from self._check_freshness(record, inputs := published_inputs(plan, record))
+        if old.batch is None:
+            return
+        self.checked["batches"] += 1
+        commitment, seal = old.batch.commitment, self._contract.seal
+        if seal(domains.BATCH_SEAL, old.number, commitment, old.batch_salt) != old.seals[0]:
+            yield CONTRACT, "it accepted another batch than the sealed one"
+        if old.labels is not None and (
+            seal(domains.LABELS_SEAL, old.number, old.labels, old.label_salt) != old.seals[1]
         ):
-            if first != second:
-                raise InvalidConfig(f"the contract and its manifest disagree on the {name}")
-        return manifest.upgraded(
-            {
-                "architecture": proof.architecture,
-                "column_power": proof.column_power,
-                "signature_min_inputs": proof.rule.min_inputs,
-            }
-        )
+            yield CONTRACT, "it accepted other labels than the sealed ones"
+        try:
+            check_batch(plan.circuit, plan.tau_g2, inputs, commitment, old.batch_opening)
+        except (InvalidProof, InvalidNetwork) as error:
+            yield self._organizer, f"wrong batch: {error}"
+
+    def _check_outcome(self, record: RoundRecord) -> auditing.Faults:
+        if record.completed or ExchangePhase.PARTITION in record.phase_blocks:
+            for party in record.outputs.keys() - record.scores.keys():
+                yield CONTRACT, f"wrong score: {party} proved and got none"
 
 
-class Version1Plan(Plan):
-    compile = staticmethod(version_1_circuit)
-
-
-def audit(chain: Chain, address: str) -> Audit:
-    return auditing.audit(Version1Exchange(chain, address), Version1Plan.read)
-
-
-def report_sections(chain: Chain, address: str) -> list[Element]:
+def audit(chain: Chain, address: str, _project: Project | None) -> Audit:
     contract = Version1Exchange(chain, address)
-    return report.sections(contract, Version1Plan.read(contract))
+    return auditing.audit(
+        contract, lambda: _Version1Replay(contract, Version1Plan.read(contract), None)
+    )
+
+
+def report_sections(chain: Chain, address: str, _project: Project | None) -> list[Element]:
+    contract = Version1Exchange(chain, address)
+    schema = Version1Manifest.decode(contract.manifest()).data
+    return report.sections(contract, Version1Plan.read(contract), schema)
 
 
 def final_model(
@@ -74,5 +71,7 @@ def final_model(
     from covey.client.version_1.state import is_version_1_model
 
     contract = Version1Exchange(chain, address)
-    plan = Version1Plan.read(contract)
-    return scored_model(project, contract, plan, account, state, is_version_1_model)
+    plan, manifest = Version1Plan.read(contract), Version1Manifest.decode(contract.manifest())
+    return scored_model(
+        project, contract, plan, manifest.upgraded(), account, state, is_version_1_model
+    )

@@ -28,5 +28,5 @@ class Version1Manifest(StrictModel):
     def decode(encoded: bytes) -> "Version1Manifest":
         return parse_json_file(Version1Manifest, formats.MANIFEST, encoded, ORIGIN)
 
-    def upgraded(self, terms: dict[str, Any]) -> bytes:
-        return Manifest(protocol=self.protocol, data=self.data, terms=terms).encode()
+    def upgraded(self) -> Manifest:
+        return Manifest(protocol=self.protocol, data=self.data)

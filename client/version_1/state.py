@@ -7,6 +7,7 @@ import safetensors.numpy
 import safetensors.torch
 
 from covey.client.exchange.scored_model import Candidate
+from covey.client.version_1.exchange_chain import published_inputs
 from covey.prover.layers.rescale import LARGEST_SCALED, UNIT
 from covey.prover.network.dequantise import source_scale
 from covey.prover.network.float_model import FloatModel
@@ -35,8 +36,8 @@ def is_version_1_model(found: Candidate) -> bool:
                 _rounds_to(found.floats, node, commitment, opening)
                 for node in plan.architecture.weight_shapes
             )
-    answers = found.floats.predict(plan.architecture.input.decode(plan.batch(record.batch)))
-    proved = plan.outputs(record.outputs[account]).predictions
+    answers = found.floats.predict(plan.architecture.input.decode(published_inputs(plan, record)))
+    proved = np.frombuffer(record.outputs[account], np.uint8, len(answers))
     return bool(np.mean(answers == proved) >= _LEAST_AGREEMENT)
 
 

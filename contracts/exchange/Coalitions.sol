@@ -88,7 +88,7 @@ abstract contract Coalitions is Federation, Phases {
         _complementedScores[round][_numberOf(party)] = ~score;
     }
 
-    function _afterAdmission() internal override {
+    function _afterAdmission() internal virtual override {
         _partition.push(0xff);
         _partition.push(0xff);
         _graphBlock = 0;

@@ -8,7 +8,7 @@ import {Coalitions} from "./Coalitions.sol";
 import {CodeStore} from "./CodeStore.sol";
 import {Phases} from "./Phases.sol";
 import {Scoring} from "./Scoring.sol";
-import {ScoreRule, Settings} from "./Settings.sol";
+import {Settings, TallyLayout} from "./Settings.sol";
 import {TestBatches} from "./TestBatches.sol";
 
 /// @title The aggregator of the exchange protocol
@@ -20,16 +20,17 @@ contract ExchangeAggregator is TestBatches {
     enum Stage {
         Absent,
         Committed,
+        Acknowledged,
         Proved,
-        Scored,
         Merged
     }
 
-    /// @dev One slot, which the proof only overwrites.
-    /// @param digest The first 31 bytes of the hash of the party's model commitment, and from its
+    /// @dev A party's latest round, in one slot. Overwriting it costs a quarter of a new one.
+    /// @param digest The first 27 bytes of the hash of the party's model commitment, and from its
     /// proof on, of its outputs.
     struct Entry {
-        bytes31 digest;
+        bytes27 digest;
+        uint32 round;
         Stage stage;
     }
 
@@ -38,21 +39,20 @@ contract ExchangeAggregator is TestBatches {
         Clock clock;
         uint256 time;
         bool graphOutdated;
-        uint32 publishedBatchBytes;
         address[] members;
         bytes stages;
     }
 
     IVerifier private immutable VERIFIER;
-    uint256 private immutable BATCH_SIZE;
 
     address[] private _circuit;
-    mapping(uint32 round => mapping(address party => Entry)) private _entries;
+    mapping(address party => Entry) private _entries;
 
     event CircuitStored();
     event Committed(uint32 indexed round, address indexed party, bytes model);
-    event Proved(uint32 indexed round, address indexed party, bytes outputs);
-    event Scored(uint32 indexed round, address indexed party, uint32 score);
+    event Acknowledged(uint32 indexed round, address indexed party);
+    /// @param score It counts only if the round is not void in its Prove phase.
+    event Proved(uint32 indexed round, address indexed party, bytes outputs, uint32 score);
     event Merged(uint32 indexed round, address indexed party, uint32 neurons);
 
     error CircuitAlreadyStored();
@@ -63,9 +63,7 @@ contract ExchangeAggregator is TestBatches {
     error IndirectCall();
     error WrongModel();
     error WrongBatch();
-    error WrongLabels();
     error WrongOutputs(address party);
-    error LengthMismatch();
 
     constructor(
         IVerifier verifier_,
@@ -75,7 +73,6 @@ contract ExchangeAggregator is TestBatches {
         uint32 manifestSize
     ) Federation(Protocol.Exchange, manifestHash, manifestSize) Phases(terms) Coalitions(game_) {
         VERIFIER = verifier_;
-        BATCH_SIZE = terms.batchSize;
     }
 
     /// @notice Completes the deployment with the circuit whose hash is in the settings.
@@ -86,18 +83,27 @@ contract ExchangeAggregator is TestBatches {
         emit CircuitStored();
     }
 
-    /// @notice Step 2. A copy of another's commitment is harmless: proving needs its opening.
+    /// @notice A copy of another's commitment is harmless: proving needs its opening.
     /// @param model The commitment to the weights, with the public scales.
     function commit(uint32 round, bytes calldata model) external during(round, Phase.Commit) {
         _requireRegistered(msg.sender);
-        _entryAt(round, msg.sender, Stage.Absent);
-        _entries[round][msg.sender] = Entry(_digest(model), Stage.Committed);
+        _requireStage(round, Stage.Absent);
+        _entries[msg.sender] = Entry(_digest(model), round, Stage.Committed);
         emit Committed(round, msg.sender, model);
         _countAction();
     }
 
-    /// @notice Step 4. The proof is bound to this chain, contract, round and party.
-    /// @param outputs The predicted classes, then the activation signature.
+    /// @notice Says that the party holds the committed batch. A proof says so too, so this is for
+    /// a party that may not prove in time. It can still do so.
+    function acknowledge(uint32 round) external during(round, Phase.Prove) {
+        _requireStage(round, Stage.Committed);
+        _entries[msg.sender].stage = Stage.Acknowledged;
+        _clock.holders++;
+        emit Acknowledged(round, msg.sender);
+    }
+
+    /// @notice Verifies and scores. The proof is bound to this chain, contract, round and party.
+    /// @param outputs The tallies, then the activation signature.
     function prove(
         uint32 round,
         bytes calldata model,
@@ -109,53 +115,35 @@ contract ExchangeAggregator is TestBatches {
         // could call itself first, and hide it.
         // solhint-disable-next-line avoid-tx-origin
         require(msg.sender == tx.origin && msg.sender.code.length == 0, IndirectCall());
-        Entry storage entry = _entryAt(round, msg.sender, Stage.Committed);
-        require(entry.digest == _digest(model), WrongModel());
+        Stage stage = _stageOf(msg.sender, round);
+        require(stage != Stage.Absent, SittingOut(msg.sender));
+        require(stage < Stage.Proved, AlreadyActed(msg.sender));
+        require(_entries[msg.sender].digest == _digest(model), WrongModel());
         require(keccak256(batch) == _batch, WrongBatch());
-        // Whatever the circuit says, outputs that cannot be scored would stall the round.
-        require(outputs.length >= BATCH_SIZE, WrongOutputs(msg.sender));
+        TallyLayout memory layout = _settings.tallies;
+        require(outputs.length >= layout.length, WrongOutputs(msg.sender));
         bytes32 context = keccak256(abi.encode(block.chainid, address(this), round, msg.sender));
         VERIFIER.verify(context, _circuit.read(), model, batch, outputs, proof);
-        _entries[round][msg.sender] = Entry(_digest(outputs), Stage.Proved);
-        emit Proved(round, msg.sender, outputs);
+        if (stage == Stage.Committed) _clock.holders++;
+        _entries[msg.sender] = Entry(_digest(outputs), round, Stage.Proved);
+        uint32 score = Scoring.score(outputs, layout);
+        _recordScore(round, msg.sender, score);
+        emit Proved(round, msg.sender, outputs, score);
         _countAction();
     }
 
-    /// @notice Step 5, second part. Anyone may score any parties; the phase ends when all who
-    /// proved are scored. One that is scored already is skipped, so callers cannot spoil each
-    /// other's transactions.
-    function score(
-        uint32 round,
-        bytes calldata labels,
-        address[] calldata parties,
-        bytes[] calldata outputs
-    ) external during(round, Phase.Score) {
-        require(keccak256(labels) == _labels, WrongLabels());
-        require(parties.length == outputs.length, LengthMismatch());
-        (ScoreRule rule, uint256 classes) = (_settings.scoreRule, _settings.classes);
-        uint256[] memory examples = Scoring.countCorrect(rule, classes, labels, labels);
-        for (uint256 i = 0; i < parties.length; i++) {
-            Entry storage entry = _provenEntry(round, parties[i], outputs[i]);
-            if (entry.stage != Stage.Proved) continue;
-            entry.stage = Stage.Scored;
-            uint256[] memory correct = Scoring.countCorrect(rule, classes, labels, outputs[i]);
-            uint32 result = Scoring.meanRecall(correct, examples);
-            _recordScore(round, parties[i], result);
-            emit Scored(round, parties[i], result);
-            _countAction();
-        }
-    }
-
-    /// @notice Step 8.
+    /// @notice Ends the party's round.
     /// @param neurons How many neurons the party took by transfer, on its own word. It counts bad
     /// ones too, or a sender could tell from it whether a neuron that it spoiled was chosen.
     function reportMerged(uint32 round, uint32 neurons) external during(round, Phase.Exchange) {
-        _entryAt(round, msg.sender, Stage.Scored).stage = Stage.Merged;
+        _requireStage(round, Stage.Proved);
+        _entries[msg.sender].stage = Stage.Merged;
         emit Merged(round, msg.sender, neurons);
         _countAction();
     }
 
-    /// @notice Step 7's view: where two parties' proven signatures of a round mismatch.
+    /// @notice Where two parties' proven signatures of a round mismatch. It answers until either
+    /// commits again; for an earlier round, call it at that round's block.
     /// @return rows Positions among the neurons that publish bits. All others count as mismatched.
     function mismatch(
         uint32 round,
@@ -164,11 +152,11 @@ contract ExchangeAggregator is TestBatches {
         address second,
         bytes calldata secondOutputs
     ) external view returns (uint256[] memory rows) {
-        _provenEntry(round, first, firstOutputs);
-        _provenEntry(round, second, secondOutputs);
+        _requireProven(round, first, firstOutputs);
+        _requireProven(round, second, secondOutputs);
         rows = Scoring.mismatchedRows(
-            firstOutputs[BATCH_SIZE:],
-            secondOutputs[BATCH_SIZE:],
+            firstOutputs[_settings.tallies.length:],
+            secondOutputs[_settings.tallies.length:],
             (uint256(_settings.probes) + 7) / 8,
             _settings.mismatchBits
         );
@@ -179,11 +167,10 @@ contract ExchangeAggregator is TestBatches {
         current.clock = _clock;
         current.time = block.timestamp;
         current.graphOutdated = _graphBlock == 0;
-        current.publishedBatchBytes = _publishedBatchBytes;
         current.members = members();
         current.stages = new bytes(current.members.length);
         for (uint256 i = 0; i < current.members.length; i++) {
-            current.stages[i] = bytes1(uint8(_entries[_clock.round][current.members[i]].stage));
+            current.stages[i] = bytes1(uint8(_stageOf(current.members[i], _clock.round)));
         }
     }
 
@@ -199,27 +186,29 @@ contract ExchangeAggregator is TestBatches {
         require(_circuit.length != 0, CircuitMissing());
     }
 
-    function _entryAt(
-        uint32 round,
-        address party,
-        Stage stage
-    ) private view returns (Entry storage entry) {
-        entry = _entries[round][party];
-        require(entry.stage >= stage, SittingOut(party));
-        require(entry.stage == stage, AlreadyActed(party));
+    /// @dev Takes the member's slot once, for all its rounds.
+    function _afterAdmission() internal override {
+        super._afterAdmission();
+        _entries[_memberAt(_memberCount() - 1)] = Entry(bytes27(0), type(uint32).max, Stage.Absent);
     }
 
-    function _provenEntry(
-        uint32 round,
-        address party,
-        bytes calldata outputs
-    ) private view returns (Entry storage entry) {
-        entry = _entries[round][party];
-        require(entry.stage >= Stage.Proved, SittingOut(party));
-        require(entry.digest == _digest(outputs), WrongOutputs(party));
+    function _stageOf(address party, uint32 round) private view returns (Stage) {
+        Entry storage entry = _entries[party];
+        return entry.round == round ? entry.stage : Stage.Absent;
     }
 
-    function _digest(bytes calldata data) private pure returns (bytes31) {
-        return bytes31(keccak256(data));
+    function _requireStage(uint32 round, Stage needed) private view {
+        Stage stage = _stageOf(msg.sender, round);
+        require(stage >= needed, SittingOut(msg.sender));
+        require(stage == needed, AlreadyActed(msg.sender));
+    }
+
+    function _requireProven(uint32 round, address party, bytes calldata outputs) private view {
+        require(_stageOf(party, round) >= Stage.Proved, SittingOut(party));
+        require(_entries[party].digest == _digest(outputs), WrongOutputs(party));
+    }
+
+    function _digest(bytes calldata data) private pure returns (bytes27) {
+        return bytes27(keccak256(data));
     }
 }

@@ -5,15 +5,13 @@ import {Durations, Settings, SettingsCheck} from "./Settings.sol";
 
 /// @title The clock of an exchange federation: rounds, phases and deadlines
 /// @notice A phase ends when all who are awaited have acted, or by `advance` after its deadline.
-/// Score has none, since anyone can finish it. Partition's starts anew with each step of the game.
+/// Partition's deadline starts anew with each step of the game.
 abstract contract Phases {
     enum Phase {
         Open,
         Commit,
         Challenge,
         Prove,
-        Reveal,
-        Score,
         Partition,
         Exchange,
         Finished,
@@ -25,6 +23,8 @@ abstract contract Phases {
     /// @param deadline The last second of the phase; 0 for none.
     /// @param players The members still in the round when the phase began.
     /// @param acted How many of them have acted in it.
+    /// @param holders How many of them have proved or acknowledged the round's batch.
+    /// @param batchesLeft How many more batches the parties have agreed to answer.
     /// @param completed How many rounds ran to their end.
     /// @param missed How many rounds the organizer has voided since the last completed one.
     /// @param closing Whether this round only scores the final models.
@@ -34,12 +34,16 @@ abstract contract Phases {
         uint40 deadline;
         uint16 players;
         uint16 acted;
+        uint16 holders;
+        uint32 batchesLeft;
         uint32 completed;
         uint8 missed;
         bool closing;
     }
 
     uint256 private constant MISSES_TO_HALT = 3;
+    /// @dev One for the closing round, and one to spare for a void round.
+    uint32 private constant EXTRA_BATCHES = 2;
 
     Settings internal _settings;
     Clock internal _clock;
@@ -47,8 +51,8 @@ abstract contract Phases {
 
     event PhaseStarted(uint32 indexed round, Phase phase, uint40 deadline);
     event RoundCompleted(uint32 indexed round);
-    /// @param phase The organizer's phase that it missed, or the parties' in which none acted.
-    event RoundVoided(uint32 indexed round, Phase phase);
+    /// @param charged Whether it counts as the organizer's miss.
+    event RoundVoided(uint32 indexed round, Phase phase, bool charged);
 
     error WrongRound(uint32 current, uint32 given);
     error WrongPhase(Phase current, Phase needed);
@@ -67,6 +71,7 @@ abstract contract Phases {
         SettingsCheck.check(terms);
         _settings = terms;
         _clock.round = 1;
+        _clock.batchesLeft = terms.rounds + EXTRA_BATCHES;
         _firstBlocks[1] = block.number;
         emit PhaseStarted(1, Phase.Open, 0);
     }
@@ -76,12 +81,8 @@ abstract contract Phases {
         _requireCurrent(round, phase);
         require(_clock.deadline != 0, NoDeadline(phase));
         require(block.timestamp > _clock.deadline, DeadlineNotReached(_clock.deadline));
-        if (phase == Phase.Open || phase == Phase.Challenge || phase == Phase.Reveal) {
-            _clock.missed++;
-            _voidRound();
-        } else {
-            _endPlayersPhase();
-        }
+        if (phase == Phase.Open || phase == Phase.Challenge) _voidRound(true);
+        else _endPlayersPhase();
     }
 
     function settings() external view returns (Settings memory) {
@@ -113,10 +114,14 @@ abstract contract Phases {
 
     function _endPlayersPhase() private {
         Phase phase = _clock.phase;
-        if (phase == Phase.Exchange || (phase == Phase.Score && _clock.closing)) {
+        (uint256 players, uint256 holders) = (_clock.players, _clock.holders);
+        if (phase == Phase.Prove && 3 * holders < 2 * players) {
+            // That one party alone lacks the batch is only its word against the organizer's.
+            _voidRound(players - holders > 1);
+        } else if (phase != Phase.Exchange && _clock.acted == 0) {
+            _voidRound(false);
+        } else if (phase == Phase.Exchange || (phase == Phase.Prove && _clock.closing)) {
             _completeRound();
-        } else if (_clock.acted == 0) {
-            _voidRound();
         } else {
             _clock.players = _clock.acted;
             _start(Phase(uint8(phase) + 1));
@@ -131,15 +136,17 @@ abstract contract Phases {
         else _nextRound();
     }
 
-    function _voidRound() private {
-        emit RoundVoided(_clock.round, _clock.phase);
-        if (_clock.missed == MISSES_TO_HALT) _start(Phase.Halted);
+    function _voidRound(bool charged) private {
+        emit RoundVoided(_clock.round, _clock.phase, charged);
+        if (charged) _clock.missed++;
+        if (_clock.missed == MISSES_TO_HALT || _clock.batchesLeft == 0) _start(Phase.Halted);
         else _nextRound();
     }
 
     function _nextRound() private {
         _firstBlocks[++_clock.round] = block.number;
         _clock.players = 0;
+        _clock.holders = 0;
         _clock.closing = false;
         _start(Phase.Open);
     }
@@ -161,7 +168,6 @@ abstract contract Phases {
         if (phase == Phase.Commit) return durations.commit;
         if (phase == Phase.Challenge) return durations.challenge;
         if (phase == Phase.Prove) return durations.prove;
-        if (phase == Phase.Reveal) return durations.reveal;
         if (phase == Phase.Partition || phase == Phase.Exchange) return durations.exchange;
         return 0;
     }

@@ -1,48 +1,28 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
-import {MILLION, ScoreRule} from "./Settings.sol";
+import {MILLION, TallyLayout} from "./Settings.sol";
 
 /// @title What the contract works out from proven outputs
-/// @notice Outputs are one byte for each prediction, then one row of bits for each neuron.
+/// @notice Outputs are the tallies, then one row of bits for each neuron.
 library Scoring {
-    /// @notice For each group of examples, how many `predictions` are right. The balanced rule has
-    /// a group for each class, and the plain count one for all.
-    /// @param labels Each below `classes`, and no more of them than predictions.
-    function countCorrect(
-        ScoreRule rule,
-        uint256 classes,
-        bytes calldata labels,
-        bytes calldata predictions
-    ) internal pure returns (uint256[] memory correct) {
-        uint256 groupMask = rule == ScoreRule.Balanced ? 0xff : 0;
-        correct = new uint256[](classes);
-        // In Solidity this loop costs eight times as much.
-        assembly ("memory-safe") {
-            for { let i := 0 } lt(i, labels.length) { i := add(i, 1) } {
-                let label := byte(0, calldataload(add(labels.offset, i)))
-                let predicted := byte(0, calldataload(add(predictions.offset, i)))
-                // correct[label & groupMask] += label == predicted
-                let count := add(add(correct, 32), shl(5, and(label, groupMask)))
-                mstore(count, add(mload(count), eq(label, predicted)))
-            }
-        }
-    }
-
-    /// @notice The mean recall of the groups that have examples, in millionths. Both divisions
-    /// round down.
-    function meanRecall(
-        uint256[] memory correct,
-        uint256[] memory examples
+    /// @notice The one rule for every task, in millionths: the mean, over the shares that have a
+    /// total, of the part that was not missed. Both divisions round down.
+    /// @dev The twin of `Tally.score` in prover/tallies/counting.py.
+    function score(
+        bytes calldata outputs,
+        TallyLayout memory layout
     ) internal pure returns (uint32) {
-        uint256 recalls = 0;
-        uint256 groups = 0;
-        for (uint256 group = 0; group < examples.length; group++) {
-            if (examples[group] == 0) continue;
-            recalls += (correct[group] * MILLION) / examples[group];
-            groups++;
+        uint256 parts = 0;
+        uint256 counted = 0;
+        for (uint256 share = 0; share < layout.shares; share++) {
+            uint256 total = _number(outputs, layout.shares + share, layout.width);
+            if (total == 0) continue;
+            uint256 missed = _number(outputs, share, layout.width);
+            if (missed < total) parts += (MILLION * (total - missed)) / total;
+            counted++;
         }
-        return uint32(recalls / groups);
+        return counted == 0 ? 0 : uint32(parts / counted);
     }
 
     /// @notice The rows in which two signatures of one length differ in `threshold` bits or more.
@@ -66,6 +46,19 @@ library Scoring {
         assembly ("memory-safe") {
             // Shorten the array to the rows found.
             mstore(rows, found)
+        }
+    }
+
+    /// @dev The caller has checked that the outputs are long enough.
+    function _number(
+        bytes calldata outputs,
+        uint256 place,
+        uint256 width
+    ) private pure returns (uint256 value) {
+        assembly ("memory-safe") {
+            // The first `width` bytes of the word that starts at the number.
+            let word := calldataload(add(outputs.offset, mul(place, width)))
+            value := shr(sub(256, shl(3, width)), word)
         }
     }
 }

@@ -4,9 +4,14 @@ pragma solidity 0.8.30;
 /// @dev Scores and the share are in millionths.
 uint256 constant MILLION = 1_000_000;
 
-enum ScoreRule {
-    Balanced,
-    Count
+/// @notice Where the score's tallies lie in a proof's outputs.
+/// @param shares The outputs start with this many misses, and then as many totals.
+/// @param width The bytes of each of them, big-endian.
+/// @param length The bytes of all metrics' tallies. The activation signature follows them.
+struct TallyLayout {
+    uint16 shares;
+    uint8 width;
+    uint32 length;
 }
 
 /// @notice How many seconds each phase with a deadline may last.
@@ -15,23 +20,18 @@ struct Durations {
     uint32 commit;
     uint32 challenge;
     uint32 prove;
-    uint32 reveal;
     uint32 exchange;
 }
 
 /// @notice The terms of an exchange federation, fixed at deployment.
 /// @param rounds How many rounds must complete before the closing one.
-/// @param inputSize The bytes of one test input.
 /// @param minimumScore Members serve no neurons to a party that scores less.
 /// @param share The part of a model's neurons that one peer may take in one round.
 /// @param probes The bits of one neuron's activation signature.
 /// @param mismatchBits In how many of them two neurons must differ to be mismatched.
 struct Settings {
     uint32 rounds;
-    uint32 batchSize;
-    uint32 inputSize;
-    uint16 classes;
-    ScoreRule scoreRule;
+    TallyLayout tallies;
     uint32 minimumScore;
     uint32 share;
     uint16 probes;
@@ -42,26 +42,25 @@ struct Settings {
 }
 
 library SettingsCheck {
-    uint256 private constant MIN_BATCH = 32;
-    /// @dev Scoring one party then takes under a third of a transaction's gas.
-    uint256 private constant MAX_BATCH = 16_384;
+    uint256 private constant MAX_SHARES = 256;
+    /// @dev A million times such a number fits a word.
+    uint256 private constant MAX_WIDTH = 29;
 
     error InvalidSetting(string name);
 
     function check(Settings memory settings) internal pure {
-        uint256 batchSize = settings.batchSize;
-        _require(batchSize >= MIN_BATCH && batchSize <= MAX_BATCH, "batchSize");
-        uint256 batchBytes = batchSize * settings.inputSize;
-        _require(batchBytes != 0 && batchBytes <= type(uint32).max, "inputSize");
-        _require(settings.classes >= 2 && settings.classes <= 256, "classes");
+        TallyLayout memory tallies = settings.tallies;
+        uint256 shares = tallies.shares;
+        _require(shares != 0 && shares <= MAX_SHARES, "shares");
+        _require(tallies.width != 0 && tallies.width <= MAX_WIDTH, "width");
+        _require(tallies.length >= 2 * shares * tallies.width, "length");
         _require(settings.minimumScore <= MILLION, "minimumScore");
         _require(settings.share <= MILLION, "share");
-        _require(settings.probes <= batchSize, "probes");
         uint256 bits = settings.mismatchBits;
         _require(bits != 0 && (bits <= settings.probes || settings.probes == 0), "mismatchBits");
         Durations memory d = settings.durations;
         _require(d.open != 0 && d.commit != 0 && d.challenge != 0, "durations");
-        _require(d.prove != 0 && d.reveal != 0 && d.exchange != 0, "durations");
+        _require(d.prove != 0 && d.exchange != 0, "durations");
     }
 
     function _require(bool valid, string memory name) private pure {

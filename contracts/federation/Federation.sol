@@ -4,8 +4,8 @@ pragma solidity 0.8.30;
 import {Membership} from "./Membership.sol";
 
 /// @title What every aggregator tells a stranger who knows only its address
-/// @notice The manifest is the client's description of the federation: architecture, class names,
-/// scaling and settings. The contract fixes its hash and size, and carries its bytes in events.
+/// @notice The manifest is the client's description of the federation: its architecture, and the
+/// salted hash of its schema. The contract fixes its hash and size, and emits its bytes.
 abstract contract Federation is Membership {
     enum Protocol {
         Exchange,
@@ -44,9 +44,14 @@ abstract contract Federation is Membership {
         emit FederationCreated(msg.sender);
     }
 
+    /// @notice Chunks come in order and once each, so a repeated transaction changes nothing.
     function publishManifest(uint256 offset, bytes calldata chunk) external onlyOrganizer {
         Description storage stored = _description;
-        stored.published = _extend(stored.published, stored.manifestSize, offset, chunk.length);
+        require(offset == stored.published, WrongOffset(stored.published, offset));
+        uint256 left = stored.manifestSize - offset;
+        uint256 limit = left < MAX_CHUNK_BYTES ? left : MAX_CHUNK_BYTES;
+        require(chunk.length != 0 && chunk.length <= limit, InvalidChunk(chunk.length, limit));
+        stored.published += uint32(chunk.length);
         stored.lastBlock = uint64(block.number);
         emit ManifestPublished(offset, chunk);
     }
@@ -57,19 +62,5 @@ abstract contract Federation is Membership {
 
     function _requireManifest() internal view {
         require(_description.published == _description.manifestSize, ManifestIncomplete());
-    }
-
-    /// @dev Chunks come in order and once each, so a repeated transaction changes nothing.
-    /// @return The number of bytes published with this chunk.
-    function _extend(
-        uint32 published,
-        uint32 size,
-        uint256 offset,
-        uint256 length
-    ) internal pure returns (uint32) {
-        require(offset == published, WrongOffset(published, offset));
-        uint256 limit = size - published < MAX_CHUNK_BYTES ? size - published : MAX_CHUNK_BYTES;
-        require(length != 0 && length <= limit, InvalidChunk(length, limit));
-        return published + uint32(length);
     }
 }

@@ -44,7 +44,7 @@ abstract contract Membership {
         _;
     }
 
-    /// @notice Admits accounts. Each costs under 70,000 gas, so 200 fit a transaction.
+    /// @notice Admits accounts. Each costs under 100,000 gas, so 150 fit a transaction.
     function admit(address[] calldata accounts) external onlyOrganizer betweenRounds {
         require(_accounts.length + accounts.length <= MAX_MEMBERS, TooManyMembers(MAX_MEMBERS));
         for (uint256 i = 0; i < accounts.length; i++) {

@@ -10,6 +10,7 @@ from statistics import median
 
 from covey.client.base.state import StateFolder
 from covey.client.chain.connection import Chain
+from covey.client.exchange.batches import BATCHES, Batch
 from covey.client.exchange.checkpoint import stored_opening
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan
@@ -21,8 +22,8 @@ from covey.client.project.folder import Project
 from covey.coalition.serving import select_neurons
 from covey.coalition.transfer.neurons import answer_size
 from covey.coalition.transfer.oblivious import Choice, make_request
-from covey.prover.proof.commitments import commit_batch, commit_model
-from covey.prover.proof.prover import prove
+from covey.prover.proof.commitments import commit_model
+from covey.prover.proof.prover import prove_tallies
 from scripts.benchmarks.meter import Unfinished
 from scripts.benchmarks.timing import Timing, seconds
 
@@ -36,7 +37,7 @@ class _Coalition:
         contract = ExchangeContract(chain, project.deployment().contract)
         self._plan = plan = Plan.read(contract)
         self._srs = srs = plan.load_setup(project)
-        played, self._closing = (contract.round(plan.terms.rounds + later) for later in (0, 1))
+        played, closing = (contract.round(plan.terms.rounds + later) for later in (0, 1))
         self._me = max(played.coalitions, key=lambda party: len(played.partners(party)))
         self._openings, self._swaps, self._mates, self._identities = {}, {}, {}, {}
         self._peers = peers = dict[str, Peer]()
@@ -47,8 +48,10 @@ class _Coalition:
             peers[party] = Peer(party, f"127.0.0.1:{server.port}", identity.fingerprint)
             self._swaps[party] = Swap(server, identity, peers.get, state, srs)
             self._openings[party] = opening = stored_opening(state, plan, srs)
-            outputs = plan.outputs(self._closing.outputs[party])
-            self._mates[party] = Mate(opening.commitment, outputs, self._closing.scores[party])
+            signature = plan.circuit.signature(closing.outputs[party])
+            self._mates[party] = Mate(opening.commitment, signature, closing.scores[party])
+        content = closing.batch and BATCHES.get(state, closing.batch.digest)
+        self._batch, self._seed = Batch.decode(plan, content or b""), contract.probe_seed(closing)
 
     def __len__(self) -> int:
         return len(self._mates)
@@ -60,11 +63,9 @@ class _Coalition:
 
         def play() -> None:
             plan, srs, opening = self._plan, self._srs, self._openings[me]
-            batch = plan.batch(self._closing.batch)
             opening = commit_model(srs, opening.model, plan.column_power, opening.blinders)
-            prove(
-                srs, plan.circuit, opening, batch, context, commit_batch(srs, plan.circuit, batch)
-            )
+            data = self._batch.commit(plan, srs, self._seed)
+            prove_tallies(srs, plan.circuit, opening, data, context)
             self._swaps[me].offer(self._round(me, context))
             fetched = self._swaps[me].fetch(self._round(me, context), lambda: False)
             if not all(found.rows for found in fetched.values()):

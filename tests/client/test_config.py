@@ -11,7 +11,7 @@ from covey.client.cli.main import main
 from covey.client.data.schema import fit_schema
 from covey.client.project.config import Config, load_config
 from covey.client.project.data import organizer_pool, party_examples
-from covey.client.project.folder import Project
+from covey.client.project.folder import Deployment, Project
 from covey.client.project.manifest import Manifest
 from covey.client.project.scaffold import template, write_project
 from scripts.toolchain.environment import ROOT
@@ -82,11 +82,24 @@ def test_the_reference_has_every_key():
     assert [key for key in keys_of(Config) if not re.search(rf"[`\[]{key}[`\]]", reference)] == []
 
 
-def test_a_manifest_of_another_version_is_refused():
-    manifest = Manifest(protocol="relay", data=fit_schema(table(9, 0)))
-    assert Manifest.decode(manifest.encode()) == manifest
+def test_the_schema_must_be_the_one_whose_salted_hash_is_on_chain(project):
+    manifest, twin = (Manifest(protocol="relay", data=fit_schema(table(9, 0))) for _ in range(2))
+    deployment = Deployment(chain_id=1, contract="0x", private=manifest.private())
+    project.deployment_file.write_text(deployment.model_dump_json(indent=2))
+    assert Manifest.decode(manifest.encode(), project) == manifest
     with pytest.raises(InvalidConfig, match="has format version 9"):
-        Manifest.decode(manifest.encode().replace(b'"version":2', b'"version":9'))
+        Manifest.decode(manifest.encode().replace(b'"version":2', b'"version":9'), project)
+    with pytest.raises(InvalidConfig, match="does not hold the schema whose hash is on chain"):
+        Manifest.decode(twin.encode(), project)
+    project.deployment_file.write_text(deployment.model_dump_json().replace("pulse", "pulses"))
+    with pytest.raises(InvalidConfig, match="does not hold the schema whose hash is on chain"):
+        Manifest.decode(manifest.encode(), project)
+
+
+def test_the_keys_of_the_first_release_still_work(project):
+    old = {"organizer.shareable": "", "organizer.publishable": "data/sample-pool.csv"}
+    project = project.overridden(old | {"exchange.deadlines": {"reveal": 5}})
+    assert len(organizer_pool(project)) == 50
 
 
 @pytest.fixture
@@ -103,7 +116,7 @@ def test_a_project_is_never_overwritten(project):
 def test_pointing_the_pool_at_other_data_withdraws_the_declaration(project):
     assert len(organizer_pool(project)) == 50
     private = project.overridden({"organizer.pool": "data/sample-party-1.csv"})
-    with pytest.raises(InvalidConfig, match=r"organizer\.publishable does not name"):
+    with pytest.raises(InvalidConfig, match=r"organizer\.shareable does not name"):
         organizer_pool(private)
 
 

@@ -23,6 +23,7 @@ def test_the_default_demo_verifies_every_proof_and_beats_training_alone(tmp_path
     assert result["closing_round"]["proofs_verified"] == 6
     for played in result["rounds"]:
         assert 0 < played["verify_gas"] <= 1_300_000
+        assert 6 * 500_000 < played["gas"] <= 5_000_000
         assert len(played["coalitions"]) == 2
         assert played["neurons_exchanged"] > 0
     assert result["rounds"][-1]["mean_accuracy"] >= result["alone_accuracy"] + 0.05
@@ -38,9 +39,9 @@ def test_residual_networks_with_batch_norm_beat_training_alone(tmp_path):
         return replace(raw, values=blocks.mean(axis=(3, 5)).astype(np.uint8))
 
     demo = Demo(tmp_path, print, print, parties=3)
-    full = demo.deal_images("dirichlet:0.3", pool_size=3 * 64)
+    full = demo.deal_images("dirichlet:0.3", pool_size=4 * 48)
     deal = Deal(shrunk(full.pool), shrunk(full.held_out), [*map(shrunk, full.shares)])
-    settings = {"exchange": {"rounds": 2, "share": 1}, "training": {"epochs": 2}}
+    settings = {"exchange": {"rounds": 2, "share": 1, "probes": 16}, "training": {"epochs": 2}}
     with LocalFederation(
         tmp_path, "anvil", settings, "resnet", deal.pool, deal.shares, 14
     ) as local:

@@ -15,7 +15,7 @@ from tests.client.federations import table
 @pytest.fixture(scope="module", params=["exchange", "relay"])
 def local(request, tmp_path_factory):
     settings = {"protocol": request.param, "exchange": {"rounds": 2, "share": 0.7}}
-    folder, data = tmp_path_factory.mktemp("fixed"), (table(120, 0), [table(50, 1)])
+    folder, data = tmp_path_factory.mktemp("fixed"), (table(160, 0), [table(50, 1)])
     with LocalFederation(folder, "anvil", settings, "mlp", *data, setup_power=12) as local:
         yield local
 

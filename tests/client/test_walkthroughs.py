@@ -19,6 +19,8 @@ def test_an_organizer_and_two_parties_follow_the_docs(tmp_path):
     assert json.loads(card["covey.classes"]) == ["benign", "malignant"]
     assert json.loads(card["covey.origin"])["round"] == 4
     assert float(card["covey.verified_score"]) > 0.75
+    low, high = json.loads(card["covey.score_interval"])
+    assert low < float(card["covey.verified_score"]) <= high
 
     schema = Schema.model_validate_json(card["covey.schema"])
     unseen = load_examples(tmp_path / "clinic/data/sample-party-3.csv", schema, label="label")

@@ -18,8 +18,8 @@ from tests.prover.networks import perceptron
 
 SNAPSHOT = Path(__file__).with_name("snapshot.json")
 # Blinded points and scalars are random, and a zero byte of calldata costs less than another.
-RANDOM_CALLDATA = {"commit": 200, "prove": 1500}
-PROOF_GAS_TARGET = 700_000
+RANDOM_CALLDATA = {"commit": 200, "postBatch": 200, "prove": 1500}
+PROOF_GAS_TARGET = 710_000  # with the scoring
 
 
 def measure_round(srs_of_size):
@@ -31,12 +31,12 @@ def measure_round(srs_of_size):
         for sender in senders:
             rpc.ask(anvil.set_balance, sender.address, hex(10**21))
         organizer, *parties = senders
-        network = perceptron(784, 64, 32, 10, zero_point=33)  # standardised, as in the demo
+        network = perceptron(784, 64, 32, 10, zero_point=128)
         federation = ProvingFederation(organizer, parties, network, 256, srs_of_size)
         federation.run_to_proofs(1)
         for party in parties:
             federation.send_proof(party, federation.proof_arguments(1, party))
-        federation.settle(1)
+        federation.contract.settle(organizer, 1)
         for party in parties:
             federation.contract.report_merged(party, 1, 100)
         return {name: max(gas) for name, gas in gas_by_function(federation.contract).items()}

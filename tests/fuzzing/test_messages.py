@@ -1,15 +1,17 @@
 """Every mutation of what another member sends or publishes is read, or refused with its cause."""
 
 import io
+import json
 from types import SimpleNamespace
 
 import pytest
 from torch import nn
 
+from covey.client.base.settings import parse_section
 from covey.client.data.schema import Schema
 from covey.client.peers.errors import PeerError
 from covey.client.peers.wire import ReplyCode, Wire
-from covey.client.project.manifest import Manifest
+from covey.client.project.manifest import Manifest, PublicManifest
 from covey.client.training.weights import dump_weights, load_weights
 from covey.coalition.serving import Quota
 from covey.coalition.transfer.neurons import TransferTerms, receive_neurons, send_neurons
@@ -90,4 +92,9 @@ def test_manifests():
     schema = Schema(classes=("a", "b"), features=("x", "y"), shape=(2,), **scaling)
     good = Manifest(protocol="relay", data=schema, terms={"rounds": 3})
     mutate = either(of_bytes, of_json, of_json)
-    fuzz(lambda data: Manifest.decode(data).data.encoding(), good.encode(), mutate, 500)
+    fuzz(PublicManifest.decode, good.encode(), mutate, 100)
+
+    def read_whole(data):
+        parse_section(Manifest, json.loads(data), "federation.json").data.centred_encoding()
+
+    fuzz(read_whole, good.model_dump_json().encode(), of_json, 400)

@@ -13,10 +13,11 @@ import pytest
 from PIL import Image
 
 from covey.client import api
+from covey.client.base.settings import parse_section
 from covey.client.data.sources import read_data
 from covey.client.importers import graph
 from covey.client.project.config import parse_config
-from covey.client.project.manifest import Manifest
+from covey.client.project.manifest import Manifest, PublicManifest
 from covey.client.standalone.framing import join, split
 from covey.client.standalone.public_model import PublicModel
 from covey.prover.layers.linear import Linear
@@ -120,13 +121,18 @@ def test_an_architecture_at_the_limit_of_layers(proof):
     ],
 )
 def test_a_manifest_with_a_great_many_faults(part, cause):
-    assert_refused(Manifest.decode, json.dumps({"version": 1, **part()}).encode(), cause)
+    def read(data):
+        if "data" in (table := json.loads(data)):
+            parse_section(Manifest, table, "federation.json")
+        PublicManifest.decode(data)
+
+    assert_refused(read, json.dumps({"version": 1, **part()}).encode(), cause)
 
 
 def test_a_manifest_nested_without_end():
     import py_ecc  # noqa: F401  (it lifts Python's limit on recursion)
 
-    assert_refused(Manifest.decode, b"[" * 1_000_000, "not JSON")
+    assert_refused(PublicManifest.decode, b"[" * 1_000_000, "not JSON")
 
 
 @pytest.mark.parametrize(

@@ -1,45 +1,43 @@
 """The exchange's part of the manifest is the organizer's text, and every party compiles it."""
 
 import json
-import math
 import re
 from types import SimpleNamespace
 
 import pytest
 
 from covey.client import api
-from covey.client.data.schema import Schema
 from covey.client.exchange.plan import Plan, ProofTerms
-from covey.client.project.manifest import Manifest
+from covey.client.exchange.terms import TallyLayout
+from covey.client.project.manifest import PublicManifest
 from covey.prover.circuit.compile import compile_circuit
 from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.network.outputs import SignatureRule
+from covey.prover.tallies.scorecard import Scorecard
+from covey.prover.tallies.task import Metric, Task
 from tests.fuzzing.harness import assert_refused, fuzz
 from tests.fuzzing.mutations import of_json
 from tests.stored.files import VERSION_1
 
 
 @pytest.fixture(scope="module")
-def good():
+def compiled():
     architecture = api.Proof.load(VERSION_1 / "data.proof").model.architecture
-    return ProofTerms(architecture=architecture, column_power=10, frozen=(1,))
+    card = Scorecard(Task("class", architecture.classes), (Metric.BALANCED_ACCURACY,))
+    return compile_circuit(architecture, 32, 10, SignatureRule(4, frozen=(1,)), card)
 
 
 @pytest.fixture(scope="module")
-def read(good):
+def good(compiled):
+    return ProofTerms.of(compiled, compiled.scorecard)
+
+
+@pytest.fixture(scope="module")
+def read(compiled):
     """Reads a plan from a contract that was deployed for the good terms."""
-    classes, shape = good.architecture.classes, good.architecture.input.shape
-    scaling = {"offset": (0,), "scale": (1,), "low": (0,), "high": (1,)}
-    schema = Schema(classes=tuple(map(str, range(classes))), features=None, shape=shape, **scaling)
-    manifest = Manifest(protocol="exchange", data=schema)
-    head = manifest.encode().removesuffix(b"{}}")
-    terms = SimpleNamespace(
-        batch_size=4,
-        input_size=math.prod(shape),
-        classes=classes,
-        probes=4,
-    )
-    compiled = compile_circuit(good.architecture, 4, 10, SignatureRule(4, frozen=good.frozen))
+    manifest = PublicManifest(protocol="exchange", private_hash="", terms={})
+    head = manifest.model_dump_json().encode().removesuffix(b"{}}")
+    terms = SimpleNamespace(tallies=TallyLayout.of(compiled.scorecard), probes=4)
     circuit = encode_circuit(compiled, bytes(128))
     return lambda data: Plan.read(
         SimpleNamespace(

@@ -11,11 +11,15 @@ from eth_account import Account
 
 from covey.client.base.settings import InvalidConfig
 from covey.client.base.state import StateError
+from covey.client.chain.connection import Chain
 from covey.client.cli.main import main
 from covey.client.devnet.chain import LocalChain
 from covey.client.project.folder import Project
 from covey.client.run.members import run_organizer, run_party
 from covey.client.run.protocols import readers_at
+from covey.client.version_1.exchange_chain import Version1Exchange, Version1Plan, published_inputs
+from covey.client.version_1.federation import Version1Manifest
+from tests.client.chain_search import leaks, secrets_of
 from tests.stored.files import VERSION_1
 
 PROTOCOLS = ["exchange", "relay"]
@@ -79,6 +83,18 @@ def test_a_running_federation_is_left_to_its_release(protocol, tmp_path):
         if protocol == "exchange":
             # The opening is the closing round's, so round 1's model is judged by its answers.
             assert final_model(project).round == 1
+
+
+def test_the_search_of_a_chain_finds_what_the_release_published(tmp_path):
+    folder = shutil.copytree(VERSION_1 / "finished/exchange", tmp_path / "exchange")
+    with LocalChain("anvil", folder=folder / "chain") as local:
+        contract = Version1Exchange(Chain(local.url), Project.load(folder).deployment().contract)
+        record, schema = contract.round(1), Version1Manifest.decode(contract.manifest()).data
+        batch = published_inputs(Version1Plan.read(contract), record), list(record.labels)
+        found = leaks(local, secrets_of(schema, [batch]))
+    for kind in "columns", "classes", "statistics", "inputs", "labels":
+        assert found[kind] >= {"transactions", "logs"}
+    assert "storage" in found["hashes"]
 
 
 def nudge(weights):

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.client.exchange.fitting import federation_circuit
-from covey.client.exchange.pool import Pool, batch_size_for
+from covey.client.exchange.batches import file_size
+from covey.client.exchange.fitting import as_committed, federation_card, federation_circuit
+from covey.client.exchange.pool import Pool
+from covey.client.exchange.terms import EXTRA_BATCHES
 from covey.client.exchange.warm_up import compile_kernels
 from covey.client.project.exchange_settings import USUAL_BATCH
 from covey.client.project.model_code import training_step
 from covey.client.simulation.costs.gas import exchange_gas
 from covey.client.simulation.costs.meter import RoundCost, Stopwatch
 from covey.client.simulation.costs.trial import Trial
-from covey.client.simulation.party import tallies_of
 from covey.client.training.learner import Learner, Received
 from covey.coalition.score import MILLION
 from covey.coalition.serving import Quota, select_neurons
@@ -27,9 +28,10 @@ from covey.prover.constraints.relations import bits_for
 from covey.prover.kzg.srs import Srs
 from covey.prover.kzg.srs_file import load_srs
 from covey.prover.layers.input import Input
-from covey.prover.network.outputs import Outputs
 from covey.prover.proof.commitments import ModelOpening, commit_model
-from covey.prover.proof.prover import prove
+from covey.prover.proof.data import commit_data
+from covey.prover.proof.prover import prove_tallies
+from covey.prover.tallies.probes import draw_probes
 
 _CONTEXT = bytes(32)
 
@@ -40,7 +42,7 @@ def exchange_cost(trial: Trial, parties: int) -> tuple[Circuit, RoundCost]:
     """The circuit that `covey deploy` would fix, and what a round costs."""
     project, config, watch = trial.project, trial.project.config, Stopwatch()
     one_epoch = config.training.model_copy(update={"epochs": 1})
-    encoding, step = trial.schema.encoding(), training_step(project)
+    encoding, step = trial.schema.centred_encoding(), training_step(project)
     learner = Learner(
         trial.module, encoding, trial.sample, one_epoch, config.merge, step, trial.privacy()
     )
@@ -50,6 +52,7 @@ def exchange_cost(trial: Trial, parties: int) -> tuple[Circuit, RoundCost]:
     srs_size = srs.size if srs else None
     circuit = federation_circuit(config.exchange, trial.schema, trial.module, len(batch), srs_size)
     architecture, rule = circuit.architecture, circuit.signature_rule
+    card = federation_card(config.exchange, task := trial.schema.task)
     if srs is None:
         logger.info("Drawing a set-up of power %d to try with.", bits_for(circuit.srs_size))
         srs = Srs.generate(bits_for(circuit.srs_size))
@@ -59,18 +62,19 @@ def exchange_cost(trial: Trial, parties: int) -> tuple[Circuit, RoundCost]:
     with watch.timing("train", config.training.epochs * trial.examples / len(trial.sample)):
         learner.train()
     with watch.timing("commit"):
-        opening = commit_model(srs, learner.quantise(), circuit.column_power)
+        opening = commit_model(srs, as_committed(learner.quantise()), circuit.column_power)
     with watch.timing("prove"):
-        statement, proof = prove(srs, circuit, opening, batch, _CONTEXT)
-    outputs = Outputs.decode(architecture, len(batch), rule, statement.outputs)
+        probes = draw_probes(_CONTEXT, architecture.input, rule.probes)
+        data = commit_data(srs, task, batch, labels, circuit.column_power, probes)
+        statement, proof = prove_tallies(srs, circuit, opening, data, _CONTEXT)
+    signature = circuit.signature(statement.outputs)
     serving = config.exchange.serving(architecture, rule.frozen)
-    quotas = serving.quotas(outputs.signature, ~outputs.signature, MILLION)
+    quotas = serving.quotas(signature, ~signature, MILLION)
     peers = math.ceil(parties / config.exchange.graph.limits(parties).coalitions) - 1
     rows, exchanged = _transfer(srs, opening, quotas, peers, watch) if quotas and peers else ({}, 0)
     commitment = opening.commitment
-    task, model = trial.schema.task, opening.model
     received = Received(
-        tallies_of(task, model, batch, labels), commitment.multipliers, commitment.scales, rows
+        card.decode(statement.outputs), commitment.multipliers, commitment.scales, rows
     )
     with watch.timing("merge"):
         learner.merge(task, batch, labels, [received] * peers if rows else [])
@@ -79,8 +83,9 @@ def exchange_cost(trial: Trial, parties: int) -> tuple[Circuit, RoundCost]:
     traffic = {
         "to_peers": exchanged,
         "from_peers": exchanged,
+        "from_organizer": file_size(circuit, task),
         "to_chain": len(statement.model) + published + len(statement.batch) + len(proof),
-        "from_chain": batch.size + len(labels) + parties * published,
+        "from_chain": len(statement.batch) + parties * published,
     }
     method = {
         "gas": "estimated from the circuit and from the receipts of each call",
@@ -88,7 +93,7 @@ def exchange_cost(trial: Trial, parties: int) -> tuple[Circuit, RoundCost]:
         f"{len(trial.sample):,} examples, and the transfer from one peer",
         "traffic_bytes": "the sizes of the real messages, each once, without TLS and JSON-RPC",
     }
-    gas = exchange_gas(circuit, batch.tobytes(), parties)
+    gas = exchange_gas(circuit, parties)
     return circuit, RoundCost(
         "exchange", parties, peers, trial.examples, gas, watch.seconds, traffic, method
     )
@@ -98,7 +103,8 @@ def _batch(trial: Trial, encoding: Input) -> tuple[Bytes, NDArray[Any]]:
     """A batch of the size that `covey deploy` would fix, from the pool or else the party's data."""
     settings = trial.project.config.exchange
     if trial.pool and not settings.test_inputs:
-        size = batch_size_for(Pool(trial.pool, encoding), settings)
+        metric, batches = settings.metric(trial.schema.task), settings.rounds + EXTRA_BATCHES
+        size = Pool(trial.pool, encoding, trial.schema, metric, batches).batch_size(None)
     else:
         size = settings.test_inputs or USUAL_BATCH
     source = trial.pool or trial.sample

@@ -1,36 +1,45 @@
 """A small federation with a real manifest and real proofs, played step by step in this process."""
 
 import shutil
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
 from eth_account import Account
 
+from covey.client.base.state import StateFolder
 from covey.client.chain.artifacts import Artifact
 from covey.client.chain.connection import Chain
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
 from covey.client.data.examples import RawData
 from covey.client.data.schema import fit_schema
+from covey.client.exchange.batches import BATCHES, Batch
 from covey.client.exchange.contract import ExchangeContract
-from covey.client.exchange.plan import ProofTerms
-from covey.client.exchange.terms import Durations, ExchangeTerms
+from covey.client.exchange.plan import Plan, ProofTerms, without_scales
+from covey.client.exchange.records import PostedBatch
+from covey.client.exchange.terms import Durations, ExchangeTerms, TallyLayout
+from covey.client.peers.store import digest_of
+from covey.client.project.folder import Deployment
 from covey.client.project.manifest import Manifest
+from covey.client.project.scaffold import write_project
 from covey.coalition.game.rules import Limits
 from covey.prover.circuit.compile import compile_circuit
 from covey.prover.circuit.cost import choose_column_power
 from covey.prover.circuit.encoding import encode_circuit
+from covey.prover.kzg.srs_file import save_srs
 from covey.prover.layers.linear import Linear
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import SignatureRule
-from covey.prover.proof.batch_opening import open_batch
-from covey.prover.proof.commitments import commit_batch, commit_model
-from covey.prover.proof.prover import prove
+from covey.prover.proof.commitments import commit_model
+from covey.prover.proof.prover import prove_tallies
+from covey.prover.tallies.scorecard import Scorecard
+from covey.prover.tallies.task import Metric
 from scripts.build_artifacts import CONTRACTS, compile_contract
 from tests.client.federations import skip_time
 from tests.prover.networks import random_batch, random_model
 
-BATCH, SALT, HOUR = 32, b"s" * 32, 3600
+BATCH, HOUR = 32, 3600
 
 
 def altered(folder, contract, file, replacements):
@@ -55,18 +64,21 @@ class Federation:
         raw = RawData(self.rng.normal(size=(3, 4)), np.array(classes), tuple("wxyz"), "a table")
         schema, rule = fit_schema(raw), SignatureRule()
         layers = Linear(sources=(0,), neurons=5, relu=True), Linear(sources=(1,), neurons=3)
-        self.architecture = Architecture(schema.encoding(), layers)
-        self.power = choose_column_power(self.architecture, BATCH, rule, srs.size)
-        proof = ProofTerms(architecture=self.architecture, column_power=self.power)
-        self.circuit = (circuit_of or compile_circuit)(self.architecture, BATCH, self.power, rule)
-        manifest = Manifest(protocol="exchange", data=schema)
+        self.architecture = without_scales(Architecture(schema.centred_encoding(), layers))
+        card = Scorecard(schema.task, (Metric.ACCURACY, Metric.BALANCED_ACCURACY))
+        self.power = choose_column_power(self.architecture, BATCH, rule, srs.size, card)
+        self.circuit = compile_circuit(self.architecture, BATCH, self.power, rule, card)
+        stored = (circuit_of or compile_circuit)(self.architecture, BATCH, self.power, rule, card)
+        self.manifest, self.files = Manifest(protocol="exchange", data=schema), []
+        durations = Durations(*[HOUR] * 5)
+        terms = ExchangeTerms(4, TallyLayout.of(card), 0, 500_000, 32, 1, durations, bytes(32))
+        self.plan = Plan(terms, card, self.circuit, srs.tau_g2)
+        proof = ProofTerms.of(self.circuit, card).model_dump(mode="json")
         self.contract = ExchangeContract.deploy(
             self.organizer,
-            ExchangeTerms(
-                4, BATCH, 4, 3, "balanced", 0, 500_000, 32, 1, Durations(*[HOUR] * 6), bytes(32)
-            ),
-            encode_circuit(self.circuit, srs.tau_g2),
-            manifest.with_terms(proof.model_dump(mode="json")).encode(),
+            terms,
+            encode_circuit(stored, srs.tau_g2),
+            self.manifest.with_terms(proof).encode(),
             **artifacts,
         )
         self.address = self.contract.address
@@ -80,20 +92,27 @@ class Federation:
         limits = Limits(2, 3, fresh_start=fresh_start)
         self.contract.set_graph(self.organizer, nx.complete_graph(4), limits)
 
+    def members_project(self, folder):
+        """A project with the schema, the set-up, and the batches so far."""
+        project = write_project(folder, {"chain": {"url": self.local.url}}, "")
+        place = {"chain_id": self.chain.chain_id, "contract": self.address}
+        deployment = Deployment(**place, private=self.manifest.private())
+        project.deployment_file.write_text(deployment.model_dump_json())
+        save_srs(self.srs, folder / "setup.srs")
+        with StateFolder(project.state_path(self.parties[0].address)) as state:
+            for content in self.files:
+                BATCHES.put(state, content)
+        return project
+
     def fresh_batch(self):
         return random_batch(self.architecture, BATCH, self.rng)
 
-    def play(self, batch=None, published=None, absent=None, liar=None, closing=False):
-        """One round. `liar` claims the labels as its predictions."""
+    def play(self, inputs=None, delivered=None, absent=None, liar=None, closing=False, silent=()):
+        """One round. `liar` claims to have missed nothing, and `silent` parties send no proof."""
         contract, number = self.contract, self.contract.status().round
-        batch = self.fresh_batch() if batch is None else batch
-        labels = self.rng.integers(0, 3, BATCH, np.uint8).tobytes()
-        commitment = commit_batch(self.srs, self.circuit, batch)
-        seals = (
-            contract.batch_seal(number, commitment, SALT),
-            contract.label_seal(number, labels, SALT),
-        )
-        contract.open_round(self.organizer, number, *seals, closing)
+        inputs = self.fresh_batch() if inputs is None else inputs
+        batch = Batch.blinded(self.plan, inputs, self.rng.integers(0, 3, BATCH))
+        contract.open_round(self.organizer, number, closing)
 
         players, openings = [party for party in self.parties if party is not absent], {}
         for party in players:
@@ -102,18 +121,21 @@ class Federation:
             contract.commit(party, number, openings[party].commitment.encode())
         if absent:
             self.let_the_deadline_pass()
-        published = batch if published is None else published
-        opening = open_batch(self.srs, self.circuit, published, commitment)
-        contract.publish_batch(
-            self.organizer, number, published.tobytes(), commitment, SALT, opening
+        data = batch.commit(self.plan, self.srs, contract.probe_seed(contract.round(number)))
+        self.files.append(
+            replace(batch, inputs=inputs if delivered is None else delivered).encode()
         )
+        posted = PostedBatch(data.commitment, digest_of(self.files[-1]), b"f" * 32)
+        contract.post_batch(self.organizer, number, posted)
 
+        players = [party for party in players if party not in silent]
         for party in players:
             context = contract.context(number, party.address)
-            claim, proof = prove(self.srs, self.circuit, openings[party], batch, context)
-            outputs = labels + claim.outputs[BATCH:] if party is liar else claim.outputs
-            contract.prove(party, number, claim.model, commitment, outputs, proof, 3_000_000)
-        contract.reveal_labels(self.organizer, number, labels, SALT)
+            claim, proof = prove_tallies(self.srs, self.circuit, openings[party], data, context)
+            outputs = bytes(5) + claim.outputs[5:] if party is liar else claim.outputs
+            contract.prove(party, number, claim.model, claim.batch, outputs, proof, 3_000_000)
+        if silent:
+            self.let_the_deadline_pass()
         contract.settle(self.organizer, number)
         for party in [] if closing else players:
             contract.report_merged(party, number, 7)

@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 
 import pytest
 from click.testing import CliRunner
+from scipy.stats import binomtest
 
 from covey.client.cli.main import main
 from covey.client.devnet.chain import LocalChain
@@ -44,8 +45,8 @@ def covey(command, federation, *options):
     return CliRunner().invoke(main, arguments, catch_exceptions=False)
 
 
-def findings(federation):
-    return list(map(str, Observer(federation.chain, federation.address).audit().findings))
+def findings(federation, project=None):
+    return list(map(str, Observer(federation.chain, federation.address, project).audit().findings))
 
 
 class Page(HTMLParser):
@@ -68,18 +69,25 @@ def test_an_honest_federation_is_clean(honest):
         "contract": honest.address,
         "clean": True,
         "findings": [],
-        "checked": {"rounds": 5, "batches": 5, "proofs": 19, "scores": 19, "partitions": 4},
+        "checked": {"rounds": 5, "batches": 0, "proofs": 19, "scores": 19, "partitions": 4},
     }
     assert result.exit_code == 0
 
 
+def test_a_members_audit_checks_the_batches_too(honest, tmp_path):
+    honest.members_project(tmp_path)
+    audit = json.loads(CliRunner().invoke(main, ["audit", "-C", str(tmp_path), "--json"]).stdout)
+    assert (audit["clean"], audit["checked"]["batches"]) == (True, 5)
+
+
 @pytest.fixture(scope="module")
 def corrupt(tmp_path_factory):
-    """An aggregator that verifies no proof in round 2, and adds a millionth to one score in 3."""
-    verify, record = "VERIFIER.verify(", "_recordScore(round, parties[i], result);"
+    """It verifies no proof in round 2, adds a millionth to a score in 3, and miscounts holders."""
+    verify, record = "VERIFIER.verify(", "_recordScore(round, msg.sender, score);"
     changes = {
         verify: f"if (round != 2) {verify}",
-        record: f"if (round == 3 && i == 0) result += 1; {record}",
+        "if (stage == Stage.Committed) _clock.holders++;": "_clock.holders += 2;",
+        record: f"if (round == 3 && _clock.acted == 0) score += 1; {record}",
     }
     folder = tmp_path_factory.mktemp("corrupt")
     return altered(folder, "ExchangeAggregator", "exchange/ExchangeAggregator.sol", changes)
@@ -111,26 +119,29 @@ def test_names_a_wrong_partition_of_an_altered_game(local, srs, tmp_path):
     assert partition.startswith("Round 1, the contract: wrong partition")
 
 
-def test_names_a_wrong_score_of_an_altered_contract(local, srs, corrupt):
+def test_names_a_wrong_score_and_outcome_of_an_altered_contract(local, srs, corrupt):
     federation = Federation(local, srs, aggregator=corrupt)
-    for _ in range(3):
-        federation.play()
-    _, score = findings(federation)
+    federation.play(silent=federation.parties[2:])
+    for _ in range(2):
+        federation.play(silent=federation.parties[3:])
+    _, outcome, score = findings(federation)
+    assert outcome == "Round 1, the contract: wrong outcome, where 2 of 4 parties held the batch"
     assert score.startswith(f"Round 3, the contract: wrong score: {federation.parties[0].address}")
 
 
-def test_names_the_organizer_for_a_wrong_batch_and_for_a_reused_input(local, srs):
+def test_names_the_organizer_for_a_wrong_batch_and_for_a_reused_input(local, srs, tmp_path):
     federation = Federation(local, srs)
     batch, later = federation.fresh_batch(), federation.fresh_batch()
-    published = batch.copy()
-    published.flat[-1] ^= 1
-    federation.play(batch, published)
+    delivered = batch.copy()
+    delivered.flat[-1] ^= 1
+    federation.play(batch, delivered)
     later[5] = batch[0]
     federation.play(later)
+    cause = "with the round's probes, it does not give the commitment on chain"
     organizer = f"organizer {federation.organizer.address}"
-    assert findings(federation) == [
-        f"Round 1, {organizer}: wrong batch: the commitment does not open to the published inputs",
-        f"Round 2, {organizer}: 1 test inputs were public already, since round 1",
+    assert findings(federation, federation.members_project(tmp_path)) == [
+        f"Round 1, {organizer}: wrong batch: {cause}",
+        f"Round 2, {organizer}: 1 test inputs were known already, since round 1",
     ]
 
 
@@ -145,18 +156,26 @@ def test_refuses_a_circuit_that_is_not_the_manifests_architecture(local, srs):
 
 
 def test_the_report_is_one_page_in_which_names_stay_text(honest, tmp_path):
-    assert covey("report", honest, "--out", str(tmp_path / "report.html")).exit_code == 0
+    assert covey("report", honest, "--out", str(tmp_path / "public.html")).exit_code == 0
+    public = set(Page(tmp_path / "public.html").texts)
+    assert public & {*MARKUP, "class 1", "class 3"} == {"class 1", "class 3"}
+
+    project = honest.members_project(tmp_path)
+    Observer(honest.chain, honest.address, project).report(tmp_path / "report.html")
     page = Page(tmp_path / "report.html")
     assert set(MARKUP) <= set(page.texts)
     assert page.tags.isdisjoint({"script", "img", "link", "iframe"})
     assert page.attributes.isdisjoint({"src", "href"})
-    assert {"void in its open phase", "Party 2: sat out", str(15 * 7)} <= set(page.texts)
+    assert {"void in its open phase: the organizer's miss", "Party 2: sat out", str(15 * 7)} <= set(
+        page.texts
+    )
     assert honest.local.url not in "".join(page.texts)
 
     record = honest.contract.round(6)
-    first = record.outputs[honest.parties[0].address]
-    correct = sum(given == label for given, label in zip(first, record.labels, strict=False))
+    correct = 32 - int.from_bytes(record.outputs[honest.parties[0].address][:5])
     assert page.texts[page.texts.index("Party 1") + 6] == f"{100 * correct / 32:.1f}"
+    low, high = (100 * end for end in binomtest(correct, 32).proportion_ci())
+    assert f"{100 * correct / 32:.1f} ({low:.1f} to {high:.1f})" in page.texts
 
 
 def test_a_federation_that_has_not_begun_has_a_report(local, srs, tmp_path):

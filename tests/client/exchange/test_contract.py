@@ -17,15 +17,15 @@ from covey.client.chain.transactions import Sender
 from covey.client.devnet.chain import LocalChain
 from covey.client.exchange.clock import Clock
 from covey.client.exchange.contract import MAX_CIRCUIT_BYTES, ExchangeContract
-from covey.client.exchange.records import ExchangePhase
+from covey.client.exchange.records import ExchangePhase, PostedBatch
 from covey.coalition.game.rules import Limits
 from scripts.build_artifacts import TEST_ONLY, compile_contract
 from tests.client.federations import skip_time
-from tests.contracts.exchange.terms import TERMS
+from tests.contracts.exchange.terms import TERMS, tallies
 
 LONG = bytes(range(256)) * 500
-LABELS = bytes([0, 1] * 16)
-SALT = b"s" * 32
+POSTED = PostedBatch(b"batch", b"d" * 32, b"f" * 32)
+PERFECT = tallies([0] * 4)
 
 
 class Crash(Exception):
@@ -67,16 +67,14 @@ def parties(new_sender):
 
 @pytest.fixture
 def contract(organizer, parties, stand_in):
-    """In the first round's Commit phase, with a batch of two chunks."""
-    terms = replace(TERMS, input_size=len(LONG) // TERMS.batch_size)
-    contract = ExchangeContract.deploy(organizer, terms, b"circuit", b"manifest", verifier=stand_in)
+    """In the first round's Commit phase."""
+    contract = ExchangeContract.deploy(organizer, TERMS, b"circuit", b"manifest", verifier=stand_in)
     membership = Membership(organizer.chain, contract.address)
     membership.admit(organizer, [party.address for party in parties])
     for party in parties:
         membership.register(party, "localhost:1", b"f" * 32)
     contract.set_graph(organizer, nx.path_graph(3), Limits(2, 2))
-    seals = contract.batch_seal(1, b"batch", SALT), contract.label_seal(1, LABELS, SALT)
-    contract.open_round(organizer, 1, *seals)
+    contract.open_round(organizer, 1)
     return contract
 
 
@@ -142,27 +140,26 @@ def test_accepts_only_the_code_that_we_ship(new_sender, stand_in):
 
     # Another first instruction of the constructor, which returns the same code all the same.
     ours = load_artifact("ExchangeAggregator")
-    assert ours.bytecode.startswith("0x610100")
+    assert ours.bytecode.startswith("0x60e0")
     with pytest.raises(ForeignCode, match="not the ExchangeAggregator"):
-        deploy(aggregator=replace(ours, bytecode="0x610120" + ours.bytecode[8:])).check_code()
+        deploy(aggregator=replace(ours, bytecode="0x60ff" + ours.bytecode[6:])).check_code()
 
 
-def test_secrets_stay_home_until_their_phase(contract, organizer, monkeypatch):
-    monkeypatch.setattr(organizer, "send", lambda *_: pytest.fail("the node was shown a secret"))
-    with pytest.raises(ChainError, match="not reached its challenge phase"):
-        contract.publish_batch(organizer, 1, LONG, b"batch", SALT)
-    with pytest.raises(ChainError, match="not reached its reveal phase"):
-        contract.reveal_labels(organizer, 1, LABELS, SALT)
+def test_the_probes_follow_from_every_partys_commitment(contract, parties):
+    seeds = {contract.probe_seed(contract.round(1))}
+    for party in parties:
+        contract.commit(party, 1, b"model")
+        seeds.add(contract.probe_seed(contract.round(1)))
+    assert len(seeds) == 4
 
 
 @pytest.fixture
-def revealed(contract, organizer, parties):
+def proved(contract, organizer, parties):
     for party in parties:
         contract.commit(party, 1, b"model")
-    contract.publish_batch(organizer, 1, LONG, b"batch", SALT)
+    contract.post_batch(organizer, 1, POSTED)
     for party in parties:
-        contract.prove(party, 1, b"model", b"batch", LABELS, b"proof")
-    contract.reveal_labels(organizer, 1, LABELS, SALT)
+        contract.prove(party, 1, b"model", b"batch", PERFECT, b"proof")
     return contract
 
 
@@ -178,28 +175,27 @@ def fit_only(monkeypatch, sender, most, on_refusal=lambda: None):
     monkeypatch.setattr(sender, "send", send_if_it_fits)
 
 
-def test_a_game_that_overruns_a_transaction_goes_on_with_less(revealed, organizer, monkeypatch):
+def test_a_game_that_overruns_a_transaction_goes_on_with_less(proved, organizer, monkeypatch):
     fit_only(monkeypatch, organizer, 0)
-    revealed.settle(organizer, 1)
-    assert revealed.status().phase == ExchangePhase.EXCHANGE
+    proved.settle(organizer, 1)
+    assert proved.status().phase == ExchangePhase.EXCHANGE
 
 
-def test_a_game_that_cannot_go_on_is_waited_out(revealed, organizer, local, monkeypatch, caplog):
+def test_a_game_that_cannot_go_on_is_waited_out(proved, organizer, local, monkeypatch, caplog):
     fit_only(monkeypatch, organizer, -1, lambda: skip_time(local, max(astuple(TERMS.durations))))
-    Clock(revealed, organizer).outlast(1)
-    assert revealed.round(1).voided_in == ExchangePhase.PARTITION
+    Clock(proved, organizer).outlast(1)
+    assert proved.round(1).voided_in == ExchangePhase.PARTITION
     assert "out of gas. Its deadline will void it" in caplog.text
 
 
-def test_a_round_is_read_back_as_it_was_played(contract, organizer, parties, local, monkeypatch):
+def test_a_round_is_read_back_as_it_was_played(contract, organizer, parties, local):
     first, second, silent = parties
-    outputs = {first.address: LABELS + b"\0\1", second.address: bytes(32) + b"\0\2"}
+    outputs = {first.address: PERFECT + b"\0\1", second.address: tallies([14, 0, 1, 0]) + b"\0\2"}
     for party in parties:
         contract.commit(party, 1, b"model")
-    crash_before(monkeypatch, organizer, "batch/120000")
-    with pytest.raises(Crash):
-        contract.publish_batch(organizer, 1, LONG, b"batch", SALT)
-    contract.publish_batch(organizer, 1, LONG, b"batch", SALT, b"opening")
+    for _ in range(2):
+        contract.post_batch(organizer, 1, POSTED)
+    contract.acknowledge(first, 1)
     for party in (first, second):
         contract.prove(party, 1, b"model", b"batch", outputs[party.address], party.address.encode())
 
@@ -208,7 +204,6 @@ def test_a_round_is_read_back_as_it_was_played(contract, organizer, parties, loc
     assert overdue.awaited == [silent.address]
     contract.advance(first, overdue)
     contract.advance(second, overdue)
-    contract.reveal_labels(organizer, 1, LABELS, SALT)
     contract.settle(silent, 1, game_gas=0)
     contract.settle(organizer, 1)
     for party in (first, second):
@@ -218,8 +213,7 @@ def test_a_round_is_read_back_as_it_was_played(contract, organizer, parties, loc
     assert record.members == [party.address for party in parties]
     assert list(record.roster.graph.edges) == [(0, 1), (1, 2)]
     assert record.roster.limits == Limits(2, 2)
-    assert (record.batch, record.batch_commitment, record.labels) == (LONG, b"batch", LABELS)
-    assert record.batch_opening == b"opening"
+    assert (record.batch, record.acknowledged) == (POSTED, [first.address])
     assert record.outputs == outputs
     assert contract.proof(record, second.address) == second.address.encode()
     assert record.scores == {first.address: 1_000_000, second.address: 500_000}
@@ -229,6 +223,6 @@ def test_a_round_is_read_back_as_it_was_played(contract, organizer, parties, loc
     sent = [
         len(record.transactions[phase]) for phase in list(ExchangePhase)[: ExchangePhase.FINISHED]
     ]
-    assert sent == [1, 3, 3, 3, 1, 1, record.game_pauses + 1, 2]
+    assert sent == [1, 3, 1, 4, record.game_pauses + 1, 2]
     assert contract.round(2).roster is None
     assert contract.round(3).phase_blocks == {}

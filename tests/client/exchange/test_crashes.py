@@ -19,10 +19,8 @@ SEND = "eth_sendRawTransaction"
 ARRIVES = {
     "open": False,
     "commit": True,
-    "publishBatch": True,
+    "postBatch": True,
     "prove": False,
-    "revealLabels": True,
-    "score": False,
     "partition": True,
     "reportMerged": False,
 }
@@ -78,7 +76,9 @@ def only_the_scored_model_is_exported(local, scratch):
         party = local.parties[0]
         return final_model(project, local.chain, local.address, party, local.state_path(0))
 
-    assert final().round == 2
+    scored = final()
+    assert (scored.round, scored.metric) == (2, "auc")
+    assert 0.5 < scored.interval[0] < scored.score <= scored.interval[1]
     code = (local.project.folder / "model.py").read_text() + HALVING
     (scratch / "halving.py").write_text(code)
     with pytest.raises(InvalidConfig, match="is not the model that was deployed"):

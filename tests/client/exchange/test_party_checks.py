@@ -1,7 +1,8 @@
-"""What a party refuses before it sends anything, and when it abstains."""
+"""What a party refuses before it sends anything, and what it does without its state."""
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from covey.client.base.settings import InvalidConfig
@@ -9,18 +10,22 @@ from covey.client.base.state import StateFolder
 from covey.client.chain.manifest import ForeignCode
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
+from covey.client.exchange.batches import Batch
 from covey.client.exchange.contract import ExchangeContract
+from covey.client.exchange.delivery import COURIER, deliver
 from covey.client.exchange.disclosure import disclosure
 from covey.client.exchange.graph import members_graph
 from covey.client.exchange.party import run_party
 from covey.client.exchange.plan import Plan
-from covey.client.exchange.records import ExchangePhase
+from covey.client.exchange.records import ExchangePhase, PostedBatch
+from covey.client.exchange.terms import TallyLayout
 from covey.client.federation.member import Member, NotJoined
+from covey.client.peers.identity import Identity
+from covey.client.peers.store import digest_of
 from covey.client.project.scaffold import template
 from covey.client.run.processes import MemberFailed
 from covey.client.training.privacy_settings import ACCOUNT
 from covey.prover.kzg.srs_file import save_srs
-from covey.prover.proof.commitments import commit_batch
 from tests.client.federations import table_federation
 
 
@@ -61,6 +66,8 @@ def test_shows_what_it_gives_away_and_waits_for_consent(join):
     with pytest.raises(NotJoined, match="nothing was sent"):
         join(agreed=lambda terms: shown.append(terms) or "no")
     assert "get 49 of the 98 neurons that you train (50% of their weights)" in shown[0]
+    assert "at most 3 test batches of 40 inputs in all, void rounds included" in shown[0]
+    assert "Any member can leak one" in shown[0]
 
 
 def test_says_how_much_a_coalition_can_pool(local, contract):
@@ -142,8 +149,9 @@ def test_refuses_a_circuit_that_is_not_the_architectures(join, local, contract):
 
 
 def test_refuses_settings_that_contradict_the_manifest(join, local, contract):
-    with pytest.raises(InvalidConfig, match="disagree on the classes"):
-        join(address=redeployed(local, contract, terms=replace(contract.terms(), classes=3)))
+    terms = replace(contract.terms(), tallies=TallyLayout(2, 5, 30))
+    with pytest.raises(InvalidConfig, match="disagree on the tallies"):
+        join(address=redeployed(local, contract, terms=terms))
 
 
 @pytest.fixture(scope="module")
@@ -157,21 +165,15 @@ def test_does_not_spend_a_privacy_budget_again_from_a_new_folder(registered_else
         join({"privacy": {"epsilon": 8, "delta": 1e-5}}, agreed=True)
 
 
-def test_abstains_from_a_wrong_batch_and_later_misses_its_checkpoint(local, contract):
+def test_a_party_without_its_checkpoint_stops_or_only_acknowledges(local, contract, tmp_path):
     plan, organizer = Plan.read(contract), Sender(local.chain, local.organizer)
-    size, salt = plan.terms.batch_size * plan.terms.input_size, bytes(32)
-    sealed = commit_batch(plan.load_setup(local.project), plan.circuit, plan.batch(bytes(size)))
     contract.set_graph(
         organizer, *members_graph(local.project.config.exchange.graph, local.parties)
     )
-    contract.open_round(organizer, 1, contract.batch_seal(1, sealed, salt), bytes(32))
+    contract.open_round(organizer, 1)
     party = local.party_processes[0]
     party.start()
     local.wait(lambda: contract.status().phase == ExchangePhase.CHALLENGE)
-    contract.publish_batch(organizer, 1, b"\1" * size, sealed, salt)
-    local.wait(lambda: "abstaining" in party.log.read_text())
-    assert contract.round(1).outputs == {}
-
     party.kill()
     (local.state_path(0) / "checkpoint").unlink()
     party.start()
@@ -180,3 +182,15 @@ def test_abstains_from_a_wrong_batch_and_later_misses_its_checkpoint(local, cont
     party.arguments = [*party.arguments, "--accept-loss"]
     party.start()
     local.wait(lambda: "Going on from the initial model" in party.log.read_text())
+
+    inputs = np.zeros((plan.circuit.batch_size, *plan.architecture.input.shape), np.uint8)
+    batch = Batch.blinded(plan, inputs, np.arange(len(inputs)) % 2)
+    data = batch.commit(
+        plan, plan.load_setup(local.project), contract.probe_seed(contract.round(1))
+    )
+    with StateFolder(tmp_path / "organizer") as state:
+        courier, content = Identity.load(state, COURIER), batch.encode()
+    posted = PostedBatch(data.commitment, digest_of(content), courier.fingerprint)
+    contract.post_batch(organizer, 1, posted)
+    deliver(courier, contract.membership, local.parties, content, lambda: not party.is_running())
+    assert local.wait(lambda: contract.round(1).acknowledged or None) == local.parties

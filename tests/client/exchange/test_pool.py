@@ -4,56 +4,122 @@ import pytest
 
 from covey.client.base.settings import InvalidConfig
 from covey.client.data.examples import Examples
+from covey.client.data.target import Target
 from covey.client.exchange.graph import members_graph
-from covey.client.exchange.pool import Pool, batch_size_for
-from covey.client.project.exchange_settings import ExchangeSettings, GraphSettings
+from covey.client.exchange.pool import Pool
+from covey.client.project.exchange_settings import GraphSettings
 from covey.coalition.game.rules import Limits
 from covey.prover.layers.input import Input
+from covey.prover.tallies.task import TaskKind
 
 ENCODING = Input(shape=(2, 1, 1), scales=(1.0,))
 
 
-def numbered(count, labels=None):
-    x = np.stack(np.divmod(np.arange(count), 256), axis=1).astype(np.float32)
-    return Examples(x, np.arange(count) % 2 if labels is None else labels)
+def pool_of(labels, batches=4, kind=TaskKind.CLASS, metric=None, rows=None):
+    """Each input is its number."""
+    labels = np.asarray(labels)
+    x = np.stack(np.divmod(np.arange(len(labels)), 256), axis=1).astype(np.float32)
+    names = {
+        TaskKind.CLASS: {"classes": tuple(f"c{n}" for n in range(max(int(labels.max()) + 1, 2)))},
+        TaskKind.LABELS: {"label_columns": ("fever", "rash")},
+    }
+    target, examples = Target(kind=kind, **names.get(kind, {})), Examples(x, labels, kind)
+    examples = examples if rows is None else examples.take(rows)
+    return Pool(examples, ENCODING, target, metric or target.task.metrics[0], batches)
+
+
+def classes(*counts):
+    return np.repeat(np.arange(len(counts)), counts)
 
 
 def numbers(batch):
     return (batch.reshape(-1, 2).astype(int) @ [256, 1]).tolist()
 
 
+def all_batches(pool, size, batches=4):
+    drawn = []
+    for left in range(batches, 0, -1):
+        drawn.append(pool.draw(size, left))
+        pool.spend(drawn[-1][0])
+    return drawn
+
+
 def test_no_input_is_drawn_twice_even_if_the_file_repeats_it():
-    pool, drawn = Pool(numbered(128).take(np.tile(np.arange(128), 3)), ENCODING), []
-    while len(pool):
-        inputs, labels = pool.draw(32)
+    pool, drawn = pool_of(np.arange(128) % 2, rows=np.tile(np.arange(128), 3)), []
+    for inputs, labels in all_batches(pool, 32):
         assert labels.tolist() == [number % 2 for number in numbers(inputs)]
         drawn += numbers(inputs)
-        pool.spend(inputs)
     assert sorted(drawn) == list(range(128))
+    with pytest.raises(InvalidConfig, match="0 unused inputs, and a round needs 32"):
+        pool.draw(32, 1)
 
 
 def test_spent_inputs_stay_spent_in_a_reordered_file():
-    first, _ = Pool(numbered(64), ENCODING).draw(32)
-    pool = Pool(numbered(64).take(np.arange(64)[::-1]), ENCODING)
+    first, _ = pool_of(classes(32, 32), 2).draw(32, 2)
+    pool = pool_of(classes(32, 32), 2, rows=np.arange(64)[::-1])
     pool.spend(first)
-    assert not set(numbers(pool.draw(32)[0])) & set(numbers(first))
+    assert not set(numbers(pool.draw(32, 1)[0])) & set(numbers(first))
 
 
-def test_every_batch_holds_the_rare_class_at_no_fixed_place():
-    pool = Pool(numbered(1000, (np.arange(1000) < 10).astype(np.int64)), ENCODING)
-    batches = [pool.draw(32)[1] for _ in range(50)]
-    assert {int(labels.sum()) for labels in batches} <= {1, 2}
-    assert len({int(labels.argmax()) for labels in batches}) > 8
+@pytest.mark.parametrize(("ill", "each"), [(52, 13), (250, 56)])
+def test_every_batch_holds_its_share_of_the_rare_class_at_no_fixed_place(ill, each):
+    batches = [labels for _, labels in all_batches(pool_of(classes(5000, ill)), 224)]
+    assert {int(labels.sum()) for labels in batches} <= {each, each + 1, each + 2}
+    assert len({labels.tobytes() for labels in batches}) == 4
 
 
-@pytest.mark.parametrize(("inputs", "size"), [(5000, 256), (400, 100), (128, 32)])
+def test_accuracy_is_taken_on_nearly_the_pools_own_mix():
+    _, labels = pool_of(classes(4500, 500), metric="accuracy").draw(200, 4)
+    assert 20 <= labels.sum() <= 25
+
+
+def test_rare_events_and_labels_are_drawn_as_rare_classes_are():
+    rare, times = classes(3000, 40), np.arange(3040)
+    survival = pool_of(np.column_stack([times, rare]), kind=TaskKind.SURVIVAL)
+    assert [labels[:, 1].sum() for _, labels in all_batches(survival, 100)] == [10] * 4
+    several = pool_of(np.column_stack([times % 2, 1 - rare]), kind=TaskKind.LABELS)
+    assert [labels[:, 1].sum() for _, labels in all_batches(several, 100)] == [90] * 4
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_batch_holds_one_example_of_a_class(seed):
+    rng = np.random.default_rng(seed)
+    pool = pool_of(classes(100, 40, *rng.integers(1, 20, rng.integers(60))))
+    size = pool.batch_size(None)
+    for _, labels in all_batches(pool, size):
+        assert len(labels) == size
+        assert 1 not in np.bincount(labels)
+
+
+def test_a_class_that_cannot_be_scored_is_named(caplog):
+    assert pool_of(classes(100, 100, 7)).batch_size(None) == 50
+    assert "No score will cover the classes 'c2': the pool needs 8 examples" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("kind", "labels", "cause"),
+    [
+        (TaskKind.CLASS, classes(1030, 2), "2 examples outside the class 'c0', and needs 24"),
+        (TaskKind.CLASS, classes(1000, *[5] * 9), "0 examples outside .* in classes of 8 or more"),
+        (TaskKind.SURVIVAL, np.c_[np.ones(999), classes(976, 23)], "23 events, and needs 24"),
+        (TaskKind.LABELS, np.c_[classes(90, 90), classes(3, 177)], "3 examples without .*'rash'"),
+    ],
+)
+def test_a_pool_that_cannot_tell_a_model_from_chance_is_refused(kind, labels, cause):
+    with pytest.raises(InvalidConfig, match=f"cannot tell a model from chance: it has {cause}"):
+        pool_of(labels, kind=kind).batch_size(None)
+
+
+@pytest.mark.parametrize(("inputs", "size"), [(5000, 224), (400, 100), (128, 32)])
 def test_a_small_pool_gives_smaller_batches(inputs, size):
-    assert batch_size_for(Pool(numbered(inputs), ENCODING), ExchangeSettings(rounds=3)) == size
+    assert pool_of(np.arange(inputs) % 2).batch_size(None) == size
 
 
-def test_a_pool_that_does_not_last_is_refused():
-    with pytest.raises(InvalidConfig, match=r"3 batches of 32, and exchange\.rounds = 3 needs 4"):
-        batch_size_for(Pool(numbered(127), ENCODING), ExchangeSettings(rounds=3))
+def test_a_pool_or_a_batch_that_is_too_small_is_refused():
+    with pytest.raises(InvalidConfig, match=r"3 batches of 32, and it needs 4: .* one to spare"):
+        pool_of(np.arange(127) % 2).batch_size(None)
+    with pytest.raises(InvalidConfig, match="test_inputs must be at least 40"):
+        pool_of(np.arange(400) % 20).batch_size(32)
 
 
 def test_the_graph_names_members_by_address_and_passes_over_others():

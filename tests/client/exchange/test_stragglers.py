@@ -1,18 +1,20 @@
-"""One federation on a table with classes at 95 to 5, in which four of six parties misbehave."""
+"""One federation on a table with classes at 85 to 15, in which four of six parties misbehave."""
 
 import numpy as np
 import pytest
 
+from covey.client.base.state import StateReader
 from covey.client.chain.errors import Reverted
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
+from covey.client.exchange.batches import BATCHES, Batch
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan
 from covey.client.exchange.records import ExchangePhase
 from covey.prover.layers.base import Parameters
 from covey.prover.network.model import IntegerModel
 from covey.prover.proof.commitments import commit_model
-from covey.prover.proof.prover import prove
+from covey.prover.proof.prover import prove_tallies
 from tests.client.federations import skip_time, table_federation
 
 FIRST, SECOND, LATE, SILENT, INVALID, CONSTANT = range(6)
@@ -30,7 +32,7 @@ def always_first_class(architecture):
 
 @pytest.fixture(scope="module")
 def played(tmp_path_factory):
-    with table_federation(tmp_path_factory.mktemp("stragglers"), 6, rare=0.05) as local:
+    with table_federation(tmp_path_factory.mktemp("stragglers"), 6, rare=0.15) as local:
         contract, parties = ExchangeContract(local.chain, local.address), local.parties
         plan = Plan.read(contract)
         srs = plan.load_setup(local.project)
@@ -49,7 +51,9 @@ def played(tmp_path_factory):
         def send_proof(party, context_of):
             record = contract.round(1)
             context = contract.context(1, parties[context_of])
-            stated, proof = prove(srs, plan.circuit, opening, plan.batch(record.batch), context)
+            content = BATCHES.get(StateReader(local.state_path(FIRST)), record.batch.digest)
+            data = Batch.decode(plan, content).commit(plan, srs, contract.probe_seed(record))
+            stated, proof = prove_tallies(srs, plan.circuit, opening, data, context)
             contract.prove(senders[party], 1, model, stated.batch, stated.outputs, proof)
 
         for party in (LATE, SILENT, INVALID, CONSTANT):
@@ -74,7 +78,7 @@ def played(tmp_path_factory):
 
         # The constant party serves no neurons, so the others merge what they have in good time.
         logs = [process.log for process in local.party_processes[:2]]
-        local.wait(lambda: all("Trying again" in log.read_text() for log in logs))
+        local.wait(lambda: all("Trying again: peer" in log.read_text() for log in logs))
         status = contract.status()
         skip_time(local.local_chain, status.deadline - status.time - 170)
         reach(1, ExchangePhase.EXCHANGE, [CONSTANT])
@@ -106,6 +110,6 @@ def test_a_mate_that_never_answers_costs_only_its_own_neurons(played):
 def test_always_answering_the_common_class_scores_at_chance(played):
     local, plan, first, _ = played
     constant = local.parties[CONSTANT]
-    answers = plan.outputs(first.outputs[constant]).predictions
-    assert np.mean(answers == np.frombuffer(first.labels, np.uint8)) > 0.9
+    tally = plan.tallies(first, constant)["balanced_accuracy"]
+    assert (tally.misses, tally.totals) == ((0, 6), (34, 6))
     assert first.scores[constant] == 500_000

@@ -21,7 +21,7 @@ from covey.coalition.transfer import neurons
 from covey.coalition.transfer.neurons import TransferTerms
 from covey.coalition.transfer.oblivious import Choice, make_request
 from covey.coalition.transfer.piece_proof import proof_size
-from covey.prover.network.outputs import Outputs, SignatureRule
+from covey.prover.network.outputs import SignatureRule
 from covey.prover.proof.commitments import commit_model
 from tests.coalition.models import rows_of
 from tests.prover.networks import perceptron, random_model
@@ -41,7 +41,7 @@ class Party:
         )
         signature = np.zeros((4, 32), bool)
         signature[1, number] = True
-        self.mate = Mate(self.opening.commitment, Outputs(np.zeros(32, np.uint8), signature), 900)
+        self.mate = Mate(self.opening.commitment, signature, 900)
         self._running = ExitStack()
         self.restart()
 

@@ -5,6 +5,7 @@ from covey.client.relay import commands
 from covey.client.relay.contract import RelayContract
 from covey.client.run.local import LocalFederation
 from covey.client.training.evaluate import accuracy
+from tests.client.chain_search import leaks, secrets_of
 from tests.client.federations import table
 from tests.client.seeded import injected
 
@@ -32,6 +33,10 @@ def test_a_killed_member_carries_on_within_its_budget(tmp_path):
         assert progress.details["proposals"] in (3, 4)
         final = commands.final_model(local.project, *place, local.parties[0], local.state_path(0))
         assert accuracy(final.module, local.manifest.data.apply(table(500, 9))) > 0.85
+        secrets = secrets_of(local.manifest.data)
+        secrets["classes"].remove(b"ill")  # so short that random bytes may spell it
+        secrets["columns"].remove(b"age")
+        assert leaks(local.local_chain, secrets) == {}
     with StateFolder(local.state_path(0)) as state:
         ((_, rate, steps),) = state.read_json("privacy-account.json")
     assert 5 <= rate * steps < 5.5

@@ -7,8 +7,10 @@ from unittest.mock import patch
 import pytest
 from click.testing import CliRunner
 
+from covey.client.base.state import StateFolder, StateReader
 from covey.client.chain.logs import read_events
 from covey.client.cli.main import main
+from covey.client.exchange.batches import BATCHES
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.pool import Pool
 from covey.client.project.scaffold import sample_data, template
@@ -17,6 +19,7 @@ from covey.client.run.local import LocalFederation
 from covey.client.simulation import party
 from covey.client.simulation.world import World
 from covey.client.training.train import seeded
+from covey.prover.tallies.probes import draw_probes
 from tests.client.seeded import FIXED_CHOICE, fixed_choice, injected
 
 # Three parties would form one coalition, and every partition would be the same.
@@ -55,13 +58,21 @@ def test_a_real_federation_gives_the_same_scores_and_partitions(played, tmp_path
     options += [f"--pool={local.pool_file}", f"--test={local.pool_file}", "--baselines=none"]
     options += [f"--project={local.project.folder}", "--workers=1", "--json"]
     draw = Pool.draw
-    monkeypatch.setattr(Pool, "draw", lambda unused, size, _rng: draw(unused, size))
+
+    def draw_from_the_organizers_stream(unused, size, left, _rng):
+        drawn = []
+        with StateFolder(tmp_path / local.organizer.address / local.address) as state:
+            name = f"rounds/{6 - left}/batch"
+            state.once(name, lambda: drawn.extend(draw(unused, size, left)) or b"")
+        return drawn
+
+    monkeypatch.setattr(Pool, "draw", draw_from_the_organizers_stream)
     monkeypatch.setattr(World, "game_seed", lambda _world, number: contract.game_seed(number))
-    monkeypatch.setattr(
-        World,
-        "probes",
-        lambda world, number: world.architecture.input.encode(world.batch(number).x),
-    )
+
+    def probes(world, number):
+        return draw_probes(contract.probe_seed(records[number - 1]), world.architecture.input, 32)
+
+    monkeypatch.setattr(World, "probes", probes)
     monkeypatch.setattr(party, "select_neurons", fixed_choice)
     with injected("organizer"):
         done = CliRunner().invoke(main, ["simulate", *options, f"--out={tmp_path}"])
@@ -96,4 +107,6 @@ def test_inspect_foretells_a_rounds_receipts_and_messages(played):
     answers = local.project.path(local.project.config.state).glob("*/*/swap/answers/0x*")
     largest = max(path.stat().st_size for path in answers)
     assert cost["peers"] == 1
+    content = BATCHES.get(StateReader(local.state_path(0)), second.batch.digest)
+    assert cost["traffic_bytes"]["from_organizer"] == len(content)
     assert largest < cost["traffic_bytes"]["from_peers"] < 1.05 * largest

@@ -12,14 +12,11 @@ from covey.client.chain.connection import Chain
 from covey.client.exchange.contract import GAME_GAS, ExchangeContract
 from covey.client.exchange.records import ExchangePhase
 from covey.coalition.game.encoding import encode_edges, encode_localities
-from tests.contracts.exchange.terms import TERMS
+from tests.contracts.exchange.terms import TERMS, tallies
 
 CIRCUIT = b"a circuit"
 MANIFEST = b"a manifest"
-BATCH = bytes(range(TERMS.batch_size * TERMS.input_size))
 BATCH_COMMITMENT = b"a batch commitment"
-LABELS = bytes([0] * 28 + [1] * 3 + [2])
-SALT = b"s" * 32
 PROOF = b"a proof"
 PIN = b"p" * 32
 
@@ -38,9 +35,8 @@ def model_of(party):
 
 
 def outputs_of(party):
-    """Right in a number of places that depends on the party, with a signature of two neurons."""
-    right = int(party.address, 16) % len(LABELS)
-    return LABELS[:right] + bytes([3] * (len(LABELS) - right)) + bytes.fromhex(party.address[2:10])
+    """Misses that depend on the party, with a signature of two neurons."""
+    return tallies([int(party.address, 16) % 28, 1, 1, 0]) + bytes.fromhex(party.address[2:10])
 
 
 class Driver:
@@ -91,42 +87,33 @@ class Driver:
         graph = nx.complete_graph(len(self.contract.members()) if members is None else members)
         return 2, 3, 0, fresh_start, encode_localities(graph), encode_edges(graph)
 
-    def arguments(self, name, number, party=None, labels=LABELS):
+    def arguments(self, name, number, party=None):
         """What the step `name` takes in an honest round."""
         party = party or self.parties[0]
-        batch_seal = self.client.batch_seal(number, BATCH_COMMITMENT, SALT)
         rest = {
-            "open": (batch_seal, self.client.label_seal(number, labels, SALT), False),
+            "open": (False,),
             "commit": (model_of(party),),
-            "publishBatch": (0, BATCH),
-            "revealBatch": (BATCH_COMMITMENT, SALT, b""),
+            "postBatch": (BATCH_COMMITMENT, b"d" * 32, PIN),
+            "acknowledge": (),
             "prove": (model_of(party), BATCH_COMMITMENT, outputs_of(party), PROOF),
-            "revealLabels": (labels, SALT),
-            "score": (labels, [party], [outputs_of(party)]),
             "partition": (GAME_GAS,),
             "reportMerged": (7,),
         }
         return number, *rest[name]
 
-    def step(self, name, party=None, **keywords):
-        return self.send(
-            name, *self.arguments(name, self.status.round, party, **keywords), by=party
-        )
+    def step(self, name, party=None):
+        return self.send(name, *self.arguments(name, self.status.round, party), by=party)
 
     def finish_phase(self, absent=()):
         """Everyone who is awaited acts, but for `absent`, whose deadline then passes."""
         status = self.status
         steps = {
             ExchangePhase.OPEN: ["open"],
-            ExchangePhase.CHALLENGE: ["publishBatch", "revealBatch"],
-            ExchangePhase.REVEAL: ["revealLabels"],
+            ExchangePhase.CHALLENGE: ["postBatch"],
             ExchangePhase.PARTITION: ["partition"],
         }
         for name in steps.get(status.phase, []):
             self.send(name, *self.arguments(name, status.round))
-        if status.phase == ExchangePhase.SCORE:
-            proved = [brownie.accounts.at(one) for one in self.client.round(status.round).outputs]
-            self.send("score", status.round, LABELS, proved, [outputs_of(one) for one in proved])
         name = {ExchangePhase.COMMIT: "commit", ExchangePhase.PROVE: "prove"}.get(
             status.phase, "reportMerged"
         )

@@ -12,17 +12,16 @@ from tests.contracts.exchange.terms import TERMS
 WALKS = int(os.environ.get("COVEY_WALKS", "2"))
 STEPS = 70
 TRIES_PER_STEP = 3
+# Each step's phase, the stages from which it may be taken, and the stage to which it leads.
 PARTY_STEPS = {
-    "commit": (ExchangePhase.COMMIT, Stage.ABSENT),
-    "prove": (ExchangePhase.PROVE, Stage.COMMITTED),
-    "score": (ExchangePhase.SCORE, Stage.PROVED),
-    "reportMerged": (ExchangePhase.EXCHANGE, Stage.SCORED),
+    "commit": (ExchangePhase.COMMIT, {Stage.ABSENT}, Stage.COMMITTED),
+    "acknowledge": (ExchangePhase.PROVE, {Stage.COMMITTED}, Stage.ACKNOWLEDGED),
+    "prove": (ExchangePhase.PROVE, {Stage.COMMITTED, Stage.ACKNOWLEDGED}, Stage.PROVED),
+    "reportMerged": (ExchangePhase.EXCHANGE, {Stage.PROVED}, Stage.MERGED),
 }
 ORGANIZER_STEPS = {
     "open": ExchangePhase.OPEN,
-    "publishBatch": ExchangePhase.CHALLENGE,
-    "revealBatch": ExchangePhase.CHALLENGE,
-    "revealLabels": ExchangePhase.REVEAL,
+    "postBatch": ExchangePhase.CHALLENGE,
     "admit": ExchangePhase.OPEN,
     "remove": ExchangePhase.OPEN,
     "setGraph": ExchangePhase.OPEN,
@@ -38,11 +37,12 @@ class Model:
         self.organizer, self.registered = organizer, set(parties)
         self.stages = dict.fromkeys(parties, Stage.ABSENT)
         self.round, self.phase, self.completed, self.missed = 1, ExchangePhase.OPEN, 0, 0
-        self.overdue = self.published = self.graph_outdated = False
+        self.overdue = self.graph_outdated = False
+        self.batches_left, self.closing = TERMS.rounds + 2, False
 
     @property
     def timed(self):
-        untimed = (ExchangePhase.SCORE, ExchangePhase.FINISHED, ExchangePhase.HALTED)
+        untimed = (ExchangePhase.FINISHED, ExchangePhase.HALTED)
         return self.phase not in untimed and (self.round, self.phase) != (1, ExchangePhase.OPEN)
 
     def allows(self, name, caller, subject):
@@ -53,8 +53,6 @@ class Model:
         if name in ORGANIZER_STEPS:
             ready = {
                 "open": not self.graph_outdated,
-                "publishBatch": not self.published,
-                "revealBatch": self.published,
                 "admit": subject not in self.stages,
                 "remove": subject in self.stages,
                 "setGraph": bool(self.stages),
@@ -68,10 +66,8 @@ class Model:
             )
         if name == "partition":
             return self.phase == ExchangePhase.PARTITION and not self.overdue
-        phase, stage = PARTY_STEPS[name]
-        if name == "score":
-            return self.phase == phase and self.stages.get(subject, 0) >= stage
-        due = self.stages.get(caller) == stage and caller in self.registered
+        phase, stages, _ = PARTY_STEPS[name]
+        due = self.stages.get(caller) in stages and caller in self.registered
         return self.phase == phase and due and not self.overdue
 
     def apply(self, name, caller, subject):
@@ -79,18 +75,14 @@ class Model:
             self.change_members(name, subject)
         elif name == "register":
             self.registered.add(caller)
-        elif name == "publishBatch":
-            self.published = True
         elif name in PARTY_STEPS:
-            stage = PARTY_STEPS[name][1]
-            self.stages[subject if name == "score" else caller] = Stage(stage + 1)
-            if stage not in self.stages.values():
+            _, awaited, self.stages[caller] = PARTY_STEPS[name]
+            if name != "acknowledge" and awaited.isdisjoint(self.stages.values()):
                 self.end_phase()
         elif name == "advance" and self.phase in ORGANIZER_STEPS.values():
-            self.missed += 1
-            self.end_round(ExchangePhase.HALTED if self.missed == 3 else ExchangePhase.OPEN)
+            self.void(charged=True)
         elif name == "advance" and self.phase == ExchangePhase.PARTITION:
-            self.end_round(ExchangePhase.OPEN)
+            self.void()
         else:
             self.end_phase()
 
@@ -103,20 +95,30 @@ class Model:
             self.registered.discard(subject)
 
     def end_phase(self):
-        closing = self.completed == TERMS.rounds
-        needed = {ExchangePhase.COMMIT: Stage.COMMITTED, ExchangePhase.PROVE: Stage.PROVED}.get(
-            self.phase
+        committed, holding, proved = (
+            sum(stage >= least for stage in self.stages.values())
+            for least in (Stage.COMMITTED, Stage.ACKNOWLEDGED, Stage.PROVED)
         )
-        if needed and needed not in self.stages.values():
-            self.end_round(ExchangePhase.OPEN)
-        elif self.phase == (ExchangePhase.SCORE if closing else ExchangePhase.EXCHANGE):
+        if self.phase == ExchangePhase.OPEN:
+            self.closing = self.completed == TERMS.rounds or self.batches_left == 1
+        self.batches_left -= self.phase == ExchangePhase.CHALLENGE
+        if self.phase == ExchangePhase.PROVE and holding / committed < 2 / 3:
+            self.void(charged=committed > 2 or (committed, holding) == (2, 0))
+        elif {ExchangePhase.COMMIT: committed, ExchangePhase.PROVE: proved}.get(self.phase) == 0:
+            self.void()
+        elif self.phase == (ExchangePhase.PROVE if self.closing else ExchangePhase.EXCHANGE):
             self.completed, self.missed = self.completed + 1, 0
-            self.end_round(ExchangePhase.FINISHED if closing else ExchangePhase.OPEN)
+            self.end_round(ExchangePhase.FINISHED if self.closing else ExchangePhase.OPEN)
         else:
             self.phase, self.overdue = ExchangePhase(self.phase + 1), False
 
+    def void(self, charged=False):
+        self.missed += charged
+        halts = self.missed == 3 or not self.batches_left
+        self.end_round(ExchangePhase.HALTED if halts else ExchangePhase.OPEN)
+
     def end_round(self, phase):
-        self.phase, self.overdue, self.published = phase, False, False
+        self.phase, self.overdue = phase, False
         if phase == ExchangePhase.OPEN:
             self.round += 1
             self.stages = dict.fromkeys(self.stages, Stage.ABSENT)
@@ -137,8 +139,7 @@ class Walk:
             "register": (PIN, "host:1"),
             "advance": (self.model.round, self.model.phase),
         }
-        party = subject if name == "score" else caller
-        return fixed.get(name) or self.federation.arguments(name, self.model.round, party)
+        return fixed.get(name) or self.federation.arguments(name, self.model.round, caller)
 
     def calls(self, allowed):
         return [
@@ -152,7 +153,7 @@ class Walk:
     def try_forbidden_calls(self):
         """Half are drawn from the steps of this phase, where only a detail forbids them."""
         forbidden = self.calls(allowed=False)
-        phases = ORGANIZER_STEPS | {name: phase for name, (phase, _) in PARTY_STEPS.items()}
+        phases = ORGANIZER_STEPS | {name: phase for name, (phase, *_) in PARTY_STEPS.items()}
         near = [call for call in forbidden if phases.get(call[0]) == self.model.phase]
         for _ in range(TRIES_PER_STEP):
             call = self.random.choice(self.random.choice([near or forbidden, forbidden]))
@@ -163,7 +164,15 @@ class Walk:
         self.federation.send(call[0], *self.arguments(*call), by=call[1])
         self.model.apply(*call)
         status, model = self.federation.status, self.model
-        for name in ("round", "phase", "completed", "missed", "overdue", "graph_outdated"):
+        for name in (
+            "round",
+            "phase",
+            "completed",
+            "missed",
+            "batches_left",
+            "overdue",
+            "graph_outdated",
+        ):
             assert getattr(status, name) == getattr(model, name), (name, call)
         assert status.stages == {party.address: stage for party, stage in model.stages.items()}
 
@@ -188,7 +197,7 @@ class Walk:
             useful = [
                 (name, caller, subject)
                 for name, caller, subject in self.calls(allowed=True)
-                if caller == outsider and name in ("advance", "partition", "score")
+                if caller == outsider and name in ("advance", "partition")
             ]
             self.make(self.random.choice(useful))
 

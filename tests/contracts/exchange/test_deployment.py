@@ -5,20 +5,18 @@ from brownie import ExchangeAggregator
 from eth_utils import keccak
 
 from covey.client.chain.errors import Reverted
-from covey.client.exchange.terms import Durations
+from covey.client.exchange.terms import Durations, TallyLayout
 from tests.contracts.exchange.driver import CIRCUIT, MANIFEST
 from tests.contracts.exchange.terms import TERMS
 
 BAD_TERMS = [
-    ("batchSize", {"batch_size": 31}),
-    ("batchSize", {"batch_size": 16_385}),
-    ("inputSize", {"input_size": 0}),
-    ("inputSize", {"input_size": 2**27}),
-    ("classes", {"classes": 1}),
-    ("classes", {"classes": 257}),
+    ("shares", {"tallies": TallyLayout(0, 5, 10)}),
+    ("shares", {"tallies": TallyLayout(257, 5, 2570)}),
+    ("width", {"tallies": TallyLayout(1, 0, 10)}),
+    ("width", {"tallies": TallyLayout(1, 30, 60)}),
+    ("length", {"tallies": TallyLayout(2, 5, 19)}),
     ("minimumScore", {"minimum_score": 1_000_001}),
     ("share", {"share": 1_000_001}),
-    ("probes", {"probes": 33}),
     ("mismatchBits", {"mismatch_bits": 0}),
     ("mismatchBits", {"mismatch_bits": 13}),
     *(
@@ -55,6 +53,9 @@ def test_no_round_opens_before_the_deployment_is_complete(deploy):
     fresh.send("publishManifest", 0, MANIFEST[:4])
     assert fresh.refusal("open", *opening) == "ManifestIncomplete"
     assert fresh.refusal("publishManifest", 4, MANIFEST[4:], by=fresh.outsider) == "NotOrganizer"
+    assert fresh.refusal("publishManifest", 0, MANIFEST[:4]) == "WrongOffset"
+    assert fresh.refusal("publishManifest", 5, MANIFEST[5:]) == "WrongOffset"
+    assert fresh.refusal("publishManifest", 4, b"") == "InvalidChunk"
     fresh.send("publishManifest", 4, MANIFEST[4:])
     assert fresh.refusal("publishManifest", len(MANIFEST), b"more") == "InvalidChunk"
     assert fresh.client.manifest() == MANIFEST

@@ -8,18 +8,16 @@ from tests.contracts.exchange.terms import TERMS
 STEPS = {
     "open": ExchangePhase.OPEN,
     "commit": ExchangePhase.COMMIT,
-    "publishBatch": ExchangePhase.CHALLENGE,
-    "revealBatch": ExchangePhase.CHALLENGE,
+    "postBatch": ExchangePhase.CHALLENGE,
+    "acknowledge": ExchangePhase.PROVE,
     "prove": ExchangePhase.PROVE,
-    "revealLabels": ExchangePhase.REVEAL,
-    "score": ExchangePhase.SCORE,
     "partition": ExchangePhase.PARTITION,
     "reportMerged": ExchangePhase.EXCHANGE,
 }
 TIMED = [
     phase
     for phase in ExchangePhase
-    if phase <= ExchangePhase.REVEAL or phase == ExchangePhase.EXCHANGE
+    if phase <= ExchangePhase.PROVE or phase == ExchangePhase.EXCHANGE
 ]
 
 
@@ -52,11 +50,8 @@ def test_a_phase_is_advanced_only_past_its_deadline(federation, chain):
         number, phase = federation.position
         assert federation.refusal("advance", number + 1, phase) == "WrongRound"
         assert federation.refusal("advance", number, ExchangePhase.HALTED) == "WrongPhase"
-        if phase in durations:
-            assert federation.status.deadline == chain[-1].timestamp + durations[phase]
-            assert federation.refusal("advance", number, phase) == "DeadlineNotReached"
-        else:
-            assert federation.refusal("advance", number, phase) == "NoDeadline"
+        assert federation.status.deadline == chain[-1].timestamp + durations[phase]
+        assert federation.refusal("advance", number, phase) == "DeadlineNotReached"
 
 
 @pytest.mark.parametrize("name", ["commit", "prove", "reportMerged"])
@@ -76,10 +71,9 @@ def test_silent_parties_sit_one_round_out_while_the_rest_go_on(federation):
     federation.run_to(ExchangePhase.COMMIT)
     federation.finish_phase(absent=[no_commitment])
     federation.run_to(ExchangePhase.PROVE)
-    assert attempt(federation, "prove", 1, no_commitment) == "SittingOut"
+    for name in "prove", "acknowledge":
+        assert attempt(federation, name, 1, no_commitment) == "SittingOut"
     federation.finish_phase(absent=[no_proof])
-    federation.run_to(ExchangePhase.SCORE)
-    assert attempt(federation, "score", 1, no_proof) == "SittingOut"
     federation.run_to(ExchangePhase.EXCHANGE)
     assert attempt(federation, "reportMerged", 1, no_proof) == "SittingOut"
     federation.finish_phase(absent=[no_merge])
@@ -88,13 +82,12 @@ def test_silent_parties_sit_one_round_out_while_the_rest_go_on(federation):
     assert record.completed
     assert set(record.scores) == set(record.coalitions) == {no_merge.address, diligent.address}
     assert record.merged == {diligent.address: 7}
-    federation.run_to(ExchangePhase.REVEAL, 2)
+    federation.run_to(ExchangePhase.PARTITION, 2)
     assert set(federation.status.stages.values()) == {Stage.PROVED}
 
 
-@pytest.mark.parametrize("phase", [ExchangePhase.COMMIT, ExchangePhase.PROVE])
-def test_a_round_without_parties_is_void_but_not_the_organizers_fault(federation, phase):
-    federation.run_to(phase)
+def test_a_round_without_parties_is_void_but_not_the_organizers_fault(federation):
+    federation.run_to(phase := ExchangePhase.COMMIT)
     federation.time_out()
     status = federation.status
     assert (status.round, status.phase, status.completed, status.missed) == (
@@ -113,7 +106,7 @@ def test_a_round_completes_although_nobody_reports_a_merge(federation):
 
 
 def test_three_silences_of_the_organizer_halt_the_federation(federation):
-    silences = [ExchangePhase.CHALLENGE, ExchangePhase.OPEN, ExchangePhase.REVEAL]
+    silences = [ExchangePhase.CHALLENGE, ExchangePhase.OPEN, ExchangePhase.PROVE]
     for number, phase in enumerate(silences, 1):
         federation.run_to(phase, number)
         federation.pass_deadline()
@@ -136,7 +129,7 @@ def test_a_completed_round_forgives_earlier_silences(federation):
 
 
 def test_the_federation_ends_with_a_round_that_only_scores(federation):
-    federation.run_to(ExchangePhase.SCORE, TERMS.rounds + 1)
+    federation.run_to(ExchangePhase.PROVE, TERMS.rounds + 1)
     federation.finish_phase()
     assert federation.position == (3, ExchangePhase.FINISHED)
     records = [federation.client.round(number) for number in (1, 2, 3)]

@@ -12,8 +12,8 @@ from covey.client.chain.connection import Chain
 from covey.client.chain.errors import Reverted
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.records import ExchangePhase
-from covey.coalition.score import score_predictions
-from covey.prover.network.inference import infer
+from covey.coalition.score import MILLION
+from covey.prover.network.inference import logits_of, signature_of
 from tests.contracts.exchange.proving import ProvingFederation
 from tests.contracts.exchange.terms import TERMS
 from tests.prover.networks import perceptron
@@ -69,23 +69,24 @@ def test_rejects_a_copied_commitment_with_its_owners_proof(proving):
         try_proof(proving, copier, arguments)
 
 
-def test_rejects_the_labels_as_a_claimed_result(proving):
+def test_rejects_a_claim_of_no_misses(proving):
     party = proving.parties[0]
     *inputs, outputs, proof = proving.proof_arguments(1, party)
-    claimed = proving.labels.tobytes() + outputs[len(proving.labels) :]
+    claimed = bytes(half := proving.card.length // 2) + outputs[half:]
     with pytest.raises(Reverted, match="InvalidProof"):
         try_proof(proving, party, (*inputs, claimed, proof))
 
 
 def test_a_federation_runs_to_its_end_without_the_party_that_cannot_prove(proving, fn_isolation):
     contract, (*honest, copier) = proving.contract, proving.parties
-    expected = {
-        party.address: infer(proving.openings[party].model, proving.batch, proving.rule)
-        for party in honest
+    models = {party.address: proving.openings[party].model for party in honest}
+    tallies = {
+        party: proving.card.count(logits_of(model, proving.batch), proving.labels)
+        for party, model in models.items()
     }
-    scores = {
-        party: score_predictions(outputs.predictions, proving.labels, "balanced")
-        for party, outputs in expected.items()
+    scores = {party: found["balanced_accuracy"].score(MILLION) for party, found in tallies.items()}
+    signatures = {
+        party: signature_of(model, proving.probes, proving.rule) for party, model in models.items()
     }
 
     for number in (1, 2):
@@ -96,7 +97,7 @@ def test_a_federation_runs_to_its_end_without_the_party_that_cannot_prove(provin
         brownie.chain.sleep(TERMS.durations.prove + 60)
         brownie.chain.mine()
         contract.advance(copier, contract.status())
-        proving.settle(number)
+        contract.settle(proving.organizer, number)
         assert contract.round(number).scores == scores
         for party in contract.status().awaited:
             contract.report_merged(honest[list(scores).index(party)], number, 0)
@@ -104,5 +105,5 @@ def test_a_federation_runs_to_its_end_without_the_party_that_cannot_prove(provin
     record, (first, second, _) = contract.round(1), scores
     assert contract.status().phase == ExchangePhase.FINISHED
     assert record.coalitions.keys() == record.merged.keys() == scores.keys()
-    differing = (expected[first].signature != expected[second].signature).any(axis=1)
+    differing = (signatures[first] != signatures[second]).any(axis=1)
     assert contract.mismatch(record, first, second) == np.flatnonzero(differing).tolist() != []

@@ -1,11 +1,15 @@
-import numpy as np
+import random
+
 import pytest
 
 from covey.client.chain.errors import Reverted
 from covey.client.exchange.records import ExchangePhase
+from covey.client.exchange.terms import TallyLayout
 from covey.coalition.game.solve import form_coalitions
-from covey.coalition.score import score_predictions
-from tests.contracts.exchange.driver import BATCH_COMMITMENT, LABELS, PROOF, model_of, outputs_of
+from covey.coalition.score import MILLION
+from covey.prover.tallies.counting import Tally
+from tests.contracts.exchange.driver import BATCH_COMMITMENT, PROOF, model_of
+from tests.contracts.exchange.terms import tallies
 
 
 def prove_outputs(federation, outputs):
@@ -14,14 +18,14 @@ def prove_outputs(federation, outputs):
         federation.send("prove", 1, model_of(party), BATCH_COMMITMENT, claimed, PROOF, by=party)
 
 
-def test_a_proof_is_of_the_committed_model_and_the_revealed_batch(federation):
+def test_a_proof_is_of_the_committed_model_and_the_committed_batch(federation):
     party, other, *_ = federation.parties
     federation.run_to(ExchangePhase.PROVE)
     honest = federation.arguments("prove", 1, party)
     for position, value, error in [
         (1, model_of(other), "WrongModel"),
         (2, b"another batch", "WrongBatch"),
-        (3, LABELS[:-1], "WrongOutputs"),
+        (3, tallies([0] * 4)[:-1], "WrongOutputs"),
         (4, b"", "EmptyProof"),
     ]:
         changed = (*honest[:position], value, *honest[position + 1 :])
@@ -46,45 +50,29 @@ def test_a_proof_is_read_back_although_its_padding_is_dirty(federation):
     assert federation.client.proof(federation.client.round(1), party.address) == PROOF
 
 
-@pytest.mark.parametrize(
-    ("rule", "expected"),
-    [("balanced", [1_000_000, 333_333, 0, 876_983]), ("count", [1_000_000, 875_000, 0, 937_500])],
-)
-def test_scores_of_a_worked_example(deploy, rule, expected):
-    always_healthy, absent_class = bytes(32), bytes([3] * 32)
-    two_slips = b"\1" + LABELS[1:28] + b"\0" + LABELS[29:]
-    outputs = [LABELS, always_healthy, absent_class, two_slips]
-    federation = deploy(score_rule=rule).prepare()
+def test_scores_of_a_worked_example(federation):
+    always_healthy, two_slips = tallies([0, 3, 1, 0]), tallies([1, 1, 0, 0])
+    worse_than_the_mean, undefined = tallies([500, 0, 0, 9]), tallies([0] * 4, [0] * 4)
+    prove_outputs(federation, [always_healthy, two_slips, worse_than_the_mean, undefined])
+    assert list(federation.client.round(1).scores.values()) == [333_333, 876_983, 666_666, 0]
+
+
+@pytest.mark.parametrize(("shares", "width"), [(1, 26), (256, 5), (3, 29)])
+def test_the_score_is_its_python_twins(deploy, shares, width):
+    rng, most = random.Random(width), 256**width - 1
+    totals = [[rng.choice([0, most, rng.randrange(most)]) for _ in range(shares)] for _ in range(3)]
+    claims = [Tally([rng.randint(0, total) for total in row], row) for row in totals]
+    claims.append(Tally([1] * shares, [most] * shares))
+    federation = deploy(tallies=TallyLayout(shares, width, 2 * shares * width)).prepare()
+    outputs = [b"".join(n.to_bytes(width) for n in one.misses + one.totals) for one in claims]
     prove_outputs(federation, outputs)
-    federation.finish_phase()
-    federation.send("score", 1, LABELS, federation.parties, outputs, by=federation.outsider)
-    assert list(federation.client.round(1).scores.values()) == expected
-    as_array = [np.frombuffer(data, np.uint8) for data in (LABELS, *outputs)]
-    assert [score_predictions(one, as_array[0], rule) for one in as_array[1:]] == expected
-
-
-def test_scoring_takes_only_the_revealed_labels_and_proven_outputs(federation):
-    first, second, *_ = federation.parties
-    federation.run_to(ExchangePhase.SCORE)
-    outputs = outputs_of(first)
-    assert federation.refusal("score", 1, LABELS[::-1], [first], [outputs]) == "WrongLabels"
-    assert (
-        federation.refusal("score", 1, LABELS, [first], [LABELS + outputs[32:]]) == "WrongOutputs"
-    )
-    assert federation.refusal("score", 1, LABELS, [first, second], [outputs]) == "LengthMismatch"
-
-
-def test_scoring_one_party_again_does_not_end_the_phase(federation):
-    party = federation.parties[0]
-    federation.run_to(ExchangePhase.SCORE)
-    sent = federation.send("score", 1, LABELS, [party] * 4, [outputs_of(party)] * 4)
-    assert len(sent.events["Scored"]) == 1
-    assert federation.position == (1, ExchangePhase.SCORE)
+    scores = list(federation.client.round(1).scores.values())
+    assert scores == [claim.score(MILLION) for claim in claims]
 
 
 def test_mismatch_counts_differing_bits_in_each_row(federation):
     rows = ["0000 0000 0fff 0100 0000", "0000 0001 0000 0001 0300"]
-    outputs = [LABELS + bytes.fromhex(row) for row in rows] * 2
+    outputs = [tallies([0] * 4) + bytes.fromhex(row) for row in rows] * 2
     first, second, twin, _ = (party.address for party in federation.parties)
     prove_outputs(federation, outputs)
     record = federation.client.round(1)

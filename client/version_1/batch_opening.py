@@ -1,13 +1,13 @@
-"""Shows that a commitment is that of a public batch, to someone who has only tau in G2.
+"""Checks that a version-1 exchange's commitment is that of its public batch, given tau in G2.
 
-It is one KZG opening of a random combination of the batch's columns, at a random point.
+The evidence is one KZG opening of a random combination of the batch's columns, at a random point.
 """
 
 import numpy as np
 
 from covey.prover import domains
 from covey.prover.bn254 import vectors
-from covey.prover.bn254.curve import GENERATOR, POINT_BYTES, encode_point, negate
+from covey.prover.bn254.curve import GENERATOR, POINT_BYTES, negate
 from covey.prover.bn254.field import R, Vector, to_ints
 from covey.prover.bn254.msm import combine
 from covey.prover.bn254.pairing import G2_GENERATOR, pairing_check
@@ -15,17 +15,11 @@ from covey.prover.bn254.vectors import powers_of
 from covey.prover.circuit.circuit import Circuit
 from covey.prover.constraints.builder import Bytes
 from covey.prover.constraints.relations import Section
-from covey.prover.kzg.commit import BYTES, commit
-from covey.prover.kzg.srs import Srs
+from covey.prover.kzg.commit import BYTES
 from covey.prover.proof.commitments import batch_piece
 from covey.prover.proof.memory import Memory
 from covey.prover.proof.statement import InvalidProof
 from covey.prover.proof.transcript import decode_points, keccak
-
-
-def open_batch(srs: Srs, circuit: Circuit, batch: Bytes, commitment: bytes) -> bytes:
-    _, combined, root = _challenge(circuit, batch, commitment)
-    return encode_point(commit(srs, vectors.quotient(combined, root)))
 
 
 def check_batch(

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 
+from covey.client.version_1.batch_opening import _challenge, check_batch
+from covey.prover.bn254 import vectors
+from covey.prover.bn254.curve import encode_point
 from covey.prover.circuit.compile import compile_circuit
+from covey.prover.kzg.commit import commit
 from covey.prover.network.outputs import SignatureRule
-from covey.prover.proof.batch_opening import check_batch, open_batch
 from covey.prover.proof.commitments import commit_batch
 from covey.prover.proof.statement import InvalidProof
 from tests.prover.networks import perceptron, random_batch
@@ -20,7 +23,9 @@ def batch(circuit):
 
 
 def open_and_check(srs, circuit, batch, commitment):
-    check_batch(circuit, srs.tau_g2, batch, commitment, open_batch(srs, circuit, batch, commitment))
+    _, combined, root = _challenge(circuit, batch, commitment)
+    opening = encode_point(commit(srs, vectors.quotient(combined, root)))
+    check_batch(circuit, srs.tau_g2, batch, commitment, opening)
 
 
 @pytest.mark.parametrize("cell", [0, 1000, -1])
