@@ -11,7 +11,7 @@ def repeated(names_in, files):
     places = defaultdict(list)
     for file in files:
         for name in names_in(file.read_text()):
-            places[name].append(str(file.relative_to(ROOT)))
+            places[name.lstrip("_")].append(str(file.relative_to(ROOT)))
     assert places
     return {name: files for name, files in places.items() if len(files) > 1}
 

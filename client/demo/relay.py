@@ -118,9 +118,11 @@ def _follow(demo: Demo, local: LocalFederation, saboteurs: set[int]) -> list[dic
                 {"round": number, "partner": party + 1, "honest": honest, "accepted": accepted}
             )
             demo.show(proposals[-1] | {"try": attempt})
-        if status.step > (1, 0, RelayPhase.OPEN):
-            demo.begin("Relaying", f"round {status.step.round}: {status.step.phase.name.lower()}")
-        return status.step.phase is RelayPhase.FINISHED
+        if status.moment > (1, 0, RelayPhase.OPEN):
+            demo.begin(
+                "Relaying", f"round {status.moment.round}: {status.moment.phase.name.lower()}"
+            )
+        return status.moment.phase is RelayPhase.FINISHED
 
     local.wait(has_finished)
     return proposals

@@ -180,7 +180,7 @@ class RoundRecord:
             elif "party" in arguments:
                 self._note_party(event["event"], arguments, transaction)
             else:
-                self._note_step(event["event"], arguments, event["blockNumber"])
+                self._note_round(event["event"], arguments, event["blockNumber"])
 
     def _note_party(self, name: str, arguments: Mapping[str, Any], transaction: bytes) -> None:
         party = arguments["party"]
@@ -196,7 +196,7 @@ class RoundRecord:
             case "Merged":
                 self.merged[party] = arguments["neurons"]
 
-    def _note_step(self, name: str, arguments: Mapping[str, Any], block: int) -> None:
+    def _note_round(self, name: str, arguments: Mapping[str, Any], block: int) -> None:
         match name:
             case "RoundOpened":
                 self.closing = arguments["closing"]

@@ -91,7 +91,7 @@ class Fetched:
     failure: str | None = None
 
 
-class _Sender:
+class _Answerer:
     """One round's answering end."""
 
     def __init__(
@@ -151,11 +151,11 @@ class Swap:
         self._server, self._identity, self._lookup = server, identity, lookup
         self._me, self._state, self._srs = identity.address, state, srs
         self._credit = Credits(state)
-        self._sender: _Sender | None = None
+        self._sender: _Answerer | None = None
 
     def offer(self, swap: SwapRound) -> None:
         """Serve this round from now until the next offer, or until `withdraw`."""
-        self._sender = sender = _Sender(self._me, self._state, self._credit, self._srs, swap)
+        self._sender = sender = _Answerer(self._me, self._state, self._credit, self._srs, swap)
         most = swap.opening.model.architecture.neurons
         self._server.route(ROUTE, self._answer, len(swap.context) + most * oblivious.POINT_BYTES)
         if any(swap.terms(self._me, mate).budget for mate in swap.mates):

@@ -10,7 +10,7 @@ from covey.client.relay.contract import RelayContract
 from covey.client.relay.draw import committee_of, is_signature
 from covey.client.relay.record import Proposal, Record, Turn
 from covey.client.relay.terms import RelayTerms, WrongTerms
-from covey.coalition.voting.ballot import Scale
+from covey.coalition.voting.ballot import VoteRange
 from covey.coalition.voting.rule import InvalidRule
 from covey.coalition.voting.verdict import accepts, has_quorum
 
@@ -41,7 +41,7 @@ def audit(
     decided = [proposal for _, proposal in record.decided()]
     if status.model != [terms.initial_model, *(p.model for p in decided if p.accepted)][-1]:
         cause = "its model is not the last one accepted"
-        result.findings.append(Finding(status.step.round, CONTRACT, cause))
+        result.findings.append(Finding(status.moment.round, CONTRACT, cause))
     result.checked = {
         "rounds": len(record.turns),
         "tickets": sum(len(turn.tickets) for turn in record.turns),
@@ -91,7 +91,7 @@ def _check_tickets(contract: RelayContract, turn: Turn, candidates: set[str]) ->
 def _check_proposal(
     contract: RelayContract, terms: RelayTerms, turn: Turn, proposal: Proposal, validators: set[str]
 ) -> Iterator[str]:
-    seals, scale = dict(proposal.seals), Scale.of(terms.rule)
+    seals, span = dict(proposal.seals), VoteRange.of(terms.rule)
     voters = {ballot.validator for ballot in proposal.ballots}
     if len(seals) < len(proposal.seals) or len(voters) < len(proposal.ballots):
         yield "a validator voted twice"
@@ -101,7 +101,7 @@ def _check_proposal(
         seal = contract.vote_seal(turn.number, proposal.attempt, proposal.model, voter, vote, salt)
         if seals.get(voter) != seal:
             yield f"the vote of {voter} is not one that it sealed in time"
-        if not scale.lowest <= vote <= scale.highest:
+        if not span.lowest <= vote <= span.highest:
             yield f"the vote of {voter} is out of range"
     votes = [ballot.vote for ballot in proposal.ballots]
     if proposal.accepted not in (None, accepts(terms.bar_for(len(turn.members)), votes)):

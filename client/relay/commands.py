@@ -81,7 +81,7 @@ def run_party(member: Member, consent: Consent) -> None:
 def progress(chain: Chain, address: str) -> Progress:
     contract = RelayContract(chain, address)
     status, members = contract.status(), contract.membership.members()
-    number, attempt, phase = status.step
+    number, attempt, phase = status.moment
     history = list(contract.history(0, status.decisions))
     details = {
         "model": status.model.hex(),

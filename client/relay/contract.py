@@ -48,7 +48,7 @@ class RelayStatus(Timed):
     """The relay's state at one block. `model` is the accepted one's hash; `decisions` a count."""
 
     block: int
-    step: Moment
+    moment: Moment
     partner: str
     model: bytes
     proposal: bytes
@@ -56,7 +56,7 @@ class RelayStatus(Timed):
 
     @property
     def over(self) -> bool:
-        return self.step.phase is RelayPhase.FINISHED
+        return self.moment.phase is RelayPhase.FINISHED
 
 
 class Decision(NamedTuple):
@@ -89,11 +89,11 @@ class RelayContract(Aggregator[RelayStatus]):
     def status(self) -> RelayStatus:
         head = self.chain.head()
         clock, *rest = self.chain.call(self._functions.status(), block=head.number)
-        step = Moment(clock.round, clock.attempt, RelayPhase(clock.phase))
-        return RelayStatus(clock.deadline or None, head.timestamp, head.number, step, *rest)
+        moment = Moment(clock.round, clock.attempt, RelayPhase(clock.phase))
+        return RelayStatus(clock.deadline or None, head.timestamp, head.number, moment, *rest)
 
-    def outlast(self, sender: Sender, step: Moment) -> None:
-        self.wait(sender, lambda now: now.step != step)
+    def outlast(self, sender: Sender, moment: Moment) -> None:
+        self.wait(sender, lambda now: now.moment != moment)
 
     def is_awaited(self, account: str, status: RelayStatus) -> bool:
         return bool(self.chain.call(self._functions.isAwaited(account), block=status.block))
@@ -135,43 +135,45 @@ class RelayContract(Aggregator[RelayStatus]):
     def salt_draw_key(self, sender: Sender, account: str, salt: bytes) -> None:
         sender.send(f"salt/{account}", self._functions.saltDrawKey(account, salt))
 
-    def open_round(self, sender: Sender, step: Moment) -> None:
-        self._act(sender, step, "openRound")
+    def open_round(self, sender: Sender, moment: Moment) -> None:
+        self._act(sender, moment, "openRound")
 
-    def propose(self, sender: Sender, step: Moment, model: bytes) -> None:
-        self._act(sender, step, "propose", step.attempt, model)
+    def propose(self, sender: Sender, moment: Moment, model: bytes) -> None:
+        self._act(sender, moment, "propose", moment.attempt, model)
 
-    def pass_turn(self, sender: Sender, step: Moment) -> None:
-        self._act(sender, step, "pass", step.attempt)
+    def pass_turn(self, sender: Sender, moment: Moment) -> None:
+        self._act(sender, moment, "pass", moment.attempt)
 
-    def post_ticket(self, sender: Sender, step: Moment, secret: int, salt: bytes) -> None:
-        signature = sign(secret, self.draw_message(sender.address, step.round, salt))
-        self._act(sender, step, "postTicket", to_words(signature))
+    def post_ticket(self, sender: Sender, moment: Moment, secret: int, salt: bytes) -> None:
+        signature = sign(secret, self.draw_message(sender.address, moment.round, salt))
+        self._act(sender, moment, "postTicket", to_words(signature))
 
     def seal_vote(self, sender: Sender, status: RelayStatus, vote: int, salt: bytes) -> None:
-        step = status.step
-        seal = self.vote_seal(step.round, step.attempt, status.proposal, sender.address, vote, salt)
-        self._act(sender, step, "sealVote", step.attempt, seal)
+        moment = status.moment
+        seal = self.vote_seal(
+            moment.round, moment.attempt, status.proposal, sender.address, vote, salt
+        )
+        self._act(sender, moment, "sealVote", moment.attempt, seal)
 
-    def reveal_vote(self, sender: Sender, step: Moment, vote: int, salt: bytes) -> None:
-        self._act(sender, step, "revealVote", step.attempt, vote, salt)
+    def reveal_vote(self, sender: Sender, moment: Moment, vote: int, salt: bytes) -> None:
+        self._act(sender, moment, "revealVote", moment.attempt, vote, salt)
 
-    def report_collected(self, sender: Sender, step: Moment) -> None:
-        self._act(sender, step, "reportCollected")
+    def report_collected(self, sender: Sender, moment: Moment) -> None:
+        self._act(sender, moment, "reportCollected")
 
     def advance(self, sender: Sender, status: RelayStatus) -> None:
         try:
             with unless_overtaken(TOO_LATE):
-                self._act(sender, status.step, "advance", *map(int, status.step[1:]))
+                self._act(sender, status.moment, "advance", *map(int, status.moment[1:]))
         except Reverted as refusal:
             if refusal.name != "TooFewValidators":
                 raise
             logger.warning("Too few members are left; waiting for the organizer to admit more.")
-            self.chain.wait_until(lambda: self.status().step != status.step)
+            self.chain.wait_until(lambda: self.status().moment != status.moment)
 
-    def _act(self, sender: Sender, step: Moment, name: str, *arguments: Any) -> None:
-        key = f"round-{step.round}/{step.attempt}/{step.phase.name}/{name}"
-        sender.send(key, self._functions[name](step.round, *arguments))
+    def _act(self, sender: Sender, moment: Moment, name: str, *arguments: Any) -> None:
+        key = f"round-{moment.round}/{moment.attempt}/{moment.phase.name}/{name}"
+        sender.send(key, self._functions[name](moment.round, *arguments))
 
     def _hash(self, types: list[str], values: list[Any]) -> bytes:
         place = [self.chain.chain_id, self.address]

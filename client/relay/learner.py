@@ -16,7 +16,7 @@ from covey.client.training.evaluate import example_losses
 from covey.client.training.settings import TrainingSettings
 from covey.client.training.train import TrainingStep, train
 from covey.client.training.weights import InvalidWeights, dump_weights, load_tensors, load_weights
-from covey.coalition.voting.ballot import Scale, cast_vote
+from covey.coalition.voting.ballot import VoteRange, cast_vote
 from covey.coalition.voting.lots import Lots
 from covey.coalition.voting.rule import Rule
 
@@ -82,7 +82,7 @@ class RelayLearner:
             after = self._losses(proposed, tests)
         except InvalidWeights as error:
             logger.warning("Voting against a proposal that cannot be loaded: %s", error)
-            return Scale.of(rule).lowest
+            return VoteRange.of(rule).lowest
         # One of the two is the next vote's current model.
         self._known_losses = {current: before, proposed: after}
         return cast_vote(rule, before, after, rng)

@@ -31,13 +31,13 @@ class Notes:
     def keep_candidate(self, number: int, attempt: int, candidate: OwnProposal) -> None:
         self._state.write_json(_turn_file(number, attempt), [candidate.model.hex(), candidate.lots])
 
-    def vote(self, step: Moment, proposal: bytes) -> SaltedVote | None:
-        stored = self._state.read_json(_vote_file(step, proposal))
+    def vote(self, moment: Moment, proposal: bytes) -> SaltedVote | None:
+        stored = self._state.read_json(_vote_file(moment, proposal))
         return None if stored is None else SaltedVote(stored[0], bytes.fromhex(stored[1]))
 
-    def keep_vote(self, step: Moment, proposal: bytes, vote: int) -> SaltedVote:
+    def keep_vote(self, moment: Moment, proposal: bytes, vote: int) -> SaltedVote:
         salt = secrets.token_bytes(32)
-        self._state.write_json(_vote_file(step, proposal), [vote, salt.hex()])
+        self._state.write_json(_vote_file(moment, proposal), [vote, salt.hex()])
         return SaltedVote(vote, salt)
 
     def draw_secret(self) -> int:
@@ -49,5 +49,5 @@ def _turn_file(number: int, attempt: int) -> str:
     return f"turns/{number}-{attempt}.json"
 
 
-def _vote_file(step: Moment, proposal: bytes) -> str:
-    return f"votes/{step.round}-{step.attempt}-{proposal.hex()}.json"
+def _vote_file(moment: Moment, proposal: bytes) -> str:
+    return f"votes/{moment.round}-{moment.attempt}-{proposal.hex()}.json"

@@ -27,11 +27,11 @@ class RelayOrganizer:
 
     def run(self) -> None:
         while not (status := self._contract.status()).over:
-            if status.step.phase is RelayPhase.OPEN:
+            if status.moment.phase is RelayPhase.OPEN:
                 with unless_overtaken(TOO_LATE):
                     self._open_round(status)
             else:
-                self._contract.outlast(self._sender, status.step)
+                self._contract.outlast(self._sender, status.moment)
 
     def _open_round(self, status: RelayStatus) -> None:
         if not self._is_ready(status):
@@ -41,14 +41,14 @@ class RelayOrganizer:
         with hold_between_rounds(self._state.path):
             if self._is_ready(status):
                 self._salt_new_keys()
-                self._contract.open_round(self._sender, status.step)
-                logger.info("Round %d is open.", status.step.round)
+                self._contract.open_round(self._sender, status.moment)
+                logger.info("Round %d is open.", status.moment.round)
 
     def _is_ready(self, status: RelayStatus) -> bool:
         """Whether a round can open. The first waits until all who were admitted have joined."""
         members = self._contract.membership.members()
         return len(members) >= self._fewest_members and (
-            status.step.round > 1 or all(self._contract.draw_key(each)[0] for each in members)
+            status.moment.round > 1 or all(self._contract.draw_key(each)[0] for each in members)
         )
 
     def _salt_new_keys(self) -> None:

@@ -48,23 +48,23 @@ class RelayParty:
             self._mark_lots(status)
             if not status.overdue and self._contract.is_awaited(self._sender.address, status):
                 with unless_overtaken(TOO_LATE):
-                    actions[status.step.phase](status)
+                    actions[status.moment.phase](status)
             self._keep_accepted_model(status)
-            self._contract.outlast(self._sender, status.step)
+            self._contract.outlast(self._sender, status.moment)
         self._keep_accepted_model(status)
 
     def _propose(self, status: RelayStatus) -> None:
-        number, attempt, _ = status.step
+        number, attempt, _ = status.moment
         candidate = self._notes.candidate(number, attempt) or self._train(status)
         if candidate is None:
-            self._contract.pass_turn(self._sender, status.step)
+            self._contract.pass_turn(self._sender, status.moment)
         else:
-            self._contract.propose(self._sender, status.step, candidate.model)
+            self._contract.propose(self._sender, status.moment, candidate.model)
             logger.info("Round %d, try %d: proposed %s.", number, attempt, candidate.model.hex())
 
     def _train(self, status: RelayStatus) -> OwnProposal | None:
         """Train the accepted model on an unused lot, or train on with the one just refused."""
-        number, attempt, _ = status.step
+        number, attempt, _ = status.moment
         start = self._notes.candidate(number, attempt - 1) or OwnProposal(status.model, [])
         lot = self._learner.lots.next_unused()
         if lot is None or (weights := self._fetch(start.model, status)) is None:
@@ -87,35 +87,35 @@ class RelayParty:
         if salt is None or key != public_key(secret):
             logger.warning("This state folder lacks the draw key on chain, so no ticket is posted.")
         else:
-            self._contract.post_ticket(self._sender, status.step, secret, salt)
+            self._contract.post_ticket(self._sender, status.moment, secret, salt)
 
     def _seal_vote(self, status: RelayStatus) -> None:
-        if salted := self._notes.vote(status.step, status.proposal) or self._judge(status):
+        if salted := self._notes.vote(status.moment, status.proposal) or self._judge(status):
             self._contract.seal_vote(self._sender, status, *salted)
 
     def _judge(self, status: RelayStatus) -> SaltedVote | None:
         proposed = self._fetch(status.proposal, status)
         current = proposed and self._fetch(status.model, status)
         if not proposed or not current:
-            logger.warning("Round %d: no member gave the models in time.", status.step.round)
+            logger.warning("Round %d: no member gave the models in time.", status.moment.round)
             return None
         vote = self._learner.vote(self._rule, current, proposed)
-        return self._notes.keep_vote(status.step, status.proposal, vote)
+        return self._notes.keep_vote(status.moment, status.proposal, vote)
 
     def _reveal_vote(self, status: RelayStatus) -> None:
-        if salted := self._notes.vote(status.step, status.proposal):
-            self._contract.reveal_vote(self._sender, status.step, *salted)
-            logger.info("Round %d, try %d: voted %.3g.", *status.step[:2], salted.vote / UNIT)
+        if salted := self._notes.vote(status.moment, status.proposal):
+            self._contract.reveal_vote(self._sender, status.moment, *salted)
+            logger.info("Round %d, try %d: voted %.3g.", *status.moment[:2], salted.vote / UNIT)
 
     def _collect(self, status: RelayStatus) -> None:
         if self._fetch(status.model, status) is not None:
-            self._contract.report_collected(self._sender, status.step)
+            self._contract.report_collected(self._sender, status.moment)
 
     def _keep_accepted_model(self, status: RelayStatus) -> None:
         """Fetch the accepted model, so that no few members can withhold it, and drop old ones."""
         if self._fetch(status.model, status) is None:
             return
-        number, attempt, _ = status.step
+        number, attempt, _ = status.moment
         own = [self._notes.candidate(number, each) for each in (attempt - 1, attempt)]
         self._store.keep_only([status.model, status.proposal, *(c.model for c in own if c)])
 
@@ -131,7 +131,7 @@ class RelayParty:
     def _fetch(self, model: bytes, status: RelayStatus) -> bytes | None:
         def expired() -> bool:
             now = self._contract.status()
-            return now.step != status.step or now.overdue or now.over
+            return now.moment != status.moment or now.overdue or now.over
 
         return self._store.fetch(model, status.partner, expired)
 

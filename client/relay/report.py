@@ -13,7 +13,7 @@ from covey.client.relay.terms import RelayTerms, WrongTerms
 from covey.client.report.charts import line_chart
 from covey.client.report.costs import cost_section, gas_used
 from covey.client.report.page import Element, figure, section, table, tiles
-from covey.coalition.voting.ballot import UNIT, Scale
+from covey.coalition.voting.ballot import UNIT, VoteRange
 from covey.coalition.voting.rule import InvalidRule
 from covey.coalition.voting.verdict import trim
 
@@ -66,7 +66,7 @@ def _proposals(terms: RelayTerms, record: Record, numbers: dict[str, str]) -> El
         series["Trimmed mean vote"].append(fmean(kept) / UNIT)
         series["Needed"].append(None if bar.studentised else bar.critical / len(kept) / UNIT)
     labels = [f"{turn.number}.{proposal.attempt}" for turn, proposal in decided]
-    low, high = Scale.of(terms.rule).value
+    low, high = VoteRange.of(terms.rule).value
     return section(
         "Proposals",
         figure("Votes by round and try", line_chart(labels, series, percent=False)),

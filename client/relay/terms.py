@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from covey.client.chain.errors import ChainError
 from covey.client.project.relay_settings import RelayDeadlines, RelaySettings
-from covey.coalition.voting.ballot import UNIT, Scale
+from covey.coalition.voting.ballot import UNIT, VoteRange
 from covey.coalition.voting.calibration import all_bars, bar_for
 from covey.coalition.voting.rule import Combiner, Method, Rule
 from covey.coalition.voting.verdict import Bar
@@ -49,8 +49,8 @@ class RelayTerms:
             None if named.liars < 0 else named.liars,
             named.committee,
         )
-        scale, bars = Scale.of(rule), all_bars(rule)
-        if (named.lowest, named.highest) != (scale.lowest, scale.highest):
+        span, bars = VoteRange.of(rule), all_bars(rule)
+        if (named.lowest, named.highest) != (span.lowest, span.highest):
             raise WrongTerms(f"the contract's range of votes is not that of the {rule.test}")
         for bar, critical in zip(bars, named.criticals, strict=True):
             if abs(bar.critical - critical) > _CRITICAL_TOLERANCE:
@@ -69,7 +69,7 @@ class RelayTerms:
         return replace(bar, critical=self.criticals[validators - self.rule.fewest_validators])
 
     def to_contract(self) -> tuple[Any, ...]:
-        rule, scale = self.rule, Scale.of(self.rule)
+        rule, span = self.rule, VoteRange.of(self.rule)
         named = (
             list(Method).index(rule.test),
             list(Combiner).index(rule.combiner),
@@ -77,8 +77,8 @@ class RelayTerms:
             round(rule.threshold * UNIT),
             -1 if rule.liars is None else rule.liars,
             rule.committee,
-            scale.lowest,
-            scale.highest,
+            span.lowest,
+            span.highest,
             list(self.criticals),
         )
         durations = tuple(self.deadlines.model_dump().values())

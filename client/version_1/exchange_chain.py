@@ -62,7 +62,7 @@ class Version1Record(RoundRecord):
         else:
             super()._note_party(name, arguments, transaction)
 
-    def _note_step(self, name: str, arguments: Mapping[str, Any], block: int) -> None:
+    def _note_round(self, name: str, arguments: Mapping[str, Any], block: int) -> None:
         match name:
             case "RoundOpened":
                 self.seals = arguments["batchSeal"], arguments["labelSeal"]
@@ -73,7 +73,7 @@ class Version1Record(RoundRecord):
                 self.batch_salt, self.batch_opening = arguments["salt"], arguments["opening"]
             case "LabelsRevealed":
                 self.labels, self.label_salt = arguments["labels"], arguments["salt"]
-        super()._note_step(name, {"charged": False, **arguments}, block)
+        super()._note_round(name, {"charged": False, **arguments}, block)
 
 
 class Version1Exchange(ExchangeContract):

@@ -19,7 +19,7 @@ UNIT = 10**9
 _ROUNDING_NOISE = 1e-12
 
 
-class Scale(Enum):
+class VoteRange(Enum):
     """What a vote measures, with its lowest and highest value."""
 
     NORMAL_SCORE = (-6.0, 6.0)
@@ -29,7 +29,7 @@ class Scale(Enum):
     ONE_MINUS_RATIO = (-1.0, 1.0)
 
     @classmethod
-    def of(cls, rule: Rule) -> "Scale":
+    def of(cls, rule: Rule) -> "VoteRange":
         if rule.test is Method.GLOBAL_T_TEST:
             return cls.MEAN_GAIN
         if rule.test is Method.LOSS_RATIO:
@@ -64,7 +64,7 @@ def cast_votes(
     Gains that are not finite, or all the same, are no evidence and give the lowest vote.
     """
     before, after = np.asarray(current, np.float64), np.asarray(proposed, np.float64)
-    scale = Scale.of(rule)
+    span = VoteRange.of(rule)
     values = np.full(len(before), -np.inf)
     if before.shape[-1] > 1:
         with np.errstate(all="ignore"):
@@ -73,21 +73,21 @@ def cast_votes(
             usable &= np.isfinite(gains.var(axis=-1))
             if usable.any():
                 values[usable] = _measure(rule, before[usable], gains[usable], rng)
-    bounded = np.clip(np.nan_to_num(values, nan=-np.inf), *scale.value)
+    bounded = np.clip(np.nan_to_num(values, nan=-np.inf), *span.value)
     return np.asarray(np.rint(bounded * UNIT), np.int64)
 
 
 def _measure(rule: Rule, before: Floats, gains: Floats, rng: np.random.Generator | None) -> Floats:
-    match Scale.of(rule):
-        case Scale.MEAN_GAIN:
+    match VoteRange.of(rule):
+        case VoteRange.MEAN_GAIN:
             return np.asarray(gains.mean(axis=-1))
-        case Scale.ONE_MINUS_RATIO:
+        case VoteRange.ONE_MINUS_RATIO:
             return np.asarray(gains.mean(axis=-1) / np.abs(before.mean(axis=-1)))
-        case Scale.FISHER_TERM:
+        case VoteRange.FISHER_TERM:
             return -2 * np.log(_p_values(rule, gains, rng))
-        case Scale.HALF_MINUS_P:
+        case VoteRange.HALF_MINUS_P:
             return 0.5 - _p_values(rule, gains, rng)
-        case Scale.NORMAL_SCORE:
+        case VoteRange.NORMAL_SCORE:
             return np.asarray(stats.norm.isf(_p_values(rule, gains, rng)))
 
 

@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 from scipy import fft, stats
 
-from covey.coalition.voting.ballot import UNIT, Scale
+from covey.coalition.voting.ballot import UNIT, VoteRange
 from covey.coalition.voting.rule import Method, Rule
 from covey.coalition.voting.verdict import Bar
 
@@ -25,14 +25,14 @@ _MARGIN = 0.98
 @cache
 def bar_for(rule: Rule, validators: int) -> Bar:
     """The bar that `rule` sets for this many validators."""
-    scale, liars = Scale.of(rule), rule.liars_among(validators)
+    span, liars = VoteRange.of(rule), rule.liars_among(validators)
     kept = validators - 2 * liars
     if rule.calibrated:
-        critical = _top_sum_quantile(scale, kept, liars, _MARGIN * rule.threshold)
+        critical = _top_sum_quantile(span, kept, liars, _MARGIN * rule.threshold)
     else:
-        critical = _thesis_critical(scale, kept, rule.threshold)
+        critical = _thesis_critical(span, kept, rule.threshold)
     studentised = rule.test is Method.GLOBAL_T_TEST
-    return Bar(validators, liars, max(0, math.ceil(critical * UNIT)), scale.lowest, studentised)
+    return Bar(validators, liars, max(0, math.ceil(critical * UNIT)), span.lowest, studentised)
 
 
 def all_bars(rule: Rule) -> list[Bar]:
@@ -40,28 +40,28 @@ def all_bars(rule: Rule) -> list[Bar]:
     return [bar_for(rule, size) for size in range(rule.fewest_validators, rule.committee + 1)]
 
 
-def _thesis_critical(scale: Scale, kept: int, threshold: float) -> float:
-    match scale:
-        case Scale.NORMAL_SCORE:
+def _thesis_critical(span: VoteRange, kept: int, threshold: float) -> float:
+    match span:
+        case VoteRange.NORMAL_SCORE:
             return float(stats.norm.isf(threshold)) * math.sqrt(kept)
-        case Scale.HALF_MINUS_P:
+        case VoteRange.HALF_MINUS_P:
             return kept * (0.5 - threshold)
-        case Scale.FISHER_TERM:
+        case VoteRange.FISHER_TERM:
             return float(stats.chi2.isf(threshold, 2 * kept))
-        case Scale.MEAN_GAIN:
+        case VoteRange.MEAN_GAIN:
             return float(stats.t.isf(threshold, kept - 1))
-        case Scale.ONE_MINUS_RATIO:
+        case VoteRange.ONE_MINUS_RATIO:
             return kept * (1 - threshold)
 
 
-def _top_sum_quantile(scale: Scale, kept: int, dropped: int, rate: float) -> float:
+def _top_sum_quantile(span: VoteRange, kept: int, dropped: int, rate: float) -> float:
     """What the top `kept` of `kept + dropped` honest votes exceed, in sum, at the given rate."""
     honest_vote = {
-        Scale.NORMAL_SCORE: stats.norm(),
-        Scale.HALF_MINUS_P: stats.uniform(-0.5, 1),
-        Scale.FISHER_TERM: stats.chi2(2),
-    }[scale]
-    edges, width = np.linspace(*scale.value, _CELLS + 1, retstep=True)
+        VoteRange.NORMAL_SCORE: stats.norm(),
+        VoteRange.HALF_MINUS_P: stats.uniform(-0.5, 1),
+        VoteRange.FISHER_TERM: stats.chi2(2),
+    }[span]
+    edges, width = np.linspace(*span.value, _CELLS + 1, retstep=True)
     below = honest_vote.cdf(edges)
     below[0], below[-1] = 0, 1
 

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from covey.coalition.voting.ballot import Scale
+from covey.coalition.voting.ballot import VoteRange
 from covey.coalition.voting.rule import Rule
 
 
@@ -16,6 +16,6 @@ class Conduct(StrEnum):
 
     def votes(self, rule: Rule, honest_vote: int) -> list[int]:
         """What it reveals: one vote, or none."""
-        scale = Scale.of(rule)
-        lies = {Conduct.HIGH: [scale.highest], Conduct.LOW: [scale.lowest], Conduct.SILENT: []}
+        span = VoteRange.of(rule)
+        lies = {Conduct.HIGH: [span.highest], Conduct.LOW: [span.lowest], Conduct.SILENT: []}
         return lies.get(self, [honest_vote])

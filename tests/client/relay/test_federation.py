@@ -225,7 +225,9 @@ def test_the_audit_names_lenient_critical_values(local, tmp_path):
 def test_members_finish_without_the_organizer_or_a_member_that_left(local, tmp_path):
     relay = Relay(local, tmp_path, 4, rounds=2, tries=1)
     relay.accounts.pop()
-    relay.organize = lambda contract, sender, _: contract.open_round(sender, contract.status().step)
+    relay.organize = lambda contract, sender, _: contract.open_round(
+        sender, contract.status().moment
+    )
     relay.start()
     while (status := relay.contract.status()).step.phase is not RelayPhase.FINISHED:
         busy = any(relay.contract.is_awaited(a.address, status) for a in relay.accounts)

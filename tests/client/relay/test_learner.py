@@ -15,7 +15,7 @@ from covey.client.training.evaluate import accuracy
 from covey.client.training.privacy import PrivateTraining
 from covey.client.training.privacy_settings import PrivacySettings
 from covey.client.training.weights import dump_tensors, dump_weights, load_tensors
-from covey.coalition.voting.ballot import Scale
+from covey.coalition.voting.ballot import VoteRange
 from covey.coalition.voting.conduct import Conduct
 from covey.coalition.voting.rule import Rule
 from tests.client.relay.samples import TRAINING, blobs, network
@@ -55,7 +55,7 @@ def test_too_little_data_is_refused():
     ids=["identical", "garbage", "other architecture", "NaN", "overflowing"],
 )
 def test_unusable_proposals_get_the_lowest_vote(proposed):
-    assert learner().vote(Rule(), INITIAL, proposed) == Scale.NORMAL_SCORE.lowest
+    assert learner().vote(Rule(), INITIAL, proposed) == VoteRange.NORMAL_SCORE.lowest
 
 
 @pytest.mark.parametrize("fresh", [False, True])

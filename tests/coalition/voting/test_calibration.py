@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from covey.coalition.voting.ballot import UNIT, Scale
+from covey.coalition.voting.ballot import UNIT, VoteRange
 from covey.coalition.voting.calibration import bar_for
 from covey.coalition.voting.conduct import Conduct
 from covey.coalition.voting.rule import Rule
@@ -37,7 +37,7 @@ def test_a_missing_vote_counts_as_the_lowest():
 
 def test_two_thirds_must_vote():
     rule = named_rule(combiner="fisher")
-    bar, highest = bar_for(rule, 9), Scale.of(rule).highest
+    bar, highest = bar_for(rule, 9), VoteRange.of(rule).highest
     assert accepts(bar, [highest] * 6)
     assert not accepts(bar, [highest] * 5)
 

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from scipy import stats
 
 from covey.coalition.voting import significance
-from covey.coalition.voting.ballot import UNIT, Scale, cast_vote
+from covey.coalition.voting.ballot import UNIT, VoteRange, cast_vote
 from covey.coalition.voting.calibration import bar_for
 from covey.coalition.voting.rule import Combiner, Method
 from covey.coalition.voting.verdict import accepts
@@ -118,9 +118,9 @@ def test_resampling_tests_are_combined_by_their_mean_p_value():
     ],
 )
 def test_no_evidence_is_never_acceptance_even_with_liars(rule, before, after):
-    scale, vote = Scale.of(rule), cast_vote(rule, before, after)
-    assert vote == scale.lowest
-    assert not accepts(bar_for(rule, 9), [vote] * 7 + [scale.highest] * 2)
+    span, vote = VoteRange.of(rule), cast_vote(rule, before, after)
+    assert vote == span.lowest
+    assert not accepts(bar_for(rule, 9), [vote] * 7 + [span.highest] * 2)
 
 
 @pytest.mark.parametrize("rule", RULES, ids=str)

@@ -41,7 +41,7 @@ class Driver:
 
     @property
     def step(self):
-        return self.client.status().step
+        return self.client.status().moment
 
     @property
     def awaited(self):
@@ -65,14 +65,14 @@ class Driver:
 
     def seal_of(self, voter, vote):
         status = self.client.status()
-        return self.client.vote_seal(*status.step[:2], status.proposal, voter.address, vote, SALT)
+        return self.client.vote_seal(*status.moment[:2], status.proposal, voter.address, vote, SALT)
 
     def open(self):
         self.send("openRound", self.step.round)
 
     def propose(self, model=MODEL):
         status = self.client.status()
-        self.send("propose", *status.step[:2], model, by=status.partner)
+        self.send("propose", *status.moment[:2], model, by=status.partner)
 
     def post_tickets(self, members):
         number = self.step.round

@@ -152,7 +152,7 @@ class Walk:
         self.relay.send(name, *arguments, by=caller)
         self.model.apply(*call, value)
         model, status = self.model, self.relay.client.status()
-        assert (status.step, status.model) == (
+        assert (status.moment, status.model) == (
             (model.round, model.attempt, model.phase),
             model.model,
         )

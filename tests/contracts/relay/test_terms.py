@@ -4,7 +4,7 @@ from covey.client.chain.connection import Chain
 from covey.client.chain.errors import Reverted
 from covey.client.project.relay_settings import RelaySettings
 from covey.client.relay.terms import RelayTerms
-from covey.coalition.voting.ballot import Scale
+from covey.coalition.voting.ballot import VoteRange
 from covey.coalition.voting.rule import Method
 from tests.contracts.exchange.driver import refusal
 from tests.contracts.relay.driver import INITIAL, deployment_arguments
@@ -71,7 +71,7 @@ def test_by_default_one_liar_among_four_cannot_pass_a_model(deploy):
     relay = deploy(5)
     relay.open()
     relay.propose()
-    votes = dict(zip(relay.awaited, [Scale.NORMAL_SCORE.highest, 0, 0, 0], strict=True))
+    votes = dict(zip(relay.awaited, [VoteRange.NORMAL_SCORE.highest, 0, 0, 0], strict=True))
     for action in (relay.seal, relay.reveal):
         for voter, vote in votes.items():
             action(voter, vote)

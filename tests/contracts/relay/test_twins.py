@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from covey.coalition.voting.ballot import Scale
+from covey.coalition.voting.ballot import VoteRange
 from covey.coalition.voting.calibration import bar_for
 from covey.coalition.voting.verdict import Bar, accepts, trim
 from covey.prover import domains
@@ -31,11 +31,11 @@ def on_chain(probe, cases):
 
 
 def random_case(rule, rng):
-    bar, scale = bar_for(rule, rng.choice([2, 3, 5, 9, 9, 13, 17])), Scale.of(rule)
+    bar, span = bar_for(rule, rng.choice([2, 3, 5, 9, 9, 13, 17])), VoteRange.of(rule)
     count = bar.validators - rng.choice([0, 0, 1, rng.randrange(bar.validators)])
-    reach = scale.highest // rng.choice([1, 3, 100])
-    spread = [rng.randint(max(scale.lowest, -reach // 2), reach) for _ in range(count)]
-    return bar, [rng.choice([vote] * 8 + [scale.lowest, scale.highest]) for vote in spread]
+    reach = span.highest // rng.choice([1, 3, 100])
+    spread = [rng.randint(max(span.lowest, -reach // 2), reach) for _ in range(count)]
+    return bar, [rng.choice([vote] * 8 + [span.lowest, span.highest]) for vote in spread]
 
 
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: f"{rule.test}-{rule.combiner}")

@@ -1,7 +1,7 @@
 import pytest
 
 from covey.client.relay.contract import RelayPhase
-from covey.coalition.voting.ballot import Scale
+from covey.coalition.voting.ballot import VoteRange
 from tests.contracts.relay.driver import INITIAL, MODEL, NO, SALT, YES
 
 
@@ -85,7 +85,9 @@ def test_cannot_change_a_vote_after_seeing_others(relay):
     assert relay.refusal("revealVote", 1, 1, NO, SALT, by=waiting) == "NotAwaited"
 
 
-@pytest.mark.parametrize("vote", [Scale.NORMAL_SCORE.highest + 1, Scale.NORMAL_SCORE.lowest - 1])
+@pytest.mark.parametrize(
+    "vote", [VoteRange.NORMAL_SCORE.highest + 1, VoteRange.NORMAL_SCORE.lowest - 1]
+)
 def test_a_vote_out_of_range_cannot_be_revealed(relay, vote):
     seal_all(relay, vote)
     assert relay.refusal("revealVote", 1, 1, vote, SALT, by=relay.members[1]) == "VoteOutOfRange"
