@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 
 class Schema(Target):
-    """A model's input is (value - offset) / scale, clipped to [low, high].
+    """A target with its inputs' scaling: (value - offset) / scale, clipped to [low, high].
 
     Each of the four has one number per feature, or one for all. JSON without a version, as release
     0.1.0 wrote it, is of version 1, which knows only the task of one class.

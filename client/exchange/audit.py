@@ -72,7 +72,7 @@ class Replay:
 
     @cached_property
     def _srs(self) -> Srs | None:
-        """Loaded only for a member that holds batches."""
+        """The set-up, which is loaded only for a member that holds batches."""
         return self._plan.load_setup(self._project) if self._project else None
 
     def _check_batch(self, record: RoundRecord) -> Faults:

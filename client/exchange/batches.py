@@ -31,7 +31,7 @@ class WrongBatch(CoveyError):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Batch:
-    """Its file holds the blinders, then the labels, then the inputs. Probes are never sent."""
+    """A test batch. Its file holds the blinders, labels and inputs; probes are never sent."""
 
     inputs: Bytes
     labels: NDArray[Any]

@@ -41,7 +41,7 @@ _SELECTOR_BYTES, _WORD = 4, 32
 
 
 class GameStuck(ChainError):
-    """Most likely, one party's turn costs more gas than this chain gives a transaction."""
+    """The game cannot go on, most likely because one turn costs more gas than the chain allows."""
 
 
 class ExchangeContract(Aggregator[ExchangeStatus]):
@@ -126,7 +126,7 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
         return arguments[start : start + int.from_bytes(arguments[start - _WORD : start])]
 
     def mismatch(self, record: RoundRecord, first: str, second: str) -> list[int]:
-        """Positions among the neurons that publish bits."""
+        """The neurons in which two parties' signatures differ, among those that publish bits."""
         view = self._functions.mismatch(
             record.number, first, record.outputs[first], second, record.outputs[second]
         )
@@ -141,7 +141,7 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
         return self.hash_round(number, [], [])
 
     def probe_seed(self, record: RoundRecord) -> bytes:
-        """Follows from the parties' commitments, so the organizer cannot pick it."""
+        """The probes' seed. It follows from the commitments, so the organizer cannot pick it."""
         return self.hash_round(record.number, ["bytes[]"], [[*record.commitments.values()]])
 
     def set_graph(self, sender: Sender, graph: nx.Graph, limits: Limits) -> TxReceipt:

@@ -199,7 +199,7 @@ class Party:
         logger.info("Round %d: proof verified for %s gas.", number, f"{receipt['gasUsed']:,}")
 
     def _count_answer(self, number: int, commitment: bytes) -> None:
-        """The contract limits the batches too, but it forgets those of a reorganised chain."""
+        """Count a batch against this party's limit, which a reorganised chain cannot reset."""
         state, name = self.member.state, digest_of(commitment).hex()
         if len({*state.names(_ANSWERED), name}) > self.plan.terms.batches:
             self._acknowledge(number)

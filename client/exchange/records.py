@@ -57,7 +57,7 @@ class ExchangeStatus(Timed):
 
     @property
     def members(self) -> list[str]:
-        """In the order of their numbers in the graph."""
+        """The members, in the order of their numbers in the graph."""
         return list(self.stages)
 
     @property

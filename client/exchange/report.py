@@ -19,7 +19,7 @@ from covey.prover.tallies.task import Task, TaskKind
 
 
 def sections(contract: ExchangeContract, plan: Plan, target: Target | None) -> list[Element]:
-    """Without the members' `target`, classes and labels go by their numbers."""
+    """The report's sections. Without the members' `target`, classes go by their numbers."""
     status = contract.status()
     records = [contract.round(number) for number in range(1, status.round + 1)]
     # A member keeps one number throughout, although the contract renumbers after a removal.
@@ -113,7 +113,7 @@ def _costs(chain: Chain, records: Sequence[RoundRecord]) -> Element:
 
 
 def _seconds(chain: Chain, record: RoundRecord) -> dict[IntEnum, int]:
-    """For each phase that has ended."""
+    """How long each phase took that has ended."""
     blocks = [*record.phase_blocks.values(), *([record.end_block] if record.end_block else [])]
     times = [chain.web3.eth.get_block(block)["timestamp"] for block in blocks]
     lengths = (end - start for start, end in pairwise(times))

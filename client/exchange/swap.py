@@ -80,7 +80,7 @@ class SwapRound:
 
 @dataclass(frozen=True)
 class Fetched:
-    """`rows` holds verified neurons only. Which were `rejected` must stay with this party.
+    """What came from one peer. `rows` are verified; the `rejected` count must stay secret.
 
     `failure` says why there are none.
     """

@@ -45,7 +45,7 @@ class FinalModel:
 
 
 class Readers(Protocol):
-    """What also works on a federation that an earlier release deployed."""
+    """The commands that only read, and so also serve a federation of an earlier release."""
 
     def final_model(
         self, project: Project, chain: Chain, address: str, account: str, state: Path

@@ -75,7 +75,7 @@ class FileStore:
                 self._state.remove(f"{folder}/{name}")
 
     def fetch(self, digest: bytes, likely_holder: str, expired: Callable[[], bool]) -> bytes | None:
-        """This member's copy, or else any other's. Asks round and round until `expired()`."""
+        """Get a model from this member's store, or else ask the others until `expired()`."""
         passed_over = {self._identity.address}
 
         def ask_each() -> bytes | None:

@@ -24,7 +24,7 @@ def party_examples(project: Project, schema: Schema) -> Examples:
 
 
 def organizer_pool(project: Project, schema: Schema | None = None) -> RawData:
-    """Given the federation's schema, no column is read but its features and the label."""
+    """Read the organizer's pool. Given a schema, only its features and label are read."""
     organizer = project.config.organizer
     if organizer.pool is None:
         raise InvalidConfig("organizer.pool is not set: name the labelled test data")

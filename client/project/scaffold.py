@@ -33,7 +33,7 @@ def write_project(
     pool: RawData | None = None,
     shares: Sequence[RawData] = (),
 ) -> Project:
-    """`settings` replace the template's. `pool` must be sample data: it is declared shareable."""
+    """Write a project from the template and `settings`. `pool` is declared shareable."""
     for name in (CONFIG_NAME, "model.py", *(["data"] if pool else [])):
         if (folder / name).exists():
             raise InvalidConfig(f"{folder / name} exists, and is never overwritten")

@@ -41,7 +41,7 @@ def build_model(shape, classes):
 
 @dataclass(eq=False)
 class LocalFederation:
-    """Deployed, with its parties admitted, for the length of a `with` block.
+    """A federation on this machine, deployed and with its parties admitted, in a `with` block.
 
     `settings` are those of covey.toml. With `setup_power`, a tau is drawn here and dropped.
     """

@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 
 
 class SimulationData(NamedTuple):
-    """`pool` has the batches in the order of the rounds. A relay only scales by it."""
+    """A simulation's examples. `pool` has the rounds' batches in order; a relay scales by it."""
 
     schema: Schema
     shares: list[Examples]
@@ -54,7 +54,7 @@ def simulation_data(settings: Simulation) -> SimulationData:
 
 
 def _from_several_files(settings: Simulation) -> SimulationData:
-    """The pool fixes the schema, as in a real federation. What no file gives, the sites give up."""
+    """Read separate files. The pool fixes the schema, and sites give up what no file gives."""
     paths = settings.sites or (settings.data,)
     if settings.test and settings.test in (*paths, settings.pool):
         logger.warning("The federation sees %s, so results on it flatter.", settings.test)
@@ -108,7 +108,7 @@ def _given_up(
 
 
 def _pool_share(settings: Simulation, examples: int) -> float:
-    """Enough for a batch in each round, and one to spare, since equal inputs count once."""
+    """The share of the sites for the pool: a batch a round, and one to spare for duplicates."""
     batches = settings.rounds + 2
     size = _batch_size(settings, int(_USUAL_SHARE_OF_SITES * examples) // batches)
     if size * (batches - 1) > _LARGEST_SHARE_OF_SITES * examples:
@@ -212,7 +212,7 @@ def _read_once(
     features: tuple[str, ...] | None,
     _stamp: str,
 ) -> RawData:
-    """A sweep's runs share one reading of a training file and its test file."""
+    """Read a source. A sweep's runs share one reading of its training and test files."""
     path = Path(source)
     is_sample = source in SAMPLES and not path.exists()
     labelled = Path(labels) if labels else None

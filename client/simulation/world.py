@@ -48,7 +48,7 @@ _USUAL_DEGREE = 3
 
 @dataclass(frozen=True, eq=False)
 class World:
-    """`pool` is the organizer's, in the order in which rounds use it. Nothing sees `held_out`.
+    """A simulation's parties and data. `pool` is in the rounds' order; none sees `held_out`.
 
     In a relay, each member judges proposals on its `private_tests`, whose labels no attack changes.
     """
@@ -106,7 +106,7 @@ class World:
         return self.settings.attack_kind if party in self.attackers else None
 
     def batch(self, number: int) -> Examples:
-        """Rounds count from 1, and the closing round has a batch too."""
+        """A round's test batch. Rounds count from 1, and the closing round has a batch too."""
         size = len(self.pool) // (self.settings.rounds + 1)
         return self.pool.take(slice((number - 1) * size, number * size))
 
@@ -134,7 +134,7 @@ class World:
         train_or_undo(module, examples, self.settings.training, self.training_step, privacy)
 
     def learner(self, party: int, snapshot: bytes | None, number: int = 1) -> Learner:
-        """A process has one learner, which takes each party's place in turn, for round `number`."""
+        """This process's one learner, set to take the party's place in round `number`."""
         learner, initial = self._learner
         learner.examples = self.shares[party]
         learner.restore(snapshot or initial)
@@ -172,7 +172,7 @@ Stage = Callable[[], World]
 
 @lru_cache(maxsize=1)
 def build_world(settings_json: str, _stamp: str) -> World:
-    """The stamp only keeps a world from being reused after its files have changed."""
+    """Build the world of these settings. The stamp keeps it from outliving its files."""
     settings = Simulation.model_validate_json(settings_json, strict=False)
     schema, shares, pool, held_out = simulation_data(settings)
     if schema.kind is not TaskKind.CLASS and settings.attack_kind in ATTACKS_ON_CLASSES:
@@ -239,7 +239,7 @@ def _initial_model(settings: Simulation, schema: Schema) -> nn.Module:
 
 
 def _graph(settings: Simulation) -> nx.Graph:
-    """A project or real sites get the organizer's own graph, and a synthetic split a random one."""
+    """The game's graph: the organizer's own for a project or sites, and else a random one."""
     graph = settings.exchange.graph
     members = list(settings.addresses) or named_addresses(graph)
     if len(members) > settings.parties:

@@ -14,7 +14,7 @@ from covey.client.data.names import column_key
 
 
 def unread_digest(path: Path, raw: RawData, expected: Collection[str], labels: list[str]) -> bytes:
-    """Empty where `raw` holds all. `expected` are the names by which a table's header was found."""
+    """Hash what `raw` leaves out, if anything. `expected` are the names that found the header."""
     if raw.features is not None:
         return _of_table(path, expected, raw.features, labels)
     if path.is_dir() and not any(idx_images(path)):

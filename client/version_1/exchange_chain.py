@@ -28,7 +28,7 @@ _SCORE_RULES = [(Metric.BALANCED_ACCURACY,), (Metric.ACCURACY, Metric.BALANCED_A
 
 
 class _FormerPhase(IntEnum):
-    """Numbered apart from today's phases."""
+    """The phases of version 1, numbered apart from today's."""
 
     REVEAL = -1
     SCORE = -2
@@ -82,7 +82,7 @@ class Version1Exchange(ExchangeContract):
     record_type = Version1Record
 
     def status(self) -> ExchangeStatus:
-        """Without the parties' stages, and with Reveal and Score as parts of Prove."""
+        """The status, without the parties' stages, and with Reveal and Score as parts of Prove."""
         status = self.chain.call(self._functions.status())
         phase = Version1Record.phases[status.clock.phase]
         changed = {"phase": phase if phase >= 0 else ExchangePhase.PROVE, "batchesLeft": 0}

@@ -44,7 +44,7 @@ abstract contract Coalitions is Federation, Phases {
         GAME = game_;
     }
 
-    /// @notice Needed before the first round, and after every change of members.
+    /// @notice Sets the graph. It is needed before the first round, and after members change.
     function setGraph(Graph calldata graph) external onlyOrganizer betweenRounds {
         uint256 count = _memberCount();
         require(count != 0 && graph.localities.length == 2 * count, WrongPartyCount(count));

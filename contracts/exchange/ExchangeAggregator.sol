@@ -83,7 +83,7 @@ contract ExchangeAggregator is TestBatches {
         emit CircuitStored();
     }
 
-    /// @notice A copy of another's commitment is harmless: proving needs its opening.
+    /// @notice Commits to a model. A copy of another's is harmless: proving needs its opening.
     /// @param model The commitment to the weights, with the public scales.
     function commit(uint32 round, bytes calldata model) external during(round, Phase.Commit) {
         _requireRegistered(msg.sender);

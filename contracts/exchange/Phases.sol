@@ -66,7 +66,7 @@ abstract contract Phases {
         _;
     }
 
-    /// @dev The first round has no deadline to open: members may take their time to join.
+    /// @dev Starts round 1, with no deadline to open: members may take their time to join.
     constructor(Settings memory terms) {
         SettingsCheck.check(terms);
         _settings = terms;

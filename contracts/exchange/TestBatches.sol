@@ -15,7 +15,7 @@ abstract contract TestBatches is Coalitions {
 
     error GraphOutdated();
 
-    /// @notice Freezes members, graph and limits until the round ends.
+    /// @notice Opens a round, which freezes members, graph and limits until it ends.
     /// @param closeEarly Makes this the closing round although rounds are left.
     function open(uint32 round, bool closeEarly) external onlyOrganizer during(round, Phase.Open) {
         _requireManifest();
@@ -28,7 +28,7 @@ abstract contract TestBatches is Coalitions {
         _start(Phase.Commit);
     }
 
-    /// @notice Uses up one of the federation's batches, whatever becomes of the round.
+    /// @notice Commits to the round's batch, which is used up whatever becomes of the round.
     /// @param commitment The hiding commitment to the probes, the inputs and the labels.
     /// @param digest The SHA-256 of the batch's file. Its blinders keep it from being guessed.
     /// @param fingerprint That of the TLS certificate under which the organizer delivers the file.

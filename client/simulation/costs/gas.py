@@ -13,7 +13,7 @@ _OPEN_TURN, _PROPOSE, _TICKET, _SEAL_VOTE, _REVEAL_VOTE = 76_000, 91_000, 236_00
 
 @dataclass(frozen=True)
 class Gas:
-    """`party` is what one party pays, on average, and `total` what all members pay together."""
+    """A round's gas. `party` is one party's on average, and `total` that of all members."""
 
     total: int
     party: int
@@ -21,14 +21,14 @@ class Gas:
 
 
 def exchange_gas(circuit: Circuit, parties: int) -> Gas:
-    """For a round in which nobody misses a deadline, so that the organizer settles it."""
+    """The gas of a round in which nobody misses a deadline, so that the organizer settles it."""
     party = _COMMIT + estimate_gas(circuit) + _RECORD_PROOF + _REPORT_MERGED
     organizer = _OPEN + _POST_BATCH + _GAME + parties * _GAME_PER_PARTY
     return Gas(organizer + parties * party, party, organizer)
 
 
 def relay_gas(rule: Rule, members: int) -> Gas:
-    """For a turn with one proposal."""
+    """The gas of a turn with one proposal."""
     validators = rule.validators_among(members)
     tickets = members - 1 if validators < members - 1 else 0
     paid = _PROPOSE + tickets * _TICKET + validators * (_SEAL_VOTE + _REVEAL_VOTE)
