@@ -32,7 +32,7 @@ class Demo:
     attack: str | None = None
 
     def deal_images(self, split: str, pool_size: int) -> "Deal":
-        """Split the images, alike on every run. The pool gets at most half of those not held out."""
+        """Split the images, always alike. The pool gets at most half of those not held out."""
         self.begin("Dealing out the images")
         raw = digits() if self.data is None else read_data(self.data)
         if len(raw) < 2 * HELD_OUT:

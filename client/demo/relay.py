@@ -118,11 +118,10 @@ def _follow(demo: Demo, local: LocalFederation, saboteurs: set[int]) -> list[dic
                 {"round": number, "partner": party + 1, "honest": honest, "accepted": accepted}
             )
             demo.show(proposals[-1] | {"try": attempt})
-        if status.moment > (1, 0, RelayPhase.OPEN):
-            demo.begin(
-                "Relaying", f"round {status.moment.round}: {status.moment.phase.name.lower()}"
-            )
-        return status.moment.phase is RelayPhase.FINISHED
+        now = status.moment
+        if now > (1, 0, RelayPhase.OPEN):
+            demo.begin("Relaying", f"round {now.round}: {now.phase.name.lower()}")
+        return now.phase is RelayPhase.FINISHED
 
     local.wait(has_finished)
     return proposals

@@ -9,7 +9,7 @@ from covey.client.base.state import StateReader
 from covey.client.chain.errors import ChainError, ChainUnreachable, RpcRefused
 from covey.client.chain.logs import read_events
 from covey.client.chain.manifest import ForeignCode
-from covey.client.exchange.batches import BATCHES, Batch, WrongBatch
+from covey.client.exchange.batches import BATCHES, BlindedBatch, WrongBatch
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan
 from covey.client.exchange.records import ExchangePhase, Roster, RoundRecord
@@ -83,7 +83,7 @@ class Replay:
             return
         self.checked["batches"] += 1
         try:
-            batch = Batch.decode(self._plan, content)
+            batch = BlindedBatch.decode(self._plan, content)
             yield from self._check_freshness(record, batch.inputs)
             batch.check(self._plan, self._srs, self._contract.probe_seed(record), posted.commitment)
         except WrongBatch as error:

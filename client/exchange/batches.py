@@ -30,7 +30,7 @@ class WrongBatch(CoveyError):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Batch:
+class BlindedBatch:
     """A test batch. Its file holds the blinders, labels and inputs; probes are never sent."""
 
     inputs: Bytes
@@ -38,7 +38,7 @@ class Batch:
     blinders: tuple[int, ...]
 
     @classmethod
-    def blinded(cls, plan: Plan, inputs: Bytes, labels: NDArray[Any]) -> Self:
+    def of(cls, plan: Plan, inputs: Bytes, labels: NDArray[Any]) -> Self:
         return cls(inputs, labels, tuple(random_scalar() for _ in range(_columns(plan.circuit))))
 
     def encode(self) -> bytes:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from covey.client.base.state import StateError
 from covey.client.chain.membership import hold_between_rounds
-from covey.client.exchange.batches import BATCHES, Batch
+from covey.client.exchange.batches import BATCHES, BlindedBatch
 from covey.client.exchange.clock import Clock
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.delivery import COURIER, deliver
@@ -62,7 +62,7 @@ class Organizer:
                 )
         for name in state.names(BATCHES.folder):
             content = state.read(f"{BATCHES.folder}/{name}") or b""
-            self.pool.spend(Batch.decode(self.plan, content).inputs)
+            self.pool.spend(BlindedBatch.decode(self.plan, content).inputs)
         logger.info(
             "The pool has %d unused inputs, which last %d rounds of %d; %d rounds are left to "
             "play, the closing one included.",
@@ -91,12 +91,12 @@ class Organizer:
 
         def draw() -> bytes:
             examples = self.pool.draw(self.plan.circuit.batch_size, status.batches_left)
-            return Batch.blinded(self.plan, *examples).encode()
+            return BlindedBatch.of(self.plan, *examples).encode()
 
         return self.member.state.once(f"rounds/{number}/batch", draw)
 
     def _post(self, number: int, content: bytes) -> None:
-        batch = Batch.decode(self.plan, content)
+        batch = BlindedBatch.decode(self.plan, content)
         seed = self.contract.probe_seed(self.contract.round(number))
         commitment = batch.commit(self.plan, self.srs, seed).commitment
         # From here on the batch counts as used.

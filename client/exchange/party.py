@@ -8,7 +8,7 @@ from itertools import compress
 
 from covey.client.base.background import in_background
 from covey.client.base.settings import InvalidConfig
-from covey.client.exchange.batches import Batch, WrongBatch, file_size
+from covey.client.exchange.batches import BlindedBatch, WrongBatch, file_size
 from covey.client.exchange.checkpoint import Checkpoint, SavePoint, stored_opening
 from covey.client.exchange.clock import Clock, OutOfRound
 from covey.client.exchange.contract import ExchangeContract
@@ -156,13 +156,13 @@ class Party:
             self.checkpoint.save_committed(number, opening)
         self.contract.commit(self.member.sender, number, opening.commitment.stated(self.plan.card))
 
-    def _receive(self, record: RoundRecord) -> tuple[Batch, DataOpening]:
+    def _receive(self, record: RoundRecord) -> tuple[BlindedBatch, DataOpening]:
         """The round's batch, checked against its commitment."""
         expired = partial(self.clock.ends_within, 0, record.number, ExchangePhase.PROVE)
         if not record.batch or (content := self.inbox.receive(record.batch, expired)) is None:
             raise OutOfRound("the batch came neither from the organizer nor from a peer")
         try:
-            batch, seed = Batch.decode(self.plan, content), self.contract.probe_seed(record)
+            batch, seed = BlindedBatch.decode(self.plan, content), self.contract.probe_seed(record)
             return batch, batch.check(self.plan, self.srs, seed, record.batch.commitment)
         except WrongBatch as error:
             raise OutOfRound(f"the organizer's batch is wrong: {error}; abstaining") from None
@@ -225,7 +225,9 @@ class Party:
         context = self.contract.game_seed(record.number)
         return SwapRound(record.number, context, opening, mates, plan.serving)
 
-    def _fetch_and_merge(self, record: RoundRecord, batch: Batch, coalition: SwapRound) -> None:
+    def _fetch_and_merge(
+        self, record: RoundRecord, batch: BlindedBatch, coalition: SwapRound
+    ) -> None:
         number, mates = record.number, coalition.mates
         # A silent peer is given up in time to merge the rest and report it.
         margin = self.plan.terms.durations.exchange // 10

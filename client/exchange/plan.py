@@ -94,7 +94,7 @@ class Plan:
 
     @classmethod
     def read(cls, contract: ExchangeContract) -> "Plan":
-        """Read the plan, and refuse a contract whose circuit or settings do not fit its manifest."""
+        """Read the plan; refuse a contract whose circuit or settings do not fit its manifest."""
         terms = contract.terms()
         proof = parse_section(ProofTerms, PublicManifest.decode(contract.manifest()).terms, ORIGIN)
         try:

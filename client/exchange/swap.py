@@ -151,18 +151,18 @@ class Swap:
         self._server, self._identity, self._lookup = server, identity, lookup
         self._me, self._state, self._srs = identity.address, state, srs
         self._credit = Credits(state)
-        self._sender: _Answerer | None = None
+        self._answerer: _Answerer | None = None
 
     def offer(self, swap: SwapRound) -> None:
         """Serve this round from now until the next offer, or until `withdraw`."""
-        self._sender = sender = _Answerer(self._me, self._state, self._credit, self._srs, swap)
+        self._answerer = answerer = _Answerer(self._me, self._state, self._credit, self._srs, swap)
         most = swap.opening.model.architecture.neurons
         self._server.route(ROUTE, self._answer, len(swap.context) + most * oblivious.POINT_BYTES)
         if any(swap.terms(self._me, mate).budget for mate in swap.mates):
-            sender.prepare()
+            answerer.prepare()
 
     def withdraw(self) -> None:
-        self._sender = None
+        self._answerer = None
 
     def fetch(self, swap: SwapRound, expired: Callable[[], bool]) -> dict[str, Fetched]:
         """Neurons from every other member of the coalition that answers before `expired()`."""
@@ -194,10 +194,10 @@ class Swap:
         return results
 
     def _answer(self, caller: str, body: bytes) -> bytes:
-        sender = self._sender
-        if sender is None or not body.startswith(sender.swap.context):
+        answerer = self._answerer
+        if answerer is None or not body.startswith(answerer.swap.context):
             raise PeerUnavailable("that round is not being served now")
-        return sender.answer(caller, body.removeprefix(sender.swap.context))
+        return answerer.answer(caller, body.removeprefix(answerer.swap.context))
 
     def _fetch_from(self, swap: SwapRound, sender: str, stop: threading.Event) -> Fetched:
         terms = swap.terms(sender, self._me)

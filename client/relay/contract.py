@@ -149,11 +149,9 @@ class RelayContract(Aggregator[RelayStatus]):
         self._act(sender, moment, "postTicket", to_words(signature))
 
     def seal_vote(self, sender: Sender, status: RelayStatus, vote: int, salt: bytes) -> None:
-        moment = status.moment
-        seal = self.vote_seal(
-            moment.round, moment.attempt, status.proposal, sender.address, vote, salt
-        )
-        self._act(sender, moment, "sealVote", moment.attempt, seal)
+        number, attempt, _ = status.moment
+        seal = self.vote_seal(number, attempt, status.proposal, sender.address, vote, salt)
+        self._act(sender, status.moment, "sealVote", attempt, seal)
 
     def reveal_vote(self, sender: Sender, moment: Moment, vote: int, salt: bytes) -> None:
         self._act(sender, moment, "revealVote", moment.attempt, vote, salt)

@@ -10,7 +10,7 @@ from statistics import median
 
 from covey.client.base.state import StateFolder
 from covey.client.chain.connection import Chain
-from covey.client.exchange.batches import BATCHES, Batch
+from covey.client.exchange.batches import BATCHES, BlindedBatch
 from covey.client.exchange.checkpoint import stored_opening
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan
@@ -51,7 +51,10 @@ class _Coalition:
             signature = plan.circuit.signature(closing.outputs[party])
             self._mates[party] = Mate(opening.commitment, signature, closing.scores[party])
         content = closing.batch and BATCHES.get(state, closing.batch.digest)
-        self._batch, self._seed = Batch.decode(plan, content or b""), contract.probe_seed(closing)
+        self._batch, self._seed = (
+            BlindedBatch.decode(plan, content or b""),
+            contract.probe_seed(closing),
+        )
 
     def __len__(self) -> int:
         return len(self._mates)

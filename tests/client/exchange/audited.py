@@ -14,7 +14,7 @@ from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
 from covey.client.data.examples import RawData
 from covey.client.data.schema import fit_schema
-from covey.client.exchange.batches import BATCHES, Batch
+from covey.client.exchange.batches import BATCHES, BlindedBatch
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan, ProofTerms, without_scales
 from covey.client.exchange.records import PostedBatch
@@ -111,7 +111,7 @@ class Federation:
         """One round. `liar` claims to have missed nothing, and `silent` parties send no proof."""
         contract, number = self.contract, self.contract.status().round
         inputs = self.fresh_batch() if inputs is None else inputs
-        batch = Batch.blinded(self.plan, inputs, self.rng.integers(0, 3, BATCH))
+        batch = BlindedBatch.of(self.plan, inputs, self.rng.integers(0, 3, BATCH))
         contract.open_round(self.organizer, number, closing)
 
         players, openings = [party for party in self.parties if party is not absent], {}

@@ -23,7 +23,7 @@ from covey.client.base.state import StateError, StateFolder, StateReader
 from covey.client.chain.transactions import Sender
 from covey.client.data.examples import RawData
 from covey.client.exchange import delivery, organizer
-from covey.client.exchange.batches import BATCHES, Batch, WrongBatch
+from covey.client.exchange.batches import BATCHES, BlindedBatch, WrongBatch
 from covey.client.exchange.clock import OutOfRound
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.party import Party
@@ -121,9 +121,9 @@ class Story:
         def post(role, number, content):
             if number != 3:
                 return honest_post(role, number, content)
-            commitment = on_records(Batch.decode(plan, content)).commitment
+            commitment = on_records(BlindedBatch.decode(plan, content)).commitment
             digest = BATCHES.put(role.member.state, content)
-            role.pool.spend(Batch.decode(plan, content).inputs)
+            role.pool.spend(BlindedBatch.decode(plan, content).inputs)
             posted = organizer.PostedBatch(commitment, digest, role.identity.fingerprint)
             return contract.post_batch(role.member.sender, number, posted)
 
@@ -220,7 +220,7 @@ def test_void_rounds_bring_no_further_batches(story):
     rows = [
         row.tobytes()
         for n in (1, 2, 3, 4)
-        for row in Batch.decode(story.plan, story.drawn(n)).inputs
+        for row in BlindedBatch.decode(story.plan, story.drawn(n)).inputs
     ]
     assert len(set(rows)) == 4 * 50
 
@@ -258,7 +258,7 @@ def test_an_organizer_that_forgot_a_batch_draws_no_more(story, tmp_path):
 
 def test_a_file_that_is_no_batch_is_refused(story):
     content = story.drawn(1)
-    batch = Batch.decode(story.plan, content)
+    batch = BlindedBatch.decode(story.plan, content)
     for wrong, cause in [
         (content + b"\0", "bytes, not"),
         (b"\xff" * 32 + content[32:], "outside the field"),
@@ -266,11 +266,11 @@ def test_a_file_that_is_no_batch_is_refused(story):
         (replace(batch, labels=batch.labels * np.nan).encode(), "finite"),
     ]:
         with pytest.raises(WrongBatch, match=cause):
-            Batch.decode(story.plan, wrong)
+            BlindedBatch.decode(story.plan, wrong)
 
 
 def test_the_chain_holds_no_input_label_name_or_statistic(story):
-    drawn = [Batch.decode(story.plan, story.drawn(number)) for number in (1, 2, 3, 4)]
+    drawn = [BlindedBatch.decode(story.plan, story.drawn(number)) for number in (1, 2, 3, 4)]
     secrets = secrets_of(story.local.manifest.data, [(one.inputs, one.labels) for one in drawn])
     secrets["salt"] = [story.local.manifest.salt.encode()]
     secrets["behaviour"] = [repr(number).encode() for number in story.local.manifest.behaviour]

@@ -10,7 +10,7 @@ from covey.client.base.state import StateFolder
 from covey.client.chain.manifest import ForeignCode
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
-from covey.client.exchange.batches import Batch
+from covey.client.exchange.batches import BlindedBatch
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.delivery import COURIER, deliver
 from covey.client.exchange.disclosure import disclosure
@@ -184,7 +184,7 @@ def test_a_party_without_its_checkpoint_stops_or_only_acknowledges(local, contra
     local.wait(lambda: "Going on from the initial model" in party.log.read_text())
 
     inputs = np.zeros((plan.circuit.batch_size, *plan.architecture.input.shape), np.uint8)
-    batch = Batch.blinded(plan, inputs, np.arange(len(inputs)) % 2)
+    batch = BlindedBatch.of(plan, inputs, np.arange(len(inputs)) % 2)
     data = batch.commit(
         plan, plan.load_setup(local.project), contract.probe_seed(contract.round(1))
     )

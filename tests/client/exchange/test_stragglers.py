@@ -7,7 +7,7 @@ from covey.client.base.state import StateReader
 from covey.client.chain.errors import Reverted
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
-from covey.client.exchange.batches import BATCHES, Batch
+from covey.client.exchange.batches import BATCHES, BlindedBatch
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan
 from covey.client.exchange.records import ExchangePhase
@@ -52,7 +52,7 @@ def played(tmp_path_factory):
             record = contract.round(1)
             context = contract.context(1, parties[context_of])
             content = BATCHES.get(StateReader(local.state_path(FIRST)), record.batch.digest)
-            data = Batch.decode(plan, content).commit(plan, srs, contract.probe_seed(record))
+            data = BlindedBatch.decode(plan, content).commit(plan, srs, contract.probe_seed(record))
             stated, proof = prove_tallies(srs, plan.circuit, opening, data, context)
             contract.prove(senders[party], 1, model, stated.batch, stated.outputs, proof)
 
