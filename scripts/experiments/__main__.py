@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from covey.client.simulation.workers import open_workers
-from scripts.experiments import cost, exchange, relay, robustness
+from scripts.experiments import cost, exchange, relay, robustness, weak_sites
 from scripts.experiments.lab import Lab
 
 
@@ -39,6 +39,7 @@ def main(
         "defence-cost": robustness.defence_cost,
         "collapse": robustness.collapse,
         "two-classes": robustness.two_classes,
+        "weak-sites": weak_sites.weak_sites,
         "coalition-paper": exchange.coalition_paper,
         "thesis-table": partial(relay.thesis_table, epochs=epochs, model=model),
         "wrong-data": partial(relay.wrong_data, epochs=epochs, model=model),

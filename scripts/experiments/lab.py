@@ -35,7 +35,8 @@ class Lab:
 
     def run(self, **settings: Any) -> list[Summary]:
         """One summary for each seed."""
-        fixed = {"data": str(self.mnist), "baselines": "none", **settings}
+        data = {} if "sites" in settings else {"data": str(self.mnist)}
+        fixed = {**data, "baselines": "none", **settings}
         seeds = {"seed": [str(seed) for seed in range(self.seeds)]}
         return run_sweep(plan_sweep(self.folder, fixed, seeds), self.workers)
 
