@@ -21,6 +21,7 @@ from covey.coalition.merge.mean import look_ahead
 from covey.coalition.merge.merge import merge
 from covey.coalition.merge.offers import Fallbacks, MergeOutcome, Offer, Standing, by_layer
 from covey.coalition.merge.settings import MergeSettings
+from covey.coalition.merge.thresholds import with_even_thresholds
 from covey.prover.layers.input import Input
 from covey.prover.network.dequantise import dequantise_neurons
 from covey.prover.network.float_model import FloatModel
@@ -82,8 +83,8 @@ class Learner:
         """Train for one round. Training that diverges is undone, and the log says so."""
         earlier, latest = self._merges.get("earlier"), self._merges.get("latest")
         self._merges = {"earlier": latest or self.float_model()}
-        if earlier and latest and self._merging.momentum:
-            self.adopt(look_ahead(earlier, latest, self._merging.momentum))
+        if latest:
+            self.adopt(look_ahead(earlier or latest, latest, self._merging.momentum))
         train_or_undo(self.module, self.examples, self._training, self._step, self._privacy)
 
     def float_model(self) -> FloatModel:
@@ -109,12 +110,17 @@ class Learner:
         outcome = merge(own, offers, revealed, self._merging, fallbacks)
         if self._privacy is not None:
             self._public_inputs = revealed.x[:_CALIBRATION_INPUTS]
-        if outcome.model is not own:
-            self.adopt(outcome.model)
-            if outcome.rebuilt:
-                self._merges = {}
-            if self._merging.rule == "robust":
-                self._merges["latest"] = outcome.model
+        if outcome.model is own:
+            return outcome
+        if outcome.rebuilt:
+            self._merges = {}
+        model = outcome.model
+        if self._merging.rule == "robust":
+            # Training goes on from the merge itself, so the thresholds never reach a peer.
+            self._merges["latest"] = model
+            if self._training.balance_classes:
+                model = with_even_thresholds(model, revealed)
+        self.adopt(model)
         return outcome
 
     def _offer_from(self, peer: Received, task: Task) -> Offer:

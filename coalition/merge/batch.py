@@ -62,5 +62,9 @@ class RevealedBatch:
 
     def clearly_better(self, trial: TriedModel, than: TriedModel) -> bool:
         """Whether `trial` wins a paired test, which is McNemar's where merits are 0 or 1."""
-        gains = trial.merits - than.merits
-        return bool(gains.sum() > _STANDARD_ERRORS * np.linalg.norm(gains))
+        return is_clear_gain(trial.merits - than.merits, _STANDARD_ERRORS)
+
+
+def is_clear_gain(gains: NDArray[np.float64], standard_errors: float) -> bool:
+    """Return whether the examples' gains in merit exceed chance, by McNemar's paired test."""
+    return bool(gains.sum() > standard_errors * np.linalg.norm(gains))

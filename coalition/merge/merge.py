@@ -1,6 +1,6 @@
 """The merge: weigh each peer by what it proved, leave out what does not fit, check the result.
 
-The revealed batch only decides whose neurons count, and how much. No weight is fitted to it.
+Here the revealed batch only decides whose neurons count, and how much.
 """
 
 from collections.abc import Sequence

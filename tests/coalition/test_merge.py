@@ -8,6 +8,7 @@ from covey.coalition.merge.mean import look_ahead
 from covey.coalition.merge.merge import merge
 from covey.coalition.merge.offers import Fallbacks, Offer, Standing, by_layer
 from covey.coalition.merge.settings import MergeSettings
+from covey.coalition.merge.thresholds import with_even_thresholds
 from covey.prover.network.dequantise import dequantise
 from covey.prover.network.float_model import FloatModel
 from covey.prover.network.quantise import quantise
@@ -198,3 +199,11 @@ def test_a_weak_party_is_not_lured_away_by_a_score_alone():
 def test_momentum_carries_on_along_the_last_step():
     ahead = look_ahead(OWN, TRUTH, 0.5).neurons[0]
     np.testing.assert_allclose(ahead, 1.5 * TRUTH.neurons[0] - 0.5 * OWN.neurons[0], atol=1e-6)
+
+
+def test_thresholds_move_only_where_the_batch_shows_a_gain():
+    biased = changed(OWN, 1, (0, -1), 300)
+    evened = with_even_thresholds(biased, BATCH)
+    assert score(biased) < 0.3 < score(OWN) - 0.03 < score(evened)
+    assert np.array_equal(evened.neurons[1][:, :-1], OWN.neurons[1][:, :-1])
+    assert with_even_thresholds(TRUTH, BATCH) is TRUTH

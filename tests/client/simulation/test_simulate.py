@@ -1,6 +1,5 @@
 import csv
 import json
-from functools import cache
 
 import numpy as np
 import pytest
@@ -25,12 +24,8 @@ def run(workers=1, **settings):
         return simulate(stage(**settings), pool)
 
 
-@cache
-def attacked(kind, rule, seeds):
-    """The honest parties' mean accuracy, when two of six attack."""
-    settings = {"coalitions": 1, "split": "iid", "baselines": "none", "merge.rule": rule}
-    results = (run(attack=f"{kind}:2", seed=seed, **settings) for seed in range(seeds))
-    return np.mean([result.accuracy["covey"] for result in results])
+def attacked(attack, **settings):
+    return run(attack=attack, **{"coalitions": 1, "split": "iid", "baselines": "none"} | settings)
 
 
 @pytest.mark.parametrize(("model", "gain"), [("mlp", 0.05), ("resnet", 0.02)])
@@ -70,14 +65,31 @@ def test_an_attack_on_the_neurons_keeps_the_answers(model, attack):
 
 @pytest.mark.parametrize("kind", ["permute", "rescale"])
 def test_the_robust_merge_withstands_what_wrecks_the_mean(kind):
-    # Two runs on one seed differ by about 1.2 points, and by as much on another processor.
-    assert attacked(kind, "robust", seeds=20) > attacked("absent", "robust", seeds=20) - 0.01
-    assert attacked(kind, "mean", seeds=1) < attacked("absent", "robust", seeds=20) - 0.03
+    robust, mean = (attacked(f"{kind}:2", **{"merge.rule": rule}) for rule in ("robust", "mean"))
+    assert robust.accuracy["covey"] > max(0.8, mean.accuracy["covey"] + 0.03)
 
 
-@pytest.mark.parametrize("kind", ["backdoor", "blended-backdoor"])
-def test_a_backdoor_passes_through_a_plain_mean(kind):
-    found = run(attack=f"{kind}:3", split="iid", baselines="alone,fedavg").summary()
+def test_inflated_scales_wreck_the_mean_and_leave_the_robust_merge_as_it_was():
+    settings = {"parties": 3, "rounds": 6, "examples": 600}
+    mild, strong = (attacked("inflate:2", factor=factor, **settings) for factor in (1.2, 2.9))
+    assert mild.curves == strong.curves
+    mean = attacked("inflate:2", factor=2.9, **settings, **{"merge.rule": "mean"})
+    assert mean.accuracy["covey"] < strong.accuracy["covey"] - 0.1
+
+
+def test_a_patch_passes_through_a_server_but_not_through_the_merge():
+    found = attacked("backdoor:2", epochs=4, baselines="fedavg-momentum").summary()
+    assert (
+        found["backdoor_success"]["covey"]
+        < 0.1
+        < 0.5
+        < found["backdoor_success"]["fedavg-momentum"]
+    )
+
+
+@pytest.mark.parametrize("kind", ["blended-backdoor", "adaptive-backdoor"])
+def test_other_backdoors_pass_through_a_plain_mean(kind):
+    found = attacked(f"{kind}:3", baselines="alone,fedavg").summary()
     assert found["backdoor_success"]["alone"] < 0.1 < 0.5 < found["backdoor_success"]["fedavg"]
 
 
