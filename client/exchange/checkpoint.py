@@ -84,11 +84,10 @@ class Checkpoint:
             raise StateError(f"{loss}: restore it, or give --accept-loss to go on from {start}")
         logger.warning("Going on from %s: %s.", start, loss)
 
-    def save_committed(self, number: int, opening: ModelOpening) -> None:
+    def save_committed(self, number: int, opening: ModelOpening, stated: bytes) -> None:
+        """`stated` is the commitment as it goes on chain."""
         weights = dump_weights(self._learner.module)
-        record = CommittedWeights(
-            weights_hash=weights_hash(weights), commitment=opening.commitment.encode()
-        )
+        record = CommittedWeights(weights_hash=weights_hash(weights), commitment=stated)
         self._state.write(_OPENING, encode_opening(opening))
         self._state.write(f"rounds/{number}/commitment", record.encode())
         self._save(CheckpointHeader(round=number, point=SavePoint.COMMITTED), weights)

@@ -153,7 +153,9 @@ class Party:
                 self.learner.train()
             model = as_committed(self.learner.quantise())
             opening = commit_model(self.srs, model, self.plan.column_power)
-            self.checkpoint.save_committed(number, opening)
+            self.checkpoint.save_committed(
+                number, opening, opening.commitment.stated(self.plan.card)
+            )
         self.contract.commit(self.member.sender, number, opening.commitment.stated(self.plan.card))
 
     def _receive(self, record: RoundRecord) -> tuple[BlindedBatch, DataOpening]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covey.client.base.settings import InvalidConfig
 from covey.client.data.dealing import deal, set_aside
 from covey.client.data.examples import DataError, Examples, RawData
 from covey.client.data.idx import idx_images
@@ -30,6 +31,7 @@ from covey.prover.tallies.task import TaskKind
 
 _HELD_OUT_SHARE, _LARGEST_POOL_SHARE = 0.2, 0.4
 _USUAL_SHARE_OF_SITES, _LARGEST_SHARE_OF_SITES = 0.2, 0.6
+_POOL_GROWTH = 1.1
 _SCALING_EXAMPLES = 2048
 
 logger = logging.getLogger(__name__)
@@ -73,17 +75,19 @@ def _from_several_files(settings: Simulation) -> SimulationData:
         test = pool
     elif test is None:
         test, sites = _given_up(settings, "measuring", sites, _HELD_OUT_SHARE)
+        logger.info("Set aside %d examples for measuring, not for training.", len(test))
+    if settings.protocol == "exchange" and not settings.pool:
+        schema, batches, sites = _pool_from(settings, sites, classes)
+    elif settings.protocol == "exchange":
+        batches = _drawn_as_the_organizer_does(settings, schema, schema.apply(pool))
+    else:
+        if not settings.pool:
+            schema = fit_schema(pool := _joined(sites), classes)
+        batches = schema.apply(pool)
     if not settings.pool:
-        pool = _joined(sites)
-        if settings.protocol == "exchange":
-            pool, sites = _given_up(settings, "the pool", sites, _pool_share(settings, len(pool)))
-        schema = fit_schema(pool, classes)
         for site in sites:
             schema.check(site, settings.as_recorded)
     shares = sites if settings.sites else _dealt(settings, sites[0])
-    batches = schema.apply(pool)
-    if settings.protocol == "exchange":
-        batches = _drawn_as_the_organizer_does(settings, schema, batches)
     # Shuffled, since the rounds before the last are measured on its first examples.
     held_out = schema.apply(test).take(settings.rng("tests").permutation(len(test)))
     return SimulationData(schema, [*map(schema.apply, shares)], batches, held_out)
@@ -103,8 +107,28 @@ def _given_up(
         places = (np.arange(count) * len(site) + rng.integers(len(site))) // count
         given.append(site.take(order[places]))
         kept.append(site.take(np.sort(np.delete(order, places))))
-    logger.info("Set aside %d examples for %s, not for training.", sum(map(len, given)), purpose)
     return _joined(given), kept
+
+
+def _pool_from(
+    settings: Simulation, sites: Sequence[RawData], classes: Sequence[str] | None
+) -> tuple[Schema, Examples, list[RawData]]:
+    """The schema and batches of a pool that the sites give up, and what they keep.
+
+    They give more for as long as the pool is refused, as it is with too few of a rare outcome.
+    """
+    share = _pool_share(settings, sum(map(len, sites)))
+    while True:
+        pool, kept = _given_up(settings, "the pool", sites, share)
+        try:
+            schema = fit_schema(pool, classes)
+            batches = _drawn_as_the_organizer_does(settings, schema, schema.apply(pool))
+        except (InvalidConfig, DataError):
+            if (share := share * _POOL_GROWTH) <= _LARGEST_SHARE_OF_SITES:
+                continue
+            raise
+        logger.info("Set aside %d examples for the pool, not for training.", len(pool))
+        return schema, batches, kept
 
 
 def _pool_share(settings: Simulation, examples: int) -> float:

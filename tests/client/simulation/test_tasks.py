@@ -92,6 +92,12 @@ def test_sites_get_every_metric_of_their_task(tmp_path, task, options, metrics):
     assert swept["means"][0][metric] == found[metric]
 
 
+def test_regions_with_few_events_gain_from_each_other(shared_data):
+    sites, test = sorted(shared_data.glob("brca/region-*.csv")), shared_data / "brca" / "test.csv"
+    result = run_simulation(sites=sites, test=test, label="died", time="days", baselines="alone")
+    assert result.metrics["c_index"]["covey"] > result.metrics["c_index"]["alone"] + 0.05
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
