@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from covey.prover.network.architecture import Architecture
 
 # A proof pads examples and probes together to a power of two, so the usual ones make 256.
-SMALLEST_BATCH, USUAL_BATCH, LARGEST_BATCH = 32, 224, 16_384
+SMALLEST_BATCH, USUAL_BATCH, LARGEST_BATCH = 32, 256, 16_384
 
 
 def _address(text: str) -> str:
