@@ -229,7 +229,7 @@ def test_members_finish_without_the_organizer_or_a_member_that_left(local, tmp_p
         sender, contract.status().moment
     )
     relay.start()
-    while (status := relay.contract.status()).step.phase is not RelayPhase.FINISHED:
+    while (status := relay.contract.status()).moment.phase is not RelayPhase.FINISHED:
         busy = any(relay.contract.is_awaited(a.address, status) for a in relay.accounts)
         if status.deadline and not busy and not status.overdue:
             skip_time(local, status.deadline - status.time + 10)

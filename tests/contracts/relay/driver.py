@@ -40,7 +40,7 @@ class Driver:
             self.send("saltDrawKey", member, SALT)
 
     @property
-    def step(self):
+    def moment(self):
         return self.client.status().moment
 
     @property
@@ -68,22 +68,22 @@ class Driver:
         return self.client.vote_seal(*status.moment[:2], status.proposal, voter.address, vote, SALT)
 
     def open(self):
-        self.send("openRound", self.step.round)
+        self.send("openRound", self.moment.round)
 
     def propose(self, model=MODEL):
         status = self.client.status()
         self.send("propose", *status.moment[:2], model, by=status.partner)
 
     def post_tickets(self, members):
-        number = self.step.round
+        number = self.moment.round
         for member in members:
             self.send("postTicket", number, to_words(self.signature(member, number)), by=member)
 
     def seal(self, voter, vote):
-        self.send("sealVote", *self.step[:2], self.seal_of(voter, vote), by=voter)
+        self.send("sealVote", *self.moment[:2], self.seal_of(voter, vote), by=voter)
 
     def reveal(self, voter, vote):
-        self.send("revealVote", *self.step[:2], vote, SALT, by=voter)
+        self.send("revealVote", *self.moment[:2], vote, SALT, by=voter)
 
     def vote(self, vote):
         voters = self.awaited
@@ -98,7 +98,7 @@ class Driver:
 
     def time_out(self):
         self.pass_deadline()
-        self.send("advance", *map(int, self.step), by=self.outsider)
+        self.send("advance", *map(int, self.moment), by=self.outsider)
 
     def verdicts(self):
         return [entry.accepted for entry in self.client.history(0, self.client.status().decisions)]

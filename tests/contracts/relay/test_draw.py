@@ -67,7 +67,7 @@ def test_neither_the_model_nor_a_retry_nor_time_nor_order_steers_the_draw(relay)
         assert seated(relay) == committee
     relay.vote(NO)
     relay.propose(b"c" * 32)
-    assert (relay.step, seated(relay)) == ((1, 2, RelayPhase.SEAL), committee)
+    assert (relay.moment, seated(relay)) == ((1, 2, RelayPhase.SEAL), committee)
 
 
 def test_the_partner_has_no_ticket_and_passing_steers_no_later_draw(relay):
@@ -93,7 +93,7 @@ def test_the_last_signer_can_only_give_up_its_own_seat(relay):
 def test_a_minority_of_tickets_draws_nobody(relay):
     relay.post_tickets(begin(relay)[:2])
     relay.time_out()
-    assert (relay.verdicts(), relay.step) == ([False], (2, 0, RelayPhase.OPEN))
+    assert (relay.verdicts(), relay.moment) == ([False], (2, 0, RelayPhase.OPEN))
 
 
 def test_a_member_has_exactly_one_ticket(relay):

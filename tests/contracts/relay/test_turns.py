@@ -21,7 +21,7 @@ def test_only_the_organizer_starts_and_then_is_not_needed(relay):
     assert relay.refusal("openRound", 1) == "WrongStep"
     relay.time_out()
     relay.time_out()
-    assert (relay.step, relay.awaited) == ((2, 1, RelayPhase.PROPOSE), [relay.members[1]])
+    assert (relay.moment, relay.awaited) == ((2, 1, RelayPhase.PROPOSE), [relay.members[1]])
 
 
 def test_only_the_partner_proposes_or_passes(relay):
@@ -45,4 +45,4 @@ def test_ends_after_a_whole_cycle_without_a_proposal(relay):
     relay.send("reportCollected", 4, by=first)
     assert relay.refusal("reportCollected", 4, by=first) == "NotAwaited"
     relay.send("reportCollected", 4, by=second)
-    assert relay.step == (4, 0, RelayPhase.FINISHED)
+    assert relay.moment == (4, 0, RelayPhase.FINISHED)

@@ -27,17 +27,17 @@ def seal_all(relay, vote=YES):
 def test_an_accepted_model_replaces_the_old_and_ends_the_turn(relay):
     relay.vote(YES)
     assert list(relay.client.history(0, 9)) == [(1, 1, relay.members[0], True, MODEL)]
-    assert (relay.client.status().model, relay.step) == (MODEL, (2, 0, RelayPhase.OPEN))
+    assert (relay.client.status().model, relay.moment) == (MODEL, (2, 0, RelayPhase.OPEN))
     relay.open()
     assert relay.awaited == [relay.members[1]]
 
 
 def test_a_refused_partner_tries_again_up_to_the_cap(relay):
     relay.vote(NO)
-    assert (relay.step, relay.awaited) == ((1, 2, RelayPhase.PROPOSE), [relay.members[0]])
+    assert (relay.moment, relay.awaited) == ((1, 2, RelayPhase.PROPOSE), [relay.members[0]])
     relay.propose()
     relay.vote(NO)
-    assert (relay.client.status().model, relay.step) == (INITIAL, (2, 0, RelayPhase.OPEN))
+    assert (relay.client.status().model, relay.moment) == (INITIAL, (2, 0, RelayPhase.OPEN))
 
 
 def test_cannot_vote_twice(relay):
@@ -111,7 +111,7 @@ def test_missing_votes(relay, votes, accepted):
 def test_too_few_seals_refuse_at_once(relay):
     relay.seal(relay.members[1], YES)
     relay.time_out()
-    assert (relay.verdicts(), relay.step) == ([False], (1, 2, RelayPhase.PROPOSE))
+    assert (relay.verdicts(), relay.moment) == ([False], (1, 2, RelayPhase.PROPOSE))
 
 
 def test_a_deadline_binds_both_ways(relay):
