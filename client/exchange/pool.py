@@ -14,12 +14,16 @@ from covey.client.data.target import Target
 from covey.client.project.exchange_settings import SMALLEST_BATCH, USUAL_BATCH
 from covey.prover.constraints.builder import Bytes
 from covey.prover.layers.input import Input
-from covey.prover.tallies.task import Metric, TaskKind
+from covey.prover.tallies.counting import tally
+from covey.prover.tallies.task import Metric, TaskKind, whole_targets
 
 # With fewer of the rarer outcome in a batch, even a perfect score's interval takes in chance.
 _FEWEST_TO_TELL = 6
 # The tally of a class with one example would say how the model does on that record.
 _FEWEST_OF_A_CLASS = 2
+# For each example of a batch: what six events give that each come before a third of it.
+_FEWEST_PAIRS_EACH = 2
+_TRIAL_BATCHES, _MOST_DRAWS = 9, 100
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +38,8 @@ class Pool:
     def __init__(
         self, examples: Examples, encoding: Input, target: Target, metric: Metric, batches: int
     ) -> None:
+        if target.kind is TaskKind.NUMBER:
+            whole_targets(examples.y)  # or a round would be stuck with a batch that has no proof
         self._inputs, self._labels = encoding.encode(examples.x), examples.y
         self._target, self._metric, self._batches = target, metric, batches
         self._groups = _groups(target.kind, examples.y)
@@ -63,6 +69,7 @@ class Pool:
             raise InvalidConfig(
                 f"exchange.test_inputs must be at least {least}, for two examples of each class"
             )
+        self._require_telling_batches(size)
         if scarce := np.compress(self._scarce, self._target.classes or self._scarce).tolist():
             logger.warning(
                 "No score will cover the classes %s: the pool needs %d examples of each.",
@@ -80,19 +87,37 @@ class Pool:
     ) -> tuple[Bytes, NDArray[Any]]:
         """Inputs and labels in a secret order. They stay in the pool until they are spent.
 
-        Rare groups share half of the batch, as far as they last for all `batches_left`, and the
-        rest is in proportion. Accuracy would change with the mix, so its batch gets only the
-        fewest that will do. Only simulations give `rng`.
+        Only simulations and trials give `rng`.
         """
         rng = np.random.default_rng(rng)
+        for _ in range(_MOST_DRAWS):
+            labels = self._labels[chosen := self._choose(size, batches_left, rng)]
+            # An example is drawn for its rarest label, so its other labels come by chance.
+            if self._target.kind is not TaskKind.LABELS or {1, size - 1}.isdisjoint(labels.sum(0)):
+                return self._inputs[chosen], labels
+        raise InvalidConfig(
+            "a label would have only one example in the batch, which its tally would give away: "
+            "add to organizer.pool and start again"
+        )
+
+    def _choose(self, size: int, batches_left: int, rng: np.random.Generator) -> Indices:
+        """Rare groups share half of the batch, as far as they last for all `batches_left`.
+
+        The rest is in proportion. Accuracy and R² change with the mix, so their batches keep the
+        pool's own, except that a group gets the fewest examples that will do.
+        """
         places, left = rng.permutation(self._places()), min(batches_left, len(self) // size) or 1
         groups = self._groups[places]
         counts, present = np.bincount(groups), max(len(np.unique(groups)), 1)
-        enough = 0 if self._metric == Metric.ACCURACY else size // (2 * present)
-        quotas = np.minimum(counts // left, min(max(enough, _FEWEST_TO_TELL), size // present))
+        if keeps_mix := self._metric in (Metric.ACCURACY, Metric.R2):
+            enough = max(-(-_FEWEST_TO_TELL // max(present - 1, 1)), _FEWEST_OF_A_CLASS)
+        else:
+            enough = max(size // (2 * present), _FEWEST_TO_TELL)
+        quotas = np.minimum(counts // left, min(enough, size // present))
         if self._target.kind is TaskKind.CLASS:
             counts[quotas < _FEWEST_OF_A_CLASS] = quotas[quotas < _FEWEST_OF_A_CLASS] = 0
-        surplus = np.repeat(np.arange(len(counts)), counts - left * quotas)
+        reserved = quotas * max(counts.sum(), left * size) // size if keeps_mix else left * quotas
+        surplus = np.repeat(np.arange(len(counts)), (counts - reserved).clip(min=0))
         if (wanted := size - quotas.sum()) > len(surplus):
             raise InvalidConfig(
                 f"organizer.pool has {counts.sum()} unused inputs, and a round needs {size}: "
@@ -102,8 +127,7 @@ class Pool:
             evenly = (np.arange(wanted) * len(surplus) + rng.integers(len(surplus))) // wanted
             quotas += np.bincount(surplus[evenly], minlength=len(quotas))
         drawn = [places[groups == group][:quota] for group, quota in enumerate(quotas)]
-        chosen = rng.permutation(np.concatenate(drawn))
-        return self._inputs[chosen], self._labels[chosen]
+        return rng.permutation(np.concatenate(drawn))
 
     def _places(self) -> Indices:
         return np.fromiter(self._fresh.values(), np.int64)
@@ -125,6 +149,8 @@ class Pool:
                 rarer[f"examples without the label {listed([name])}"] = len(labels) - positives
         elif target.kind is TaskKind.SURVIVAL:
             rarer["events"] = labels[:, 1].sum()
+        else:
+            rarer["examples off the commonest value"] = (labels != _commonest(labels)).sum()
         for what, count in rarer.items():
             if count < needed:
                 raise InvalidConfig(
@@ -132,13 +158,41 @@ class Pool:
                     f"needs {needed}, {_FEWEST_TO_TELL} for each of {self._batches} batches"
                 )
 
+    def _require_telling_batches(self, size: int) -> None:
+        """Try some batches where counts cannot tell: labels vie for places, events need pairs."""
+        task, rng = self._target.task, np.random.default_rng(0)
+        trials = (self.draw(size, self._batches, rng)[1] for _ in range(_TRIAL_BATCHES))
+        if task.kind is TaskKind.SURVIVAL:
+            what, needed, risks = "comparable pairs", _FEWEST_PAIRS_EACH * size, np.zeros((size, 1))
+            counts = [tally(task, Metric.C_INDEX, risks, one).totals[0] // 2 for one in trials]
+        elif task.kind is TaskKind.LABELS and self._metric != Metric.ACCURACY:
+            what, needed = "examples of its rarest answer", _FEWEST_TO_TELL
+            counts = [np.minimum(one.sum(0), size - one.sum(0)).min() for one in trials]
+        else:
+            return
+        if (usual := np.median(counts)) < needed:
+            raise InvalidConfig(
+                f"the pool cannot tell a model from chance: a batch of {size} has about "
+                f"{usual:.0f} {what}, and needs {needed}. Add rare outcomes to the pool, lower "
+                "exchange.rounds or raise exchange.test_inputs"
+            )
+
+
+def _commonest(values: NDArray[Any]) -> float:
+    found, counts = np.unique(values, return_counts=True)
+    return float(found[counts.argmax()])
+
 
 def _groups(kind: TaskKind, labels: NDArray[Any]) -> NDArray[np.int64]:
-    """Each example's class, whether it had the event, its rarest answer, or its decile."""
+    """Each example's class, whether it had the event, its rarest answer, or its decile.
+
+    A number that most examples share is a group of its own, or the few others could hide in it.
+    """
     if kind is TaskKind.CLASS:
         return labels
     if kind is TaskKind.SURVIVAL:
         return labels[:, 1].astype(np.int64)
     if kind is TaskKind.LABELS:
         return strata(kind, labels ^ (labels.mean(axis=0) > 0.5))
-    return strata(kind, labels)
+    usual = labels == _commonest(labels)
+    return (~usual).astype(np.int64) if usual.mean() > 0.5 else strata(kind, labels)

@@ -7,10 +7,10 @@ from covey.client.data.examples import Examples
 from covey.client.data.target import Target
 from covey.client.exchange.graph import members_graph
 from covey.client.exchange.pool import Pool
-from covey.client.project.exchange_settings import GraphSettings
+from covey.client.project.exchange_settings import USUAL_BATCH, GraphSettings
 from covey.coalition.game.rules import Limits
 from covey.prover.layers.input import Input
-from covey.prover.tallies.task import TaskKind
+from covey.prover.tallies.task import InvalidTask, TaskKind
 
 ENCODING = Input(shape=(2, 1, 1), scales=(1.0,))
 
@@ -73,6 +73,32 @@ def test_accuracy_is_taken_on_nearly_the_pools_own_mix():
     assert 20 <= labels.sum() <= 25
 
 
+def test_a_long_tail_of_classes_does_not_tilt_accuracy():
+    _, labels = pool_of(classes(9100, *[100] * 9), metric="accuracy").draw(224, 4)
+    assert np.mean(labels == 0) == pytest.approx(0.91, abs=0.01)
+    assert np.bincount(labels).min() == 2
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("others", "each"), [(24, 6), (200, 10)])
+def test_a_number_that_is_mostly_one_value_varies_in_every_batch(sign, others, each):
+    values = sign * np.r_[np.zeros(2000 - others), 1 + np.arange(others)]
+    batches = all_batches(pool_of(values, kind=TaskKind.NUMBER), 100)
+    assert all(0 <= np.count_nonzero(labels) - each <= 1 for _, labels in batches)
+
+
+def test_a_number_that_no_proof_can_hold_is_refused_before_it_is_drawn():
+    with pytest.raises(InvalidTask, match="size must be below"):
+        pool_of(np.r_[np.arange(999.0), -1e9], kind=TaskKind.NUMBER)
+
+
+def test_no_batch_holds_one_example_of_a_label():
+    # Three batches of every eight would get one example of the rash.
+    labels = np.c_[np.arange(256) % 2, classes(253, 3)]
+    pool, rng = pool_of(labels, kind=TaskKind.LABELS, batches=8), np.random.default_rng(0)
+    assert 1 not in {pool.draw(32, 8, rng)[1][:, 1].sum() for _ in range(30)}
+
+
 def test_rare_events_and_labels_are_drawn_as_rare_classes_are():
     rare, times = classes(3000, 40), np.arange(3040)
     survival = pool_of(np.column_stack([times, rare]), kind=TaskKind.SURVIVAL)
@@ -103,6 +129,7 @@ def test_a_class_that_cannot_be_scored_is_named(caplog):
         (TaskKind.CLASS, classes(1000, *[5] * 9), "0 examples outside .* in classes of 8 or more"),
         (TaskKind.SURVIVAL, np.c_[np.ones(999), classes(976, 23)], "23 events, and needs 24"),
         (TaskKind.LABELS, np.c_[classes(90, 90), classes(3, 177)], "3 examples without .*'rash'"),
+        (TaskKind.NUMBER, classes(1030, 1, 1) * 2.5, "2 examples off the commonest value"),
     ],
 )
 def test_a_pool_that_cannot_tell_a_model_from_chance_is_refused(kind, labels, cause):
@@ -110,7 +137,27 @@ def test_a_pool_that_cannot_tell_a_model_from_chance_is_refused(kind, labels, ca
         pool_of(labels, kind=kind).batch_size(None)
 
 
-@pytest.mark.parametrize(("inputs", "size"), [(5000, 224), (400, 100), (128, 32)])
+def test_events_count_only_as_far_as_they_have_comparable_pairs():
+    def pool(events):
+        times = np.arange(1000)
+        return pool_of(np.c_[times, np.isin(times, events)], kind=TaskKind.SURVIVAL)
+
+    assert pool(range(40)).batch_size(None) == 250
+    with pytest.raises(InvalidConfig, match="about 45 comparable pairs, and needs 500"):
+        pool(range(960, 1000)).batch_size(None)
+
+
+def test_a_batch_needs_room_for_every_rare_label():
+    labels = np.eye(13, dtype=int)[classes(*[30] * 12, 1000), :12]
+    target = Target(kind=TaskKind.LABELS, label_columns=tuple("abcdefghijkl"))
+    x = np.stack(np.divmod(np.arange(len(labels)), 256), axis=1).astype(np.float32)
+    pool = Pool(Examples(x, labels, target.kind), ENCODING, target, "auc", 4)
+    assert pool.batch_size(78) == 78
+    with pytest.raises(InvalidConfig, match="about 3 examples of its rarest answer, and needs 6"):
+        pool.batch_size(40)
+
+
+@pytest.mark.parametrize(("inputs", "size"), [(5000, USUAL_BATCH), (400, 100), (128, 32)])
 def test_a_small_pool_gives_smaller_batches(inputs, size):
     assert pool_of(np.arange(inputs) % 2).batch_size(None) == size
 
