@@ -90,6 +90,10 @@ class Inbox:
         self._callers, self._arrived = callers, threading.Event()
         server.route(ROUTE, self._take, size)
 
+    def await_nothing(self) -> None:
+        """Turn deliveries away until `receive`, since the next batch may come before its digest."""
+        self._callers.posted = None
+
     def receive(self, posted: PostedBatch, expired: Callable[[], bool]) -> bytes | None:
         """The file, from the disk, the organizer or a peer. None if it has not come by then."""
         self._arrived.clear()

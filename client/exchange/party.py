@@ -110,6 +110,7 @@ class Party:
     def play_round(self, number: int) -> None:
         contract, sender = self.contract, self.member.sender
         self.swap.withdraw()
+        self.inbox.await_nothing()
 
         status = self.clock.reach(number, ExchangePhase.COMMIT)
         if self._is_due(status, ExchangePhase.COMMIT):
@@ -179,6 +180,7 @@ class Party:
 
     def _acknowledge(self, number: int) -> None:
         """Vouch for the batch, so that this party's lack of a proof voids no round."""
+        self.member.sender.finish()  # a crash may have left the proof under way
         if self.contract.status().stages.get(self.member.address) == Stage.COMMITTED:
             self.contract.acknowledge(self.member.sender, number)
 
@@ -186,9 +188,12 @@ class Party:
         number, circuit, sender = record.number, self.plan.circuit, self.member.sender
         self._count_answer(number, data.commitment)
         context = self.contract.context(number, sender.address)
-        job = in_background(partial(prove_tallies, self.srs, circuit, opening, data, context))
         margin = self.plan.terms.durations.prove // 4
-        while wait([job], _DEADLINE_CHECK_SECONDS).not_done:
+        # To vouch for a batch that came too late to prove would let the organizer void a round
+        # uncharged, or have only its friends scored.
+        is_timely = not self.clock.ends_within(2 * margin, number, ExchangePhase.PROVE)
+        job = in_background(partial(prove_tallies, self.srs, circuit, opening, data, context))
+        while is_timely and wait([job], _DEADLINE_CHECK_SECONDS).not_done:
             if self.clock.ends_within(margin, number, ExchangePhase.PROVE):
                 self._acknowledge(number)
                 break

@@ -24,6 +24,7 @@ from covey.prover.kzg.srs import Srs
 from covey.prover.kzg.srs_file import load_srs
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.layers.input import Input
+from covey.prover.layers.rescale import coarse
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.encoding import weighs_each_feature, with_shared_range
 from covey.prover.network.outputs import SignatureRule
@@ -34,6 +35,18 @@ from covey.prover.tallies.task import InvalidTask, Metric, Task, TaskKind
 def without_scales(architecture: Architecture) -> Architecture:
     """The architecture as the chain has it: its input's scales are statistics of the pool."""
     return replace(architecture, input=replace(architecture.input, scales=(1.0,), offsets=(0.0,)))
+
+
+def _shows_input_scale(architecture: Architecture) -> bool:
+    """Whether a layer without weights sums the input, so that its multiplier shows the scale."""
+    unscaled = {0}
+    for node, layer in architecture.nodes.items():
+        if unscaled.isdisjoint(layer.sources) or node in architecture.weight_shapes:
+            continue
+        if not layer.selects:
+            return True
+        unscaled.add(node)
+    return False
 
 
 class StoredArchitecture(StrictModel):
@@ -147,6 +160,8 @@ class Plan:
         encoding = schema.centred_encoding()
         if not weighs_each_feature(self.architecture.layers):
             encoding = with_shared_range(encoding)
+        if _shows_input_scale(self.architecture):
+            encoding = replace(encoding, scales=tuple(map(coarse, encoding.scales)))
         return replace(encoding, shape=self.architecture.input.shape)
 
     def tallies(self, record: RoundRecord, party: str) -> Tallies:

@@ -79,7 +79,7 @@ def _intervals(
         [party_name(number), *(cell(record, party) for record in records)]
         for party, number in numbers.items()
     )
-    note = "In percent, with 95% intervals: since each batch is only a sample."
+    note = "In percent, with 95% intervals for data that has the batch's mix of outcomes."
     scores = section("Scores", table(["", *map(_title, records)], rows), note=note)
     return [scores] if records else []
 

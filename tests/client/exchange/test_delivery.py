@@ -230,7 +230,7 @@ def test_a_party_counts_its_own_answers_across_restarts(story, tmp_path):
 
     def answer(commitment):
         with StateFolder(folder) as state:
-            member = SimpleNamespace(state=state, address=story.honest[0])
+            member = SimpleNamespace(state=state, address=story.honest[0], sender=story.liar_sender)
             party = Party(member, story.contract, None, story.plan, *[None] * 5)
             party._count_answer(4, commitment)
 
