@@ -53,7 +53,7 @@ def _with_server(
     sizes = torch.tensor([len(world.shares[party]) for party in world.present], dtype=torch.float32)
     weights, curve = dump_weights(world.initial()), []
     learned = [name for name, _ in world.initial().named_parameters()]
-    earlier = load_tensors(weights)
+    earlier: dict[str, Tensor] = {}
     for number in range(1, world.settings.rounds + 1):
         tasks = (partial(_update, stage, number, party, weights) for party in world.present)
         updates = list(map(load_tensors, workers.run(tasks)))
@@ -66,7 +66,7 @@ def _with_server(
         weights = dump_tensors(combined)
         (measured,) = workers.run([partial(_measure, stage, number, weights)])
         curve.append(dict.fromkeys(world.honest, measured))
-        if with_momentum:
+        if with_momentum and earlier:
             reach = 1 + world.settings.merge.momentum
             ahead = {name: earlier[name].lerp(combined[name], reach) for name in learned}
             weights = dump_tensors(combined | ahead)

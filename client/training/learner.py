@@ -112,9 +112,10 @@ class Learner:
             self._public_inputs = revealed.x[:_CALIBRATION_INPUTS]
         if outcome.model is own:
             return outcome
-        if outcome.rebuilt:
-            self._merges = {}
         model = outcome.model
+        if earlier := fallbacks.previous:
+            # A leap, as in the first round, is no trend: momentum would overshoot.
+            self._merges["earlier"] = look_ahead(earlier, model, outcome.leap - 1)
         if self._merging.rule == "robust":
             # Training goes on from the merge itself, so the thresholds never reach a peer.
             self._merges["latest"] = model

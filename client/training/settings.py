@@ -14,5 +14,5 @@ class TrainingSettings(StrictModel):
     learning_rate: float = Field(default=0.05, gt=0)
     momentum: float = Field(default=0.9, ge=0, lt=1)
     weight_decay: float = Field(default=0.0, ge=0)
-    max_gradient_norm: float = Field(default=1.0, ge=0)
+    max_gradient_norm: float = Field(default=2.0, ge=0)
     balance_classes: bool = True

@@ -41,6 +41,8 @@ def merge(
         if batch.clearly_better(previous, best):
             outcome, best = robust_mean(previous, _sized(previous.model, offers), batch)
             outcome = replace(outcome, note="undid this round's training, which did clear harm")
+        leap = batch.skill(best.standing) - batch.skill(previous.standing)
+        outcome = replace(outcome, leap=max(leap, 0.0))
 
     skills = [batch.skill(offer.standing) for offer in offers]
     if batch.skill(best.standing) < _LOST_SKILL * max(skills, default=0):
@@ -48,7 +50,7 @@ def merge(
         anew, rebuilt = robust_mean(batch.run(_patchwork(fallbacks.initial, sized)), sized, batch)
         if batch.clearly_better(rebuilt, best):
             note = "rebuilt the model from its peers' neurons, which do clearly better"
-            outcome = replace(anew, note=note, rebuilt=True)
+            outcome = replace(anew, note=note, leap=1.0)
     return outcome
 
 

@@ -63,15 +63,15 @@ class Fallbacks:
 class MergeOutcome:
     """The model to go on with and, for each offer, its weight and why it was left out, if it was.
 
-    `note` says what happened, unless it was an ordinary merge. A `rebuilt` model is made of the
-    peers' neurons in place of the party's own.
+    `note` says what happened, unless it was an ordinary merge. `leap` is the skill that the round
+    gained, from 0 to 1. It is 1 for a model rebuilt from the peers' neurons.
     """
 
     model: FloatModel
     weights: tuple[float, ...]
     reasons: tuple[str | None, ...]
     note: str | None = None
-    rebuilt: bool = False
+    leap: float = 0.0
 
 
 def by_layer(architecture: Architecture, numbers: NDArray[np.int64]) -> list[NDArray[np.int64]]:

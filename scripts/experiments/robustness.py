@@ -35,8 +35,8 @@ def backdoors(lab: Lab) -> None:
 
 
 def other_backdoors(lab: Lab) -> None:
-    cases = [("blended-backdoor", "iid", {}), ("adaptive-backdoor", "iid", {})]
-    _print_backdoors(lab, [*cases, ("backdoor", "iid", _SMALL_CNN)])
+    networks = {"blended-backdoor": {}, "adaptive-backdoor": {}, "backdoor": _SMALL_CNN}
+    _print_backdoors(lab, [(kind, "iid", network) for kind, network in networks.items()])
 
 
 def _print_backdoors(lab: Lab, cases: list[tuple[str, str, dict[str, Any]]]) -> None:

@@ -98,10 +98,10 @@ def test_flipped_labels_cost_a_plain_mean_its_recall_of_one_class():
     assert found["recall"]["fedavg"]["7"] < 0.5 < found["recall"]["fedavg"]["0"]
 
 
-def test_the_servers_momentum_starts_after_its_first_mean():
+def test_the_servers_momentum_starts_with_its_second_mean():
     means = run(split="iid", baselines="fedavg,fedavg-momentum").means
-    assert means["fedavg-momentum"][0] == means["fedavg"][0]
-    assert means["fedavg-momentum"][1] != means["fedavg"][1]
+    assert means["fedavg-momentum"][:2] == means["fedavg"][:2]
+    assert means["fedavg-momentum"][2] != means["fedavg"][2]
 
 
 def test_a_relay_refuses_liars_and_still_learns():
