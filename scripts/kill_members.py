@@ -19,7 +19,7 @@ from covey.client.project.scaffold import sample_data
 from covey.client.run.local import LocalFederation
 from covey.client.run.processes import MemberProcess
 
-ROUNDS = 4
+ROUNDS = 3  # all that the sample's pool lasts
 _LONGEST_LIFE_SECONDS = 2.0
 _SHARE_WHILE_STARTING = 0.1
 

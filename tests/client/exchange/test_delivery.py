@@ -3,7 +3,7 @@
 1. It gives the batch to one party, and another file to a second. The liar denies getting it.
 2. The liar has been removed. The organizer gives the batch to nobody.
 3. It commits to records in the place of the probes.
-4. It is honest, with the last batch that the parties agreed to.
+4. It is honest, with the last batch that the parties agreed to. They are slow to prove.
 """
 
 import io
@@ -12,7 +12,7 @@ import shutil
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from threading import Event
+from threading import Barrier, Event
 from types import SimpleNamespace
 
 import numpy as np
@@ -22,11 +22,10 @@ from covey.client.base.background import in_background
 from covey.client.base.state import StateError, StateFolder, StateReader
 from covey.client.chain.transactions import Sender
 from covey.client.data.examples import RawData
-from covey.client.exchange import delivery, organizer
+from covey.client.exchange import delivery, organizer, party
 from covey.client.exchange.batches import BATCHES, BlindedBatch, WrongBatch
 from covey.client.exchange.clock import OutOfRound
 from covey.client.exchange.contract import ExchangeContract
-from covey.client.exchange.party import Party
 from covey.client.exchange.plan import Plan
 from covey.client.exchange.records import ExchangePhase
 from covey.client.peers.client import request
@@ -73,16 +72,16 @@ class Story:
     def drawn(self, number):
         return self.organizer_state.read(f"rounds/{number}/batch")
 
-    def ask(self, identity, party, route, body):
+    def ask(self, identity, peer, route, body):
         """The answer, or the error."""
         try:
-            return request(identity, self.contract.membership.peer(party), route, body, 10**6)
+            return request(identity, self.contract.membership.peer(peer), route, body, 10**6)
         except PeerError as error:
             return error
 
     def ask_all(self, caller, number):
         asking = (BATCHES.route, digest_of(self.drawn(number)))
-        return [self.ask(self.identities[caller], party, *asking) for party in self.honest]
+        return [self.ask(self.identities[caller], peer, *asking) for peer in self.honest]
 
     def wait(self, check):
         def checked():
@@ -157,8 +156,21 @@ class Story:
 
         self.reach(3, ExchangePhase.PROVE, self.honest)
         self.wait(lambda: logged().count("abstaining") == 3)
-        self.missed = contract.status().missed
+        self.missed, prove = contract.status().missed, party.prove_tallies
+        all_are_proving, may_finish = Barrier(4), Event()
+
+        def prove_slowly(*arguments):
+            all_are_proving.wait()
+            may_finish.wait()
+            return prove(*arguments)
+
+        patch.setattr(party, "prove_tallies", prove_slowly)
         skip_time(local.local_chain, PAST_ANY_DEADLINE)
+
+        all_are_proving.wait()
+        skip_time(local.local_chain, contract.status().seconds_left - 250)  # the last quarter
+        self.wait(lambda: len(contract.round(4).acknowledged) == 3)
+        may_finish.set()
         for job in self.jobs:
             job.result()
         self.records = [contract.round(number) for number in (1, 2, 3, 4)]
@@ -189,8 +201,8 @@ def test_nobody_gets_a_batch_before_commit_ends(story):
 def test_a_batch_that_is_withheld_or_different_for_some_reaches_them_from_a_peer(story):
     assert isinstance(story.answers["other file"], PeerError)
     assert set(story.records[0].scores) == set(story.honest)
-    for party in range(3):
-        state = StateReader(story.local.state_path(party))
+    for place in range(3):
+        state = StateReader(story.local.state_path(place))
         assert BATCHES.get(state, story.records[0].batch.digest) == story.drawn(1)
 
 
@@ -225,14 +237,18 @@ def test_void_rounds_bring_no_further_batches(story):
     assert len(set(rows)) == 4 * 50
 
 
+def test_only_a_party_that_is_slow_to_prove_pays_for_an_acknowledgement(story):
+    assert [len(record.acknowledged) for record in story.records] == [0, 0, 0, 3]
+
+
 def test_a_party_counts_its_own_answers_across_restarts(story, tmp_path):
     folder = shutil.copytree(story.local.state_path(0), tmp_path / "state")
 
     def answer(commitment):
         with StateFolder(folder) as state:
             member = SimpleNamespace(state=state, address=story.honest[0], sender=story.liar_sender)
-            party = Party(member, story.contract, None, story.plan, *[None] * 5)
-            party._count_answer(4, commitment)
+            role = party.Party(member, story.contract, None, story.plan, *[None] * 5)
+            role._count_answer(4, commitment)
 
     for commitment in b"third", b"fourth", b"fourth":
         answer(commitment)
