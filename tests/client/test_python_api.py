@@ -6,6 +6,7 @@ import json
 import logging
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -150,6 +151,15 @@ def test_a_model_that_differs_each_time_is_not_deployed(relay):
     assert not relay.project.deployment_file.exists()
 
 
+@pytest.fixture
+def ctrl_c_heeded():
+    """A shell's background jobs, this test run perhaps among them, ignore the signal."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("ctrl_c_heeded")
 def test_stopped_members_carry_on_and_only_a_sound_model_is_exported(relay, caplog):
     project, key, observer = relay.deploy().project, relay.keys[0], relay.observer
     with pytest.raises(NothingAccepted, match="no proposal yet"):
