@@ -20,7 +20,7 @@ from covey.client.exchange import commands
 from covey.client.run import members
 from covey.client.run.local import LocalFederation
 from covey.client.simulation.baselines import alone
-from covey.client.simulation.run import stage_for
+from covey.client.simulation.run import world_maker
 from covey.client.simulation.settings import Simulation
 from covey.client.simulation.workers import INLINE
 
@@ -86,11 +86,11 @@ def compare(case: Case, rounds: int, folder: Path) -> list[tuple[float, float]]:
         ]
         write_csv(test := folder / "test.csv", case.test, "label")
         files = {"sites": local.share_files, "pool": local.pool_file, "test": test}
-        stage = stage_for(Simulation.from_names({"project": project.folder, **files}))
-        together = [stage().measure(model, rounds) for model in models]
+        make_world = world_maker(Simulation.from_names({"project": project.folder, **files}))
+        together = [make_world().measure(model, rounds) for model in models]
         return [
             (first.metrics["balanced_accuracy"], second.metrics["balanced_accuracy"])
-            for first, second in zip(together, alone(stage, INLINE)[-1].values(), strict=True)
+            for first, second in zip(together, alone(make_world, INLINE)[-1].values(), strict=True)
         ]
 
 

@@ -33,15 +33,15 @@ def command(
 
     from covey.client.report.rounds import METRIC_NAMES
     from covey.client.simulation.report import site_tables, write_results
-    from covey.client.simulation.run import simulate, stage_for
+    from covey.client.simulation.run import simulate, world_maker
     from covey.client.simulation.workers import open_workers
 
-    stage = stage_for(settings)
-    world = stage()
+    make_world = world_maker(settings)
+    world = make_world()
     out.mkdir(parents=True, exist_ok=True)
     rounds = settings.rounds * (1 + len(settings.baselines))
     with open_workers(workers, ray) as pool, progress_bar("Simulating", rounds) as advance:
-        result = simulate(stage, pool, advance)
+        result = simulate(make_world, pool, advance)
     page, sheet = write_results(out, world, result)
 
     if as_json:

@@ -36,7 +36,7 @@ def command(
 
     Writes sweep.csv, and each run's JSON, to the folder --out.
     """
-    from covey.client.simulation.run import stage_for
+    from covey.client.simulation.run import world_maker
     from covey.client.simulation.sweep import (
         final_means,
         means_over_seeds,
@@ -50,7 +50,7 @@ def command(
     if len(axes) < len(vary):
         raise click.UsageError("give each setting one --vary, with its values separated by commas")
     runs = plan_sweep(out, options | assignments(others), axes)
-    stage_for(runs[0].settings)()  # Says what was read, and finds a bad file before any work.
+    world_maker(runs[0].settings)()  # Says what was read, and finds a bad file before any work.
     with open_workers(workers, ray) as pool, progress_bar("Sweeping", len(runs)) as advance:
         summaries = run_sweep(runs, pool, advance)
     sheet = out / "sweep.csv"

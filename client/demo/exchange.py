@@ -19,7 +19,7 @@ from covey.client.report.costs import gas_used
 from covey.client.run.local import DEADLINE_SECONDS, LocalFederation
 from covey.client.run.processes import MemberFailed
 from covey.client.simulation.baselines import alone
-from covey.client.simulation.run import stage_for
+from covey.client.simulation.run import world_maker
 from covey.client.simulation.settings import Simulation
 from covey.client.simulation.workers import INLINE
 from covey.client.training.weights import load_weights
@@ -71,7 +71,9 @@ class ExchangeDemo:
         self._plan = Plan.read(self._contract)
         write_npz(test := local.project.folder / "data" / "held-out.npz", deal.held_out)
         files = {"sites": local.share_files, "pool": local.pool_file, "test": test}
-        self._stage = stage_for(Simulation.from_names({"project": local.project.folder, **files}))
+        self._make_world = world_maker(
+            Simulation.from_names({"project": local.project.folder, **files})
+        )
 
     def run(self) -> dict[str, Any]:
         demo, local = self._demo, self._local
@@ -82,7 +84,7 @@ class ExchangeDemo:
         *played, closing = map(self._follow, range(1, self._plan.terms.rounds + 2))
         result = demo.conclude(local)
         demo.begin("Training each party alone, for comparison")
-        compared = alone(self._stage, INLINE)[-1].values()
+        compared = alone(self._make_world, INLINE)[-1].values()
         return result | {
             "rounds": played,
             "closing_round": closing,
@@ -138,10 +140,10 @@ class ExchangeDemo:
         return played
 
     def _accuracy(self, party: int, number: int) -> float:
-        module = self._stage().initial()
+        module = self._make_world().initial()
         if weights := weights_after(self._local.state_path(party), number):
             load_weights(module, weights.read_bytes())
-        return self._stage().measure(module, number).accuracy
+        return self._make_world().measure(module, number).accuracy
 
     def _copy_models(self, number: int) -> list[str]:
         return [

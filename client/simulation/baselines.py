@@ -12,28 +12,28 @@ from covey.client.simulation.attacks import TAMPERING, inflate
 from covey.client.simulation.measures import Measured
 from covey.client.simulation.results import Measurements
 from covey.client.simulation.workers import Workers
-from covey.client.simulation.world import Stage
+from covey.client.simulation.world import WorldMaker
 from covey.client.training.weights import dump_tensors, dump_weights, load_tensors, load_weights
 
 Aggregate = Callable[[Tensor, Tensor], Tensor]
 """From one tensor of every party, stacked, and their numbers of examples, to the server's."""
 
 
-def alone(stage: Stage, workers: Workers) -> list[Measurements]:
-    honest = stage().honest
-    curves = workers.run(partial(_train_on, stage, [party]) for party in honest)
+def alone(make_world: WorldMaker, workers: Workers) -> list[Measurements]:
+    honest = make_world().honest
+    curves = workers.run(partial(_train_on, make_world, [party]) for party in honest)
     return [dict(zip(honest, one, strict=True)) for one in zip(*curves, strict=True)]
 
 
-def centralised(stage: Stage, workers: Workers) -> list[Measurements]:
+def centralised(make_world: WorldMaker, workers: Workers) -> list[Measurements]:
     """One model on all honest parties' data: what no federation is expected to beat."""
-    honest = stage().honest
-    (curve,) = workers.run([partial(_train_on, stage, honest)])
+    honest = make_world().honest
+    (curve,) = workers.run([partial(_train_on, make_world, honest)])
     return [dict.fromkeys(honest, one) for one in curve]
 
 
-def _train_on(stage: Stage, parties: Sequence[int]) -> list[Measured]:
-    world = stage()
+def _train_on(make_world: WorldMaker, parties: Sequence[int]) -> list[Measured]:
+    world = make_world()
     examples = Examples.joined([world.shares[party] for party in parties])
     module, curve = world.initial(), []
     for number in range(1, world.settings.rounds + 1):
@@ -43,19 +43,19 @@ def _train_on(stage: Stage, parties: Sequence[int]) -> list[Measured]:
 
 
 def _with_server(
-    aggregate: Aggregate, stage: Stage, workers: Workers, *, with_momentum: bool = False
+    aggregate: Aggregate, make_world: WorldMaker, workers: Workers, *, with_momentum: bool = False
 ) -> list[Measurements]:
     """Simulate a trusted server that sees every party's whole model in every round.
 
     With momentum, parties start from beyond the server's model, as they do after Covey's merge.
     """
-    world = stage()
+    world = make_world()
     sizes = torch.tensor([len(world.shares[party]) for party in world.present], dtype=torch.float32)
     weights, curve = dump_weights(world.initial()), []
     learned = [name for name, _ in world.initial().named_parameters()]
     earlier: dict[str, Tensor] = {}
     for number in range(1, world.settings.rounds + 1):
-        tasks = (partial(_update, stage, number, party, weights) for party in world.present)
+        tasks = (partial(_update, make_world, number, party, weights) for party in world.present)
         updates = list(map(load_tensors, workers.run(tasks)))
         combined = {
             name: aggregate(torch.stack([one[name].float() for one in updates]), sizes).to(
@@ -64,7 +64,7 @@ def _with_server(
             for name, like in updates[0].items()
         }
         weights = dump_tensors(combined)
-        (measured,) = workers.run([partial(_measure, stage, number, weights)])
+        (measured,) = workers.run([partial(_measure, make_world, number, weights)])
         curve.append(dict.fromkeys(world.honest, measured))
         if with_momentum and earlier:
             reach = 1 + world.settings.merge.momentum
@@ -74,8 +74,8 @@ def _with_server(
     return curve
 
 
-def _update(stage: Stage, number: int, party: int, weights: bytes) -> bytes:
-    world = stage()
+def _update(make_world: WorldMaker, number: int, party: int, weights: bytes) -> bytes:
+    world = make_world()
     module, attack = world.initial(), world.attack_of(party)
     load_weights(module, weights)
     if attack != "free-ride":
@@ -91,8 +91,8 @@ def _update(stage: Stage, number: int, party: int, weights: bytes) -> bytes:
     return dump_weights(learner.module)
 
 
-def _measure(stage: Stage, number: int, weights: bytes) -> Measured:
-    world = stage()
+def _measure(make_world: WorldMaker, number: int, weights: bytes) -> Measured:
+    world = make_world()
     module = world.initial()
     load_weights(module, weights)
     return world.measure(module, number)
@@ -107,7 +107,7 @@ def _median(stacked: Tensor, _sizes: Tensor) -> Tensor:
     return torch.as_tensor(np.median(stacked.numpy(), axis=0))
 
 
-BASELINES: dict[str, Callable[[Stage, Workers], list[Measurements]]] = {
+BASELINES: dict[str, Callable[[WorldMaker, Workers], list[Measurements]]] = {
     "alone": alone,
     "fedavg": partial(_with_server, _mean),
     "fedavg-momentum": partial(_with_server, _mean, with_momentum=True),

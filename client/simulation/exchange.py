@@ -10,7 +10,7 @@ import numpy as np
 from covey.client.simulation.party import PartyRound, Proved, play
 from covey.client.simulation.results import ExchangeRound, Measurements
 from covey.client.simulation.workers import Task, Workers
-from covey.client.simulation.world import Stage
+from covey.client.simulation.world import WorldMaker
 from covey.coalition.game.rules import check_feasible
 from covey.coalition.game.solve import form_coalitions
 
@@ -18,9 +18,9 @@ _MOST_PARTIES_A_TASK = 12
 
 
 def simulate_exchange(
-    stage: Stage, workers: Workers, on_round: Callable[[], None]
+    make_world: WorldMaker, workers: Workers, on_round: Callable[[], None]
 ) -> tuple[list[ExchangeRound], list[Measurements]]:
-    world = stage()
+    world = make_world()
     limits, last = world.settings.exchange.graph.limits(len(world.shares)), world.settings.rounds
     check_feasible(world.graph, limits)
     snapshots: dict[int, bytes | None] = dict.fromkeys(world.present)
@@ -29,7 +29,7 @@ def simulate_exchange(
     rounds: list[ExchangeRound] = []
     curve: list[Measurements] = []
     for number in range(1, last + 2):
-        tasks = _tasks(stage, number, snapshots, proved, partition, workers.count)
+        tasks = _tasks(make_world, number, snapshots, proved, partition, workers.count)
         turns = dict(sorted(turn for part in workers.run(tasks) for turn in part.items()))
         snapshots = {party: turn.snapshot for party, turn in turns.items()}
         proved = {party: turn.proved for party, turn in turns.items()}
@@ -48,7 +48,7 @@ def simulate_exchange(
 
 
 def _tasks(
-    stage: Stage,
+    make_world: WorldMaker,
     number: int,
     snapshots: dict[int, bytes | None],
     proved: Mapping[int, Proved],
@@ -65,7 +65,7 @@ def _tasks(
         mates = {party: proved[party] for party in members if party in proved}
         for part in np.array_split(members, math.ceil(len(members) / size)):
             states = {party: snapshots.pop(party) for party in part.tolist()}
-            yield partial(play, stage, number, states, mates)
+            yield partial(play, make_world, number, states, mates)
 
 
 def _scored(proved: Mapping[int, Proved]) -> ExchangeRound:

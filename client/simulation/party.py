@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from covey.client.simulation.attacks import TAMPERING, inflate_scales
 from covey.client.simulation.measures import Measured
-from covey.client.simulation.world import Stage, World
+from covey.client.simulation.world import World, WorldMaker
 from covey.client.training.learner import Learner, Received
 from covey.coalition.reciprocity import Credit
 from covey.coalition.score import MILLION
@@ -54,10 +54,13 @@ class PartyRound:
 
 
 def play(
-    stage: Stage, number: int, parties: Mapping[int, bytes | None], mates: Mapping[int, Proved]
+    make_world: WorldMaker,
+    number: int,
+    parties: Mapping[int, bytes | None],
+    mates: Mapping[int, Proved],
 ) -> dict[int, PartyRound]:
     """End the last round with the coalition `mates`, then train and prove in round `number`."""
-    world = stage()
+    world = make_world()
     batch = world.batch(number)
     inputs, probes = world.architecture.input.encode(batch.x), world.probes(number)
     coalition = _Coalition(world, number - 1, mates) if mates else None

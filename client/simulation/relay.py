@@ -10,17 +10,19 @@ from covey.client.relay.learner import PLANNED_PASSES, RelayLearner
 from covey.client.simulation.attacks import noisy
 from covey.client.simulation.relay_turns import SimulatedProposal, SimulatedRelay
 from covey.client.simulation.results import Measurements
-from covey.client.simulation.world import Stage, World
+from covey.client.simulation.world import World, WorldMaker
 from covey.client.training.weights import dump_tensors, dump_weights, load_tensors, load_weights
 from covey.coalition.voting.conduct import Conduct
 
 
-def simulate_relay(stage: Stage) -> tuple[list[SimulatedProposal], int, list[Measurements]]:
+def simulate_relay(
+    make_world: WorldMaker,
+) -> tuple[list[SimulatedProposal], int, list[Measurements]]:
     """The proposals, the number of examples behind the accepted ones, and the learning curve.
 
     Under a limit of `turns`, the curve ends with the last proposal, as a real relay does.
     """
-    world = stage()
+    world = make_world()
     members, last = world.present, world.settings.rounds
     relay = _relay(world)
     proposals, accepted = [], {0: dump_weights(relay.module)}

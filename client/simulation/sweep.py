@@ -12,7 +12,7 @@ from statistics import fmean
 from typing import Any
 
 from covey.client.data.writers import write_rows
-from covey.client.simulation.run import simulate, stage_for
+from covey.client.simulation.run import simulate, world_maker
 from covey.client.simulation.settings import InvalidSimulation, Simulation, full_name
 from covey.client.simulation.stamp import simulation_stamp
 from covey.client.simulation.workers import INLINE, Workers
@@ -114,4 +114,4 @@ def _metric(summary: Summary) -> str:
 
 
 def _summary(settings: Simulation) -> Summary:
-    return simulate(stage_for(settings), INLINE).summary()
+    return simulate(world_maker(settings), INLINE).summary()

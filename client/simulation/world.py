@@ -166,7 +166,7 @@ class World:
         return learner, learner.snapshot()
 
 
-Stage = Callable[[], World]
+WorldMaker = Callable[[], World]
 """What a task is given in place of its world, which every worker builds for itself."""
 
 

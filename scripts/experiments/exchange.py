@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.client.simulation.run import simulate, stage_for
+from covey.client.simulation.run import simulate, world_maker
 from covey.client.simulation.settings import BASELINES, Simulation
 from scripts.experiments.lab import PAPER, Lab, percent, plot, print_table
 
@@ -65,7 +65,7 @@ def _iterations(lab: Lab, seed: int) -> Any:
     """Accuracy in percent, as [iteration, party]."""
     values = {"data": str(lab.mnist), "rounds": 4, "seed": seed, "curve_examples": 10**6, **PAPER}
     curves = simulate(
-        stage_for(Simulation.from_names(values | {"baselines": "alone"})), lab.workers
+        world_maker(Simulation.from_names(values | {"baselines": "alone"})), lab.workers
     ).curves
     iterations = (curves["alone"][0], *curves["covey"])
     return 100 * np.array([[found.accuracy for found in one.values()] for one in iterations])

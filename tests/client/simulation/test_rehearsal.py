@@ -16,7 +16,7 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from covey.client.cli.main import main
 from covey.client.data.writers import write_csv
 from covey.client.project.scaffold import template, write_project
-from covey.client.simulation.run import run_simulation, stage_for
+from covey.client.simulation.run import run_simulation, world_maker
 from covey.client.simulation.settings import Simulation
 from covey.client.simulation.sweep import plan_sweep
 from covey.client.training.evaluate import predict
@@ -45,7 +45,7 @@ def project(tmp_path, code="", **settings):
 
 
 def world(**settings):
-    return stage_for(Simulation.from_names(settings))()
+    return world_maker(Simulation.from_names(settings))()
 
 
 @pytest.mark.parametrize(("protocol", "workers"), [("exchange", 2), ("relay", 1)])

@@ -8,20 +8,20 @@ from click.testing import CliRunner
 from covey.client.cli.main import main
 from covey.client.data.examples import DataError
 from covey.client.simulation.attacks import permute, rescale
-from covey.client.simulation.run import simulate, stage_for
+from covey.client.simulation.run import simulate, world_maker
 from covey.client.simulation.settings import InvalidSimulation, Simulation
 from covey.client.simulation.workers import open_workers
 
 DEMO = {"parties": 6, "coalitions": 2, "rounds": 3, "split": "dirichlet:0.3", "baselines": "alone"}
 
 
-def stage(**settings):
-    return stage_for(Simulation.from_names(DEMO | settings))
+def make_world(**settings):
+    return world_maker(Simulation.from_names(DEMO | settings))
 
 
 def run(workers=1, **settings):
     with open_workers(workers) as pool:
-        return simulate(stage(**settings), pool)
+        return simulate(make_world(**settings), pool)
 
 
 def attacked(attack, **settings):
@@ -47,7 +47,7 @@ def test_without_exchange_a_party_learns_what_it_learns_alone():
 
 
 def test_no_example_is_in_two_places():
-    world = stage()()
+    world = make_world()()
     parts = [*world.shares, world.held_out, *map(world.batch, (1, 2, 3, 4))]
     images = [image.tobytes() for part in parts for image in part.x]
     assert len(images) == len(set(images)) == 5000
@@ -56,7 +56,7 @@ def test_no_example_is_in_two_places():
 @pytest.mark.parametrize("attack", [permute, rescale])
 @pytest.mark.parametrize("model", ["mlp", "lenet", "resnet"])
 def test_an_attack_on_the_neurons_keeps_the_answers(model, attack):
-    world = stage(model=model)()
+    world = make_world(model=model)()
     honest, x = world.learner(0, None).float_model(), world.held_out.x[:16]
     changed = attack(honest, np.random.default_rng(0))
     np.testing.assert_allclose(changed.logits(x), honest.logits(x), atol=1e-5)
@@ -131,7 +131,7 @@ def test_the_command_prints_json_and_writes_its_files(tmp_path):
 @pytest.mark.parametrize("setting", ["label", "features"])
 def test_a_choice_of_columns_is_never_ignored(setting):
     with pytest.raises(DataError, match="breast-cancer is none"):
-        stage(data="breast-cancer", **{setting: "mean radius"})()
+        make_world(data="breast-cancer", **{setting: "mean radius"})()
 
 
 def test_a_column_may_be_named_like_a_baseline():
@@ -154,13 +154,13 @@ def test_a_column_may_be_named_like_a_baseline():
 )
 def test_bad_settings_are_refused_by_name(settings, message):
     with pytest.raises(InvalidSimulation, match=message):
-        stage(**settings)
+        make_world(**settings)
 
 
 def test_a_party_that_serves_nothing_stops_being_served():
     settings = {"data": "breast-cancer", "parties": 3, "coalitions": 1, "split": "iid"}
     settings |= {"rounds": 4, "attack": "withhold:1", "baselines": "none"}
-    (attacker,) = stage(**settings)().attackers
+    (attacker,) = make_world(**settings)().attackers
     rounds = run(**settings).rounds[:-1]
     assert [one.neurons[attacker] > 0 for one in rounds] == [True, True, False, False]
     assert all(one.neurons[(attacker + 1) % 3] for one in rounds)

@@ -13,7 +13,7 @@ from covey.client.cli.main import main
 from covey.client.data.samples import SAMPLES
 from covey.client.data.writers import write_csv
 from covey.client.run.projects import new_project
-from covey.client.simulation.run import run_simulation, stage_for
+from covey.client.simulation.run import run_simulation, world_maker
 from covey.client.simulation.settings import Simulation
 from covey.client.training.evaluate import float_outputs
 from covey.prover.errors import CoveyError
@@ -61,7 +61,7 @@ def test_peers_with_shuffled_labels_count_little(task):
     [("labels", roc_auc_score), ("number", r2_score), ("survival", concordance)],
 )
 def test_measures_equal_the_references(task, reference):
-    world = stage_for(Simulation.from_names({"data": task, "parties": 2}))()
+    world = world_maker(Simulation.from_names({"data": task, "parties": 2}))()
     module, tests = world.initial(), world.held_out
     world.train(module, world.shares[0], 0, 1)
     expected = reference(tests.y, float_outputs(module, tests.x, tests.kind))
