@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 export SOLCX_BINARY_PATH := $(CURDIR)/scripts/toolchain
 
-.PHONY: setup demo test lint types imports links artifacts slither bench lock
+.PHONY: setup demo test quick lint types imports links artifacts slither bench lock
 
 setup: .venv/.installed node_modules/.installed
 
@@ -13,6 +13,14 @@ demo: setup
 
 test: lint
 	$(BIN)/brownie test $(ARGS)
+
+# The tests that start no federation and need no Brownie.
+QUICK := tests/prover tests/coalition $(wildcard tests/test_*.py) \
+	$(addprefix tests/client/,data importers peers standalone training test_config.py test_state.py)
+
+quick: imports
+	$(BIN)/ruff check .
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -p no:pytest-brownie -n auto --dist loadfile $(QUICK) $(ARGS)
 
 lint: types imports
 	$(BIN)/ruff check .
