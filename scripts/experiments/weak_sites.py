@@ -1,5 +1,6 @@
 """Experiments on sites whose own models answer at chance."""
 
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -27,13 +28,13 @@ def weak_sites(lab: Lab) -> None:
         shares = [0 if one_class else _RARE_SHARE, *[_RARE_SHARE] * (_SITES - 1)]
         *sites, pool, test = _write_files(lab.folder / f"sites-{one_class}", images, shares)
         runs = lab.run(sites=",".join(sites), pool=pool, test=test, baselines="alone", **settings)
-        by_method = [
-            100 * np.mean([[site[method]["auc"] for site in one["sites"]] for one in runs], axis=0)
-            for method in ("covey", "alone")
-        ]
-        return [name, *(", ".join(f"{auc:.1f}" for auc in found) for found in by_method)]
+        cells = (
+            np.mean([[site[method][metric] for site in one["sites"]] for one in runs], axis=0)
+            for metric, method in product(("auc", "balanced_accuracy"), ("covey", "alone"))
+        )
+        return [name, *(", ".join(f"{100 * value:.1f}" for value in cell) for cell in cells)]
 
-    print_table(["Case", "Each site's AUC", "Alone"], map(row, _CASES))
+    print_table(["Case", "AUC", "Alone", "Balanced accuracy", "Alone"], map(row, _CASES))
 
 
 def _write_files(folder: Path, images: RawData, shares: list[float]) -> list[str]:
