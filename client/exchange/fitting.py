@@ -1,13 +1,12 @@
 """The circuit that a project's settings and model give its federation, and what it leaves out."""
 
-from dataclasses import replace
 from itertools import compress
 
 from torch import nn
 
 from covey.client.base.settings import InvalidConfig
 from covey.client.data.schema import Schema
-from covey.client.exchange.plan import without_scales
+from covey.client.federation.architecture import without_scales
 from covey.client.importers.torch_module import trace_module
 from covey.client.project.exchange_settings import ExchangeSettings
 from covey.coalition.merge.batch import merge_metric
@@ -16,7 +15,6 @@ from covey.prover.circuit.compile import compile_circuit
 from covey.prover.circuit.cost import choose_column_power, estimate_gas
 from covey.prover.layers.input import Input
 from covey.prover.limits import MAX_TRANSACTION_GAS
-from covey.prover.network.model import IntegerModel
 from covey.prover.tallies.scorecard import Scorecard
 from covey.prover.tallies.task import Task
 
@@ -47,14 +45,6 @@ def federation_circuit(
             "lower exchange.test_inputs, or use a larger set-up"
         )
     return circuit
-
-
-def as_committed(model: IntegerModel) -> IntegerModel:
-    """The same integers without the input's scale, which a layer that pools the input has too."""
-    scales = tuple(1.0 if scale == model.scales[0] else scale for scale in model.scales[:-1])
-    return replace(
-        model, architecture=without_scales(model.architecture), scales=(*scales, model.scales[-1])
-    )
 
 
 def as_received(scales: tuple[float, ...], encoding: Input) -> tuple[float, ...]:

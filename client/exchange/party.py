@@ -14,8 +14,8 @@ from covey.client.exchange.clock import Clock, OutOfRound
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.delivery import Callers, Inbox
 from covey.client.exchange.disclosure import disclosure
-from covey.client.exchange.fitting import as_committed, as_received
-from covey.client.exchange.plan import Plan, without_scales
+from covey.client.exchange.fitting import as_received
+from covey.client.exchange.plan import Plan
 from covey.client.exchange.records import (
     AWAITED_STAGES,
     ExchangePhase,
@@ -24,6 +24,7 @@ from covey.client.exchange.records import (
     Stage,
 )
 from covey.client.exchange.swap import Mate, Swap, SwapRound
+from covey.client.federation.architecture import as_committed, without_scales
 from covey.client.federation.member import Consent, Member, NotJoined
 from covey.client.peers.store import digest_of
 from covey.client.project.data import party_examples

@@ -1,16 +1,16 @@
 """What the proofs of one exchange federation are about, as its chain fixes it."""
 
-import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Self
 
-from pydantic import FailFast, Field, field_serializer, field_validator
+from pydantic import FailFast, Field
 
-from covey.client.base.settings import InvalidConfig, StrictModel, parse_section
+from covey.client.base.settings import InvalidConfig, parse_section
 from covey.client.data.schema import Schema
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.records import RoundRecord
 from covey.client.exchange.terms import ExchangeTerms, TallyLayout
+from covey.client.federation.architecture import StoredArchitecture, input_encoding
 from covey.client.project.exchange_settings import LARGEST_BATCH, SMALLEST_BATCH
 from covey.client.project.folder import Project
 from covey.client.project.manifest import ORIGIN, PublicManifest
@@ -22,53 +22,11 @@ from covey.prover.circuit.compile import compile_circuit
 from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.kzg.srs import Srs
 from covey.prover.kzg.srs_file import load_srs
-from covey.prover.layers.base import InvalidNetwork
 from covey.prover.layers.input import Input
-from covey.prover.layers.rescale import coarse
 from covey.prover.network.architecture import Architecture
-from covey.prover.network.encoding import weighs_each_feature, with_shared_range
 from covey.prover.network.outputs import SignatureRule
 from covey.prover.tallies.scorecard import Scorecard, Tallies
 from covey.prover.tallies.task import InvalidTask, Metric, Task, TaskKind
-
-
-def without_scales(architecture: Architecture) -> Architecture:
-    """The architecture as the chain has it: its input's scales are statistics of the pool."""
-    return replace(architecture, input=replace(architecture.input, scales=(1.0,), offsets=(0.0,)))
-
-
-def _shows_input_scale(architecture: Architecture) -> bool:
-    """Whether a layer without weights sums the input, so that its multiplier shows the scale."""
-    unscaled = {0}
-    for node, layer in architecture.nodes.items():
-        if unscaled.isdisjoint(layer.sources) or node in architecture.weight_shapes:
-            continue
-        if not layer.selects:
-            return True
-        unscaled.add(node)
-    return False
-
-
-class StoredArchitecture(StrictModel):
-    architecture: Architecture
-
-    @field_validator("architecture", mode="before")
-    @classmethod
-    def _parse(cls, value: object) -> Architecture:
-        """Parse up to the first fault: a list of them all could exhaust memory."""
-        if isinstance(value, Architecture):
-            return value
-        try:
-            architecture = Architecture.from_json(json.dumps(value, allow_nan=False))
-        except InvalidNetwork as error:
-            raise ValueError(f"it is damaged: {str(error)[:300]!r}") from None
-        if json.loads(architecture.to_json()) != value:
-            raise ValueError("it has other keys or types than Covey writes")
-        return architecture
-
-    @field_serializer("architecture")
-    def _write(self, architecture: Architecture) -> object:
-        return json.loads(architecture.to_json())
 
 
 class ProofTerms(StoredArchitecture):
@@ -157,12 +115,7 @@ class Plan:
         """How the inputs become bytes, which only those who have the schema know."""
         if schema.task != self.card.task:
             raise InvalidConfig("the federation's schema and its manifest disagree on the task")
-        encoding = schema.centred_encoding()
-        if not weighs_each_feature(self.architecture.layers):
-            encoding = with_shared_range(encoding)
-        if _shows_input_scale(self.architecture):
-            encoding = replace(encoding, scales=tuple(map(coarse, encoding.scales)))
-        return replace(encoding, shape=self.architecture.input.shape)
+        return input_encoding(self.architecture, schema)
 
     def tallies(self, record: RoundRecord, party: str) -> Tallies:
         return self.card.decode(record.outputs[party])

@@ -8,8 +8,9 @@ from covey.client.base.settings import InvalidConfig
 from covey.client.base.state import StateError, StateReader
 from covey.client.exchange.checkpoint import CommittedWeights, SavePoint, weights_name
 from covey.client.exchange.contract import ExchangeContract
-from covey.client.exchange.plan import Plan, without_scales
+from covey.client.exchange.plan import Plan
 from covey.client.exchange.records import RoundRecord
+from covey.client.federation.architecture import without_scales
 from covey.client.federation.commands import FinalModel
 from covey.client.importers.torch_module import trace_module
 from covey.client.project.federation_model import federation_model

@@ -8,6 +8,8 @@ from covey.client.base.settings import AnyCase, Seconds, StrictModel
 from covey.coalition.voting.rule import Combiner, Method, Rule
 
 FEWEST_TEST_EXAMPLES = 20
+# The contract has a circuit for each of these numbers of sealed examples.
+SEALED_SIZES = (20, 25, 32, 40, 50, 64, 80, 100, 128, 160, 200, 256, 512, 1024)
 _RATIO_THRESHOLD = 0.9
 
 

@@ -12,9 +12,10 @@ from eth_utils.crypto import keccak
 from covey.client.base.settings import InvalidConfig, StrictModel, parse_section
 from covey.client.data.schema import Schema
 from covey.client.exchange.contract import ExchangeContract
-from covey.client.exchange.plan import Plan, StoredArchitecture, tau_for
+from covey.client.exchange.plan import Plan, tau_for
 from covey.client.exchange.records import ExchangePhase, ExchangeStatus, PostedBatch, RoundRecord
 from covey.client.exchange.terms import Durations, ExchangeTerms, TallyLayout
+from covey.client.federation.architecture import StoredArchitecture
 from covey.client.project.manifest import ORIGIN
 from covey.client.version_1.circuits import version_1_circuit
 from covey.client.version_1.federation import Version1Manifest, released

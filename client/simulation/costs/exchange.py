@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.client.exchange.batches import file_size
-from covey.client.exchange.fitting import as_committed, federation_card, federation_circuit
+from covey.client.exchange.fitting import federation_card, federation_circuit
 from covey.client.exchange.pool import Pool
 from covey.client.exchange.terms import EXTRA_BATCHES
 from covey.client.exchange.warm_up import compile_kernels
+from covey.client.federation.architecture import as_committed
 from covey.client.project.exchange_settings import USUAL_BATCH
 from covey.client.project.model_code import training_step
 from covey.client.simulation.costs.gas import exchange_gas

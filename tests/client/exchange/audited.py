@@ -16,9 +16,10 @@ from covey.client.data.examples import RawData
 from covey.client.data.schema import fit_schema
 from covey.client.exchange.batches import BATCHES, BlindedBatch
 from covey.client.exchange.contract import ExchangeContract
-from covey.client.exchange.plan import Plan, ProofTerms, without_scales
+from covey.client.exchange.plan import Plan, ProofTerms
 from covey.client.exchange.records import PostedBatch
 from covey.client.exchange.terms import Durations, ExchangeTerms, TallyLayout
+from covey.client.federation.architecture import without_scales
 from covey.client.peers.store import digest_of
 from covey.client.project.folder import Deployment
 from covey.client.project.manifest import Manifest

@@ -11,8 +11,9 @@ from covey.client.data.examples import RawData
 from covey.client.data.schema import fit_schema
 from covey.client.exchange import party
 from covey.client.exchange.delivery import COURIER, Callers, Inbox
-from covey.client.exchange.plan import Plan, without_scales
+from covey.client.exchange.plan import Plan
 from covey.client.exchange.records import PostedBatch, Stage
+from covey.client.federation.architecture import without_scales
 from covey.prover.layers.average_pool import AveragePool
 from covey.prover.layers.linear import Linear
 from covey.prover.layers.max_pool import MaxPool
