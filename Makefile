@@ -3,16 +3,24 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 export SOLCX_BINARY_PATH := $(CURDIR)/scripts/toolchain
+PARALLEL := OMP_NUM_THREADS=1 $(BIN)/pytest -q -p no:pytest-brownie -n auto --dist loadfile
 
-.PHONY: setup demo test quick lint types imports links artifacts slither bench lock
+.PHONY: setup demo test test-contracts test-python quick lint types imports links artifacts slither bench lock
 
 setup: .venv/.installed node_modules/.installed
 
 demo: setup
 	$(BIN)/covey demo $(ARGS)
 
-test: lint
-	$(BIN)/brownie test $(ARGS)
+# All that a bare `brownie test` runs, in two lanes: only the contracts' tests need Brownie's chain.
+test: setup
+	$(MAKE) -j2 test-contracts test-python
+
+test-contracts: lint
+	$(BIN)/brownie test tests/contracts $(ARGS)
+
+test-python: setup
+	$(PARALLEL) --no-loadscope-reorder --ignore tests/contracts $(ARGS)
 
 # The tests that start no federation and need no Brownie.
 QUICK := tests/prover tests/coalition $(wildcard tests/test_*.py) \
@@ -20,7 +28,7 @@ QUICK := tests/prover tests/coalition $(wildcard tests/test_*.py) \
 
 quick: imports
 	$(BIN)/ruff check .
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -p no:pytest-brownie -n auto --dist loadfile $(QUICK) $(ARGS)
+	$(PARALLEL) $(QUICK) $(ARGS)
 
 lint: types imports
 	$(BIN)/ruff check .
