@@ -16,6 +16,7 @@ from covey.prover.tallies.task import TaskKind
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _NAME = re.compile(r".*(idx\d?|ubyte)(\.gz)?", re.IGNORECASE)
+_PIECE_BYTES = 1 << 20
 
 
 def is_idx(path: Path) -> bool:
@@ -58,9 +59,14 @@ def _read_array(path: Path) -> NDArray[Any]:
             shape = struct.unpack(f">{dimensions}I", file.read(4 * dimensions))
             dtype = np.dtype(_TYPES[kind])
             size = announced_bytes(shape, dtype, room, path)
-            data = file.read(size + 1)
+            values = np.empty(size, np.uint8)
+            # Piece by piece, since gzip copies all that it is asked for at once.
+            pieces = np.split(values, range(_PIECE_BYTES, size, _PIECE_BYTES))
+            is_whole = all(file.readinto(piece.data) == len(piece) for piece in pieces)
+            if not is_whole or file.read(1):
+                raise DataError(
+                    f"{path} does not hold the {size:,} bytes that its header announces"
+                )
     except (struct.error, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise DataError(f"{path} is damaged or cut short: {error}") from error
-    if len(data) != size:
-        raise DataError(f"{path} does not hold the {size:,} bytes that its header announces")
-    return np.frombuffer(data, dtype).reshape(shape).astype(dtype.newbyteorder("="))
+    return values.view(dtype).reshape(shape).astype(dtype.newbyteorder("="), copy=False)
