@@ -1,0 +1,1 @@
+"""Frozen, public encoders that turn images or text into the features that a network takes."""
