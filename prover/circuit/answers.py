@@ -53,7 +53,7 @@ class LayerResult:
 def constrain_signature(builder: Builder, result: LayerResult, published: PublicVector) -> None:
     """Require that bit p of each neuron's public number says whether it fires on probe p."""
     neuron, probe = result.indices
-    fires = _above_zero(builder, "signature", result)
+    fires = above_zero(builder, "signature", result)
     place = Index("place", probe.size, doubling=True)
     packed = total(fires[neuron, place], over=(place,))
     builder.require("signature is published", (neuron,), packed, PublicTerm(published, neuron, -1))
@@ -64,11 +64,11 @@ def constrain_predictions(builder: Builder, logits: LayerResult) -> None:
     if label.size > 1:
         constrain_argmax(builder, logits, PublicTerm(PREDICTIONS, sample, -1))
         return
-    positive = total(_above_zero(builder, "class", logits)[0, sample])
+    positive = total(above_zero(builder, "class", logits)[0, sample])
     builder.require("class is published", (sample,), positive, PublicTerm(PREDICTIONS, sample, -1))
 
 
-def _above_zero(builder: Builder, name: str, result: LayerResult) -> Value:
+def above_zero(builder: Builder, name: str, result: LayerResult) -> Value:
     """Add a bit that is set exactly where the result is above zero.
 
     With `sign = 2 bit - 1`, the odd number `2 result - 1` is `sign * (2 margin + 1)`. The

@@ -1,5 +1,6 @@
 """States a whole network as relations: each layer in turn, then its public outputs."""
 
+from collections.abc import Callable
 from functools import partial
 
 from covey.prover.circuit.answers import LayerResult, constrain_predictions, constrain_signature
@@ -21,12 +22,37 @@ def constrain_network(
     architecture: Architecture, data: DataLayout, rule: SignatureRule, scorecard: Scorecard | None
 ) -> Worksheet:
     """State every layer and the outputs, which start with the tallies or else the classes."""
-    sheet = Worksheet()
-    builder, batch, batch_size = sheet.builder, Value.of_limbs([data.inputs]), data.inputs.shape[-1]
-    operands = [Operand(batch, architecture.input.zero_point)]
+    sheet = start_sheet(architecture, scorecard)
+    builder, batch_size = sheet.builder, data.inputs.shape[-1]
+    result_of = constrain_layers(sheet, architecture, Value.of_limbs([data.inputs]), scorecard)
+    offset, width = scorecard.length if scorecard else batch_size, rule.bytes_per_neuron(batch_size)
+    for node in rule.publishing_nodes(architecture):
+        probed = result_of(node, rule.probe_count(batch_size))
+        constrain_signature(builder, probed, PublicVector(True, offset, width))
+        offset += width * architecture.shapes[node][0]
+    logits = result_of(architecture.last, data.examples)
+    if scorecard:
+        constrain_tallies(sheet, scorecard, logits.after(data.probes), data.labels)
+    else:
+        constrain_predictions(builder, logits)
+    return sheet
+
+
+def start_sheet(architecture: Architecture, scorecard: Scorecard | None) -> Worksheet:
+    """An empty worksheet that knows where the model's hidden multipliers lie, if it has any."""
+    sheet, for_outputs = Worksheet(), scorecard.multiplier_count if scorecard else 0
+    hidden = multiplier_limbs(architecture)[OUTPUT_SCALE_DIGITS - for_outputs :]
+    sheet.builder.hidden_multipliers = list(map(Value.of_limbs, hidden))
+    return sheet
+
+
+def constrain_layers(
+    sheet: Worksheet, architecture: Architecture, inputs: Value, scorecard: Scorecard | None
+) -> Callable[[int, int], LayerResult]:
+    """State every layer. What is returned gives a node's result on so many of the first inputs."""
+    builder, batch_size = sheet.builder, inputs.shape[-1]
+    operands = [Operand(inputs, architecture.input.zero_point)]
     multiplier = scorecard.multiplier_count if scorecard else 0
-    hidden = multiplier_limbs(architecture)[OUTPUT_SCALE_DIGITS - multiplier :]
-    builder.hidden_multipliers = list(map(Value.of_limbs, hidden))
     for node, layer in architecture.nodes.items():
         if architecture.is_exact(node):
             break
@@ -44,18 +70,7 @@ def constrain_network(
             rescale.constrain(builder, scaled, output.zero_point, output.raw, cell)
             multiplier += len(layer.sources)
         operands.append(output)
-
-    offset, width = scorecard.length if scorecard else batch_size, rule.bytes_per_neuron(batch_size)
-    for node in rule.publishing_nodes(architecture):
-        probed = _result(builder, architecture, operands, node, rule.probe_count(batch_size))
-        constrain_signature(builder, probed, PublicVector(True, offset, width))
-        offset += width * architecture.shapes[node][0]
-    logits = _result(builder, architecture, operands, architecture.last, data.examples)
-    if scorecard:
-        constrain_tallies(sheet, scorecard, logits.after(data.probes), data.labels)
-    else:
-        constrain_predictions(builder, logits)
-    return sheet
+    return partial(_result, builder, architecture, operands)
 
 
 def _output(trace: LayerTrace) -> Bytes:

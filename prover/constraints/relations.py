@@ -59,6 +59,7 @@ class Section(IntEnum):
     WITNESS = auto()
     HELPERS = auto()
     BATCH = auto()
+    CARRY = auto()  # what the slices of a batch pass on to its last proof
 
 
 class Tensor(NamedTuple):
