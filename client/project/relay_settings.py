@@ -1,6 +1,6 @@
 """The [relay] table of covey.toml."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,6 +11,7 @@ FEWEST_TEST_EXAMPLES = 20
 # The contract has a circuit for each of these numbers of sealed examples.
 SEALED_SIZES = (20, 25, 32, 40, 50, 64, 80, 100, 128, 160, 200, 256, 512, 1024)
 _RATIO_THRESHOLD = 0.9
+_FEWEST_FOR_A_SUM = 3
 
 
 class RelayDeadlines(StrictModel):
@@ -26,7 +27,10 @@ class RelayDeadlines(StrictModel):
 
 class RelaySettings(StrictModel):
     # Fixed on chain by the organizer.
+    partners: AnyCase[Literal["all", "one"]] | None = None
     rounds: int = Field(default=200, ge=1, le=100_000)
+    patience: int = Field(default=10, ge=1, le=255)
+    momentum: float = Field(default=0.7, ge=0, le=0.999)
     tries: int = Field(default=2, ge=1, le=255)
     test: AnyCase[Method] = Method.T_TEST
     combiner: AnyCase[Combiner] = Combiner.SUM
@@ -45,6 +49,11 @@ class RelaySettings(StrictModel):
     held_out: float = Field(default=0.25, gt=0, lt=1)
     test_examples: int = Field(default=1000, ge=FEWEST_TEST_EXAMPLES)
     fresh_tests: bool = False
+    sealed_examples: int = Field(default=256, ge=0)
+
+    def parallel(self, members: int) -> bool:
+        """Whether all members are partners in each round. From three up, that is the default."""
+        return self.partners == "all" if self.partners else members >= _FEWEST_FOR_A_SUM
 
     @property
     def rule(self) -> Rule:
