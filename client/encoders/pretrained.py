@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,16 @@ _LONGEST_ASPECT = 100
 logger = logging.getLogger(__name__)
 
 
+@cache
 def from_hub(name: str, revision: str | None) -> Encoder:
-    """A model on the Hugging Face hub, which keeps a copy on this machine."""
+    """A model on the Hugging Face hub, whose client keeps a copy on this machine."""
     with blaming(name, "is no folder here, and cannot be fetched from the hub"):
         from huggingface_hub import snapshot_download
+        from huggingface_hub.utils.tqdm import disable_progress_bars
 
-        folder = Path(snapshot_download(name, revision=revision, allow_patterns=list(PATTERNS)))
+        logger.info("Looking up the encoder %s, which is downloaded the first time.", name)
+        with disable_progress_bars():
+            folder = Path(snapshot_download(name, revision=revision, allow_patterns=[*PATTERNS]))
     return from_folder(folder, name, folder.name)
 
 
