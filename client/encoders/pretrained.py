@@ -13,6 +13,7 @@ from covey.client.encoders.model_files import PATTERNS, ModelFiles
 _OFFLINE: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 # Resizing brings the short side to the model's size, so a thin strip would take gigabytes.
 _LONGEST_ASPECT = 100
+_IMAGES_ON_A_CPU = 4  # a third faster than 32, whose activations do not fit its cache
 
 logger = logging.getLogger(__name__)
 
@@ -91,9 +92,14 @@ def _for_images(folder: str) -> tuple[Any, BatchEncoder]:
             raise EncoderError(f"an image of {image.width} by {image.height} is too thin to encode")
         return processor(image, return_tensors="pt")["pixel_values"]
 
-    def encode(images: Iterable[Any]) -> Any:
-        output = forward(pixel_values=torch.cat([*map(prepared, images)]).to(model.device))
+    def features(pixels: Any) -> Any:
+        output = forward(pixel_values=pixels.to(model.device))
         pooled = getattr(output, "pooler_output", None) if has_pooler else None
         return output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)
+
+    def encode(images: Iterable[Any]) -> Any:
+        batch = torch.cat([*map(prepared, images)])
+        parts = batch.split(_IMAGES_ON_A_CPU) if model.device.type == "cpu" else [batch]
+        return torch.cat([*map(features, parts)])
 
     return model, encode
