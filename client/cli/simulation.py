@@ -17,12 +17,15 @@ _SETTINGS = {
     "protocol": ("NAME", "exchange or relay."),
     "model": ("NAME", "mlp, lenet, resnet, tclearn, or a model.py."),
     "parties": ("N", "How many parties."),
-    "rounds": ("N", "How many rounds; in a relay, turns for each member."),
+    "rounds": ("N", "How many rounds; a relay of sums stops by itself, by default."),
     "epochs": ("N", "Epochs of local training in a round.  [default: 2]"),
     "split": ("KIND", "iid, dirichlet:ALPHA, classes:COUNT or unequal:SIGMA."),
     "share": ("FRACTION", "The part of a model that one peer may take.  [default: 0.5]"),
     "coalitions": ("N", "How many coalitions.  [default: one for ten parties]"),
-    "attack": ("KIND:COUNT", f"{', '.join(ATTACKS['exchange'])}; in a relay, also lie."),
+    "attack": (
+        "KIND:COUNT",
+        f"{', '.join(ATTACKS['exchange'])}; in a relay, also reverse and lie.",
+    ),
     "baselines": ("LIST", f"Any of {', '.join(BASELINES)}, or none.  [default: alone,fedavg]"),
     "seed": ("N", "The same seed gives the same result."),
 }

@@ -14,7 +14,7 @@ from covey.client.demo.common import Deal, Demo
 from covey.client.relay import draw
 from covey.client.relay.commands import final_model
 from covey.client.relay.contract import RelayContract, RelayPhase
-from covey.client.relay.hold_out import hold_out_key, hold_out_rows
+from covey.client.relay.hold_out import own_rows
 from covey.client.run.local import DEADLINE_SECONDS, LocalFederation
 from covey.client.training.evaluate import accuracy
 from covey.client.training.weights import dump_weights
@@ -94,10 +94,9 @@ def _settings(deal: Deal, turns_each: int, network: str) -> dict[str, Any]:
 
 def _shuffle_labels(local: LocalFederation, party: int, share: RawData) -> None:
     """Shuffle the labels that a member trains on, so that it proposes badly but votes honestly."""
-    with StateFolder(local.state_path(party)) as state:
-        key = hold_out_key(state)
     examples = local.manifest.data.apply(share)
-    rows, _ = hold_out_rows(examples, local.project.config.relay.held_out, key)
+    with StateFolder(local.state_path(party)) as state:
+        rows = own_rows(examples, local.project.config.relay, state).training
     labels = share.required_labels().copy()
     labels[rows] = np.random.default_rng().permutation(labels[rows])
     write_npz(local.share_files[party], replace(share, labels=labels))

@@ -11,7 +11,7 @@ FEWEST_TEST_EXAMPLES = 20
 # The contract has a circuit for each of these numbers of sealed examples.
 SEALED_SIZES = (20, 25, 32, 40, 50, 64, 80, 100, 128, 160, 200, 256, 512, 1024)
 _RATIO_THRESHOLD = 0.9
-_FEWEST_FOR_A_SUM = 3
+FEWEST_FOR_A_SUM = 3
 
 
 class RelayDeadlines(StrictModel):
@@ -53,7 +53,7 @@ class RelaySettings(StrictModel):
 
     def parallel(self, members: int) -> bool:
         """Whether all members are partners in each round. From three up, that is the default."""
-        return self.partners == "all" if self.partners else members >= _FEWEST_FOR_A_SUM
+        return self.partners == "all" if self.partners else members >= FEWEST_FOR_A_SUM
 
     @property
     def rule(self) -> Rule:

@@ -19,8 +19,9 @@ from covey.client.relay import audit as auditing
 from covey.client.relay import report
 from covey.client.relay.contract import RelayContract
 from covey.client.relay.disclosure import disclosure
-from covey.client.relay.hold_out import hold_out, hold_out_key
+from covey.client.relay.hold_out import own_rows
 from covey.client.relay.organizer import RelayOrganizer
+from covey.client.relay.planning import planned_passes
 from covey.client.relay.terms import RelayTerms
 from covey.prover.errors import CoveyError
 
@@ -148,12 +149,13 @@ def _report_end(contract: RelayContract) -> None:
 
 
 def _learner(member: Member, module: "nn.Module") -> "RelayLearner":
-    from covey.client.relay.learner import PLANNED_PASSES, RelayLearner
+    from covey.client.relay.learner import RelayLearner
 
     project, config = member.project, member.project.config
     examples = party_examples(project, member.manifest.data)
-    privacy = member.private_training(PLANNED_PASSES)
-    split = hold_out(examples, config.relay.held_out, hold_out_key(member.state))
+    privacy = member.private_training(planned_passes(parallel=False))
+    rows = own_rows(examples, config.relay, member.state, private=bool(privacy))
+    split = examples.take(rows.training), examples.take(rows.voting)
     return RelayLearner(
         module, *split, config.training, config.relay, training_step(project), privacy
     )

@@ -1,39 +1,160 @@
-"""Which of a member's examples it trains on, and which it keeps for judging proposals.
+"""Which of a member's examples it trains on, which it votes with, and which it seals.
 
-A keyed hash of each input decides. So an example keeps its side when the file is reordered or
-grows, and its duplicates join it.
+Votes steer the model, so the rows behind them would flatter the closing result: the three parts
+share no row. A keyed hash of each input orders the rows, so the order of the file does not matter,
+and the copies of a record stay together.
 """
 
 import hashlib
+import json
 import secrets
+from collections import Counter
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covey.client.base.state import StateFolder
-from covey.client.data.examples import DataError, Examples, Indices
-from covey.client.project.relay_settings import FEWEST_TEST_EXAMPLES
+from covey.client.data.examples import Examples, Indices
+from covey.client.project.relay_settings import FEWEST_TEST_EXAMPLES, SEALED_SIZES, RelaySettings
+from covey.prover.tallies.task import TaskKind
+
+FEWEST_OF_AN_OUTCOME = 5
+# More rows than this with one input are different people who share a profile, and not copies.
+_MOST_COPIES = 3
+_HELD_OUT = "held-out-rows"
+
+Places = NDArray[np.uint64]
+
+
+class Rows(NamedTuple):
+    """The three parts of a member's examples, by their numbers and in a random order."""
+
+    training: Indices
+    voting: Indices
+    sealed: Indices
+
+    @property
+    def too_few(self) -> bool:
+        """Whether the member has nothing to vote with."""
+        return not len(self.voting)
 
 
 def hold_out_key(state: StateFolder) -> bytes:
     return state.once("hold-out-key", lambda: secrets.token_bytes(32))
 
 
-def hold_out(examples: Examples, share: float, key: bytes) -> tuple[Examples, Examples]:
-    """The training examples and the test examples, each shuffled."""
-    training, tests = hold_out_rows(examples, share, key)
-    return examples.take(training), examples.take(tests)
+def own_rows(
+    examples: Examples, settings: RelaySettings, state: StateFolder, private: bool = False
+) -> Rows:
+    """Split a member's examples once, and find the same parts after every restart.
 
+    Rows that are added later go to training.
+    """
+    key = hold_out_key(state)
+    if private:
+        return split_rows(examples, settings, key, private)
+    names = _names(places_of(examples, key))
 
-def hold_out_rows(examples: Examples, share: float, key: bytes) -> tuple[Indices, Indices]:
-    digests = b"".join(
-        hashlib.blake2b(row.tobytes(), key=key, digest_size=8).digest() for row in examples.x
+    def first_split() -> bytes:
+        _, *held = split_rows(examples, settings, key)
+        return json.dumps([[names[row] for row in part] for part in held]).encode()
+
+    rows = {name: row for row, name in enumerate(names)}
+    voting, sealed = (
+        np.array([rows[name] for name in part if name in rows], np.int64)
+        for part in json.loads(state.once(_HELD_OUT, first_split))
     )
-    places = np.frombuffer(digests, "<u8") / 2.0**64
+    return _with_training(_record_places(examples, key), voting, sealed)
+
+
+def split_rows(
+    examples: Examples, settings: RelaySettings, key: bytes, private: bool = False
+) -> Rows:
+    """Hold out a fair sample of the outcomes to seal, and another to vote with.
+
+    Each grows beyond its share until it hides its records. If that takes over half of the rows,
+    the member has too few, and trains on all. Under a privacy budget nothing is sealed, and a row's
+    side depends on no other row.
+    """
+    nothing = np.empty(0, np.int64)
+    if private:
+        places = places_of(examples, key)
+        order = np.argsort(places, kind="stable")
+        count = int((places / 2.0**64 < settings.held_out).sum())
+        return Rows(order[count:], order[:count], nothing)
+    places, wanted = _record_places(examples, key), round(settings.held_out * len(examples))
+    order = _in_proportion(places, _outcomes(examples))
+    sealed = nothing
+    if settings.sealed_examples:
+        most = min(wanted // 2, settings.sealed_examples)
+        usual = max(size for size in SEALED_SIZES if size <= max(most, SEALED_SIZES[0]))
+        sealed = _first_that_hide(examples, order, [size for size in SEALED_SIZES if size >= usual])
+        order = order[~np.isin(places[order], places[sealed])] if len(sealed) else nothing
+    count = wanted - len(sealed)
+    count = count if settings.fresh_tests else min(count, settings.test_examples)
+    room = max(wanted, len(examples) // 2) - len(sealed)
+    voting = _first_that_hide(examples, order, range(max(count, FEWEST_TEST_EXAMPLES), room + 1))
+    rows = _with_training(places, voting, sealed)
+    return (
+        _with_training(places, nothing, nothing) if rows.too_few or len(rows.training) < 2 else rows
+    )
+
+
+def places_of(examples: Examples, key: bytes) -> Places:
+    """A random number for each example, which its input and the key fix."""
+    digests = (hashlib.blake2b(row.tobytes(), key=key, digest_size=8) for row in examples.x)
+    return np.frombuffer(b"".join(one.digest() for one in digests), "<u8")
+
+
+def _record_places(examples: Examples, key: bytes) -> Places:
+    """As `places_of`, but rows that only share a common profile each get a place of their own."""
+    places = places_of(examples, key).copy()
+    _, profiles, counts = np.unique(places, return_inverse=True, return_counts=True)
+    names = _names(places)
+    for row in np.flatnonzero(counts[profiles] > _MOST_COPIES):
+        places[row] = int.from_bytes(hashlib.blake2b(names[row].encode(), digest_size=8).digest())
+    return places
+
+
+def _names(places: Places) -> list[str]:
+    """A name for each row: its place, and how many rows had that place so far."""
+    seen, names = Counter[int](), []
+    for place in places.tolist():
+        seen[place] += 1
+        names.append(f"{place:x}.{seen[place]}")
+    return names
+
+
+def _outcomes(examples: Examples) -> NDArray[Any]:
+    return examples.y[:, 1] if examples.kind is TaskKind.SURVIVAL else examples.strata()
+
+
+def _in_proportion(places: Places, outcomes: NDArray[Any]) -> Indices:
+    """An order of the rows in which every stretch has the outcomes in proportion."""
+    positions = np.empty(len(places))
+    for outcome in np.unique(outcomes):
+        alike = outcomes == outcome
+        ranks = np.searchsorted(np.sort(places[alike]), places[alike])
+        positions[alike] = (ranks + 0.5) / len(ranks)
+    return np.lexsort((places, positions))
+
+
+def _first_that_hide(examples: Examples, order: Indices, sizes: range | list[int]) -> Indices:
+    """The first rows, in the smallest of these numbers that hides a record. Else none."""
+    outcomes = _outcomes(examples)[order]
+    if examples.kind is TaskKind.SURVIVAL:
+        rare = np.cumsum(outcomes)
+    elif examples.kind is TaskKind.NUMBER or not len(order):
+        rare = np.arange(1, len(order) + 1)
+    else:
+        rare = np.cumsum(outcomes != np.bincount(outcomes).argmax())
+    hiding = (n for n in sizes if n <= len(order) and rare[n - 1] >= FEWEST_OF_AN_OUTCOME)
+    return order[: next(hiding, 0)]
+
+
+def _with_training(places: Places, voting: Indices, sealed: Indices) -> Rows:
+    """All other rows are for training, but for copies of one that is held out."""
     order = np.argsort(places, kind="stable")
-    tests = int((places < share).sum())
-    if tests < FEWEST_TEST_EXAMPLES or len(examples) - tests < 2:
-        raise DataError(
-            f"relay.held_out = {share} splits {len(examples)} examples into {tests} for tests and "
-            f"{len(examples) - tests} for training; a member needs {FEWEST_TEST_EXAMPLES} and 2"
-        )
-    return order[tests:], order[:tests]
+    is_held = np.isin(places[order], places[np.concatenate([voting, sealed])])
+    return Rows(order[~is_held], voting, sealed)

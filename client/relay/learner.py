@@ -1,4 +1,4 @@
-"""A relay member's two jobs on its own data: training on a lot, and judging a proposal.
+"""A relay member's two jobs on its own data: training, and judging a proposal.
 
 A real member and the simulation both run this. Models come and go as safetensors bytes.
 """
@@ -12,25 +12,29 @@ from torch import nn
 
 from covey.client.data.examples import Examples
 from covey.client.project.relay_settings import RelaySettings
+from covey.client.relay.course import Course
+from covey.client.relay.planning import planned_votes
+from covey.client.training.divergence import train_or_undo
 from covey.client.training.evaluate import example_losses
 from covey.client.training.settings import TrainingSettings
 from covey.client.training.train import TrainingStep, train
 from covey.client.training.weights import InvalidWeights, dump_weights, load_tensors, load_weights
 from covey.coalition.voting.ballot import VoteRange, cast_vote
 from covey.coalition.voting.lots import Lots
+from covey.coalition.voting.noised import cast_noised_vote
 from covey.coalition.voting.rule import Rule
 
 if TYPE_CHECKING:
     from covey.client.training.privacy import PrivateTraining
 
-# Under a privacy budget, plan for each lot being trained on twice: some are refused.
-PLANNED_PASSES = 2
-
 logger = logging.getLogger(__name__)
 
 
 class RelayLearner:
-    """Trains proposals and votes on others'. `module` starts with the initial weights."""
+    """Trains proposals or updates, and votes. `module` starts with the initial weights.
+
+    `parallel` says that all members are partners in each round.
+    """
 
     def __init__(
         self,
@@ -41,15 +45,28 @@ class RelayLearner:
         settings: RelaySettings,
         step: TrainingStep | None = None,
         privacy: "PrivateTraining | None" = None,
+        *,
+        parallel: bool = False,
     ) -> None:
         if privacy:
             privacy.check(module, examples, step)
+            privacy.plan_votes(planned_votes(parallel=parallel))
         self.lots = Lots(len(examples), settings.lot_size)
         self._module, self._examples, self._tests = module, examples, tests
         self._training, self._settings = training, settings
         self._step, self._privacy = step, privacy
         self._initial = dump_weights(module)
         self._known_losses: dict[bytes, NDArray[np.float64]] = {}
+
+    @property
+    def declared_examples(self) -> int:
+        """What sets this member's weight. 0 asks for the usual one, and shows nothing."""
+        return 0 if self._privacy else len(self._examples)
+
+    @property
+    def votes(self) -> bool:
+        """Whether this member is a validator. Under a budget it is, since noise hides its rows."""
+        return bool(self._privacy or len(self._tests))
 
     def train(self, weights: bytes, lot: int, seed: int | None = None) -> bytes | None:
         """Train these weights on a lot (the thesis's Algorithm 1). None if the budget is spent."""
@@ -68,15 +85,22 @@ class RelayLearner:
             self._pull_back(weights)
         return dump_weights(self._module)
 
+    def train_on_all(self, start: bytes) -> bytes | None:
+        """Train on all training examples. None if that diverged or the budget is spent."""
+        load_weights(self._module, start)
+        train_or_undo(self._module, self._examples, self._training, self._step, self._privacy)
+        trained = dump_weights(self._module)
+        return None if trained == start else trained
+
+    def update(self, course: Course, weight: int) -> NDArray[np.int8] | None:
+        """This member's part of the next sum. None to sit out: zeros would hide no other member."""
+        trained = self.train_on_all(course.start)
+        return None if trained is None else course.update(trained, weight)
+
     def vote(self, rule: Rule, current: bytes, proposed: bytes, seed: int | None = None) -> int:
         """Compare a proposal with the current model. One that cannot load gets the lowest vote."""
         rng = np.random.default_rng(seed)
-        count = min(self._settings.test_examples, len(self._tests))
-        if self._settings.fresh_tests:
-            tests = self._tests.take(rng.choice(len(self._tests), count, replace=False))
-            self._known_losses = {}
-        else:
-            tests = self._tests.take(slice(count))
+        tests = self._tests_for_a_vote(rng)
         before = self._losses(current, tests)
         try:
             after = self._losses(proposed, tests)
@@ -85,6 +109,8 @@ class RelayLearner:
             return VoteRange.of(rule).lowest
         # One of the two is the next vote's current model.
         self._known_losses = {current: before, proposed: after}
+        if self._privacy:
+            return cast_noised_vote(rule, before, after, self._privacy.noised)
         return cast_vote(rule, before, after, rng)
 
     def _pull_back(self, start: bytes) -> None:
@@ -95,8 +121,19 @@ class RelayLearner:
                 trained[name] = before.lerp(trained[name], self._settings.step_size)
         self._module.load_state_dict(trained)
 
+    def _tests_for_a_vote(self, rng: np.random.Generator) -> Examples:
+        if self._privacy:  # With a limit on their number, one example more would push another out.
+            return self._tests
+        count = min(self._settings.test_examples, len(self._tests))
+        if not self._settings.fresh_tests:
+            return self._tests.take(slice(count))
+        self._known_losses = {}
+        return self._tests.take(rng.choice(len(self._tests), count, replace=False))
+
     def _losses(self, weights: bytes, tests: Examples) -> NDArray[np.float64]:
         if weights in self._known_losses:
             return self._known_losses[weights]
         load_weights(self._module, weights)
-        return example_losses(self._module, tests)
+        if not len(tests):
+            return np.empty(0)
+        return example_losses(self._module, tests, alone=bool(self._privacy))

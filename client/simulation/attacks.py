@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.client.data.examples import Examples, Indices
+from covey.client.training.weights import dump_tensors, load_tensors
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.dequantise import dequantise
 from covey.prover.network.float_model import FloatModel
@@ -92,6 +93,13 @@ def inflate(model: FloatModel, factor: float) -> FloatModel:
     """Every layer `factor` times as large: the same attack on a server, which takes floats."""
     layers = tuple(np.float32(factor) * rows for rows in model.neurons)
     return FloatModel(model.architecture, layers)
+
+
+def stretch(start: bytes, trained: bytes, factor: float) -> bytes:
+    """Weights whose change from the start is `factor` times the trained one: -1 reverses it."""
+    before, after = load_tensors(start), load_tensors(trained)
+    floats = (name for name, tensor in after.items() if tensor.is_floating_point())
+    return dump_tensors(after | {name: before[name].lerp(after[name], factor) for name in floats})
 
 
 def noisy(values: NDArray[np.float32], rng: np.random.Generator) -> NDArray[np.float32]:

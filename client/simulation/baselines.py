@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from covey.client.data.examples import Examples
-from covey.client.simulation.attacks import TAMPERING, inflate
+from covey.client.simulation.attacks import TAMPERING, inflate, stretch
 from covey.client.simulation.measures import Measured
 from covey.client.simulation.results import Measurements
 from covey.client.simulation.workers import Workers
@@ -47,7 +47,7 @@ def _with_server(
 ) -> list[Measurements]:
     """Simulate a trusted server that sees every party's whole model in every round.
 
-    With momentum, parties start from beyond the server's model, as they do after Covey's merge.
+    With momentum, parties start from beyond the server's model, as they do in Covey.
     """
     world = make_world()
     sizes = torch.tensor([len(world.shares[party]) for party in world.present], dtype=torch.float32)
@@ -67,7 +67,7 @@ def _with_server(
         (measured,) = workers.run([partial(_measure, make_world, number, weights)])
         curve.append(dict.fromkeys(world.honest, measured))
         if with_momentum and earlier:
-            reach = 1 + world.settings.merge.momentum
+            reach = 1 + world.settings.momentum
             ahead = {name: earlier[name].lerp(combined[name], reach) for name in learned}
             weights = dump_tensors(combined | ahead)
         earlier = combined
@@ -80,6 +80,8 @@ def _update(make_world: WorldMaker, number: int, party: int, weights: bytes) -> 
     load_weights(module, weights)
     if attack != "free-ride":
         world.train(module, world.shares[party], party, number)
+    if attack in world.settings.stretches:
+        return stretch(weights, dump_weights(module), world.settings.stretches[attack])
     if attack not in (*TAMPERING, "inflate"):  # A relay's model need not be one that is provable.
         return dump_weights(module)
     learner = world.learner(party, None)

@@ -1,35 +1,32 @@
 """A relay without chain or network: the members' real training, votes and verdict."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from torch import nn
 
-from covey.client.project.relay_settings import RelaySettings
+from covey.client.project.relay_settings import FEWEST_FOR_A_SUM, RelaySettings
+from covey.client.relay.course import Course
 from covey.client.relay.learner import RelayLearner
+from covey.client.relay.updates import UpdateLayout
+from covey.client.simulation.results import SimulatedProposal
 from covey.client.training.weights import dump_weights, load_weights
-from covey.coalition.voting.calibration import bar_for
+from covey.coalition.voting.calibration import bar_among
 from covey.coalition.voting.conduct import Conduct
-from covey.coalition.voting.verdict import accepts
+from covey.coalition.voting.verdict import accepts, has_quorum
+from covey.coalition.voting.weights import member_weights
 
-Lie = Callable[[int, int], Conduct]
-"""How a validator votes, given its number and the partner's."""
+Lie = Callable[[int, int | None], Conduct]
+"""How a validator votes, given its number and the partner's. A sum has no partner."""
 
-
-@dataclass(frozen=True)
-class SimulatedProposal:
-    round: int
-    attempt: int
-    partner: int
-    votes: dict[int, int]
-    accepted: bool
+Tamper = Callable[[bytes, bytes], bytes]
+"""What an attacker puts in the place of its trained weights, given the start and those."""
 
 
 class SimulatedRelay:
     """A relay in one process. `module` always holds the accepted model.
 
-    `tamper` may replace what a member proposes, given its number and the honest result.
+    `tamper` has the members who change what they trained, by their numbers.
     """
 
     def __init__(
@@ -40,17 +37,16 @@ class SimulatedRelay:
         *,
         seed: int,
         conduct: Lie = lambda _validator, _partner: Conduct.HONEST,
-        tamper: Mapping[int, Callable[[bytes], bytes]] | None = None,
+        tamper: Mapping[int, Tamper] | None = None,
     ) -> None:
         self.module, self._members = module, members
         self._settings, self._rule = settings, settings.rule
-        self._bar = bar_for(self._rule, self._rule.validators_among(len(members)))
         self._rng = np.random.default_rng(seed)
         self._conduct, self._tamper = conduct, tamper or {}
         self._accepted = dump_weights(module)
 
-    def run(self) -> Iterator[SimulatedProposal]:
-        """Play every turn, as the thesis's Algorithm 3 does, and yield each verdict."""
+    def turns(self) -> Iterator[SimulatedProposal]:
+        """Play every turn of one partner, as the thesis's Algorithm 3 does; yield each verdict."""
         turns_without_proposal = 0
         for number in range(1, self._settings.rounds + 1):
             turns_without_proposal += 1
@@ -60,40 +56,70 @@ class SimulatedRelay:
             if turns_without_proposal >= len(self._members):
                 return
 
-    def accepted_examples(self) -> int:
-        return sum(member.lots.accepted_examples() for member in self._members)
+    def sums(self, declared: Sequence[int]) -> Iterator[SimulatedProposal]:
+        """Play rounds of parallel partners while the votes show gains, and yield each verdict."""
+        course, weights = Course.first(UpdateLayout(self.module)), member_weights(declared)
+        last_gain = 0
+        for number in range(1, self._settings.rounds + 1):
+            if following := self._sum(course, weights):
+                course = following
+                proposal = self._decide(number, 1, None, self._committee(None), course.proposal)
+                last_gain = number if proposal.accepted and proposal.votes else last_gain
+                yield proposal
+            if number - last_gain == self._settings.patience:
+                return
+
+    def _sum(self, course: Course, weights: Sequence[int]) -> Course | None:
+        """The course after one more sum. None if the round is void, since too few took part."""
+        total, counted = np.zeros(course.layout.size, np.int32), []
+        for member, (learner, weight) in enumerate(zip(self._members, weights, strict=True)):
+            if trained := learner.train_on_all(course.start):
+                total += course.update(self._tampered(member, course.start, trained), weight)
+                counted.append(weight)
+        if len(counted) < FEWEST_FOR_A_SUM or not has_quorum(len(counted), len(weights)):
+            return None
+        return course.after(total, counted, self._settings.momentum)
 
     def _turn(self, number: int, partner: int) -> Iterator[SimulatedProposal]:
-        learner = self._members[partner]
-        others = np.delete(np.arange(len(self._members)), partner)
-        committee = sorted(self._rng.choice(others, self._bar.validators, replace=False).tolist())
+        learner, committee = self._members[partner], self._committee(partner)
         weights, lots = self._accepted, []
         for attempt in range(1, self._settings.tries + 1):
             lot = learner.lots.next_unused()
             trained = None if lot is None else learner.train(weights, lot, self._seed())
             if lot is None or trained is None:
                 return
-            weights = self._tamper[partner](trained) if partner in self._tamper else trained
+            weights = self._tampered(partner, weights, trained)
             lots.append(lot)
-            votes = self._votes(committee, partner, weights)
-            accepted = accepts(self._bar, list(votes.values()))
+            proposal = self._decide(number, attempt, partner, committee, weights)
             for member in self._members:
-                member.lots.record(lots if member is learner else [], accepted=accepted)
-            if accepted:
-                self._accepted = weights
-                load_weights(self.module, weights)
-            yield SimulatedProposal(number, attempt, partner, votes, accepted)
-            if accepted:
+                member.lots.record(lots if member is learner else [], accepted=proposal.accepted)
+            yield proposal
+            if proposal.accepted:
                 return
 
-    def _votes(self, committee: list[int], partner: int, proposed: bytes) -> dict[int, int]:
+    def _tampered(self, member: int, start: bytes, trained: bytes) -> bytes:
+        return self._tamper[member](start, trained) if member in self._tamper else trained
+
+    def _committee(self, partner: int | None) -> list[int]:
+        voters = [at for at, member in enumerate(self._members) if member.votes and at != partner]
+        if (bar := bar_among(self._rule, len(voters))) is None:
+            return []
+        return sorted(self._rng.choice(voters, bar.validators, replace=False).tolist())
+
+    def _decide(
+        self, number: int, attempt: int, partner: int | None, committee: list[int], proposed: bytes
+    ) -> SimulatedProposal:
         votes = {}
         for validator in committee:
             learner = self._members[validator]
             honest = learner.vote(self._rule, self._accepted, proposed, self._seed())
             for vote in self._conduct(validator, partner).votes(self._rule, honest):
                 votes[validator] = vote
-        return votes
+        bar = bar_among(self._rule, len(committee))
+        if accepted := bar is None or accepts(bar, list(votes.values())):
+            self._accepted = proposed
+            load_weights(self.module, proposed)
+        return SimulatedProposal(number, attempt, partner, votes, accepted)
 
     def _seed(self) -> int:
         return int(self._rng.integers(2**63))

@@ -43,6 +43,8 @@ def write_results(folder: Path, world: World, result: SimulationResult) -> tuple
         sections.append(section("Sites", side_by_side(*tables)))
     if result.proposals:
         sections.append(_proposals(result))
+    if result.relay.sealed_results or result.relay.too_few:
+        sections.append(_sealed_results(result))
     if result.rounds and settings.parties <= _MOST_PARTIES_SHOWN:
         sections += round_sections(world.schema, result.metric, list(_summaries(world, result)))
     write_page(page, "Covey simulation", subtitle, sections)
@@ -77,14 +79,23 @@ def _comparison(result: SimulationResult) -> Element:
 
 
 def _proposals(result: SimulationResult) -> Element:
-    verdicts: dict[int, list[bool]] = {}
+    verdicts: dict[int | None, list[bool]] = {}
     for proposal in result.proposals:
         verdicts.setdefault(proposal.partner, []).append(proposal.accepted)
     rows = (
-        [party_name(party), str(len(made)), str(sum(made))]
+        ["Sums" if party is None else party_name(party), str(len(made)), str(sum(made))]
         for party, made in sorted(verdicts.items())
     )
     return section("Proposals", table(["", "Made", "Accepted"], rows))
+
+
+def _sealed_results(result: SimulationResult) -> Element:
+    shown = dict.fromkeys(result.relay.too_few, "too few")
+    for party, metrics in result.relay.sealed_results.items():
+        shown[party] = ", ".join(f"{METRIC_NAMES[name]} {one:.2f}" for name, one in metrics.items())
+    rows = ([party_name(party), shown[party]] for party in sorted(shown)[:_MOST_PARTIES_SHOWN])
+    note = "The final model on the examples that each party sealed. A real relay proves these."
+    return section("Sealed results", table(["", "Result"], rows), note=note)
 
 
 def _summaries(world: World, result: SimulationResult) -> Iterator[RoundSummary]:

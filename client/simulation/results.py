@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from covey.client.data.target import Target
 from covey.client.simulation.measures import Measured, shown_metric
@@ -11,9 +11,6 @@ from covey.client.simulation.settings import Simulation
 from covey.prover.formats import SIMULATION_RESULTS
 from covey.prover.tallies.counting import Tally
 from covey.prover.tallies.task import Metric
-
-if TYPE_CHECKING:
-    from covey.client.simulation.relay_turns import SimulatedProposal
 
 Measurements = dict[int, Measured]
 """Each honest party's model, measured on held-out examples at the end of one round."""
@@ -31,6 +28,27 @@ class ExchangeRound:
 
 
 @dataclass(frozen=True)
+class SimulatedProposal:
+    """One verdict of a relay. A sum has no partner."""
+
+    round: int
+    attempt: int
+    partner: int | None
+    votes: dict[int, int]
+    accepted: bool
+
+
+@dataclass(frozen=True)
+class RelayOutcome:
+    """How a relay went. `sealed_results` has the final model's metrics on each party's seal."""
+
+    proposals: list[SimulatedProposal] = field(default_factory=list)
+    accepted_examples: int = 0
+    too_few: list[int] = field(default_factory=list)
+    sealed_results: dict[int, dict[str, float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class SimulationResult:
     """What a simulation found. `curves` has `covey` and each baseline, round by round."""
 
@@ -40,8 +58,11 @@ class SimulationResult:
     target: Target
     curves: dict[str, list[Measurements]]
     rounds: list[ExchangeRound] = field(default_factory=list)
-    proposals: list["SimulatedProposal"] = field(default_factory=list)
-    accepted_examples: int = 0
+    relay: RelayOutcome = field(default_factory=RelayOutcome)
+
+    @property
+    def proposals(self) -> list[SimulatedProposal]:
+        return self.relay.proposals
 
     @property
     def metric(self) -> str:
@@ -128,11 +149,17 @@ class SimulationResult:
         return {"rounds": rounds}
 
     def _relay(self) -> dict[str, Any]:
-        def tally(of_attackers: bool) -> dict[str, int]:
-            made = [
-                one for one in self.proposals if (one.partner in self.attackers) == of_attackers
-            ]
-            return {"made": len(made), "accepted": sum(one.accepted for one in made)}
-
-        proposals = {"honest": tally(False), "attackers": tally(True)}
-        return {"proposals": proposals, "accepted_examples": self.accepted_examples}
+        proposals = {side: {"made": 0, "accepted": 0} for side in ("honest", "attackers", "sums")}
+        for one in self.proposals:
+            side = "attackers" if one.partner in self.attackers else "honest"
+            counts = proposals["sums" if one.partner is None else side]
+            counts["made"] += 1
+            counts["accepted"] += one.accepted
+        results = map(self.relay.sealed_results.get, range(self.settings.parties))
+        return {
+            "partners": "all" if self.settings.parallel else "one",
+            "proposals": proposals,
+            "accepted_examples": self.relay.accepted_examples,
+            "too_few": self.relay.too_few,
+            "sealed_results": list(results),
+        }

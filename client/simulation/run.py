@@ -41,11 +41,11 @@ def simulate(
     if settings.protocol == "relay":
         from covey.client.simulation.relay import simulate_relay  # SciPy is slow to import
 
-        ((proposals, accepted, curve),) = workers.run([partial(simulate_relay, make_world)])
+        ((relay, curve),) = workers.run([partial(simulate_relay, make_world)])
         advance(settings.rounds)
         if len(curve) < settings.rounds:  # The baselines get no more rounds than the relay took.
             make_world = world_maker(settings := settings.model_copy(update={"rounds": len(curve)}))
-        result = SimulationResult(settings, *facts, {"covey": curve}, [], proposals, accepted)
+        result = SimulationResult(settings, *facts, {"covey": curve}, relay=relay)
     else:
         rounds, curve = simulate_exchange(make_world, workers, partial(advance, 1))
         result = SimulationResult(settings, *facts, {"covey": curve}, rounds)

@@ -15,7 +15,7 @@ from covey.client.data.examples import DataError
 from covey.client.data.splits import parse_split
 from covey.client.project.config import DataSettings
 from covey.client.project.exchange_settings import Address, ExchangeSettings
-from covey.client.project.relay_settings import RelaySettings
+from covey.client.project.relay_settings import FEWEST_FOR_A_SUM, RelaySettings
 from covey.client.simulation.of_project import project_settings
 from covey.client.training.privacy_settings import PrivacySettings
 from covey.client.training.settings import TrainingSettings
@@ -37,7 +37,7 @@ ATTACKS = {
         "withhold",
         "absent",
     ),
-    "relay": (*_ON_DATA, "noise", "lie", "absent"),
+    "relay": (*_ON_DATA, "noise", "reverse", "inflate", "lie", "absent"),
 }
 
 _MOST_ROUNDS = 10_000
@@ -107,8 +107,9 @@ Located = Annotated[str, Field(min_length=1), BeforeValidator(_located)]
 class Simulation(DataSettings):
     """A simulation's settings: the tables of covey.toml, with the keys of [data] at the top.
 
-    A relay's round is one turn for each member; `turns` limits their number, as `relay.rounds`
-    does in a project. `addresses` are the parties' in order, for `exchange.graph` to name.
+    A relay's round is one sum or, with one partner, a turn for each member. `turns` limits the sums
+    or turns, as `relay.rounds` does in a project. `addresses` are the parties' in order, for
+    `exchange.graph` to name.
     """
 
     project: Located | None = None
@@ -162,6 +163,9 @@ class Simulation(DataSettings):
             settings = cls.model_validate(tables, strict=False)
         except ValidationError as error:
             raise InvalidSimulation(explain(error, "simulation settings")) from None
+        if settings.parallel and "rounds" not in given:
+            turns = min(settings.turns or settings.relay.rounds, _MOST_ROUNDS)
+            return settings.model_copy(update={"rounds": turns, "turns": turns})
         if settings.turns is None or "rounds" in given:
             return settings
         rounds = min(math.ceil(settings.turns / settings.parties), _MOST_ROUNDS)
@@ -174,6 +178,24 @@ class Simulation(DataSettings):
     @property
     def attackers(self) -> int:
         return int(self.attack.partition(":")[2]) if self.attack else 0
+
+    @property
+    def parallel(self) -> bool:
+        """Whether this is a relay in which all members are partners in each round."""
+        return self.protocol == "relay" and self.relay.parallel(self._present)
+
+    @property
+    def momentum(self) -> float:
+        return self.relay.momentum if self.parallel else self.merge.momentum
+
+    @property
+    def stretches(self) -> dict[str | None, float]:
+        """The attacks that multiply a relay member's update, and by what."""
+        return {"reverse": -1, "inflate": self.factor} if self.protocol == "relay" else {}
+
+    @property
+    def _present(self) -> int:
+        return self.parties - (self.attackers if self.attack_kind == "absent" else 0)
 
     @property
     def model_code(self) -> Path | None:
@@ -224,6 +246,8 @@ class Simulation(DataSettings):
                 raise ValueError(f"an attack is KIND:COUNT, with KIND one of {kinds}")
             if int(count) >= self.parties:
                 raise ValueError(f"{count} attackers leave none of {self.parties} parties honest")
+        if self.parallel and self._present < FEWEST_FOR_A_SUM:
+            raise ValueError(f'relay.partners = "all" needs {FEWEST_FOR_A_SUM} members or more')
         return self
 
 

@@ -12,11 +12,12 @@ import networkx as nx
 import numpy as np
 from torch import nn
 
-from covey.client.data.examples import DataError, Examples
+from covey.client.data.examples import Examples
 from covey.client.data.schema import Schema
 from covey.client.exchange.graph import members_graph
 from covey.client.project.model_code import model_in, training_step_in
-from covey.client.relay.hold_out import hold_out
+from covey.client.relay.hold_out import split_rows
+from covey.client.relay.planning import planned_passes
 from covey.client.simulation.attacks import (
     Trigger,
     blended_pattern,
@@ -50,7 +51,8 @@ _USUAL_DEGREE = 3
 class World:
     """A simulation's parties and data. `pool` is in the rounds' order; none sees `held_out`.
 
-    In a relay, each member judges proposals on its `private_tests`, whose labels no attack changes.
+    In a relay, each member judges proposals on its `private_tests`, whose labels no attack changes,
+    and keeps `sealed` for its closing result.
     """
 
     settings: Simulation
@@ -62,6 +64,7 @@ class World:
     attackers: frozenset[int]
     graph: nx.Graph
     private_tests: Sequence[Examples] = ()
+    sealed: Sequence[Examples] = ()
     trigger: Trigger | None = None
 
     @property
@@ -149,6 +152,8 @@ class World:
 
     @cached_property
     def _privacy(self) -> "PrivateTraining | None":
+        if self.settings.parallel:  # A baseline's budget lasts as long as a member's.
+            return self.private_training(min(self.settings.rounds, planned_passes(parallel=True)))
         return self.private_training(self.settings.rounds)
 
     @cached_property
@@ -179,11 +184,14 @@ def build_world(settings_json: str, _stamp: str) -> World:
         raise InvalidSimulation(
             f"the attack {settings.attack_kind} needs classes; try shuffle-labels for this task"
         )
-    private_tests = []
+    private_tests, sealed = [], []
     if settings.protocol == "relay":
         for party, share in enumerate(shares):
-            shares[party], tests = _hold_out(settings, party, share)
-            private_tests.append(tests)
+            key, is_private = settings.rng("hold out", party).bytes(32), bool(settings.privacy)
+            rows = split_rows(share, settings.relay, key, is_private)
+            shares[party] = share.take(rows.training)
+            private_tests.append(share.take(rows.voting))
+            sealed.append(share.take(rows.sealed))
     order = settings.rng("attackers").permutation(settings.parties)
     attackers = order[: settings.attackers].tolist()
     trigger = _trigger(settings, pool)
@@ -205,16 +213,9 @@ def build_world(settings_json: str, _stamp: str) -> World:
         frozenset(attackers),
         _graph(settings),
         private_tests,
+        sealed,
         trigger,
     )
-
-
-def _hold_out(settings: Simulation, party: int, share: Examples) -> tuple[Examples, Examples]:
-    try:
-        return hold_out(share, settings.relay.held_out, settings.rng("hold out", party).bytes(32))
-    except DataError as error:
-        name = settings.sites[party] if settings.sites else f"party {party}"
-        raise DataError(f"{name}: {error}") from None
 
 
 def _trigger(settings: Simulation, sample: Examples) -> Trigger | None:

@@ -27,9 +27,12 @@ def float_outputs(module: nn.Module, x: NDArray[np.float32], kind: TaskKind) -> 
     return _logits(module, x, kind).nan_to_num(0, 0, 0).double().numpy()
 
 
-def example_losses(module: nn.Module, examples: Examples) -> NDArray[np.float64]:
+def example_losses(
+    module: nn.Module, examples: Examples, *, alone: bool = False
+) -> NDArray[np.float64]:
+    """Each example's loss. `alone`, it depends on no other example."""
     logits, labels = _logits(module, examples.x, examples.kind).double(), label_tensor(examples)
-    return loss_of(examples.kind)(logits, labels).numpy()
+    return loss_of(examples.kind, alone=alone)(logits, labels).numpy()
 
 
 def _logits(module: nn.Module, x: NDArray[np.float32], kind: TaskKind) -> Tensor:

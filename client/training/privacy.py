@@ -1,5 +1,6 @@
 """DP-SGD with Opacus's clipping and accounting. A pass is charged on disk before it is made.
 
+A relay's votes are charged to the same account.
 The guarantee is per example, added or removed. The number of examples is treated as public.
 """
 
@@ -38,6 +39,9 @@ except ModuleNotFoundError as error:
 # Opacus's own orders stop at 63, which cannot show an epsilon under about 0.1.
 _ORDERS = [*RDPAccountant.DEFAULT_ALPHAS, 96, 128, 192, 256, 512, 1024]
 _MOST_NOISE = 1e6  # the multiplier at which Opacus gives up
+# The parts of epsilon for which training and votes are planned, where there are both. Rényi
+# accounting adds them up nearly as squares, so together they fit the whole.
+_TRAINING_PART, _VOTING_PART = 0.8, 0.35
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +59,7 @@ class PrivateTraining:
     ) -> None:
         self._settings = settings
         self._planned_epochs = settings.epochs or planned_epochs
+        self._planned_votes = 0
         self._state = state
         stored = state.read_json(ACCOUNT) if state else None
         try:
@@ -104,6 +109,23 @@ class PrivateTraining:
             raise Diverged(f"training diverged: {error}") from error
         return True
 
+    def plan_votes(self, count: int) -> None:
+        """Set a part of the budget aside for this many votes."""
+        self._planned_votes = count
+
+    def noised(self, sums: NDArray[np.float64]) -> tuple[NDArray[np.float64], float] | None:
+        """Charge a vote, and give its sums with Gaussian noise and that noise's deviation.
+
+        One example must change each sum by at most 1. None, once the planned votes are spent.
+        """
+        epsilon, delta = _VOTING_PART * self._settings.epsilon, self._settings.delta
+        noise = _noise_for(epsilon, delta, 1.0, self._planned_votes)
+        is_planned = self._steps.get((noise, 1.0), 0) < self._planned_votes
+        if not (is_planned and self._charge(noise, 1.0, 1)):
+            return None
+        deviation = noise * math.sqrt(len(sums))
+        return sums + deviation * ndtri(_uniform(len(sums), self.rng)), deviation
+
     def assume_spent(self, trainings: int, examples: Examples, training: TrainingSettings) -> None:
         """Set the account to that of a simulated party which has trained this many times."""
         noise, rate, steps = self._plan(examples, training, 1.0)
@@ -117,7 +139,8 @@ class PrivateTraining:
         epochs = training.epochs * share
         steps = math.ceil(epochs / rate)
         planned = steps * max(1, round(self._planned_epochs / epochs))
-        return _noise_for(self._settings.epsilon, self._settings.delta, rate, planned), rate, steps
+        epsilon = self._settings.epsilon * (_TRAINING_PART if self._planned_votes else 1)
+        return _noise_for(epsilon, self._settings.delta, rate, planned), rate, steps
 
     def _charge(self, noise: float, rate: float, steps: int) -> bool:
         after = self._steps | {(noise, rate): self._steps.get((noise, rate), 0) + steps}

@@ -48,6 +48,19 @@ class VoteRange(Enum):
     def highest(self) -> int:
         return round(self.value[1] * UNIT)
 
+    def votes(self, values: Floats) -> NDArray[np.int64]:
+        """These values in fixed point and within the range. One that is no number is the lowest."""
+        bounded = np.clip(np.nan_to_num(values, nan=-np.inf), *self.value)
+        return np.asarray(np.rint(bounded * UNIT), np.int64)
+
+    def of_p_values(self, p_values: Floats) -> Floats:
+        """What a validator with this p-value measures, under a test that gives one."""
+        if self is VoteRange.FISHER_TERM:
+            return -2 * np.log(p_values)
+        if self is VoteRange.HALF_MINUS_P:
+            return 0.5 - p_values
+        return np.asarray(stats.norm.isf(p_values))
+
 
 def cast_vote(
     rule: Rule, current: ArrayLike, proposed: ArrayLike, rng: np.random.Generator | None = None
@@ -73,8 +86,7 @@ def cast_votes(
             usable &= np.isfinite(gains.var(axis=-1))
             if usable.any():
                 values[usable] = _measure(rule, before[usable], gains[usable], rng)
-    bounded = np.clip(np.nan_to_num(values, nan=-np.inf), *span.value)
-    return np.asarray(np.rint(bounded * UNIT), np.int64)
+    return span.votes(values)
 
 
 def _measure(rule: Rule, before: Floats, gains: Floats, rng: np.random.Generator | None) -> Floats:
@@ -83,12 +95,8 @@ def _measure(rule: Rule, before: Floats, gains: Floats, rng: np.random.Generator
             return np.asarray(gains.mean(axis=-1))
         case VoteRange.ONE_MINUS_RATIO:
             return np.asarray(gains.mean(axis=-1) / np.abs(before.mean(axis=-1)))
-        case VoteRange.FISHER_TERM:
-            return -2 * np.log(_p_values(rule, gains, rng))
-        case VoteRange.HALF_MINUS_P:
-            return 0.5 - _p_values(rule, gains, rng)
-        case VoteRange.NORMAL_SCORE:
-            return np.asarray(stats.norm.isf(_p_values(rule, gains, rng)))
+        case span:
+            return span.of_p_values(_p_values(rule, gains, rng))
 
 
 def _p_values(rule: Rule, gains: Floats, rng: np.random.Generator | None) -> Floats:

@@ -35,6 +35,16 @@ def bar_for(rule: Rule, validators: int) -> Bar:
     return Bar(validators, liars, max(0, math.ceil(critical * UNIT)), span.lowest, studentised)
 
 
+def bar_among(rule: Rule, voters: int) -> Bar | None:
+    """The bar when this many members can vote, or None if proposals are accepted unjudged.
+
+    Raises InvalidRule if there are voters, but too few for the liars that the rule was set for.
+    """
+    if voters == 0 or (voters < rule.fewest_validators and not rule.liars):
+        return None
+    return bar_for(rule, min(voters, rule.committee))
+
+
 def all_bars(rule: Rule) -> list[Bar]:
     """A bar for each number of validators that the rule allows, as the contract stores them."""
     return [bar_for(rule, size) for size in range(rule.fewest_validators, rule.committee + 1)]

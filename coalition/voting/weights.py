@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from statistics import median_low
 
-USUAL_WEIGHT = 32
-HEAVIEST = 2 * USUAL_WEIGHT
+from covey.prover.circuit.blocks import HEAVIEST
+
+USUAL_WEIGHT = HEAVIEST // 2
 # A sum of one heavy update and two weightless ones would hide nothing.
 LIGHTEST = USUAL_WEIGHT // 4
 

@@ -10,6 +10,8 @@ from scripts.experiments.lab import Lab, percent, plot, print_table
 # a little under the thesis's, so that every member has exactly two lots, or eight.
 _MEMBERS = {
     "protocol": "relay",
+    "relay.partners": "one",
+    "relay.sealed_examples": 0,
     "parties": 10,
     "examples": 30_000,
     "relay.held_out": 1 / 3,

@@ -15,8 +15,9 @@ from pathlib import Path
 from covey.client.base.state import StateFolder
 from covey.client.chain.membership import hold_between_rounds
 from covey.client.exchange.contract import ExchangeContract
+from covey.client.project.relay_settings import RelaySettings
 from covey.client.relay.contract import RelayContract
-from covey.client.relay.hold_out import hold_out_key, hold_out_rows
+from covey.client.relay.hold_out import hold_out_key, split_rows
 from covey.client.relay.record import Record
 from covey.client.run.local import LocalFederation
 from covey.client.training.privacy import PrivateTraining
@@ -74,7 +75,7 @@ def play_relay(local):
     contract, member = RelayContract(local.chain, local.address), local.parties[0]
     decided = Record(contract).decided()
     with StateFolder(local.state_path(0)) as state:
-        _, held_out = hold_out_rows(EXAMPLES, 0.5, hold_out_key(state))
+        held_out = split_rows(EXAMPLES, RelaySettings(held_out=0.5), hold_out_key(state), True)[1]
     return {
         "model": contract.status().model,
         "draw_key": contract.draw_key(member)[0],

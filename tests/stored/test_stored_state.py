@@ -12,9 +12,10 @@ from covey.client.base.state import StateFolder
 from covey.client.chain.journal import Journal
 from covey.client.chain.transactions import Sender
 from covey.client.federation.member import Member
+from covey.client.project.relay_settings import RelaySettings
 from covey.client.relay import contract as relay
 from covey.client.relay.draw import public_key
-from covey.client.relay.hold_out import hold_out_key, hold_out_rows
+from covey.client.relay.hold_out import hold_out_key, split_rows
 from covey.client.relay.notes import Notes
 from covey.client.relay.store import ModelStore
 from covey.client.training.privacy import PrivateTraining
@@ -100,7 +101,8 @@ def test_a_relay_member_finds_its_model_secrets_proposals_and_votes(stored):
     store = ModelStore(state, None, SimpleNamespace(route=lambda *_: None), dict, 0)
     load_weights(build_model((4,), 2), store.get(bytes.fromhex(facts["model"])))
     assert public_key(notes.draw_secret()).hex() == facts["draw_key"]
-    assert hold_out_rows(EXAMPLES, 0.5, hold_out_key(state))[1].tolist() == facts["held_out"]
+    rows = split_rows(EXAMPLES, RelaySettings(held_out=0.5), hold_out_key(state), private=True)
+    assert rows.voting.tolist() == facts["held_out"]
     for number, attempt, model in facts["proposals"]:
         assert notes.candidate(number, attempt) == (bytes.fromhex(model), list(range(attempt)))
     for number, attempt, proposal, vote, salt in facts["votes"]:

@@ -1,15 +1,13 @@
-import numpy as np
 import pytest
 import safetensors.torch
 import torch
 from torch import nn
 
 from covey.client.base.settings import InvalidConfig
-from covey.client.data.examples import DataError
 from covey.client.demo.relay import choose_saboteurs
 from covey.client.project.relay_settings import RelaySettings
-from covey.client.relay.hold_out import hold_out
 from covey.client.relay.learner import RelayLearner
+from covey.client.relay.planning import planned_votes
 from covey.client.simulation.relay_turns import SimulatedRelay
 from covey.client.training.evaluate import accuracy
 from covey.client.training.privacy import PrivateTraining
@@ -27,20 +25,6 @@ INITIAL = dump_weights(network())
 def learner(privacy=None, **settings):
     settings = RelaySettings(lot_size=100, test_examples=50, **settings)
     return RelayLearner(network(), blobs(200, 0), blobs(200, 1), TRAINING, settings, None, privacy)
-
-
-def test_an_example_keeps_its_side_when_the_file_changes():
-    examples = blobs(400, 0)
-    _, tests = hold_out(examples.take(slice(300)), 0.25, b"key")
-    reordered = examples.take(np.r_[399:-1:-1, 0:400])
-    training, more_tests = hold_out(reordered, 0.25, b"key")
-    assert set(tests.x[:, 0]) < set(more_tests.x[:, 0])
-    assert not set(training.x[:, 0]) & set(more_tests.x[:, 0])
-
-
-def test_too_little_data_is_refused():
-    with pytest.raises(DataError, match=r"relay\.held_out"):
-        hold_out(blobs(30, 0), 0.25, b"key")
 
 
 @pytest.mark.parametrize(
@@ -84,7 +68,9 @@ def test_a_proposal_goes_part_of_the_way():
 
 def test_every_proposal_is_charged_until_the_budget_is_spent():
     member = learner(PrivateTraining(PrivacySettings(epsilon=2, delta=1e-5), planned_epochs=2))
-    assert [member.train(INITIAL, 0) is None for _ in range(5)] == [False] * 4 + [True]
+    for _ in range(planned_votes(parallel=False)):
+        member.vote(Rule(), INITIAL, INITIAL)
+    assert [member.train(INITIAL, 0) is None for _ in range(8)][3::4] == [False, True]
 
 
 def simulate(**options):
@@ -95,7 +81,7 @@ def simulate(**options):
     splits = zip(shares, tests, strict=True)
     members = [RelayLearner(network(), *split, training, settings) for split in splits]
     relay = SimulatedRelay(network(), members, settings, seed=0, **options)
-    return relay, list(relay.run())
+    return relay, list(relay.turns()), members
 
 
 def test_a_simulated_relay_learns_despite_a_bad_partner_and_its_accomplice():
@@ -103,10 +89,11 @@ def test_a_simulated_relay_learns_despite_a_bad_partner_and_its_accomplice():
         lie = Conduct.HIGH if partner == 1 else Conduct.LOW
         return lie if validator == 2 else Conduct.HONEST
 
-    relay, proposals = simulate(conduct=accomplice)
+    relay, proposals, members = simulate(conduct=accomplice)
     assert {proposal.accepted for proposal in proposals if proposal.partner == 1} == {False}
     assert max(proposal.attempt for proposal in proposals) == 2
-    assert relay.accepted_examples() == sum(100 * p.attempt for p in proposals if p.accepted)
+    accepted_examples = sum(member.lots.accepted_examples() for member in members)
+    assert accepted_examples == sum(100 * p.attempt for p in proposals if p.accepted)
     assert accuracy(relay.module, blobs(500, 99)) > 0.9
 
 

@@ -129,7 +129,7 @@ def test_a_new_project_rehearses_its_sample_parties(tmp_path, protocol):
     result = run_simulation(tmp_path)
     assert len(result.sites) == 3
     assert result.accuracy["covey"] > 0.85
-    assert len(result.curves["alone"]) == len(result.curves["covey"]) < 10
+    assert len(result.curves["alone"]) == len(result.curves["covey"]) < 50
     assert len(world(project=tmp_path, parties=4, protocol="exchange").shares) == 4
 
 
@@ -159,7 +159,7 @@ def test_a_sweep_runs_again_after_a_site_or_the_code_has_changed(tmp_path, files
         ({"model": "absent.py"}, "no Python file at .*absent.py"),
         ({"test": "absent.csv"}, "cannot read absent.csv"),
         ({"classes": "ill,well"}, "healthy"),
-        ({"protocol": "relay", "relay.held_out": 0.001}, r"b\.csv: relay.held_out"),
+        ({"protocol": "relay", "relay.partners": "all", "attack": "absent:1"}, "needs 3 members"),
         ({"addresses": A}, "1 addresses for 3 parties"),
     ],
 )

@@ -13,6 +13,7 @@ from covey.client.simulation.settings import InvalidSimulation, Simulation
 from covey.client.simulation.workers import open_workers
 
 DEMO = {"parties": 6, "coalitions": 2, "rounds": 3, "split": "dirichlet:0.3", "baselines": "alone"}
+ONE_PARTNER = {"partners": "one", "lot_size": 250}
 
 
 def make_world(**settings):
@@ -105,7 +106,7 @@ def test_the_servers_momentum_starts_with_its_second_mean():
 
 
 def test_a_relay_refuses_liars_and_still_learns():
-    result = run(protocol="relay", split="iid", attack="lie:1", **{"relay.lot_size": 250})
+    result = run(protocol="relay", split="iid", attack="lie:1", relay=ONE_PARTNER)
     proposals = result.summary()["proposals"]
     assert proposals["attackers"]["made"] > proposals["attackers"]["accepted"] == 0
     assert result.accuracy["covey"] > 0.8

@@ -40,7 +40,7 @@ def test_the_example_project_beats_training_alone(tmp_path, task):
 
 @pytest.mark.parametrize("task", METRICS)
 def test_a_relay_learns_and_refuses_shuffled_labels(task):
-    relay = {"lot_size": 150}
+    relay = {"partners": "one", "lot_size": 150, "sealed_examples": 0}
     settings = {"protocol": "relay", "parties": 4, "epochs": 10, "attack": "shuffle-labels:1"}
     summary = run_simulation(data=task, baselines="none", relay=relay, **settings).summary()
     assert summary[METRICS[task]]["covey"] > 0.6
