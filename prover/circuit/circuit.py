@@ -4,6 +4,7 @@ Every relation is checked at one random point, so each of its indices has become
 weights and each view a `Reading`: one weighted sum over the committed cells.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import NamedTuple
@@ -177,8 +178,58 @@ class Layout:
 
 
 @dataclass(frozen=True, eq=False)
-class Circuit:
-    """A compiled circuit. The verifier needs the fields down to `constants`; the prover, all.
+class Constraints(ABC):
+    """What any circuit has. The verifier needs the fields down to `constants`; the prover, all."""
+
+    layout: Layout
+    relations: tuple[str, ...]
+    factors: tuple[Factor, ...]
+    products: tuple[Product, ...]
+    linear_terms: tuple[LinearTerm, ...]
+    public_sums: tuple[PublicSum, ...]
+    table_sums: tuple[TableSum, ...]
+    variables: int
+    constants: bytes
+    derived: tuple[Derived, ...]
+    lookups: tuple[TableLookup, ...]
+    permutations: tuple[Permutation, ...]
+
+    @property
+    @abstractmethod
+    def description(self) -> bytes:
+        """What was compiled. The encoded circuit holds its digest."""
+
+    @property
+    @abstractmethod
+    def multiplier_count(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def scale_count(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def outputs_length(self) -> int: ...
+
+    @property
+    def column_power(self) -> int:
+        return self.layout.column_power
+
+    @property
+    def pad_count(self) -> int:
+        """One pad for each number that the two sumchecks send, and the spare ones."""
+        products = 1 + PRODUCT_DEGREE * (self.variables + 1) + len(self.factors)
+        cells = LINEAR_DEGREE * self.layout.address_bits
+        return SPARE_PADS_BEFORE + products + cells + SPARE_PADS_AFTER
+
+    @property
+    def srs_size(self) -> int:
+        return max(1 << self.column_power, self.pad_count)
+
+
+@dataclass(frozen=True, eq=False)
+class Circuit(Constraints):
+    """The compiled circuit of a network.
 
     With a scorecard the outputs are tallies, and the batch has labels and starts with the probes.
     The model is committed in columns of 2^weight_power cells.
@@ -189,27 +240,19 @@ class Circuit:
     signature_rule: SignatureRule
     scorecard: Scorecard | None
     weight_power: int
-    layout: Layout
-    relations: tuple[str, ...]
-    factors: tuple[Factor, ...]
-    products: tuple[Product, ...]
-    linear_terms: tuple[LinearTerm, ...]
-    public_sums: tuple[PublicSum, ...]
-    table_sums: tuple[TableSum, ...]
-    variables: int
-    constants: bytes
     privates: tuple[Private, ...]
-    derived: tuple[Derived, ...]
-    lookups: tuple[TableLookup, ...]
-    permutations: tuple[Permutation, ...]
+
+    @property
+    def description(self) -> bytes:
+        return self.architecture.to_json().encode()
+
+    @property
+    def scale_count(self) -> int:
+        return len(self.architecture.shapes)
 
     @property
     def batch_size(self) -> int:
         return self.data.examples
-
-    @property
-    def column_power(self) -> int:
-        return self.layout.column_power
 
     @property
     def multiplier_count(self) -> int:
@@ -231,14 +274,3 @@ class Circuit:
         samples = self.data.inputs.shape[-1]
         rows = bytes(samples) + outputs[self._signature_offset :]
         return Outputs.decode(self.architecture, samples, self.signature_rule, rows).signature
-
-    @property
-    def pad_count(self) -> int:
-        """One pad for each number that the two sumchecks send, and the spare ones."""
-        products = 1 + PRODUCT_DEGREE * (self.variables + 1) + len(self.factors)
-        cells = LINEAR_DEGREE * self.layout.address_bits
-        return SPARE_PADS_BEFORE + products + cells + SPARE_PADS_AFTER
-
-    @property
-    def srs_size(self) -> int:
-        return max(1 << self.column_power, self.pad_count)

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from itertools import chain
+from typing import Any
 
 from covey.prover.circuit.circuit import ROW, ROW_BITS, Circuit, Columns, Layout, TableSum
 from covey.prover.circuit.data import DataLayout
@@ -52,7 +53,19 @@ def compile_circuit(
     data = _data_layout(architecture, batch_size, signature_rule, scorecard)
     sheet = constrain_network(architecture, data, signature_rule, scorecard)
     layout, lookups = _lay_out(sheet, architecture, data, scorecard, column_power, weight_power)
+    return Circuit(
+        architecture=architecture,
+        data=data,
+        scorecard=scorecard,
+        weight_power=weight_power,
+        signature_rule=signature_rule,
+        privates=tuple(sheet.builder.privates),
+        **lower(sheet, layout, lookups),
+    )
 
+
+def lower(sheet: Worksheet, layout: Layout, lookups: list[TableLookup]) -> dict[str, Any]:
+    """The fields of `Constraints`, for a worksheet whose tensors have been laid out."""
     builder, lowering, table_sums = sheet.builder, Lowering(layout.addresses), []
     for relation in chain(builder.relations, *map(permutation_relations, sheet.permutations)):
         lowering.add(relation)
@@ -61,26 +74,20 @@ def compile_circuit(
         counts = layout.addresses[LookupTensors.of(lookup).counts]
         table_sums.append(TableSum(number, counts, builder.constant(lookup.table).offset))
 
-    return Circuit(
-        architecture=architecture,
-        data=data,
-        scorecard=scorecard,
-        weight_power=weight_power,
-        signature_rule=signature_rule,
-        layout=layout,
-        relations=tuple(lowering.names),
-        factors=tuple(lowering.factors),
-        products=tuple(lowering.products),
-        linear_terms=tuple(lowering.linear_terms),
-        public_sums=tuple(lowering.public_sums),
-        table_sums=tuple(table_sums),
-        variables=lowering.variables,
-        constants=bytes(builder.constants),
-        privates=tuple(builder.privates),
-        derived=tuple(sheet.derived),
-        lookups=tuple(lookups),
-        permutations=tuple(sheet.permutations),
-    )
+    return {
+        "layout": layout,
+        "relations": tuple(lowering.names),
+        "factors": tuple(lowering.factors),
+        "products": tuple(lowering.products),
+        "linear_terms": tuple(lowering.linear_terms),
+        "public_sums": tuple(lowering.public_sums),
+        "table_sums": tuple(table_sums),
+        "variables": lowering.variables,
+        "constants": bytes(builder.constants),
+        "derived": tuple(sheet.derived),
+        "lookups": tuple(lookups),
+        "permutations": tuple(sheet.permutations),
+    }
 
 
 def cell_count(

@@ -1,6 +1,6 @@
 """What a circuit costs to verify on chain, and the column length that suits it."""
 
-from covey.prover.circuit.circuit import Axis, Circuit
+from covey.prover.circuit.circuit import Axis, Constraints
 from covey.prover.circuit.compile import (
     MAX_COLUMN_POWER,
     MIN_COLUMN_POWER,
@@ -29,7 +29,7 @@ _GAS_PER_OUTPUT_BYTE = 26
 _GAS_PER_PUBLIC_NUMBER = 30
 
 
-def estimate_gas(circuit: Circuit) -> int:
+def estimate_gas(circuit: Constraints) -> int:
     """The gas of a transaction that hands one proof to the verifier."""
     readings = [term.reading for term in circuit.linear_terms]
     readings += [factor.reading for factor in circuit.factors]

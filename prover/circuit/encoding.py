@@ -19,7 +19,7 @@ from covey.prover.circuit.circuit import (
     ROW_BITS,
     UNIT,
     Axis,
-    Circuit,
+    Constraints,
     Product,
     PublicSum,
     Reading,
@@ -48,16 +48,16 @@ _Record = list[bytes | _Value]
 
 
 @lru_cache(maxsize=8)
-def encode_circuit(circuit: Circuit, tau_g2: bytes) -> bytes:
-    architecture, layout = circuit.architecture, circuit.layout
-    digest = hashlib.sha256(domains.ARCHITECTURE_DIGEST + architecture.to_json().encode()).digest()
+def encode_circuit(circuit: Constraints, tau_g2: bytes) -> bytes:
+    layout = circuit.layout
+    digest = hashlib.sha256(domains.ARCHITECTURE_DIGEST + circuit.description).digest()
     lists, value_count, ones_bits = _lists(circuit)
     fields = [
         layout.column_power,
         layout.address_bits,
         circuit.variables,
         circuit.multiplier_count,
-        len(architecture.shapes),
+        circuit.scale_count,
         circuit.outputs_length,
         len(circuit.relations),
         len(circuit.factors),
@@ -70,7 +70,7 @@ def encode_circuit(circuit: Circuit, tau_g2: bytes) -> bytes:
     return tau_g2 + digest + struct.pack(f">{len(fields)}I", *fields) + b"".join(lists)
 
 
-def _lists(circuit: Circuit) -> tuple[list[bytes], int, int]:
+def _lists(circuit: Constraints) -> tuple[list[bytes], int, int]:
     """The lists in the header's order, how many values they need, and how many pairs of ones."""
     first_factor = _FIRST_WEIGHT + len(circuit.relations)
     readings = [
@@ -144,7 +144,7 @@ def _scalar(scalar: Scalar, times: int = 1) -> _Value:
     return _ONE if reduced == Scalar(1) else reduced
 
 
-def _product(circuit: Circuit, term: Product) -> _Record:
+def _product(circuit: Constraints, term: Product) -> _Record:
     variables = circuit.factors[term.factors[0]].variables if term.pointwise else 0
     head = _operands(_FIRST_WEIGHT + term.relation, _scalar(term.coefficient), [], ())
     factors = zip(term.factors, map(_scalar, term.shifts), strict=True)

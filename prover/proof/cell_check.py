@@ -16,7 +16,7 @@ from covey.prover.bn254.field import Vector, to_ints, to_vector
 from covey.prover.bn254.product_sum import ProductSum
 from covey.prover.bn254.table import Table
 from covey.prover.bn254.threads import map_parallel
-from covey.prover.circuit.circuit import LINEAR_DEGREE, ROW, ROW_BITS, Axis, Circuit
+from covey.prover.circuit.circuit import LINEAR_DEGREE, ROW, ROW_BITS, Axis, Constraints
 from covey.prover.constraints.layout import round_up
 from covey.prover.proof.claims import Challenges, count_weights, eq_pairs, reading_claims
 from covey.prover.proof.factors import axis_vector
@@ -42,7 +42,7 @@ class _WeightedCells:
 
 def prove_cells(
     transcript: ProofWriter,
-    circuit: Circuit,
+    circuit: Constraints,
     memory: Memory,
     challenges: Challenges,
     pads: Iterator[int],
@@ -81,7 +81,7 @@ def _combined(blocks: list[_WeightedCells], memory: Memory) -> list[Vector]:
     return [done[block] if block in done else block.combined(memory) for block in blocks]
 
 
-def _blocks(circuit: Circuit, challenges: Challenges) -> Iterator[_WeightedCells]:
+def _blocks(circuit: Constraints, challenges: Challenges) -> Iterator[_WeightedCells]:
     vector_of = cache(partial(axis_vector, challenges=challenges))
     for weight, reading in reading_claims(circuit, challenges):
         first, *rest = reading.axes

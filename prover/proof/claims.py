@@ -11,7 +11,7 @@ from covey.prover.circuit.circuit import (
     SPARE_PADS_AFTER,
     SPARE_PADS_BEFORE,
     Axis,
-    Circuit,
+    Constraints,
     Reading,
     Run,
     Source,
@@ -108,7 +108,7 @@ class Challenges:
         return product([pair[address >> bit & 1] for bit, pair in enumerate(pairs, bits)])
 
 
-def reading_claims(circuit: Circuit, challenges: Challenges) -> list[tuple[int, Reading]]:
+def reading_claims(circuit: Constraints, challenges: Challenges) -> list[tuple[int, Reading]]:
     """Every reading with its weight in the one linear claim that the cell sumcheck proves."""
     linear = [
         (challenges.of_relation(term.relation) * challenges.scalar(term.coefficient), term.reading)
@@ -126,7 +126,7 @@ def reading_claims(circuit: Circuit, challenges: Challenges) -> list[tuple[int, 
     ]
 
 
-def count_weights(circuit: Circuit, table_sum: TableSum, challenges: Challenges) -> list[int]:
+def count_weights(circuit: Constraints, table_sum: TableSum, challenges: Challenges) -> list[int]:
     """The weights that make a table's row of counts add up to the table's side of the lookup."""
     keys = table_keys(circuit.constants[table_sum.table : table_sum.table + BYTE_VALUES])
     denominator = product([challenges.beta + key for key in keys])
@@ -134,7 +134,7 @@ def count_weights(circuit: Circuit, table_sum: TableSum, challenges: Challenges)
     return list(accumulate(keys[1:], lambda weight, _: weight * challenges.beta % R, initial=first))
 
 
-def pad_weights(circuit: Circuit, challenges: Challenges) -> list[int]:
+def pad_weights(circuit: Constraints, challenges: Challenges) -> list[int]:
     """How much of each pad is in the verifier's last claim, which comes from padded numbers."""
     point = [*challenges.product_point, challenges.t]
     weights = _after_rounds([1], point, PRODUCT_DEGREE)  # from the products' total on

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from covey.prover.bn254.curve import POINT_BYTES, Point, encode_point
 from covey.prover.bn254.field import random_scalar
-from covey.prover.circuit.circuit import ROW, Circuit, Columns
+from covey.prover.circuit.circuit import ROW, Circuit, Columns, Constraints
 from covey.prover.circuit.data import DataLayout
 from covey.prover.constraints.builder import Bytes
 from covey.prover.constraints.layout import round_up
@@ -32,8 +32,21 @@ def split_model(
     """The multipliers, columns and scales of an encoded commitment, with only points checked."""
     count = sum(architecture.multiplier_counts.values())
     count += scorecard.multiplier_count if scorecard else 0
-    points = weight_columns(architecture, column_power) * POINT_BYTES
-    layout = struct.Struct(f">{count}I{points}s{len(architecture.shapes)}d")
+    return _split(data, count, weight_columns(architecture, column_power), len(architecture.shapes))
+
+
+def stated_model(
+    circuit: Constraints, data: bytes
+) -> tuple[list[int], list[Point], tuple[float, ...]]:
+    """The multipliers, columns and scales of a statement's model, with only points checked."""
+    columns = circuit.layout.sections[Section.WEIGHTS].count
+    return _split(data, circuit.multiplier_count, columns, circuit.scale_count)
+
+
+def _split(
+    data: bytes, count: int, columns: int, scales: int
+) -> tuple[list[int], list[Point], tuple[float, ...]]:
+    layout = struct.Struct(f">{count}I{columns * POINT_BYTES}s{scales}d")
     if len(data) != layout.size:
         raise InvalidNetwork(f"the model's commitment takes {layout.size} bytes, not {len(data)}")
     fields = layout.unpack(data)

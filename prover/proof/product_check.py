@@ -5,7 +5,7 @@ from itertools import islice, zip_longest
 
 from covey.prover.bn254.field import R, product, to_ints
 from covey.prover.bn254.product_sum import Polynomial, ProductSum, multiply
-from covey.prover.circuit.circuit import PRODUCT_DEGREE, Circuit, Product, Source
+from covey.prover.circuit.circuit import PRODUCT_DEGREE, Constraints, Product, Source
 from covey.prover.proof.claims import Challenges
 from covey.prover.proof.factors import contracted_table, pointwise_table
 from covey.prover.proof.memory import Memory
@@ -16,7 +16,7 @@ class _ProductTerm:
     """One product. Past its own variables it is extended with zeros, and its tables are numbers."""
 
     def __init__(
-        self, circuit: Circuit, term: Product, memory: Memory, challenges: Challenges
+        self, circuit: Constraints, term: Product, memory: Memory, challenges: Challenges
     ) -> None:
         self._term, self._factors = term, list(dict.fromkeys(term.factors))
         self._shifts = [challenges.scalar(shift) for shift in term.shifts]
@@ -65,7 +65,7 @@ class _ProductTerm:
 
 def prove_products(
     transcript: ProofWriter,
-    circuit: Circuit,
+    circuit: Constraints,
     memory: Memory,
     challenges: Challenges,
     pads: Iterator[int],

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from covey.prover.bn254 import vectors
 from covey.prover.bn254.field import R, Vector, random_scalar, random_vector, to_ints
-from covey.prover.circuit.circuit import SPARE_PADS_BEFORE, Circuit
+from covey.prover.circuit.circuit import SPARE_PADS_BEFORE, Circuit, Constraints
 from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.constraints.builder import Bytes
 from covey.prover.constraints.relations import Section
@@ -15,7 +15,7 @@ from covey.prover.network.model import IntegerModel
 from covey.prover.proof import witness
 from covey.prover.proof.cell_check import prove_cells
 from covey.prover.proof.claims import Challenges, pad_weights
-from covey.prover.proof.commitments import ModelOpening, batch_piece, commit_batch, split_model
+from covey.prover.proof.commitments import ModelOpening, batch_piece, commit_batch, stated_model
 from covey.prover.proof.data import DataOpening
 from covey.prover.proof.memory import Memory
 from covey.prover.proof.opening import Committed, OpeningWeights, prove_opening
@@ -89,7 +89,7 @@ def _model_for(srs: Srs, circuit: Circuit, opening: ModelOpening) -> IntegerMode
 
 def prove_memory(
     srs: Srs,
-    circuit: Circuit,
+    circuit: Constraints,
     statement: Statement,
     memory: Memory,
     weight_blinders: tuple[int, ...],
@@ -99,9 +99,7 @@ def prove_memory(
     transcript = ProofWriter(statement)
     blinders = dict(enumerate(weight_blinders))
     blinders.update(enumerate(batch_blinders, circuit.layout.sections[Section.BATCH].start))
-    multipliers, _, _ = split_model(
-        circuit.architecture, circuit.weight_power, statement.model, circuit.scorecard
-    )
+    multipliers, _, _ = stated_model(circuit, statement.model)
     witness.derive(circuit, memory, multipliers)
 
     def send_section(section: Section) -> None:
@@ -134,7 +132,7 @@ def prove_memory(
 
 
 def _combine_columns(
-    circuit: Circuit, memory: Memory, blinders: dict[int, int], challenges: Challenges
+    circuit: Constraints, memory: Memory, blinders: dict[int, int], challenges: Challenges
 ) -> Committed:
     """The memory with its column variables bound to the cell point."""
     power = circuit.column_power

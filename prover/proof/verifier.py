@@ -8,7 +8,7 @@ from covey.prover.circuit.circuit import (
     PRODUCT_DEGREE,
     ROW,
     ROW_BITS,
-    Circuit,
+    Constraints,
     PublicSum,
     Reading,
     Run,
@@ -19,13 +19,13 @@ from covey.prover.constraints.relations import Section
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.layers.rescale import MULTIPLIER_LIMIT
 from covey.prover.proof.claims import Challenges, count_weights, pad_weights, reading_claims
-from covey.prover.proof.commitments import split_model
+from covey.prover.proof.commitments import stated_model
 from covey.prover.proof.opening import OpeningWeights, verify_opening
 from covey.prover.proof.statement import InvalidProof, Statement
 from covey.prover.proof.transcript import ProofReader, decode_points
 
 
-def verify(circuit: Circuit, tau_g2: bytes, statement: Statement, proof: bytes) -> None:
+def verify(circuit: Constraints, tau_g2: bytes, statement: Statement, proof: bytes) -> None:
     """Return if the proof shows the statement under this circuit and set-up, or raise."""
     multipliers, weights, batch = _read_statement(circuit, tau_g2, statement)
     sections = circuit.layout.sections
@@ -58,14 +58,12 @@ def verify(circuit: Circuit, tau_g2: bytes, statement: Statement, proof: bytes) 
 
 
 def _read_statement(
-    circuit: Circuit, tau_g2: bytes, statement: Statement
+    circuit: Constraints, tau_g2: bytes, statement: Statement
 ) -> tuple[list[int], list[Point], list[Point]]:
     if statement.circuit != encode_circuit(circuit, tau_g2):
         raise InvalidProof("the statement is about another circuit or set-up")
     try:
-        multipliers, weights, _ = split_model(
-            circuit.architecture, circuit.weight_power, statement.model, circuit.scorecard
-        )
+        multipliers, weights, _ = stated_model(circuit, statement.model)
     except InvalidNetwork as error:
         raise InvalidProof(str(error)) from error
     if any(multiplier >= MULTIPLIER_LIMIT for multiplier in multipliers):
@@ -89,7 +87,7 @@ def _sumcheck(
     return claim, point
 
 
-def _products(circuit: Circuit, factors: list[int], challenges: Challenges) -> int:
+def _products(circuit: Constraints, factors: list[int], challenges: Challenges) -> int:
     """What the product sumcheck must have left, given the factors' values."""
     zero_check = [1]
     pairs = challenges.pairs(Run(Source.ZERO_CHECK, 0, 1 << circuit.variables))
@@ -106,7 +104,7 @@ def _products(circuit: Circuit, factors: list[int], challenges: Challenges) -> i
     return total * (1 - challenges.t) % R
 
 
-def _public_total(circuit: Circuit, outputs: bytes, challenges: Challenges) -> int:
+def _public_total(circuit: Constraints, outputs: bytes, challenges: Challenges) -> int:
     def value(term: PublicSum) -> int:
         vector = term.vector
         data = (outputs if vector.in_outputs else circuit.constants)[vector.offset :]
@@ -130,7 +128,7 @@ def _constants(readings: list[tuple[int, Reading]], challenges: Challenges) -> i
 
 
 def _cell_weight(
-    circuit: Circuit, readings: list[tuple[int, Reading]], challenges: Challenges
+    circuit: Constraints, readings: list[tuple[int, Reading]], challenges: Challenges
 ) -> int:
     """The linear claim's weights, extended to the cell point."""
     total = 0
@@ -145,7 +143,9 @@ def _cell_weight(
     return total % R
 
 
-def _combine_columns(circuit: Circuit, commitments: list[Point], challenges: Challenges) -> Point:
+def _combine_columns(
+    circuit: Constraints, commitments: list[Point], challenges: Challenges
+) -> Point:
     power = circuit.column_power
     numbers = circuit.layout.columns
     return combine(commitments, [challenges.selector(number << power, power) for number in numbers])

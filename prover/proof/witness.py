@@ -10,7 +10,7 @@ from covey.prover.bn254.field import random_vector
 from covey.prover.bn254.fractions import fractions_at, numerator, quotients
 from covey.prover.bn254.threads import map_parallel
 from covey.prover.bn254.vectors import count_codes, zeros
-from covey.prover.circuit.circuit import ROW, SPARE_CELLS, Circuit
+from covey.prover.circuit.circuit import ROW, SPARE_CELLS, Circuit, Constraints
 from covey.prover.circuit.lookups import LookupTensors, permutation_helper, table_keys
 from covey.prover.constraints.builder import Bytes, Private, TableLookup
 from covey.prover.constraints.layout import round_up
@@ -49,7 +49,7 @@ def assign(circuit: Circuit, opening: ModelOpening, batch: Piece, trace: Trace) 
     return Memory(circuit.column_power, [ranged, batch])
 
 
-def derive(circuit: Circuit, memory: Memory, multipliers: list[int]) -> None:
+def derive(circuit: Constraints, memory: Memory, multipliers: list[int]) -> None:
     """Write the tensors of the witness that follow from other cells, in their order."""
     read = reader(circuit, memory, multipliers)
     for derived in circuit.derived:
@@ -58,14 +58,14 @@ def derive(circuit: Circuit, memory: Memory, multipliers: list[int]) -> None:
             read.cells(limb)[:] = values >> 8 * place & 255
 
 
-def reader(circuit: Circuit, memory: Memory, multipliers: list[int]) -> Reader:
+def reader(circuit: Constraints, memory: Memory, multipliers: list[int]) -> Reader:
     def cells(tensor: Tensor) -> Bytes:
         return block(memory.read(circuit.layout.addresses[tensor], tensor.cells)[0], 0, tensor)
 
     return Reader(cells, multipliers)
 
 
-def count_pieces(circuit: Circuit, memory: Memory) -> list[Piece]:
+def count_pieces(circuit: Constraints, memory: Memory) -> list[Piece]:
     """How often each row of each table is looked up, in the form that `numerator` gives.
 
     The first row's key is 0, so the constant coefficient is zero, as the code 0 requires.
@@ -79,7 +79,7 @@ def count_pieces(circuit: Circuit, memory: Memory) -> list[Piece]:
     return [piece(lookup) for lookup in circuit.lookups]
 
 
-def spare_piece(circuit: Circuit) -> Piece:
+def spare_piece(circuit: Constraints) -> Piece:
     """Random cells that no relation reads. They hide the two values that the opening reveals."""
     codes = np.zeros(ROW, np.uint8)
     codes[:SPARE_CELLS] = EVERY_CODE[1 : 1 + SPARE_CELLS]
@@ -88,7 +88,7 @@ def spare_piece(circuit: Circuit) -> Piece:
     return Piece(circuit.layout.spare, codes, values)
 
 
-def helper_pieces(circuit: Circuit, memory: Memory, beta: int) -> list[Piece]:
+def helper_pieces(circuit: Constraints, memory: Memory, beta: int) -> list[Piece]:
     """`key / (beta + key)` for each cell that is looked up. Its source's byte fixes the key."""
 
     def piece(lookup: TableLookup) -> Piece:
@@ -99,7 +99,7 @@ def helper_pieces(circuit: Circuit, memory: Memory, beta: int) -> list[Piece]:
     return [piece(lookup) for lookup in circuit.lookups]
 
 
-def permutation_pieces(circuit: Circuit, memory: Memory, beta: int) -> list[Piece]:
+def permutation_pieces(circuit: Constraints, memory: Memory, beta: int) -> list[Piece]:
     """`1 / (beta + right) - 1 / (beta + left)` for each cell of a sorted copy."""
     read, pieces = reader(circuit, memory, []), []
     for permutation in circuit.permutations:
@@ -112,7 +112,7 @@ def permutation_pieces(circuit: Circuit, memory: Memory, beta: int) -> list[Piec
     return pieces
 
 
-def _looked_up(circuit: Circuit, memory: Memory, lookup: TableLookup) -> Piece:
+def _looked_up(circuit: Constraints, memory: Memory, lookup: TableLookup) -> Piece:
     """The source's cells, in whole rows. A range check's are a whole piece, buckets and all."""
     source = LookupTensors.of(lookup).source
     address = circuit.layout.addresses[source]

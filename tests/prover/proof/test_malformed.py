@@ -103,9 +103,9 @@ def test_rejects_empty_proof(verifiers, proved):
 def test_rejects_public_value_of_another_length(verifiers, cheat, srs, part, length):
     """The proof is made for these very bytes."""
     true = cheat.statement(srs)
-    split = prover.split_model(cheat.circuit.architecture, cheat.circuit.column_power, true.model)
+    split = prover.stated_model(cheat.circuit, true.model)
     for data in getattr(true, part) + bytes(length), getattr(true, part)[:-length]:
-        with patch.object(prover, "split_model", return_value=split):
+        with patch.object(prover, "stated_model", return_value=split):
             verifiers.reject(cheat.prove(srs, **{part: data}), LENGTH)
 
 
