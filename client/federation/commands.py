@@ -33,6 +33,16 @@ class Progress:
 
 
 @dataclass(frozen=True)
+class SiteResult:
+    """What one member proved of a shared model on its sealed data, or else `why_none`."""
+
+    party: str
+    examples: int
+    metrics: dict[str, float | None]
+    why_none: str | None = None
+
+
+@dataclass(frozen=True)
 class FinalModel:
     """A model to export, with its verified score from 0 to 1 if the protocol has one."""
 
@@ -42,6 +52,8 @@ class FinalModel:
     score: float | None
     metric: str | None = None  # of the score
     interval: tuple[float, float] | None = None  # the score's, at 95%
+    examples: int | None = None  # behind the score
+    results: tuple[SiteResult, ...] = ()
 
 
 class Readers(Protocol):

@@ -1,13 +1,21 @@
 """How a model is trained in one round. Importing this does not import torch."""
 
-from typing import Literal
+import math
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from covey.client.base.settings import AnyCase, StrictModel
 
+_BY_SIZE = ("epochs", "batch_size", "weight_decay")
+_STEPS_A_ROUND, _MOST_EPOCHS = 200, 10
+# A stronger decay would suit a small site alone, but it erases what peers have taught it.
+_STRONGEST_DECAY = 0.01
+
 
 class TrainingSettings(StrictModel):
+    """The defaults are for images and for DP-SGD. `for_rows` gives those for a table."""
+
     epochs: int = Field(default=2, ge=1, le=10_000)
     batch_size: int = Field(default=64, ge=2)
     optimiser: AnyCase[Literal["sgd", "adam", "adadelta"]] = "sgd"
@@ -16,3 +24,30 @@ class TrainingSettings(StrictModel):
     weight_decay: float = Field(default=0.0, ge=0)
     max_gradient_norm: float = Field(default=2.0, ge=0)
     balance_classes: bool = True
+
+    def for_rows(self, rows: int) -> Self:
+        """Fill in what the user left open, to suit a table of this size.
+
+        A small table needs many passes to be learnt at all, and a decay not to be learnt by heart.
+        """
+        given = self.model_dump(exclude_unset=True)
+        batch_size = given.get("batch_size", max(self.batch_size, round(2 * math.sqrt(rows))))
+        epochs = math.ceil(_STEPS_A_ROUND * batch_size / rows)
+        suited = {
+            "batch_size": batch_size,
+            "epochs": min(max(epochs, self.epochs), _MOST_EPOCHS),
+            "weight_decay": min(2 * rows ** (-2 / 3), _STRONGEST_DECAY),
+        }
+        return self.model_validate(suited | given)
+
+    @model_serializer(mode="wrap")
+    def _with_open_as_none(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        left_open = set(_BY_SIZE) - self.model_fields_set
+        return {key: None if key in left_open else value for key, value in dump(self).items()}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_none_as_open(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {k: value for k, value in given.items() if value is not None or k not in _BY_SIZE}

@@ -45,6 +45,8 @@ def train(
     """
     seed = _checksum(module) if seed is None else seed
     x, y = torch.from_numpy(examples.x), label_tensor(examples)
+    if x.ndim == 2:
+        settings = settings.for_rows(len(examples))
     # The loss is prepared first, since it tries the model on examples that are on the CPU.
     prepare = (
         partial(_own_update, step) if step else partial(_descent, _loss(module, examples, settings))

@@ -110,3 +110,13 @@ def test_bad_weights_are_refused_and_change_nothing():
         with pytest.raises(InvalidWeights, match=message):
             load_weights(module, data)
     assert dump_weights(module) == before
+
+
+def test_what_is_left_open_follows_a_tables_size_and_stays_open_when_stored():
+    stored = TrainingSettings(batch_size=64).model_dump_json()
+    small, large = (TrainingSettings.model_validate_json(stored).for_rows(n) for n in (100, 10**6))
+    assert (small.epochs, small.batch_size, small.weight_decay) == (10, 64, 0.01)
+    assert (large.epochs, large.batch_size, large.weight_decay) == (2, 64, pytest.approx(0.0002))
+    assert TrainingSettings().for_rows(10**6).batch_size == 2000
+    given = TrainingSettings(epochs=2, weight_decay=0).for_rows(100)
+    assert (given.epochs, given.weight_decay) == (2, 0)
