@@ -25,9 +25,10 @@ if TYPE_CHECKING:
     from covey.client.federation.member import NotJoined
     from covey.client.project.folder import Project
     from covey.client.run.background import Background
+    from covey.client.run.check import check_site
     from covey.client.run.deployment import deploy
     from covey.client.run.export import export
-    from covey.client.run.hosting import local_chain
+    from covey.client.run.hosting import local_chain, meeting_point
     from covey.client.run.members import admit, remove, run_organizer, run_party
     from covey.client.run.observer import Observer, watch
     from covey.client.run.projects import new_project, open_project
@@ -62,6 +63,7 @@ __all__ = [
     "VerifiedMetrics",
     "admit",
     "check_seal",
+    "check_site",
     "commit",
     "deploy",
     "evaluate",
@@ -70,6 +72,7 @@ __all__ = [
     "inspect",
     "load_srs",
     "local_chain",
+    "meeting_point",
     "new_key",
     "new_project",
     "new_setup",
@@ -93,9 +96,10 @@ _LATE = {
     "federation.member": ("NotJoined",),
     "project.folder": ("Project",),
     "run.background": ("Background",),
+    "run.check": ("check_site",),
     "run.deployment": ("deploy",),
     "run.export": ("export",),
-    "run.hosting": ("local_chain",),
+    "run.hosting": ("local_chain", "meeting_point"),
     "run.members": ("admit", "remove", "run_organizer", "run_party"),
     "run.observer": ("Observer", "watch"),
     "run.projects": ("new_project", "open_project"),

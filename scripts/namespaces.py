@@ -3,7 +3,7 @@
 import ctypes
 import os
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ class Host:
     address: str
     switch: str
     switch_port: str
+    is_walled: bool
 
     def command(self, *arguments: str) -> list[str]:
         return ["ip", "netns", "exec", self.namespace, *arguments]
@@ -25,6 +26,11 @@ class Host:
         """Cut at the switch, so that packets vanish and the host is not told."""
         attachment = "master bridge0" if up else "nomaster"
         _ip(f"-n {self.switch} link set {self.switch_port} {attachment}")
+        if up and self.is_walled:
+            _ip(f"-n {self.switch} link set {self.switch_port} type bridge_slave isolated on")
+
+    def add_address(self, address: str) -> None:
+        _ip(f"-n {self.namespace} address add {address}/24 dev eth0")
 
     @contextmanager
     def entered(self) -> Iterator[None]:
@@ -41,7 +47,8 @@ class Host:
 
 
 @contextmanager
-def hosts_named(names: Sequence[str]) -> Iterator[list[Host]]:
+def hosts_named(names: Sequence[str], walled: Collection[str] = ()) -> Iterator[list[Host]]:
+    """One host for each name. No packet passes between two that are `walled`."""
     with ExitStack() as stack:
 
         def add_namespace(name: str) -> str:
@@ -53,13 +60,13 @@ def hosts_named(names: Sequence[str]) -> Iterator[list[Host]]:
         switch = add_namespace("switch")
         _ip(f"-n {switch} link add bridge0 up type bridge")
         hosts = [
-            Host(add_namespace(name), f"10.77.0.{number}", switch, f"port{number}")
+            Host(add_namespace(name), f"10.77.0.{number}", switch, f"port{number}", name in walled)
             for number, name in enumerate(names, start=1)
         ]
         for host in hosts:
             far_end = f"peer name eth0 netns {host.namespace}"
             _ip(f"-n {switch} link add {host.switch_port} up type veth {far_end}")
-            _ip(f"-n {host.namespace} address add {host.address}/24 dev eth0")
+            host.add_address(host.address)
             _ip(f"-n {host.namespace} link set eth0 up")
             _ip(f"-n {host.namespace} link set lo up")
             host.set_link(up=True)

@@ -1,20 +1,22 @@
 """The calls that both protocols' contracts share: who is a member, and how to reach them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import filelock
 from eth_utils.address import is_checksum_address
+from eth_utils.crypto import keccak
 from web3.contract.contract import ContractFunction
 
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError, Reverted
 from covey.client.chain.transactions import Sender
-from covey.client.peers.endpoint import host_and_port
+from covey.client.peers.endpoint import AT_THE_MEETING_POINT, host_and_port
 from covey.client.peers.identity import Peer
 
 _PAGE = 100
+_VIEW_GAS = 200_000
 _LOCAL_ALLOWANCE = 10**20
 
 
@@ -22,6 +24,22 @@ def hold_between_rounds(state_path: Path) -> filelock.BaseFileLock:
     """The lock under which the organizer opens a round, so a change of members can go first."""
     state_path.mkdir(mode=0o700, parents=True, exist_ok=True)
     return filelock.FileLock(state_path / ".between-rounds", mode=0o600)
+
+
+def may_meet(ask: Callable[[str, list[Any]], Any], contract: str, account: str) -> bool:
+    """Whether a meeting point serves the account: a member's, or the organizer's.
+
+    `ask` makes a JSON-RPC request. It reads the newest block, so a new member need not wait.
+    """
+    word = f"{int(account, 16):064x}"
+
+    def view(function: str, argument: str = "") -> Any:
+        data = f"0x{keccak(text=function)[:4].hex()}{argument}"
+        return ask("eth_call", [{"to": contract, "data": data, "gas": hex(_VIEW_GAS)}, "latest"])
+
+    return bool(
+        view("isMember(address)", word) == f"0x{1:064x}" or view("organizer()") == f"0x{word}"
+    )
 
 
 class Membership:
@@ -58,7 +76,8 @@ class Membership:
         return found
 
     def register(self, sender: Sender, endpoint: str, fingerprint: bytes) -> None:
-        host_and_port(endpoint)
+        if endpoint != AT_THE_MEETING_POINT:
+            host_and_port(endpoint)
         sender.finish()
         if self.peer(sender.address) != Peer(sender.address, endpoint, fingerprint):
             self._send(sender, self._functions.register(fingerprint, endpoint))

@@ -43,7 +43,7 @@ class Sender:
     ) -> None:
         self.chain = chain
         self.address = account.address
-        self._account = account
+        self.account = account
         self._lock = threading.RLock()
         # Development chains share their IDs, so the first block tells them apart.
         genesis = chain.block(0)
@@ -123,7 +123,7 @@ class Sender:
             )
 
     def _sign(self, entry: Entry) -> None:
-        signed = self._account.sign_transaction(entry.fields)
+        signed = self.account.sign_transaction(entry.fields)
         entry.hashes.append(signed.hash.to_0x_hex())
         entry.raw = signed.raw_transaction.to_0x_hex()
         self._journal.save(entry)

@@ -23,4 +23,5 @@ def command(project: Project, passphrase_file: Path | None, as_json: bool) -> No
     if config.protocol == "exchange":
         shared.append(config.exchange.setup)
     click.echo(f"Each party needs covey.toml, {', '.join(map(str, shared))}.", err=True)
-    click.echo(deployment.model_dump_json(exclude={"private"}) if as_json else deployment.contract)
+    facts = deployment.model_dump_json(exclude={"private", "meeting_authority"})
+    click.echo(facts if as_json else deployment.contract)

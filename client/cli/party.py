@@ -1,8 +1,10 @@
 """`covey party`: take part in a federation."""
 
 import sys
-from functools import partial
+from collections.abc import Callable
+from functools import partial, wraps
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,40 +15,35 @@ from covey.client.project.folder import Project
 from covey.client.run.members import run_party, with_data
 
 
+def party_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options that replace a party's settings, and applies them to the `project`."""
+
+    @click.option("--data", type=PATH, help="The training data, in place of `party.data`.")
+    @label_options
+    @click.option("--listen", metavar="HOST:PORT", help="In place of `party.listen`.")
+    @click.option("--endpoint", metavar="HOST:PORT", help="In place of `party.endpoint`.")
+    @wraps(command)
+    def with_settings(project: Project, data: Path | None, **options: Any) -> None:
+        keys = ("data.task", "data.label", "data.time", "party.listen", "party.endpoint")
+        settings = {key: options.pop(key.partition(".")[2]) for key in keys}
+        command(project=with_data(project, data).overridden(settings), **options)
+
+    return with_settings
+
+
 @click.command()
 @project_options
 @passphrase_option
-@click.option("--data", type=PATH, help="The training data, in place of `party.data`.")
-@label_options
-@click.option("--listen", metavar="HOST:PORT", help="In place of `party.listen`.")
-@click.option("--endpoint", metavar="HOST:PORT", help="In place of `party.endpoint`.")
+@party_options
 @click.option(
     "--accept-loss", is_flag=True, help="Go on although the state folder has lost rounds."
 )
 @click.option("--yes", "agreed", is_flag=True, help="Join on the terms shown, without asking.")
 def command(
-    project: Project,
-    passphrase_file: Path | None,
-    data: Path | None,
-    task: str | None,
-    label: str | tuple[str, ...] | None,
-    time: str | None,
-    listen: str | None,
-    endpoint: str | None,
-    accept_loss: bool,
-    agreed: bool,
+    project: Project, passphrase_file: Path | None, accept_loss: bool, agreed: bool
 ) -> None:
     """Run a party until the federation ends. After a crash, run the same command again."""
-    project = with_data(project, data).overridden(
-        {
-            "data.task": task,
-            "data.label": label,
-            "data.time": time,
-            "party.listen": listen,
-            "party.endpoint": endpoint,
-            "party.accept_loss": accept_loss or None,
-        }
-    )
+    project = project.overridden({"party.accept_loss": accept_loss or None})
     key = load_key(project.key_file, passphrase_file)
     run_party(project, key, consent=partial(_ask, agreed))
 

@@ -7,10 +7,8 @@ batch. A party takes only the file with the posted digest, so all who hold a bat
 import logging
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import wait
-from functools import partial
 
-from covey.client.base.background import in_background
+from covey.client.base.background import for_each_in_time
 from covey.client.base.retry import retrying
 from covey.client.base.state import StateFolder
 from covey.client.chain.membership import Membership
@@ -25,7 +23,6 @@ from covey.client.peers.store import FileStore, digest_of
 COURIER = "organizer"  # the name in the organizer's certificate, which no member's address can be
 ROUTE = "batch/delivery"
 _SECONDS_BEFORE_ASKING = 3.0
-_DEADLINE_CHECK_SECONDS = 1.0
 
 logger = logging.getLogger(__name__)
 
@@ -38,27 +35,16 @@ def deliver(
     expired: Callable[[], bool],
 ) -> list[str]:
     """Bring the file to each party, trying until `expired()`. Gives those that took it."""
-    stop = threading.Event()
 
-    def bring(party: str) -> bool:
+    def bring(party: str, stop: threading.Event) -> bool:
         # Looked up each time: a party that restarts may register another endpoint.
         if stop.is_set() or (peer := membership.peer(party)) is None:
             return False
         request(identity, peer, ROUTE, content, 0, ServerLimits().seconds_for(len(content)))
         return True
 
-    jobs = {
-        party: in_background(
-            partial(retrying(PeerError, growth=1.3, longest_pause=2), bring, party)
-        )
-        for party in parties
-    }
-    try:
-        while wait(jobs.values(), _DEADLINE_CHECK_SECONDS).not_done and not expired():
-            pass
-    finally:
-        stop.set()
-    return [party for party, job in jobs.items() if job.done() and job.result()]
+    retried = retrying(PeerError, growth=1.3, longest_pause=2).wraps(bring)
+    return [party for party, took in for_each_in_time(parties, retried, expired).items() if took]
 
 
 class Callers:
@@ -87,11 +73,16 @@ class Inbox:
     ) -> None:
         directory = callers.membership.directory
         self._store = FileStore(BATCHES, state, identity, server, directory, size)
-        self._callers, self._arrived = callers, threading.Event()
+        self._server, self._callers, self._arrived = server, callers, threading.Event()
         server.route(ROUTE, self._take, size)
 
     def await_nothing(self) -> None:
         """Turn deliveries away until `receive`, since the next batch may come before its digest."""
+        if self._callers.posted and not self._server.has_been_called:
+            logger.warning(
+                "A round has passed, and neither the organizer nor a peer has reached this party, "
+                "so it gives no neurons. See `covey check`, party.endpoint and the firewall."
+            )
         self._callers.posted = None
 
     def receive(self, posted: PostedBatch, expired: Callable[[], bool]) -> bytes | None:

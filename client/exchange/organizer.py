@@ -34,10 +34,10 @@ def run_organizer(member: Member) -> ExchangeStatus:
     pool = Pool(examples, plan.encoding(schema), schema, plan.metric, plan.terms.batches)
     clock = Clock(contract, member.sender)
     srs = plan.load_setup(member.project)
-    identity = Identity.load(member.state, COURIER)
-    organizer = Organizer(member, contract, clock, plan, srs, pool, identity)
-    organizer.take_stock()
-    return clock.play_rounds(organizer.play_round)
+    with member.calling(COURIER) as identity:
+        organizer = Organizer(member, contract, clock, plan, srs, pool, identity)
+        organizer.take_stock()
+        return clock.play_rounds(organizer.play_round)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,11 @@
 """A party of the exchange protocol. Each step asks the chain and the disk whether it is done."""
 
 import logging
-from concurrent.futures import wait
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
 
-from covey.client.base.background import in_background
+from covey.client.base.background import end_in_time, in_background
 from covey.client.base.settings import InvalidConfig
 from covey.client.exchange.batches import BlindedBatch, WrongBatch, file_size
 from covey.client.exchange.checkpoint import Checkpoint, SavePoint, stored_opening
@@ -45,7 +44,6 @@ from covey.prover.proof.prover import prove_tallies
 from covey.prover.tallies.task import InvalidTask
 
 _ANSWERED = "answered"
-_DEADLINE_CHECK_SECONDS = 1.0
 
 logger = logging.getLogger(__name__)
 
@@ -194,10 +192,9 @@ class Party:
         # uncharged, or have only its friends scored.
         is_timely = not self.clock.ends_within(2 * margin, number, ExchangePhase.PROVE)
         job = in_background(partial(prove_tallies, self.srs, circuit, opening, data, context))
-        while is_timely and wait([job], _DEADLINE_CHECK_SECONDS).not_done:
-            if self.clock.ends_within(margin, number, ExchangePhase.PROVE):
-                self._acknowledge(number)
-                break
+        is_nearly_over = partial(self.clock.ends_within, margin, number, ExchangePhase.PROVE)
+        if is_timely and not end_in_time([job], is_nearly_over):
+            self._acknowledge(number)
         statement, proof = job.result()
         # Unused gas is refunded, and a limit of our own spares the node a trial verification.
         gas = 2 * estimate_gas(circuit)

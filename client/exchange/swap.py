@@ -8,15 +8,14 @@ import hashlib
 import logging
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import wait
 from dataclasses import dataclass, field
 from functools import partial
 
-from covey.client.base.background import in_background
+from covey.client.base.background import for_each_in_time
 from covey.client.base.retry import retrying
 from covey.client.base.state import StateFolder
 from covey.client.exchange.swap_files import ChosenNeurons, Credits, KeptAnswer, ServedRequest
-from covey.client.peers.client import request
+from covey.client.peers.client import giving_up_once_gone, request
 from covey.client.peers.errors import PeerError, PeerRefused, PeerUnavailable
 from covey.client.peers.identity import Identity, Peer
 from covey.client.peers.server import PeerServer, ServerLimits
@@ -33,7 +32,6 @@ from covey.prover.proof.commitments import ModelCommitment, ModelOpening
 
 ROUTE = "neurons"
 _PREPARATION_SECONDS = 60.0  # what a sender may take for its proof, beyond the time on the wire
-_DEADLINE_CHECK_SECONDS = 1.0
 _TOO_SLOW = "it did not answer before the deadline"
 
 logger = logging.getLogger(__name__)
@@ -166,19 +164,9 @@ class Swap:
 
     def fetch(self, swap: SwapRound, expired: Callable[[], bool]) -> dict[str, Fetched]:
         """Neurons from every other member of the coalition that answers before `expired()`."""
-        stop = threading.Event()
-        jobs = {
-            sender: in_background(partial(self._fetch_from, swap, sender, stop))
-            for sender in swap.mates
-            if sender != self._me
-        }
-        try:
-            while wait(jobs.values(), _DEADLINE_CHECK_SECONDS).not_done and not expired():
-                pass
-        finally:
-            stop.set()
-        late = Fetched(failure=_TOO_SLOW)
-        results = {sender: job.result() if job.done() else late for sender, job in jobs.items()}
+        senders = [sender for sender in swap.mates if sender != self._me]
+        in_time = for_each_in_time(senders, partial(self._fetch_from, swap), expired)
+        results = {sender: in_time.get(sender, Fetched(failure=_TOO_SLOW)) for sender in senders}
         for sender, result in results.items():
             if result.failure:
                 logger.warning(
@@ -235,7 +223,8 @@ class Swap:
                 return answer
         body = swap.context + oblivious.make_request(terms.session, choice)
         retry = retrying(PeerUnavailable, growth=1.3, longest_pause=2)
-        answer = retry(self._ask, sender, body, neurons.answer_size(swap.cut, terms), stop)
+        ask = partial(self._ask, sender, body, neurons.answer_size(swap.cut, terms), stop)
+        answer = retry(giving_up_once_gone(ask))
         self._state.write(name, KeptAnswer(context=swap.context).encode(answer))
         return answer
 

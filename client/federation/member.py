@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from threading import Event
 from typing import TYPE_CHECKING
 
@@ -15,10 +15,12 @@ from covey.client.chain.connection import Chain
 from covey.client.chain.manifest import read_manifest
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
-from covey.client.peers.endpoint import host_and_port
+from covey.client.federation.reach import Reach, meeting_place
+from covey.client.peers.client import connect_directly
+from covey.client.peers.errors import PeerError
 from covey.client.peers.identity import Identity, Peer
+from covey.client.peers.meeting_link import MeetingLink
 from covey.client.peers.server import PeerServer
-from covey.client.project.config import THIS_HOST
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
 from covey.client.training.privacy_settings import ACCOUNT
@@ -30,7 +32,6 @@ if TYPE_CHECKING:
 Consent = bool | Callable[[str], bool]
 """Whether to join, or a function that is given the terms and says so. Only True joins."""
 
-_ANY_HOST = ("0.0.0.0", "::")  # noqa: S104
 _CONSENT = "consent.txt"
 
 logger = logging.getLogger(__name__)
@@ -85,26 +86,46 @@ class Member:
     def serving(
         self, callers: Callable[[str], Peer | None] | None = None
     ) -> Iterator[tuple[Identity, PeerServer]]:
-        """Listen for members, or these `callers`. Once admitted, pin the certificate on chain."""
-        settings = self.project.config.party
-        host, port = host_and_port(settings.listen)
-        is_remote = self.project.config.chain.is_remote
-        if settings.endpoint is None and (host in _ANY_HOST or (is_remote and host in THIS_HOST)):
-            raise InvalidConfig(
-                f"other machines cannot call {settings.listen}: set party.listen, and "
-                "party.endpoint to the HOST:PORT at which they reach it"
-            )
+        """Answer members, or these `callers`. Once admitted, pin the certificate on chain."""
+        reach = Reach.of(self.project, self.chain)
         membership = Membership(self.chain, self.contract_address)
         identity = Identity.load(self.state, self.address)
-        self._require_privacy_account(membership.peer(self.address), identity)
-        with PeerServer(identity, callers or membership.peer, host, port) as server:
+        registered = membership.peer(self.address)
+        self._require_privacy_account(registered, identity)
+        with ExitStack() as stack:
+            server = stack.enter_context(
+                PeerServer(identity, callers or membership.peer, reach.host, reach.port)
+            )
             if self.address not in membership.members():
                 logger.info("Waiting for the organizer to admit %s.", self.address)
                 self.chain.wait_until(lambda: self.address in membership.members())
-            endpoint = settings.endpoint or f"{settings.listen.rpartition(':')[0]}:{server.port}"
+            if reach.place:
+                key, contract = self.sender.account, self.contract_address
+                link = MeetingLink(reach.place, key, contract, server.serve, takes_calls=True)
+                identity = replace(identity, meeting=stack.enter_context(link))
+                # A site that nobody could call does not join, so no round waits for it.
+                while reach.host is None and registered is None and not link.is_up.wait(1):
+                    self.chain.head()  # raises `Stopped`, if this member is to stop
+            endpoint = reach.endpoint(server.port)
             membership.register(self.sender, endpoint, identity.fingerprint)
-            logger.info("Joined as %s; peers reach this party at %s.", self.address, endpoint)
+            logger.info(
+                "Joined as %s; peers reach this party %s.",
+                self.address,
+                reach.describe(server.port),
+            )
+            if reach.settings.endpoint:
+                _try_own_endpoint(identity, endpoint)
             yield identity, server
+
+    @contextmanager
+    def calling(self, name: str) -> Iterator[Identity]:
+        """An identity of this name that calls members, and takes no calls."""
+        identity = Identity.load(self.state, name)
+        if place := meeting_place(self.project, self.chain):
+            with MeetingLink(place, self.sender.account, self.contract_address) as link:
+                yield replace(identity, meeting=link)
+        else:
+            yield identity
 
     def _require_privacy_account(self, registered: Peer | None, identity: Identity) -> None:
         """Refuse a new state folder under [privacy], which would spend the whole budget again."""
@@ -114,6 +135,17 @@ class Member:
                 "this account has joined from another state folder, which holds its privacy "
                 "account: restore it, or join under a new key with what is left of the budget"
             )
+
+
+def _try_own_endpoint(identity: Identity, endpoint: str) -> None:
+    try:
+        connect_directly(identity, Peer(identity.address, endpoint, identity.fingerprint)).close()
+    except PeerError as error:
+        logger.warning(
+            "A call from here to party.endpoint, %s, failed: %s. Peers may fare no better.",
+            endpoint,
+            error,
+        )
 
 
 @contextmanager

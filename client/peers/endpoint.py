@@ -4,6 +4,10 @@ from urllib.parse import urlsplit
 
 from covey.prover.errors import CoveyError
 
+THIS_HOST = ("127.0.0.1", "::1", "localhost")
+ANY_HOST = ("0.0.0.0", "::")  # noqa: S104
+AT_THE_MEETING_POINT = "meeting point"  # on chain, the endpoint of a member that opens no port
+
 
 class InvalidEndpoint(CoveyError, ValueError):
     """Text that is not HOST:PORT."""

@@ -1,4 +1,4 @@
-"""The two ways in which a request to a peer fails. A handler raises them to answer likewise."""
+"""How a request to a peer fails. A handler raises the first two kinds to answer likewise."""
 
 from covey.prover.errors import CoveyError
 
@@ -13,3 +13,7 @@ class PeerRefused(PeerError):
 
 class PeerUnavailable(PeerError):
     """The peer is down, busy, slow or not ready. Asking again later may help."""
+
+
+class PeerUnreachable(PeerUnavailable):
+    """No connection led to the peer at all."""

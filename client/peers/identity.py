@@ -10,13 +10,17 @@ import ssl
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from covey.client.base.state import StateFolder
+
+if TYPE_CHECKING:
+    from covey.client.peers.meeting_link import MeetingLink
 
 _PROTOCOL = "covey/1"
 _ISSUER_NAME = "Covey peer"
@@ -34,12 +38,16 @@ class Peer:
 
 @dataclass(frozen=True)
 class Identity:
-    """This process's own certificate, ready for either end of a connection."""
+    """This process's own certificate, ready for either end of a connection.
+
+    With a link to the `meeting` point, it also reaches peers that it cannot call directly.
+    """
 
     address: str
     fingerprint: bytes
     server_context: ssl.SSLContext
     client_context: ssl.SSLContext
+    meeting: "MeetingLink | None" = None
 
     @classmethod
     def load(cls, state: StateFolder, address: str) -> Self:
@@ -76,16 +84,22 @@ def _new_pem(address: str) -> bytes:
     return secret + _certify(address, key).public_bytes(Encoding.PEM)
 
 
-def _certify(name: str, key: Ed25519PrivateKey) -> x509.Certificate:
-    # A certificate lasts until its owner registers another, whatever the two clocks say.
-    builder = x509.CertificateBuilder(
-        issuer_name=x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, _ISSUER_NAME)]),
-        subject_name=x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)]),
-        public_key=key.public_key(),
+def certificate_without_expiry(
+    issuer: str, subject: str, key: CertificatePublicKeyTypes
+) -> x509.CertificateBuilder:
+    """Begin a certificate that lasts until it is replaced, whatever the two ends' clocks say."""
+    return x509.CertificateBuilder(
+        issuer_name=x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, issuer)]),
+        subject_name=x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, subject)]),
+        public_key=key,
         serial_number=x509.random_serial_number(),
         not_valid_before=datetime(2000, 1, 1, tzinfo=UTC),
         not_valid_after=datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC),
     )
+
+
+def _certify(name: str, key: Ed25519PrivateKey) -> x509.Certificate:
+    builder = certificate_without_expiry(_ISSUER_NAME, name, key.public_key())
     constraints = x509.BasicConstraints(ca=key is _PUBLIC_ISSUER_KEY, path_length=None)
     return builder.add_extension(constraints, critical=True).sign(_PUBLIC_ISSUER_KEY, None)
 

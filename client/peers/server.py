@@ -67,7 +67,10 @@ class _Connections:
 
 
 class PeerServer(socketserver.ThreadingTCPServer):
-    """Answers members only. `lookup` gives an account's registration, or None for a stranger."""
+    """Answers members only. `lookup` gives an account's registration, or None for a stranger.
+
+    With no `host` it opens no port, and answers only the connections that are given to `serve`.
+    """
 
     allow_reuse_address = True
     daemon_threads = True
@@ -77,7 +80,7 @@ class PeerServer(socketserver.ThreadingTCPServer):
         self,
         identity: Identity,
         lookup: Callable[[str], Peer | None],
-        host: str = "127.0.0.1",
+        host: str | None = "127.0.0.1",
         port: int = 0,
         limits: ServerLimits | None = None,
     ) -> None:
@@ -86,19 +89,23 @@ class PeerServer(socketserver.ThreadingTCPServer):
         self._routes: dict[str, tuple[Handler, int]] = {}
         self._members = _Connections(limits.connections_per_member, limits.connections)
         self._hosts = _Connections(limits.connections_per_host, limits.connections)
+        self.has_been_called = False
+        self._listens, host = host is not None, host or ""
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
-            super().__init__((host, port), socketserver.BaseRequestHandler)
+            super().__init__((host, port), socketserver.BaseRequestHandler, self._listens)
         except OSError as error:
             raise CannotListen(host, port, error) from error
         self.port: int = self.server_address[1]
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.2,), daemon=True).start()
+        if self._listens:
+            threading.Thread(target=self.serve_forever, args=(0.2,), daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.shutdown()
+        if self._listens:
+            self.shutdown()
         self.server_close()
 
     def verify_request(self, request: Any, client_address: Any) -> bool:  # noqa: ARG002
@@ -106,7 +113,7 @@ class PeerServer(socketserver.ThreadingTCPServer):
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         try:
-            self._serve(request)
+            self.serve(request)
         finally:
             self._hosts.give_back(client_address[0])
 
@@ -114,7 +121,8 @@ class PeerServer(socketserver.ThreadingTCPServer):
         """Answer requests called `name`, of up to `max_request` bytes, from now on."""
         self._routes[name] = (handler, max_request)
 
-    def _serve(self, plain: socket.socket) -> None:
+    def serve(self, plain: socket.socket) -> None:
+        """Answer the one request of a new connection, and close it."""
         plain.settimeout(self._limits.greeting_seconds)
         with (
             suppress(OSError),
@@ -124,6 +132,7 @@ class PeerServer(socketserver.ThreadingTCPServer):
             try:
                 name, size = wire.receive_header()
                 caller = self._run(lambda: self._identify(connection))
+                self.has_been_called = True
                 with self._members.held(caller):
                     self._answer(wire, caller, name, size)
             except (PeerRefused, PeerUnavailable) as error:

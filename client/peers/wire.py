@@ -29,7 +29,8 @@ class Wire:
 
     def __init__(self, connection: socket.socket, seconds: float) -> None:
         self._connection = connection
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if connection.family != socket.AF_UNIX:  # as a call through the meeting point is
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.allow(seconds)
 
     def allow(self, seconds: float) -> None:

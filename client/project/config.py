@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, field_validator
 
 from covey.client.base.protocol_names import ProtocolName
 from covey.client.base.settings import AnyCase, InvalidConfig, StrictModel, parse_versioned
-from covey.client.peers.endpoint import host_and_port
+from covey.client.peers.endpoint import THIS_HOST, host_and_port
 from covey.client.project.exchange_settings import ExchangeSettings
 from covey.client.project.relay_settings import RelaySettings
 from covey.client.training.privacy_settings import PrivacySettings
@@ -19,7 +19,6 @@ from covey.prover import formats
 from covey.prover.tallies.task import TaskKind
 
 MAX_CONFIG_BYTES = 1 << 20
-THIS_HOST = ("127.0.0.1", "::1", "localhost")
 
 
 def _checked_endpoint(endpoint: str) -> str:
@@ -50,6 +49,30 @@ class ChainSettings(StrictModel):
     def is_exposed(self) -> bool:
         """Whether someone on the way to the node could forge its answers."""
         return self.is_remote and urlsplit(self.url).scheme == "http" and not self.trusted_network
+
+
+class MeetingSettings(StrictModel):
+    """Where members meet. With no `url`, that is at the chain's own, if `covey chain` serves it."""
+
+    url: str | None = None
+    run_by_organizer: bool = True
+    listen: Endpoint | None = None
+    behind_proxy: bool = False
+
+    @field_validator("url")
+    @classmethod
+    def _names_a_host(cls, url: str | None) -> str | None:
+        if url is not None:
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise ValueError("it must be https://HOST, with a port and a path if need be")
+            parts.hostname.encode("idna")  # raises a ValueError if no host can have that name
+        return url
+
+    @property
+    def is_organizers(self) -> bool:
+        """Whether it is part of `covey organizer`."""
+        return self.url is not None and self.run_by_organizer
 
 
 class ModelSettings(StrictModel):
@@ -98,6 +121,7 @@ class Config(StrictModel):
     key: Path = Path("key.json")
     state: Path = Path("state")
     chain: ChainSettings = ChainSettings()
+    meeting: MeetingSettings = MeetingSettings()
     model: ModelSettings = ModelSettings()
     data: DataSettings = DataSettings()
     training: TrainingSettings = TrainingSettings()

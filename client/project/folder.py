@@ -20,13 +20,15 @@ DEPLOYMENT_NAME = "federation.json"
 class Deployment(StrictModel):
     """federation.json. It is for members alone, since `private` holds the schema.
 
-    `ignore` is `data.ignore` as it was deployed. Version 1 has neither.
+    `ignore` is `data.ignore` as it was deployed. `meeting_authority` is the certificate by which
+    members know the organizer's meeting point. Version 1 has none of the three.
     """
 
     version: int = Field(default_factory=lambda: formats.FEDERATION_FILE.version)
     chain_id: int
     contract: str
     ignore: tuple[str, ...] | None = None
+    meeting_authority: str | None = Field(default=None, repr=False)
     private: dict[str, Any] = Field(default_factory=dict, repr=False)
 
 

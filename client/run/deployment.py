@@ -10,6 +10,7 @@ from covey.client.base.settings import InvalidConfig
 from covey.client.base.state import StateFolder
 from covey.client.chain.transactions import Sender
 from covey.client.data.schema import fit_schema
+from covey.client.peers.meeting_authority import MeetingAuthority
 from covey.client.project.data import organizer_pool
 from covey.client.project.federation_model import initial_model
 from covey.client.project.folder import Deployment, Project
@@ -62,6 +63,7 @@ def deploy(project: Project, account: LocalAccount) -> Deployment:
             chain_id=chain.chain_id,
             contract=address,
             ignore=config.data.ignore,
+            meeting_authority=MeetingAuthority(account, address).certificate(),
             private=manifest.private(),
         )
         write_private(project.deployment_file, deployment.model_dump_json(indent=2).encode())

@@ -15,6 +15,7 @@ from covey.client.chain.membership import Membership, hold_between_rounds
 from covey.client.chain.transactions import Sender
 from covey.client.federation.member import Consent, open_member
 from covey.client.project.folder import Project
+from covey.client.run.hosting import organizers_meeting_point
 from covey.client.run.protocols import check_can_run, commands_of
 
 logger = logging.getLogger(__name__)
@@ -23,7 +24,7 @@ logger = logging.getLogger(__name__)
 def run_organizer(project: Project, key: LocalAccount, *, stop: Event | None = None) -> None:
     """Run the organizer until the federation ends, or raise `Stopped` once `stop` is set."""
     check_can_run(project)
-    with open_member(project, key, stop) as member:
+    with open_member(project, key, stop) as member, organizers_meeting_point(member):
         commands_of(member.manifest.protocol).run_organizer(member)
 
 

@@ -19,6 +19,7 @@ from covey.client.chain.logs import read_events
 from covey.client.chain.transactions import Sender
 from covey.client.devnet import gateway
 from covey.client.devnet.chain import LocalChain
+from covey.client.peers import http_host
 from covey.client.peers.endpoint import CannotListen
 from covey.prover.limits import MAX_TRANSACTION_GAS
 from tests.client.federations import skip_time
@@ -215,16 +216,16 @@ def test_a_taken_port_is_named():
 
 
 @pytest.mark.parametrize(
-    "limit", ["MAX_CONNECTIONS", "MAX_CONNECTIONS_PER_HOST", "_PATIENCE_SECONDS"]
+    "limit", ["MAX_CONNECTIONS", "MAX_CONNECTIONS_PER_HOST", "PATIENCE_SECONDS"]
 )
 def test_surplus_and_silent_connections_are_closed(local, monkeypatch, limit):
-    monkeypatch.setattr(gateway, limit, 0)
+    monkeypatch.setattr(http_host, limit, 0)
     with socket.create_connection(("127.0.0.1", local.port), timeout=20) as connection:
         assert connection.recv(1) == b""
 
 
 def test_connections_count_before_their_tls_handshake(monkeypatch):
-    monkeypatch.setattr(gateway, "MAX_CONNECTIONS_PER_HOST", 1)
+    monkeypatch.setattr(http_host, "MAX_CONNECTIONS_PER_HOST", 1)
     with (
         LocalChain(tls=ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)) as local,
         socket.create_connection(("127.0.0.1", local.port)),
@@ -234,7 +235,7 @@ def test_connections_count_before_their_tls_handshake(monkeypatch):
 
 
 def test_a_client_that_never_reads_its_answer_is_cut_off(local, monkeypatch):
-    monkeypatch.setattr(gateway, "_PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(http_host, "PATIENCE_SECONDS", 0.2)
     monkeypatch.setattr(gateway, "_SLOWEST_BYTES_PER_SECOND", 10**12)
     zeros = {"method": "eth_call", "params": [{"data": "0x620f00006000fd"}]}  # reverts with 1 MB
     body = json.dumps([zeros] * 4)

@@ -78,12 +78,9 @@ def test_says_how_much_a_coalition_can_pool(local, contract):
     assert "up to 35 of the 98 neurons that you train (39% of their weights)" in text
 
 
-@pytest.mark.parametrize(
-    "settings", [{"party.listen": "0.0.0.0:7400"}, {"chain.url": "https://node.invalid"}]
-)
-def test_refuses_to_register_an_endpoint_that_no_peer_can_call(join, settings):
+def test_refuses_to_register_an_endpoint_that_no_peer_can_call(join):
     with pytest.raises(InvalidConfig, match=r"party\.endpoint"):
-        join(settings, agreed=True)
+        join({"party.listen": "0.0.0.0:7400"}, agreed=True)
 
 
 def test_warns_of_a_strangers_setup_and_of_bits_that_give_neurons_away(local, contract):
