@@ -19,7 +19,7 @@ class WalkthroughFailed(Exception):
 def follow_walkthroughs(folder: Path, environment: Mapping[str, str]) -> None:
     """One organizer in `clinic` and two parties in `a` and `b`, with the `covey` on PATH."""
     init, setup, chain, deploy, invite, admit, organize, check = _blocks_of("organizer.md")
-    unpack, take_part, export = _blocks_of("party.md")
+    unpack, check_site, take_part, export = _blocks_of("party.md")
     clinic, homes, port = folder / "clinic", [folder / "a", folder / "b"], free_port()
     shared = {
         **environment,
@@ -47,6 +47,7 @@ def follow_walkthroughs(folder: Path, environment: Mapping[str, str]) -> None:
         run(deploy, clinic)
         run(invite, clinic)
         parties = [run(unpack, home) for home in homes]
+        run(check_site, homes[0], DATA=str(clinic / "data" / "sample-party-1.csv"))
         run(admit, clinic, ADDRESSES=" ".join(parties))
         members = [start(organize, clinic)] + [
             start(take_part, home, DATA=str(clinic / "data" / f"sample-party-{number}.csv"))

@@ -68,10 +68,10 @@ class Member:
 
         return PrivateTraining(config.privacy, rounds * config.training.epochs, self.state)
 
-    def ask_consent(self, disclosure: Sequence[str], consent: Consent) -> None:
-        """Go on only if the operator agrees to what joining gives away, now or earlier."""
-        if self.state.read(_CONSENT) is not None:
-            return
+    def ask_consent(self, disclosure: Sequence[str], consent: Consent) -> str:
+        """Go on only if the operator agrees to the terms, now or earlier. Gives the agreed text."""
+        if (agreed := self.state.read(_CONSENT)) is not None:
+            return agreed.decode()
         text = "\n".join(disclosure)
         if features := self.manifest.data.features:
             # The organizer chose these names, so they are shown escaped.
@@ -81,6 +81,7 @@ class Member:
         if callable(consent) and consent(text) is not True:
             raise NotJoined("not joined; nothing was sent")
         self.state.write(_CONSENT, text.encode())
+        return text
 
     @contextmanager
     def serving(
