@@ -24,12 +24,15 @@ from covey.prover.errors import CoveyError
 Admits = Callable[[str, str], bool]
 """Whether the federation at a contract's address has an account as member or organizer."""
 
+_STALL_SECONDS = 120.0
+
 
 @dataclass(frozen=True)
 class MeetingLimits:
     visits_per_member: int = 4
     calls: int = 192
     calls_per_member: int = 16
+    calls_per_pair: int = 4  # so that a member who never hangs up cannot take all of a caller's
     greeting_seconds: float = 30.0
     ringing_seconds: float = 20.0
     recheck_seconds: float = 60.0
@@ -136,8 +139,7 @@ class MeetingPoint:
     ) -> None:
         """Ring the called member, and pass frames both ways once it has picked up."""
         called = self._called(caller, request.headers.get(wire.CALL_HEADER, ""))
-        placed = sum(call.caller.member == caller.member for call in self._calls.values())
-        if len(self._calls) >= self._limits.calls or placed >= self._limits.calls_per_member:
+        if self._is_busy(caller, called):
             raise web.HTTPTooManyRequests
         ring = secrets.token_bytes(wire.SECRET_BYTES)
         self._calls[ring.hex()] = call = _JoinedCall(caller, called)
@@ -158,6 +160,18 @@ class MeetingPoint:
             del self._calls[ring.hex()]
             call.picked_up.cancel()
             call.ended.set()
+
+    def _is_busy(self, caller: _Visit, called: _Visit) -> bool:
+        rung = [
+            call.called.member
+            for call in self._calls.values()
+            if call.caller.member == caller.member
+        ]
+        return (
+            len(self._calls) >= self._limits.calls
+            or len(rung) >= self._limits.calls_per_member
+            or rung.count(called.member) >= self._limits.calls_per_pair
+        )
 
     def _called(self, caller: _Visit, account: str) -> _Visit:
         if account == wire.MYSELF:
@@ -183,7 +197,8 @@ class MeetingPoint:
 async def _pass_on(source: web.WebSocketResponse, target: web.WebSocketResponse) -> None:
     """Copy frames. Sending waits for a slow reader, so only a few are ever held here."""
     while (message := await source.receive()).type is WSMsgType.BINARY:
-        await target.send_bytes(message.data)
+        async with asyncio.timeout(_STALL_SECONDS):
+            await target.send_bytes(message.data)
 
 
 def serving_meetings(

@@ -4,7 +4,7 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 import pytest
@@ -247,6 +247,27 @@ def test_calls_are_limited_for_each_member_and_in_all(meeting):
             meeting.ask(meeting.alice, BOB)
     eventually(lambda: not meeting.point._calls)
     assert meeting.ask(meeting.bob) == SECRET
+
+
+@pytest.mark.parametrize("limits", [MeetingLimits(calls_per_pair=1)])
+def test_a_member_that_never_reads_holds_up_neither_its_caller_nor_a_call(meeting, monkeypatch):
+    held = []
+    meeting.visit(CAROL, held.append, takes_calls=True)
+    with meeting.bob.meeting.call(CAROL.address) as call:
+        with pytest.raises(PeerUnavailable, match="is busy"):
+            meeting.bob.meeting.call(CAROL.address)
+        assert meeting.ask(meeting.bob, ALICE) == SECRET
+        monkeypatch.setattr(meeting_point, "_STALL_SECONDS", 0.1)
+        call.setblocking(False)
+
+        def is_ended_by_more_bytes():
+            with suppress(OSError):
+                while True:
+                    call.send(bytes(1 << 18))
+            return not meeting.point._calls
+
+        eventually(is_ended_by_more_bytes)
+    held[0].close()
 
 
 def test_a_second_process_of_a_member_does_not_draw_its_calls_away(meeting):
