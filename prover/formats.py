@@ -28,6 +28,7 @@ class Format:
 SETUP = Format("set-up", 1)
 ARCHITECTURE = Format("architecture", 2)
 SCHEMA = Format("schema", 2)
+SUMMARY = Format("summary of a table", 1)
 PROOF = Format("proof", 2)
 OPENING = Format("opening", 2)
 SEAL = Format("seal", 1)

@@ -17,6 +17,7 @@ from covey.prover.errors import CoveyError
 COMMANDS = {
     "demo": "Run a whole federation on this machine.",
     "deploy": "Deploy a project's federation.",
+    "describe": "Summarise a table, for an organizer to build the schema from.",
     "export": "Write a party's model as safetensors and ONNX.",
     "init": "Write a new project.",
     "organizer": "Run the organizer.",

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.client.data.examples import DataError, Indices, RawData
+from covey.client.data.examples import ColumnKind, Content, DataError, Indices, RawData
 from covey.client.data.names import column_key, listed
 
 _HOLDER = (
@@ -33,27 +33,35 @@ _IDENTIFYING_NAME = re.compile(
     "index|nhs|pid|born|record|account|passport|(credit|debit)card|"
     "(home|work|mobile|cell|contact|patient)?(phone|telephone|telefon|tel|mobile|fax)"
 )
+_NAME_OF_PERSON = re.compile(
+    "(patient|subject|customer|client|employee|user|full|first|last|given|family|sur|fore|vor|nach)?"
+    "name|patient|(pre)?nom|nombre|email(address)?|(home|street)?address|street"
+)
 _QUANTITIES = re.compile(
-    "(income|salary|wage|earning|price|cost|charge|amount|balance|revenue|sale|spend|loan|debt|"
-    "count|platelet|plt|wbc|rbc|load|population|area|volume|weight|pressure|distance|mileage|"
-    "duration|age)s?"
+    "(.*income|.*salary|.*einkommen|gehalt|revenu|ingreso|pay|wage|earning|price|cost|charge|"
+    "amount|balance|revenue|sale|spend|loan|debt|count|platelet|plt|wbc|rbc|load|population|area|"
+    "volume|weight|pressure|distance|mileage|duration|age)s?"
 )
 _CHANCE_REPEATS = 8  # a measurement that should repeat so often never does in 1 of 3,000 columns
+_ODDS_OF_EVEN = 100  # how much likelier an even spread must be than a heap
 _SECONDS_IN_A_DAY = 86_400
 
 
 def refuse_identifiers(raw: RawData, not_identifiers: Collection[str] = ()) -> None:
     raw.require_columns(not_identifiers)
-    if raw.values.ndim != 2 or raw.values.dtype == np.uint8:
+    if raw.values.ndim != 2 or raw.values.dtype == np.uint8 or raw.encoder:
         return
-    cleared = set(map(column_key, not_identifiers))
-    signs = {
-        name: sign
-        for name, values in raw.columns()
-        if column_key(name) not in cleared and (sign := _sign(name, values))
-    }
-    if signs:
-        refuse_as_identifier(raw.origin, signs)
+    cleared, signs = set(map(column_key, not_identifiers)), {}
+    for place, (name, values) in enumerate(raw.sample().columns()):
+        content = raw.contents[place] if raw.contents else Content(ColumnKind.NUMBER)
+        if content.kind is None or column_key(name) in cleared:
+            continue
+        if content.is_numeric:
+            signs[name] = _sign(name, values[~np.isnan(values)])
+        elif is_named_as_identifier(name) or _NAME_OF_PERSON.fullmatch("".join(_words(name))):
+            signs[name] = "by its name"
+    if found := {name: sign for name, sign in signs.items() if sign}:
+        refuse_as_identifier(raw.origin, found)
 
 
 def refuse_as_identifier(origin: object, signs: dict[str, str]) -> NoReturn:
@@ -83,6 +91,8 @@ def _words(name: str) -> list[str]:
 
 def _sign(name: str, values: NDArray[Any]) -> str | None:
     """What gives the column away, if anything does."""
+    if not len(values):
+        return None
     if len(values) > 2 and np.isin(values, (0, 1)).all():
         return None  # a yes or no, such as "insurance_no"
     if is_named_as_identifier(name):
@@ -160,4 +170,14 @@ def _are_issued(numbers: Indices, rows: int) -> bool:
         return bool(len(numbers) == rows >= 20 and is_even and fills_width)
     shares_start = third - first < 0.1 * middle
     is_even |= fills_width and third - first > 0.3 * (most - least)
-    return bool(width > 4 and len(numbers) >= 8 and (is_even or shares_start))
+    if width < 5 or len(numbers) < 8:
+        return False
+    return bool(shares_start or (is_even and _are_likelier_even(numbers[widths == width])))
+
+
+def _are_likelier_even(numbers: Indices) -> bool:
+    """Whether an even spread fits far better than a log-normal heap. A few incomes fit either."""
+    logs, count = np.log(numbers), len(numbers)
+    span = np.ptp(numbers) * (count + 1) / (count - 1)
+    heaped = logs.mean() + np.log(logs.std() * np.sqrt(2 * np.pi * np.e))
+    return bool(count * (heaped - np.log(span)) > np.log(_ODDS_OF_EVEN))

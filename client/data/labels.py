@@ -1,6 +1,6 @@
 """Reading each task's labels: which task the settings mean, and what its labels must be."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from covey.client.data.cells import as_number
 from covey.client.data.examples import DataError
-from covey.client.data.names import column_key, listed
+from covey.client.data.names import column_key, listed, spellings
 from covey.prover.limits import MAX_CLASSES
 from covey.prover.tallies.task import TaskKind
 
@@ -80,6 +80,14 @@ def numeric_labels(
         require((table >= 0) | ~is_time, "a time cannot be negative")
         require(is_answer | is_time, "an event must be yes (1), or no (0) where it is censored")
     return table[:, 0] if kind is TaskKind.NUMBER else table
+
+
+def common_spellings(
+    labels: NDArray[np.str_], firsts: NDArray[Any], counts: NDArray[Any], kept: Collection[str]
+) -> NDArray[np.str_]:
+    """For each different label, the most common spelling of its class, or else the first."""
+    name_of = spellings(labels[np.lexsort([firsts, -counts])].tolist())
+    return np.array([one if one in kept else name_of[one] for one in labels.tolist()], np.str_)
 
 
 def refuse_many_numbers(labels: NDArray[np.str_], what: str) -> None:

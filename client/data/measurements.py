@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.client.data.examples import DataError, RawData
+from covey.client.data.examples import ColumnKind, DataError, RawData
 from covey.client.data.names import column_key, listed
 from covey.prover.network.outliers import without_wild_values
 from covey.prover.tallies.task import TaskKind
 
-_AS_RECORDED = "If the values are right, name the column in [data] as_recorded"
+AS_RECORDED = "If the values are right, name the column in [data] as_recorded"
 
 _NINES = [10**digits - 1 for digits in range(3, 10)]
 _LONG_CODES = [code for n in _NINES for code in (n, n - 1, n - 2, n // 9 * 8, n // 9 * 7, n + 0.9)]
@@ -28,34 +28,48 @@ def refuse_missing_codes(raw: RawData, as_recorded: Collection[str] = ()) -> Non
     columns = raw.measured_labels()
     label_keys = {column_key(name) for name, _ in columns}
     raw.require_columns([name for name in as_recorded if column_key(name) not in label_keys])
-    if raw.values.ndim == 2 and raw.values.dtype != np.uint8:
-        columns += raw.columns()
+    if raw.values.ndim == 2 and raw.values.dtype != np.uint8 and not raw.encoder:
+        columns += raw.numeric_columns()
     cleared = set(map(column_key, as_recorded))
     for name, values in columns:
         if column_key(name) not in cleared and (places := _missing_codes(values)).size:
+            remedy = "fill them in or remove them"
+            if raw.features and column_key(name) not in label_keys:
+                remedy = f"empty those cells, or set missing = [{values[places[0]]:.10g}] for the "
+                remedy += "column in [data.columns]"
             raise DataError(
                 f"{raw.origin}: column {listed([name])} holds {values[places[0]]:g}, which looks "
                 f"like a code for a missing value, in {places.size:,} of {len(raw):,} examples "
-                f"(first in example {places[0] + 1}); fill them in or remove them. {_AS_RECORDED}"
+                f"(first in example {places[0] + 1}); {remedy}. {AS_RECORDED}"
             )
 
 
 def refuse_copied_labels(raw: RawData) -> None:
-    """Refuse a feature that is a number, a time, an event or one of several labels, in any unit."""
-    if raw.kind is TaskKind.CLASS or raw.values.ndim != 2 or len(raw) < _FEWEST_TO_MATCH:
+    """Refuse a feature that is the label again, in other units or other words."""
+    if raw.values.ndim != 2 or raw.encoder or raw.labels is None or len(raw) < _FEWEST_TO_MATCH:
         return
-    labels = _directions(raw.required_labels().reshape(len(raw), -1))
-    for name, values in raw.columns():
-        likeness = np.abs(_directions(values[:, None]).T @ labels)[0]
-        if (
-            likeness.max() > _SAME
-            and np.unique_counts(values).counts.max() <= len(raw) - _RAREST_TO_MATCH
-        ):
-            label = listed(raw.label_columns[likeness.argmax() :][:1]) or "the labels"
+    raw = raw.sample()
+    labels = raw.required_labels().reshape(len(raw), -1)
+    for place, (name, values) in enumerate(raw.columns()):
+        is_category = bool(raw.contents) and raw.contents[place].kind is ColumnKind.CATEGORY
+        if (raw.kind is TaskKind.CLASS and not is_category) or np.isnan(values).any():
+            continue
+        if raw.kind is TaskKind.CLASS:
+            is_copy = np.array([_group_alike(values, labels[:, 0])])
+        else:
+            is_copy = np.abs(_directions(values[:, None]).T @ _directions(labels))[0] > _SAME
+        if is_copy.any() and np.unique_counts(values).counts.max() <= len(raw) - _RAREST_TO_MATCH:
+            label = listed(raw.label_columns[is_copy.argmax() :][:1]) or "the labels"
             raise DataError(
                 f"{raw.origin}: column {listed([name])} repeats {label}, so a model would be "
                 "given its answer; remove it, or name it in [data] ignore"
             )
+
+
+def _group_alike(values: NDArray[Any], labels: NDArray[Any]) -> bool:
+    """Whether each value goes with one label, and each label with one value."""
+    own, others = values.tolist(), labels.tolist()
+    return len(set(zip(own, others, strict=True))) == len(set(own)) == len(set(others))
 
 
 def _directions(columns: NDArray[Any]) -> NDArray[np.float64]:
@@ -65,9 +79,12 @@ def _directions(columns: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def _missing_codes(values: NDArray[Any]) -> NDArray[np.intp]:
+    ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)], np.float32)
+    if not np.isin(ends, _CODES).any():
+        return np.empty(0, np.intp)
     is_code = np.isin(values.astype(np.float32), _CODES)
-    rest = values[~is_code].astype(np.float64)
-    if not is_code.any() or len(rest) < 3:
+    rest = values[~is_code & ~np.isnan(values)].astype(np.float64)
+    if len(rest) < 3:
         return np.empty(0, np.intp)
     low, high = rest.min(), rest.max()
     gap = np.maximum(low - values, values - high)
@@ -95,7 +112,7 @@ class PoolColumn:
             raise DataError(
                 f"{where} seems to be in other units: its mean is {values.mean():.4g} and its "
                 f"deviation {values.std():.3g}, but the federation's are {self.mean:.4g} and "
-                f"{self.spread:.3g}; convert it. {_AS_RECORDED}"
+                f"{self.spread:.3g}; convert it. {AS_RECORDED}"
             )
 
     def is_in_other_units(self, values: NDArray[Any]) -> bool:

@@ -1,4 +1,4 @@
-"""When two spellings mean the same column or the same class."""
+"""When two spellings mean the same column, class or category."""
 
 import re
 import unicodedata
@@ -33,6 +33,12 @@ def class_name(label: str) -> str:
 def class_key(label: str) -> str:
     """A key that is equal for "Cat", "cat" and "cat.", and for "1", "+1" and "1.0"."""
     return re.sub(r"^\+(?=\d+$)|(?<=\w)\.$", "", tidy(class_name(label).casefold()))
+
+
+def category_key(category: str) -> str:
+    """A key that is equal for spellings of one class, and for "yes" and "true" too."""
+    key = class_key(category)
+    return {"true": "yes", "false": "no"}.get(key, key)
 
 
 def spellings(labels: Iterable[str]) -> dict[str, str]:

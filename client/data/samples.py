@@ -1,12 +1,13 @@
 """Sample data: two public sets that come with the `demo` extra, and made-up tables."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 
 import numpy as np
 
-from covey.client.data.examples import DataError, RawData
+from covey.client.data.examples import ColumnKind, Content, DataError, RawData
 from covey.client.data.labels import text_labels
 from covey.client.data.sources import announced
 from covey.prover.tallies.task import TaskKind
@@ -60,5 +61,38 @@ def made_up(kind: TaskKind) -> RawData:
     return announced(RawData(markers, labels, features, "the made-up table", kind, tuple(outcomes)))
 
 
+def clinic() -> RawData:
+    """2,000 made-up admissions, with categories, a date, a skewed test and gaps that matter."""
+    rng, count = np.random.RandomState(0), 2000
+    frailty, infection = rng.standard_normal((2, count))
+    ward = np.digitize(frailty + rng.standard_normal(count), [-0.8, 0.4, 1.5])
+    smoker, day = rng.random_sample(count) < 0.25, rng.randint(18_628, 19_723, count)
+    protein = np.exp(2 + 1.4 * infection).round(1)
+    is_tested = infection + rng.standard_normal(count) > -0.7
+    wards = "surgery", "cardiology", "respiratory", "geriatrics"
+    columns = {
+        "age": ((62 + 9 * frailty + 8 * rng.standard_normal(count)).round().clip(18, 98), ()),
+        "sex": (rng.randint(2, size=count), ("female", "male")),
+        "ward": (ward, wards),
+        "smoker": (np.where(rng.random_sample(count) < 0.1, np.nan, ~smoker * 1), ("yes", "no")),
+        "admitted": (day, ()),
+        "pulse": ((78 + 7 * infection + 9 * rng.standard_normal(count)).round(), ()),
+        "c-reactive protein": (np.where(is_tested, protein, np.nan), ()),
+    }
+    kinds = {"admitted": ColumnKind.DATE}
+    contents = tuple(
+        Content(
+            ColumnKind.CATEGORY if categories else kinds.get(name, ColumnKind.NUMBER), categories
+        )
+        for name, (_, categories) in columns.items()
+    )
+    risk = 1.3 * frailty + 1.5 * infection + 1.2 * smoker + 1.5 * (ward == 2) - 1.6
+    labels = np.where(rng.logistic(size=count) < risk, "yes", "no")
+    values = np.column_stack([cells for cells, _ in columns.values()])
+    raw = RawData(values, labels, tuple(columns), "the made-up clinic", contents=contents)
+    return announced(replace(raw, label_columns=("readmitted",)))
+
+
 SAMPLES: dict[str, Callable[[], RawData]] = {"digits": digits, "breast-cancer": breast_cancer}
+SAMPLES["clinic"] = clinic
 SAMPLES |= {str(kind): partial(made_up, kind) for kind in TaskKind if kind is not TaskKind.CLASS}

@@ -1,18 +1,23 @@
 """What the members of a federation agree on: the target, features, shape and scaling."""
 
-import logging
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import FailFast, PositiveInt, field_validator, model_validator
 
-from covey.client.data.examples import DataError, Examples, RawData
+from covey.client.data.columns import Column
+from covey.client.data.dictionary import Dictionary
+from covey.client.data.encoded import EncoderPin
+from covey.client.data.examples import ColumnKind, DataError, Examples, RawData, check_size
 from covey.client.data.layout import channels_first, in_shape
 from covey.client.data.measurements import PoolColumn, refuse_missing_codes
 from covey.client.data.names import column_key, listed
+from covey.client.data.scaling import Scaling, fit_table, standardising
+from covey.client.data.site_check import check_column
 from covey.client.data.target import Target, fit_target, target_scaling
 from covey.prover import formats
 from covey.prover.network.outliers import without_wild_values
@@ -21,21 +26,19 @@ from covey.prover.tallies.task import TaskKind
 if TYPE_CHECKING:
     from covey.prover.layers.input import Input
 
-# A standardised feature keeps 3 to 8 deviations each way: an outlier must not take all 256 levels.
-_NARROWEST, _WIDEST = 3.0, 8.0
 _SAMPLE_IMAGES = 2048
+_ROWS_AT_ONCE = 8192
 
 # Others write schemas, and a report of a million faults would take gigabytes.
 Numbers = Annotated[tuple[float, ...], FailFast()]
-
-logger = logging.getLogger(__name__)
 
 
 class Schema(Target):
     """A target with its inputs' scaling: (value - offset) / scale, clipped to [low, high].
 
-    Each of the four has one number per feature, or one for all. JSON without a version, as release
-    0.1.0 wrote it, is of version 1, which knows only the task of one class.
+    Each of the four has one number per input, or one for all. A table's `columns`, one for each of
+    its `features`, give the values. JSON without a version, as release 0.1.0 wrote it, is of
+    version 1, which knows only the task of one class, and only columns of plain numbers.
     """
 
     version: int = 1
@@ -45,6 +48,8 @@ class Schema(Target):
     scale: Numbers
     low: Numbers
     high: Numbers
+    columns: Annotated[tuple[Column, ...], FailFast()] = ()
+    encoder: EncoderPin | None = None
 
     @field_validator("version")
     @classmethod
@@ -55,8 +60,13 @@ class Schema(Target):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.features is not None and self.shape != (len(self.features),):
-            raise ValueError("a table's shape must be the number of its features")
+        if self.columns and tuple(column.name for column in self.columns) != self.features:
+            raise ValueError("the columns must be those of the features, in order")
+        width = sum(column.width for column in self.columns) or len(self.features or ())
+        if self.features is not None and self.shape != (width,):
+            raise ValueError("a table's shape must be the number of inputs that its features give")
+        if self.columns and len(self.offset) != width:
+            raise ValueError("a table with columns needs an offset for each input")
         lengths = {len(self.offset), len(self.scale), len(self.low), len(self.high)}
         if lengths != {1} and {(length,) for length in lengths} != {self.shape}:
             raise ValueError("offset, scale, low and high need one number, or one per feature")
@@ -64,38 +74,88 @@ class Schema(Target):
             raise ValueError("scale must be positive, and low below high")
         return self
 
+    @property
+    def table_columns(self) -> tuple[Column, ...]:
+        """A table's columns. Where the schema lists none, its features are plain numbers."""
+        names = self.features or ()
+        means = np.resize(self.offset, len(names)).tolist()
+        return self.columns or tuple(
+            Column(name=name, kind=ColumnKind.NUMBER, fill=mean)
+            for name, mean in zip(names, means, strict=True)
+        )
+
+    @property
+    def kinds(self) -> dict[str, ColumnKind]:
+        return {column.name: column.kind for column in self.table_columns}
+
+    @property
+    def input_names(self) -> list[str]:
+        return [name for column in self.table_columns for name in column.input_names]
+
+    @property
+    def takes_arrays(self) -> bool:
+        """Whether each raw value is a number that gives one input, so that an array can hold it."""
+        return not any(column.categories or column.flags_gaps for column in self.columns)
+
+    def only_scales(self, raw: RawData | None = None) -> bool:
+        """Whether offset, scale, low and high say all that is done to this data's values."""
+        is_plain = self.takes_arrays and not any(column.bend for column in self.columns)
+        return is_plain and not (raw and raw.features and np.isnan(raw.values).any())
+
     def check(self, raw: RawData, as_recorded: Collection[str] = ()) -> None:
-        """Refuse a site's data where scaling and clipping would turn a column into nonsense."""
-        values = in_shape(self._by_name(raw), self.shape, raw.origin)
-        site = replace(raw, values=values, features=self.features)
+        """Report what the schema would lose of a site's data, and refuse what it would garble."""
+        site = self._in_order(raw)
         refuse_missing_codes(site, as_recorded)
         cleared = set(map(column_key, as_recorded))
         if self.kind is TaskKind.NUMBER and self.target_scale != 1:
             pool = PoolColumn(self.target_offset, self.target_scale, np.inf)
-            for name, column in site.measured_labels():
+            for name, labels in site.measured_labels():
                 if column_key(name) not in cleared:
-                    pool.require_units(column, f"{raw.origin}: column {listed([name])}")
+                    pool.require_units(labels, f"{raw.origin}: column {listed([name])}")
+        if self.encoder:
+            return
         if self.shape != (len(self.offset),):
             self._check_range(raw)
             return
-        for place, (name, column) in enumerate(site.columns()):
-            # A scale of exactly 1 marks a column that never varied in the pool, and tells nothing.
-            if column_key(name) not in cleared and self.scale[place] != 1:
-                self._check_column(place, column, f"{raw.origin}: column {listed([name])}")
+        columns = self.table_columns or [
+            Column(name=name, kind=ColumnKind.NUMBER) for name, _ in site.columns()
+        ]
+        starts = accumulate((column.width for column in columns), initial=0)
+        for place, (column, at) in enumerate(zip(columns, starts, strict=False)):
+            scaling = self.offset[at], self.scale[at], self.low[at], self.high[at]
+            check_column(column, scaling, site, place, column_key(column.name) in cleared)
 
     def apply(self, raw: RawData) -> Examples:
         return Examples(self.inputs(raw), self.labels_of(raw), self.kind)
 
     def inputs(self, raw: RawData) -> NDArray[np.float32]:
-        values = in_shape(self._by_name(raw), self.shape, raw.origin)
-        # Only a table's offset can be so far above its spread as to need the wider type.
-        x: NDArray[Any] = values.astype(np.float64 if any(self.offset) else np.float32, order="C")
-        x -= np.array(self.offset, x.dtype)
-        x /= np.array(self.scale, x.dtype)
+        """What the model takes for each example. The data needs no labels."""
+        x = self.unclipped(raw)
         if len(self.shape) > 1:
             self._check_range(raw)
         x.clip(np.array(self.low, x.dtype), np.array(self.high, x.dtype), out=x)
         return x.astype(np.float32, copy=False)
+
+    def unclipped(self, raw: RawData) -> NDArray[Any]:
+        """The inputs before they are clipped."""
+        site = self._in_order(raw)
+        if self.only_scales(site):
+            # Only a table's offset can be so far above its spread as to need the wider type.
+            kind = np.float64 if any(self.offset) and not self.encoder else np.float32
+            x: NDArray[Any] = site.values.astype(kind, order="C")
+            x -= np.array(self.offset, x.dtype)
+            x /= np.array(self.scale, x.dtype)
+            return x
+        check_size(len(site) * self.shape[0], f"{raw.origin}, as the model's inputs,")
+        columns, x = self.table_columns, np.empty((len(site), *self.shape), np.float32)
+        cells = [column.cells_of(site, place) for place, column in enumerate(columns)]
+        for start in range(0, len(x), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            both = zip(columns, cells, strict=True)
+            values = np.concatenate([column.values(own[rows]) for column, own in both]).T
+            with np.errstate(over="ignore"):
+                x[rows] = (values - self.offset) / self.scale
+        return x
 
     def encoding(self) -> "Input":
         """How these inputs become the bytes that the integer network takes."""
@@ -110,30 +170,24 @@ class Schema(Target):
         reach = np.squeeze(np.maximum(np.negative(self.low), self.high))
         return encoding_for_range(self.shape, -reach * 128 / 127, reach)
 
-    def _by_name(self, raw: RawData) -> NDArray[Any]:
-        if self.features is None or raw.features is None:
-            return raw.values
+    def _in_order(self, raw: RawData) -> RawData:
+        """The data with the schema's columns in its order, or in its shape."""
+        if self.features is None:
+            values = in_shape(raw.as_numbers().values, self.shape, raw.origin)
+            is_same = values is raw.values and raw.features is None
+            return raw if is_same else replace(raw, values=values, features=None)
+        if raw.features is None:
+            if any(column.categories for column in self.columns):
+                raise DataError(f"{raw.origin} must be a table: the federation's has categories")
+            values = in_shape(raw.values, (len(self.features),), raw.origin)
+            return replace(raw, values=values, features=self.features)
         places = {column_key(name): place for place, name in enumerate(raw.features)}
         raw.require_columns(self.features)
-        return raw.values[:, [places[column_key(name)] for name in self.features]]
-
-    def _unscaled_range(self, place: int) -> tuple[float, float]:
-        offset, scale = self.offset[place], self.scale[place]
-        return offset + self.low[place] * scale, offset + self.high[place] * scale
-
-    def _check_column(self, place: int, values: NDArray[Any], where: str) -> None:
-        mean, spread = self.offset[place], self.scale[place]
-        low, high = self._unscaled_range(place)
-        pool = PoolColumn(mean, spread, high if self.high[place] < _WIDEST else np.inf)
-        pool.require_units(values, where)
-        clipped = np.mean((values < low) | (values > high))
-        if clipped > 0.25 and not np.isin(values, (0, 1)).all():
-            message = "%s has %.0f%% of its values outside %.4g to %.4g; they are clipped."
-            logger.warning(message, where, 100 * clipped, low, high)
+        return raw.select([places[column_key(name)] for name in self.features])
 
     def _check_range(self, raw: RawData) -> None:
         """Refuse pixels on another scale, such as 0 to 1 in a federation of bytes."""
-        low, high = self._unscaled_range(0)
+        low, high = (self.offset[0] + end[0] * self.scale[0] for end in (self.low, self.high))
 
         def fits(values: NDArray[Any]) -> bool:
             span = float(values.max()) - float(values.min())
@@ -146,46 +200,47 @@ class Schema(Target):
             )
 
 
-def fit_schema(raw: RawData, classes: Sequence[str] | None = None) -> Schema:
-    """The schema of this data. A number that is the target is standardised too."""
-    return fit_inputs(raw, fit_target(raw, classes).model_copy(update=target_scaling(raw)))
+def fit_schema(
+    raw: RawData, classes: Sequence[str] | None = None, columns: Dictionary | None = None
+) -> Schema:
+    """The schema of this data, but for what `columns` says. A number to predict is standardised."""
+    target = fit_target(raw, classes).model_copy(update=target_scaling(raw))
+    return fit_inputs(raw, target, columns)
 
 
-def fit_inputs(raw: RawData, target: Target) -> Schema:
+def fit_inputs(raw: RawData, target: Target, columns: Dictionary | None = None) -> Schema:
     """Standardise a table column by column, and images as a whole. Wild values are passed over."""
-    values = channels_first(raw.values)
-    if not _are_bytes(values):
-        values = without_wild_values(values)
-    scaling = _as_a_whole(values) if values.ndim > 2 or _are_bytes(values) else _by_column(values)
+    values, fitted = channels_first(raw.values), list[Column]()
+    if raw.features:
+        fitted, scaling = fit_table(raw, columns or {})
+    elif _are_bytes(values):
+        scaling = _as_a_whole(values)
+    else:
+        values = values if raw.encoder else without_wild_values(values)
+        scaling = _as_a_whole(values) if values.ndim > 2 else standardising(values)
     offset, scale, low, high = (tuple(map(float, numbers)) for numbers in scaling)
     return Schema(
         version=formats.SCHEMA.version,
         **target.model_dump(),
-        features=raw.features,
-        shape=values.shape[1:],
+        features=tuple(column.name for column in fitted) or None,
+        shape=(len(offset),) if fitted else values.shape[1:],
         offset=offset,
         scale=scale,
         low=low,
         high=high,
+        columns=tuple(fitted),
+        encoder=raw.encoder,
     )
 
 
-def _by_column(values: NDArray[Any]) -> list[Sequence[float]]:
-    mean, spread = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
-    spread[values.min(axis=0) == values.max(axis=0)] = 1
-    low = np.floor((values.min(axis=0) - mean) / spread).clip(-_WIDEST, -_NARROWEST)
-    high = np.ceil((values.max(axis=0) - mean) / spread).clip(_NARROWEST, _WIDEST)
-    return [mean.tolist(), spread.tolist(), low.tolist(), high.tolist()]
-
-
-def _as_a_whole(values: NDArray[Any]) -> list[Sequence[float]]:
+def _as_a_whole(values: NDArray[Any]) -> Scaling:
     sample = values[:: max(1, len(values) // _SAMPLE_IMAGES)]
     mean, spread = float(sample.mean(dtype=np.float64)), float(sample.std(dtype=np.float64)) or 1
     low, high = float(values.min()), float(values.max())
     if _are_bytes(values):
         # With a whole offset, each of the 256 levels is exactly one of the integer network's.
         mean, low, high = round(mean), 0, 255
-    return [[mean], [spread], [(low - mean) / spread], [(high - mean) / spread or 1]]
+    return np.array([[mean], [spread], [(low - mean) / spread], [(high - mean) / spread or 1]])
 
 
 def _are_bytes(values: NDArray[Any]) -> bool:

@@ -1,4 +1,8 @@
-"""The layout of a CSV or TSV file: its separator, its header and the rows below that."""
+"""The layout of a CSV, TSV or Excel file: its separator, its header and the rows below that.
+
+pandas reads the cells. It counts no lines and accepts an open quotation mark, so `Sheet.rows` goes
+through a file whose rows are not simply its lines.
+"""
 
 import csv
 import io
@@ -6,9 +10,10 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 from covey.client.data.examples import DataError
 from covey.client.data.header import Row, find_header
@@ -20,6 +25,7 @@ MAX_COLUMNS = 2**16
 # Ties go to the first: a file of decimal commas splits as evenly on them as on its semicolons.
 _SEPARATORS = "\t;|,"
 _OPENING_ROWS = 100
+_QUOTED = re.compile(rb'"([^"]|"")*"')
 _BARE_NUMBER = re.compile(r'[ "]*[+-]?[.,]?\d[\d.,eE+-]*[ "]*')
 
 
@@ -30,11 +36,13 @@ class Sheet:
     separator: str
     header: list[str]
     header_line: int
+    opening: list[Row]  # the first rows below the header
+    has_quotes: bool = True  # False takes quotation marks for ordinary characters
 
     def rows(self) -> Iterator[Row]:
         """Each row of data with its line number, as wide as the header."""
         width = len(self.header)
-        for line, cells in _split(self.path, self.text, self.separator):
+        for line, cells in _split(self.path, self.text, self.separator, self.has_quotes):
             if line <= self.header_line or self._repeats_header(cells):
                 continue
             if "\n" in "".join(cells) and any(map(self._holds_rows, cells)):
@@ -48,9 +56,19 @@ class Sheet:
                 )
             yield line, cells + [""] * (width - len(cells))
 
+    def for_free_text(self) -> "Sheet":
+        """The sheet without quoting, if it is a TSV file whose quotation marks are its text's."""
+        if self.separator != "\t":
+            return self
+        rows = [one.split(b"\t") for one in self.text.splitlines()[self.header_line :] if one]
+        opened = (cell for cells in rows for cell in cells if cell.startswith(b'"'))
+        is_even = all(len(cells) == len(self.header) for cells in rows)
+        return replace(self, has_quotes=not is_even or all(map(_QUOTED.fullmatch, opened)))
+
     def _holds_rows(self, cell: str) -> bool:
         """Whether a quoted cell has swallowed rows: it has lines, separators and numbers."""
-        if "\n" not in cell or cell.count(self.separator) < len(self.header) - 2:
+        breaks = len(re.findall("\n+", cell))
+        if not breaks or cell.count(self.separator) < max(len(self.header) - 2, breaks - 1, 1):
             return False
         pieces = cell.replace("\n", self.separator).split(self.separator)
         return any(map(_BARE_NUMBER.fullmatch, pieces))
@@ -62,27 +80,47 @@ class Sheet:
 def open_sheet(path: Path, expected: Collection[str]) -> Sheet:
     """Find the table in a file. The header is the row that has most of the expected names."""
     if path.stat().st_size > MAX_TABLE_BYTES:
-        raise DataError(f"{path} is over {MAX_TABLE_BYTES:,} bytes; save it as .npz")
-    text = path.read_bytes()
-    try:
-        text.decode()
-    except UnicodeDecodeError as error:
-        line = text.count(b"\n", 0, error.start) + 1
-        raise DataError(f"{path}, row {line}: not UTF-8 text; save it as CSV UTF-8") from error
-    openings = {separator: _opening(path, text, separator) for separator in _SEPARATORS}
-    separator = max(_SEPARATORS, key=lambda each: _evenness(openings[each]))
+        raise DataError(f"{path} is over {MAX_TABLE_BYTES:,} bytes; save it as Parquet or .npz")
+    if path.suffix.lower() == ".xlsx":
+        from covey.client.data.workbook import worksheet_as_csv
+
+        text, separators = worksheet_as_csv(path, expected, MAX_TABLE_BYTES), ","
+    else:
+        text, separators = _utf_8(path), _SEPARATORS
+    openings = {separator: _opening(path, text, separator) for separator in separators}
+    separator = max(separators, key=lambda each: _evenness(openings[each]))
     if not openings[separator]:
         raise DataError(f"{path} has no rows that read as CSV")
     line, header = find_header(path, openings[separator], expected)
     if len(header) > MAX_COLUMNS:
         raise DataError(f"{path} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
-    return Sheet(path, text, separator, [tidy(name) for name in header], line)
+    below = [row for row in openings[separator] if row[0] > line]
+    return Sheet(path, text, separator, [tidy(name) for name in header], line, below)
 
 
-def _split(path: Path, text: bytes, separator: str) -> Iterator[Row]:
+def lines_of(text: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(text), encoding="utf-8-sig")
+
+
+def _utf_8(path: Path) -> bytes:
+    text = path.read_bytes()
+    try:
+        if not text.isascii():
+            text.decode()
+        fault = text.find(b"\0")  # pandas would end the cell there
+    except UnicodeDecodeError as error:
+        fault = error.start
+    if fault >= 0:
+        line = text.count(b"\n", 0, fault) + 1
+        raise DataError(f"{path}, row {line}: not UTF-8 text; save it as CSV UTF-8")
+    return text
+
+
+def _split(path: Path, text: bytes, separator: str, has_quotes: bool = True) -> Iterator[Row]:
     """Each row that is not empty, with the line on which it starts."""
-    lines = io.TextIOWrapper(io.BytesIO(text), encoding="utf-8-sig")
-    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if has_quotes else csv.QUOTE_NONE
+    reader = csv.reader(lines_of(text), delimiter=separator, skipinitialspace=True, quoting=quoting)
+    line = 1
     try:
         for cells in reader:
             if any(cell.strip(" \t\xa0\x1a") for cell in cells):

@@ -2,29 +2,31 @@
 
 import logging
 import os
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covey.client.data.arrays import read_dataset, read_npz
-from covey.client.data.examples import DataError, Examples, RawData
+from covey.client.data.examples import ColumnKind, DataError, Examples, RawData
 from covey.client.data.idx import idx_images, is_idx, read_idx
-from covey.client.data.labels import Label, Labelling
-from covey.client.data.names import listed, spellings
+from covey.client.data.labels import Label, Labelling, common_spellings
+from covey.client.data.names import listed
 from covey.prover.tallies.task import TaskKind
 
 if TYPE_CHECKING:
     from torch.utils.data import Dataset
 
+    from covey.client.data.dictionary import Dictionary
     from covey.client.data.schema import Schema
 
 Source: TypeAlias = "str | os.PathLike[str] | Dataset[Any]"
 
-_TABLES = {".csv", ".tsv", ".tab", ".txt"}
+_TABLES = {".csv", ".tsv", ".tab", ".txt", ".parquet", ".xlsx"}
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +43,8 @@ def read_data(
     not_identifiers: Collection[str] | None = (),
     shape: tuple[int, ...] | None = None,
     classes: Collection[str] = (),
+    columns: "Dictionary | None" = None,
+    kinds: Mapping[str, ColumnKind] | None = None,
 ) -> RawData:
     """A source's values, unscaled, with one spelling for each class.
 
@@ -48,22 +52,29 @@ def read_data(
     labels. Without `task`, a time means survival, several labels mean labels, and one a class.
     Where a labelled table's features are not named, one that looks like an identifier is refused,
     unless `not_identifiers` names it or is None. Image files are resized to `shape`. A label that
-    is spelled exactly as one of `classes` stays as it is.
+    is spelled exactly as one of `classes` stays as it is. `columns` is what a user says of a
+    table's columns. `kinds` are a federation's, and hold where the two differ.
     """
     labelling = Labelling.of(task, label_names(source, label), time)
     if classes and labelling.kind is None:
         labelling = replace(labelling, kind=TaskKind.CLASS)
     if not isinstance(source, str | os.PathLike):
         raw = read_dataset(source, labelling.kind)
+    elif is_table(path := Path(source)) and not path.is_dir():
+        from covey.client.data.tables import read_table  # pandas is slow to import
+
+        with readable(path):
+            raw = read_table(path, labelling, features, ignore, columns, kinds, classes)
     else:
-        raw = _read_path(Path(source), labelling, labels, features, ignore, shape)
+        with readable(path):
+            raw = _read_path(path, labelling, labels, shape)
     if ignore and raw.features is None:
         raise DataError(f"{raw.origin} is no table, so {listed(ignore)} cannot be left out of it")
     if raw.features and labelling.label and features is None and not_identifiers is not None:
         from covey.client.data.identifiers import refuse_identifiers
 
         refuse_identifiers(raw, not_identifiers)
-    return announced(_in_one_spelling(raw, classes))
+    return announced(raw if raw.features else in_one_spelling(raw, classes))
 
 
 def label_names(source: Source, label: Label) -> list[str]:
@@ -85,40 +96,36 @@ def announced(raw: RawData) -> RawData:
     return raw
 
 
-def _in_one_spelling(raw: RawData, kept: Collection[str]) -> RawData:
-    """Give each class its most common spelling."""
+def in_one_spelling(raw: RawData, kept: Collection[str]) -> RawData:
+    """Give each class its most common spelling, but for the labels that are `kept`."""
     if raw.labels is None or raw.kind is not TaskKind.CLASS:
         return raw
     labels, firsts, places, counts = np.unique_all(raw.labels)
-    name_of = spellings(labels[np.lexsort([firsts, -counts])].tolist())
-    names = [label if label in kept else name_of[label] for label in labels.tolist()]
-    return replace(raw, labels=np.array(names, np.str_)[places])
+    return replace(raw, labels=common_spellings(labels, firsts, counts, kept)[places])
+
+
+@contextmanager
+def readable(path: Path) -> Iterator[None]:
+    """Turn the system's errors in reading a path into a `DataError`."""
+    try:
+        path.stat()
+        yield
+    except OSError as error:
+        raise DataError(f"cannot read {error.filename or path}: {error.strerror}") from error
 
 
 def _read_path(
-    path: Path,
-    labelling: Labelling,
-    labels: Path | None,
-    features: Sequence[str] | None,
-    ignore: Collection[str],
-    shape: tuple[int, ...] | None,
+    path: Path, labelling: Labelling, labels: Path | None, shape: tuple[int, ...] | None
 ) -> RawData:
-    try:
-        if path.is_dir():
-            return _read_folder(path, labels, labelling.kind, shape)
-        path.stat()
-        if is_table(path):
-            from covey.client.data.tables import read_table
-
-            return read_table(path, labelling, features, ignore)
-        if path.suffix.lower() == ".npz":
-            return read_npz(path, labelling)
-        if is_idx(path) or labels is not None:
-            return read_idx(path, labels, labelling.kind)
-    except OSError as error:
-        raise DataError(f"cannot read {error.filename or path}: {error.strerror}") from error
+    if path.is_dir():
+        return _read_folder(path, labels, labelling.kind, shape)
+    if path.suffix.lower() == ".npz":
+        return read_npz(path, labelling)
+    if is_idx(path) or labels is not None:
+        return read_idx(path, labels, labelling.kind)
     raise DataError(
-        f"{path} is in no format that Covey reads: .csv, .tsv, .npz, IDX or a folder of images"
+        f"{path} is in no format that Covey reads: .csv, .tsv, .parquet, .xlsx, .npz, IDX "
+        "or a folder of images"
     )
 
 
@@ -131,12 +138,35 @@ def load_examples(
     task: str | None = None,
     labels: Path | None = None,
     as_recorded: Collection[str] = (),
+    columns: "Dictionary | None" = None,
 ) -> Examples:
     """Labelled data under the federation's target and scaling.
 
     A column in other units or with codes for "missing" is refused, unless `as_recorded` names it.
     """
-    return schema.apply(read_for(schema, source, label, labels, as_recorded, time, task))
+    return schema.apply(read_for(schema, source, label, labels, as_recorded, time, task, columns))
+
+
+def load_inputs(
+    source: Source,
+    schema: "Schema",
+    *,
+    as_recorded: Collection[str] = (),
+    columns: "Dictionary | None" = None,
+) -> NDArray[np.float32]:
+    """The model's inputs for data that needs no labels. It is checked as a site's data is."""
+    names_no_label = isinstance(source, str | os.PathLike) and is_table(Path(source))
+    raw = read_data(
+        source,
+        task=None if names_no_label else schema.kind,
+        features=schema.features,
+        shape=schema.shape,
+        columns=columns,
+        kinds=schema.kinds,
+    )
+    raw = raw if schema.features else raw.as_numbers()
+    schema.check(raw, as_recorded)
+    return schema.inputs(raw)
 
 
 def read_for(
@@ -147,6 +177,7 @@ def read_for(
     as_recorded: Collection[str],
     time: str | None = None,
     task: str | None = None,
+    columns: "Dictionary | None" = None,
 ) -> RawData:
     """A site's data, unscaled, once the schema has checked it."""
     labelling = schema.labelling(task, label_names(source, label), time)
@@ -159,7 +190,10 @@ def read_for(
         features=schema.features,
         shape=schema.shape,
         classes=schema.classes,
+        columns=columns,
+        kinds=schema.kinds,
     )
+    raw = raw if schema.features else raw.as_numbers()
     schema.check(raw, as_recorded)
     return raw
 

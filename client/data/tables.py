@@ -1,211 +1,239 @@
-"""CSV and TSV files. Columns are found by name, and those not asked for are never parsed."""
+"""CSV, TSV, Parquet and Excel files. Columns are found by name, and others are never judged."""
 
-import logging
 import re
-from array import array
-from collections.abc import Collection, Sequence
-from functools import partial
-from itertools import islice
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.client.data.cells import (
-    UnreadableCell,
-    decimal_mark,
-    is_missing,
-    is_word,
-    parse_number,
-    reads_either_way,
-)
-from covey.client.data.examples import DataError, RawData
+from covey.client.data.cells import UnreadableCell, is_missing
+from covey.client.data.contents import read_column
+from covey.client.data.examples import Cells, ColumnKind, Content, DataError, RawData, check_size
+from covey.client.data.frames import Frame, Table, distinct_text, is_numeric, open_table, read_frame
 from covey.client.data.identifiers import is_named_as_identifier, refuse_as_identifier
-from covey.client.data.labels import Labelling, numeric_labels, refuse_many_numbers
+from covey.client.data.labels import (
+    Labelling,
+    common_spellings,
+    numeric_labels,
+    refuse_many_numbers,
+)
 from covey.client.data.names import absent_columns, column_key, listed
-from covey.client.data.sheet import Sheet, open_sheet
-from covey.client.data.summaries import is_summary_word, summary_row
+from covey.client.data.sheet import Sheet
+from covey.client.data.totals import TOTAL_WORD, total_row
 from covey.prover.tallies.task import TaskKind
 
-_ROW_NUMBERS = re.compile(r"(unnamed:\d+)?")
+if TYPE_CHECKING:
+    from covey.client.data.dictionary import ColumnSettings, Dictionary
 
-logger = logging.getLogger(__name__)
+_ROW_NUMBERS = re.compile(r"(unnamed:\d+)?")
+_LONGEST_LABEL = 200
 
 
 def read_table(
-    path: Path, labelling: Labelling, features: Sequence[str] | None, ignore: Collection[str] = ()
+    path: Path,
+    labelling: Labelling,
+    features: Sequence[str] | None,
+    ignore: Collection[str] = (),
+    dictionary: "Dictionary | None" = None,
+    kinds: Mapping[str, ColumnKind] | None = None,
+    classes: Collection[str] = (),
 ) -> RawData:
-    """Read a table. Without `features`, they are all columns of numbers but labels and `ignore`."""
-    kind, labelled = labelling.kind or TaskKind.CLASS, labelling.columns
-    if kind is TaskKind.SURVIVAL and len(labelled) != 2:
-        raise DataError(
-            f"{path}: the task survival needs two columns: name the event (yes or no) as `label`, "
-            "and the time until the event or the end of follow-up as `time`"
-        )
-    sheet = open_sheet(path, [*labelled, *(features or ignore)])
-    label_places = _places(sheet, labelled)
-    _refuse_absent(sheet, ignore)
+    """Read a table. Without `features`, they are all its columns but the labels and `ignore`."""
+    table = _opened(path, labelling, features or ignore)
+    label_places = _places(table, labelling.columns)
+    _refuse_absent(table, [*ignore, *(dictionary or () if kinds is None else ())])
     if features is None:
-        features = _other_columns(sheet, [*labelled, *ignore])
-    places = _places(sheet, features)
-    if both := [name for name, at in zip(labelled, label_places, strict=True) if at in places]:
-        role = "time" if both[0] == labelling.time else "label"
-        raise DataError(f"{path}: the {role} column {both[0]!r} cannot also be a feature")
-    if both := [name for name in features if column_key(name) in set(map(column_key, ignore))]:
-        raise DataError(f"{path}: {listed(both)} cannot be both a feature and ignored")
-    parsed = places if kind is TaskKind.CLASS else places + label_places
-    numbers = _plain_numbers(sheet, parsed)
-    if numbers is None or _points_may_mark_thousands(sheet, parsed):
-        numbers = _written_numbers(sheet, parsed, label_places)
-    numbers = numbers.reshape(-1, len(parsed))
-    if numbers.size:
-        _refuse_summaries(sheet, parsed, numbers)
-    labels: NDArray[Any] | None = None
-    if labelled and kind is TaskKind.CLASS:
-        labels = _labels(sheet, label_places[0])
-    elif labelled:
-        where = partial(_where_in_labels, sheet, label_places)
-        labels = numeric_labels(kind, numbers[:, len(places) :], path, where)
-    values = np.ascontiguousarray(numbers[:, : len(places)])
-    if labels is not None and labelling.kind is None:
-        refuse_many_numbers(labels, f"{path}: the label {labelled[0]!r}")
-    return RawData(values, labels, tuple(features), str(path), kind, labelled)
+        features = _other_columns(table, [*labelling.columns, *ignore])
+    places = _places(table, features)
+    _refuse_two_roles(path, labelling, features, ignore)
+    said = {column_key(name): settings for name, settings in (dictionary or {}).items()}
+    settings = [said.get(column_key(name)) for name in features]
+    known = [
+        (kinds or {}).get(name) or (own.implied_kind if own else None)
+        for name, own in zip(features, settings, strict=True)
+    ]
+    as_text = [
+        place
+        for place, kind in zip(places, known, strict=True)
+        if kind in (ColumnKind.CATEGORY, ColumnKind.DATE)
+    ]
+    kind = labelling.kind or TaskKind.CLASS
+    class_places = label_places if kind is TaskKind.CLASS else []
+    frame = read_frame(table, places + label_places, as_text + class_places)
+    check_size(len(frame.lines) * len(places), path)
+    values, contents = np.empty((len(frame.lines), len(places)), order="F"), []
+    for at, place in enumerate(places):
+        content, values[:, at] = _feature(table, frame, place, known[at], settings[at])
+        contents.append(content)
+    numbers = {place: values[:, at] for at, place in enumerate(places) if contents[at].is_numeric}
+    _refuse_totals(path, frame, numbers)
+    labels = _labels(table, frame, label_places, labelling, classes)
+    named = tuple(features)
+    return RawData(values, labels, named, str(path), kind, labelling.columns, tuple(contents))
+
+
+def read_text(
+    path: Path, labelling: Labelling, column: str | None, ignore: Collection[str] = ()
+) -> tuple[list[str], str, NDArray[Any] | None]:
+    """A column's cells as they are written, its name, and the labels.
+
+    Without a name, the column is the only one that is no label and is not ignored.
+    """
+    table = _opened(path, labelling, [column] if column else ignore)
+    label_places = _places(table, labelling.columns)
+    _refuse_absent(table, ignore)
+    names = [column] if column else _other_columns(table, [*labelling.columns, *ignore])
+    if len(names) > 1:
+        raise DataError(f"{path}: the text could be in {listed(names)}; name one as [data] text")
+    _refuse_two_roles(path, labelling, names, ignore)
+    (place,) = _places(table, names)
+    table = table.for_free_text() if isinstance(table, Sheet) else table
+    frame = read_frame(table, label_places, [place, *label_places])
+    if isinstance(table, Sheet):
+        texts = [cells[place] for _, cells in table.rows()]  # in which "NA" is text
+    else:
+        texts = frame.columns[place].astype(str).fillna("").tolist()
+    return texts, names[0], _labels(table, frame, label_places, labelling, None)
 
 
 def label_list(path: Path, label: str) -> list[str]:
     """The columns that a label such as "a,b" names: two, unless one has that very name."""
     names = [name.strip() for name in label.split(",")]
-    return names if absent_columns([label], open_sheet(path, [label, *names]).header) else [label]
+    return names if absent_columns([label], open_table(path, [label, *names]).header) else [label]
 
 
-def _other_columns(sheet: Sheet, left_out: Sequence[str]) -> list[str]:
+def _opened(path: Path, labelling: Labelling, expected: Collection[str]) -> Table:
+    if labelling.kind is TaskKind.SURVIVAL and len(labelling.columns) != 2:
+        raise DataError(
+            f"{path}: the task survival needs two columns: name the event (yes or no) as `label`, "
+            "and the time until the event or the end of follow-up as `time`"
+        )
+    return open_table(path, [*labelling.columns, *expected])
+
+
+def _other_columns(table: Table, left_out: Sequence[str]) -> list[str]:
     keys = {column_key(name) for name in left_out}
     names = [
         name
-        for name in sheet.header
+        for name in table.header
         if column_key(name) not in keys and not _ROW_NUMBERS.fullmatch(column_key(name))
     ]
-    if words := _columns_of_words(sheet, names):
-        logger.warning("%s: leaving out %s, which holds no numbers.", sheet.path, listed(words))
-        names = [name for name in names if name not in words]
     if not names:
-        raise DataError(f"{sheet.path} has no feature columns")
+        raise DataError(f"{table.path} has no feature columns")
     return names
 
 
-def _columns_of_words(sheet: Sheet, names: Sequence[str]) -> list[str]:
-    """Columns such as remarks, in which every cell that is filled holds words."""
-    open_places, seen = dict(zip(_places(sheet, names), names, strict=True)), set[int]()
-    for _, cells in sheet.rows():
-        for place in [place for place in open_places if not is_missing(cells[place])]:
-            seen.add(place)
-            if not is_word(cells[place]):
-                del open_places[place]
-        if not open_places:
-            break
-    return [name for place, name in open_places.items() if place in seen]
-
-
-def _places(sheet: Sheet, names: Sequence[str]) -> list[int]:
+def _places(table: Table, names: Sequence[str]) -> list[int]:
     found: dict[str, list[int]] = {}
-    for place, name in enumerate(sheet.header):
+    for place, name in enumerate(table.header):
         found.setdefault(column_key(name), []).append(place)
-    _refuse_absent(sheet, names)
+    _refuse_absent(table, names)
     if repeated := [name for name in names if len(found[column_key(name)]) > 1]:
-        raise DataError(f"{sheet.path} has more than one column named {listed(repeated[:1])}")
+        raise DataError(f"{table.path} has more than one column named {listed(repeated[:1])}")
     return [found[column_key(name)][0] for name in names]
 
 
-def _refuse_absent(sheet: Sheet, names: Collection[str]) -> None:
-    if absent := absent_columns(names, sheet.header):
-        raise DataError(f"{sheet.path} has {absent}; its columns are {listed(sheet.header)}")
+def _refuse_absent(table: Table, names: Collection[str]) -> None:
+    if absent := absent_columns(names, table.header):
+        raise DataError(f"{table.path} has {absent}; its columns are {listed(table.header)}")
 
 
-def _plain_numbers(sheet: Sheet, places: Sequence[int]) -> NDArray[np.float64] | None:
-    """Parse the numbers quickly, or give None unless all are finite and written plainly."""
-    numbers = array("d")
+def _refuse_two_roles(
+    path: Path, labelling: Labelling, features: Sequence[str], ignore: Collection[str]
+) -> None:
+    keys, ignored = set(map(column_key, features)), set(map(column_key, ignore))
+    if both := [name for name in labelling.columns if column_key(name) in keys]:
+        role = "time" if both[0] == labelling.time else "label"
+        raise DataError(f"{path}: the {role} column {both[0]!r} cannot also be a feature")
+    if both := [name for name in features if column_key(name) in ignored]:
+        raise DataError(f"{path}: {listed(both)} cannot be both a feature and ignored")
+    if len(keys) < len(features):
+        raise DataError(f"{path}: the features name a column twice")
+
+
+def _feature(
+    table: Table, frame: Frame, place: int, kind: ColumnKind | None, said: "ColumnSettings | None"
+) -> tuple[Content, Cells]:
+    missing, date_format = (said.missing, said.format) if said else ((), None)
     try:
-        for _, cells in sheet.rows():
-            numbers.extend([float(cells[place]) for place in places])
-    except ValueError:
+        return read_column(frame.columns[place], frame.mark, kind, missing, date_format)
+    except UnreadableCell as problem:
+        name, where = table.header[place], _where(table, frame, problem.place, place)
+        if kind is None and is_named_as_identifier(name):  # Not to invite tidying it.
+            refuse_as_identifier(where.partition(", column")[0], {name: str(problem)})
+        other_ways = "; or set the column's `kind` or its `missing` codes in [data.columns]"
+        hint = other_ways * (kind is None and "not a number" in str(problem))
+        raise DataError(f"{where}: {problem}{hint}") from None
+
+
+def _labels(
+    table: Table,
+    frame: Frame,
+    places: Sequence[int],
+    labelling: Labelling,
+    classes: Collection[str] | None,
+) -> NDArray[Any] | None:
+    """The labels, if any are named. Without `classes`, those of classes keep their spelling."""
+    if not places:
         return None
-    values = np.asarray(numbers)
-    return values if np.isfinite(values).all() else None
+    if labelling.kind not in (None, TaskKind.CLASS):
+        numbers = np.column_stack([_label_numbers(table, frame, place) for place in places])
+        return numeric_labels(
+            TaskKind(labelling.kind or ""),
+            numbers,
+            table.path,
+            lambda row, at: _where(table, frame, row, places[at]),
+        )
+    rows, found = frame.columns[places[0]].factorize()
+    texts = [str(one) for one in found]
+    for problem, is_at_fault in (
+        ("is missing; fill it in or remove the row", [*map(is_missing, texts), True]),
+        (
+            f"is over {_LONGEST_LABEL} characters",
+            [*(len(t) > _LONGEST_LABEL for t in texts), False],
+        ),
+    ):
+        if (faults := np.array(is_at_fault)[rows]).any():
+            where = _where(table, frame, int(faults.argmax()), places[0])
+            raise DataError(f"{where}: the label {problem}")
+    names = np.array(texts, np.str_)
+    if labelling.kind is None:
+        refuse_many_numbers(names, f"{table.path}: the label {labelling.columns[0]!r}")
+    if classes is not None:
+        names = common_spellings(names, np.arange(len(names)), np.bincount(rows), classes)
+    return np.asarray(names[rows])
 
 
-def _points_may_mark_thousands(sheet: Sheet, places: Sequence[int]) -> bool:
-    """Whether some cells have a point, and all of those are like 1.250."""
-    rows = sheet.rows() if b"." in sheet.text else ()
-    pointed = (cells[place] for _, cells in rows for place in places if "." in cells[place])
-    return reads_either_way(next(pointed, "")) and all(map(reads_either_way, pointed))
+def _label_numbers(table: Table, frame: Frame, place: int) -> Cells:
+    cells = frame.columns[place]
+    try:
+        _, values = read_column(cells, frame.mark, ColumnKind.NUMBER)
+    except UnreadableCell as problem:
+        cause, text = str(problem), str(cells.iloc[problem.place])
+        if not re.search(r"\d", text):
+            cause = f"{text[:40]!r} is neither a number nor yes or no, which this task's labels are"
+        raise DataError(f"{_where(table, frame, problem.place, place)}: {cause}") from None
+    if np.isnan(values).any():
+        where = _where(table, frame, int(np.isnan(values).argmax()), place)
+        raise DataError(f"{where}: the value is missing; fill it in or remove the row")
+    return values
 
 
-def _has_fixed_decimals(sheet: Sheet, places: Sequence[int]) -> bool:
-    """Whether each column has a point in all its cells or in none, as when a program wrote it."""
-    with_point, bare = set[int](), set[int]()
-    for _, cells in sheet.rows():
-        for place in places:
-            if "," in cells[place]:
-                return False
-            (with_point if "." in cells[place] else bare).add(place)
-    return not with_point & bare
-
-
-def _written_numbers(
-    sheet: Sheet, places: Sequence[int], label_places: Collection[int]
-) -> NDArray[np.float64]:
-    mark = decimal_mark(cells[place] for _, cells in sheet.rows() for place in places)
-    if mark is None and sheet.separator == "," and _has_fixed_decimals(sheet, places):
-        mark = "."
-    numbers = array("d")
-    for line, cells in sheet.rows():
-        for place in places:
-            try:
-                numbers.append(parse_number(cells[place], mark))
-            except UnreadableCell as problem:
-                name = sheet.header[place]
-                if place in label_places and is_word(cells[place]):
-                    raise DataError(
-                        f"{_where(sheet, line, place)}: {cells[place][:40]!r} is neither a number "
-                        "nor yes or no, which this task's labels must be"
-                    ) from None
-                if is_named_as_identifier(name):  # Not to invite turning it into numbers.
-                    refuse_as_identifier(f"{sheet.path}, row {line}", {name: str(problem)})
-                raise DataError(f"{_where(sheet, line, place)}: {problem}") from None
-    return np.asarray(numbers)
-
-
-def _labels(sheet: Sheet, place: int) -> NDArray[np.str_]:
-    names = []
-    for line, cells in sheet.rows():
-        if is_missing(cells[place]):
-            raise DataError(
-                f"{_where(sheet, line, place)}: the label is missing; fill it in or remove the row"
-            )
-        if len(cells[place]) > 200:
-            raise DataError(f"{_where(sheet, line, place)}: the label is over 200 characters")
-        names.append(cells[place])
-    return np.array(names, dtype=np.str_)
-
-
-def _refuse_summaries(sheet: Sheet, places: Sequence[int], values: NDArray[np.float64]) -> None:
-    others = set(range(len(sheet.header))).difference(places)
-    lines, marked = [], dict[str, list[int]]()
-    for row, (line, cells) in enumerate(sheet.rows()):
-        lines.append(line)
-        for word in {cells[place].casefold() for place in others if is_summary_word(cells[place])}:
-            marked.setdefault(word, []).append(row)
-    if (found := summary_row(values, marked)) is not None:
+def _refuse_totals(path: Path, frame: Frame, numbers: Mapping[int, Cells]) -> None:
+    marked: dict[str, set[int]] = {}
+    for place, cells in enumerate(frame.columns):
+        if place not in numbers and not is_numeric(cells):
+            texts = distinct_text(cells)
+            for word in texts[texts.str.fullmatch(TOTAL_WORD, case=False)][:100]:
+                marked.setdefault(word.casefold(), set()).update(np.flatnonzero(cells == word))
+    rows = {word: sorted(found) for word, found in marked.items()}
+    if (found := total_row([*numbers.values()], len(frame.lines), rows)) is not None:
         raise DataError(
-            f"{sheet.path}, row {lines[found]} sums up other rows and is no example; remove it"
+            f"{path}, row {frame.lines[found]} sums up other rows and is no example; remove it"
         )
 
 
-def _where_in_labels(sheet: Sheet, places: Sequence[int], row: int, column: int) -> str:
-    line, _ = next(islice(sheet.rows(), row, None))
-    return _where(sheet, line, places[column])
-
-
-def _where(sheet: Sheet, line: int, place: int) -> str:
-    return f"{sheet.path}, row {line}, column {listed([sheet.header[place]])}"
+def _where(table: Table, frame: Frame, row: int, place: int) -> str:
+    return f"{table.path}, row {frame.lines[row]}, column {listed([table.header[place]])}"

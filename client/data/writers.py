@@ -18,9 +18,8 @@ def write_csv(path: Path, raw: RawData, label: str) -> None:
     if raw.features is None:
         raise DataError(f"{raw.origin} is not a table")
     labels = raw.required_labels().reshape(len(raw), -1)
-    rows = zip(raw.values.tolist(), labels.tolist(), strict=True)
-    header = [*raw.features, *(raw.label_columns or [label])]
-    write_rows(path, header, (values + answers for values, answers in rows))
+    rows = zip(*map(raw.cells, range(len(raw.features))), *labels.T.tolist(), strict=True)
+    write_rows(path, [*raw.features, *(raw.label_columns or [label])], rows)
 
 
 def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, field_validator
 
 from covey.client.base.protocol_names import ProtocolName
 from covey.client.base.settings import AnyCase, InvalidConfig, StrictModel, parse_versioned
+from covey.client.data.dictionary import ColumnSettings
 from covey.client.peers.endpoint import THIS_HOST, host_and_port
 from covey.client.project.exchange_settings import ExchangeSettings
 from covey.client.project.relay_settings import RelaySettings
@@ -85,9 +86,15 @@ class DataSettings(StrictModel):
     label: str | tuple[str, ...] | None = None
     time: str | None = None
     classes: tuple[str, ...] | None = None
+    features: tuple[str, ...] | None = None
+    text: str | None = None
     ignore: tuple[str, ...] = ()
     not_identifiers: tuple[str, ...] = ()
     as_recorded: tuple[str, ...] = ()
+    columns: dict[str, ColumnSettings] = Field(default_factory=dict)
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
 
 
 class PartySettings(StrictModel):
@@ -101,6 +108,7 @@ class PartySettings(StrictModel):
 class OrganizerSettings(StrictModel):
     pool: Path | None = None
     labels: Path | None = None
+    summaries: tuple[Path, ...] = ()
     shareable: Path | None = None
     publishable: Path | None = None  # release 0.1.0's key, which consented to more
 

@@ -1,15 +1,18 @@
-"""The data that a project's covey.toml names: a party's examples, and the organizer's pool."""
+"""The data that a project's covey.toml names: a party's examples, and the organizer's."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from covey.client.base.settings import InvalidConfig
 from covey.client.data.examples import Examples, RawData
 from covey.client.data.identifiers import refuse_identifiers
+from covey.client.data.labels import Labelling
 from covey.client.data.measurements import refuse_copied_labels, refuse_missing_codes
-from covey.client.data.schema import Schema
+from covey.client.data.names import column_key, listed
+from covey.client.data.schema import Schema, fit_schema
 from covey.client.data.sources import read_data, read_for
+from covey.client.data.stand_in import stand_in_table
+from covey.client.data.summary import Summary
 from covey.client.project.config import DataSettings
 from covey.client.project.folder import Project
 from covey.client.project.model_code import import_file
@@ -21,6 +24,32 @@ def party_examples(project: Project, schema: Schema) -> Examples:
     if party.data is None:
         raise InvalidConfig("party.data is not set: name this party's training data")
     return schema.apply(_read(project, party.data, party.labels, schema))
+
+
+def founding_data(project: Project) -> tuple[Schema, Examples]:
+    """A new federation's schema, and the pool's examples.
+
+    The schema comes from the sites' summaries, else from the pool, else from [data.columns]. A
+    relay has no use for a pool besides, so without one its examples are made up.
+    """
+    config = project.config
+    data, organizer, is_relay = config.data, config.organizer, config.protocol == "relay"
+    if is_relay and not (organizer.summaries or organizer.pool or data.columns):
+        raise InvalidConfig(
+            "a relay takes its schema from organizer.summaries, organizer.pool or [data.columns], "
+            "and none is set"
+        )
+    if not organizer.summaries and (organizer.pool or not is_relay):
+        pool = organizer_pool(project)
+        schema = fit_schema(pool, data.classes, data.columns)
+        return schema, schema.apply(pool)
+    summaries = {str(path): Summary.load(project.path(path)) for path in organizer.summaries}
+    labelling = Labelling.of(data.task, data.label, data.time)
+    table = stand_in_table(
+        summaries, data.columns, labelling, data.classes, data.features, data.ignore
+    )
+    schema = fit_schema(table, data.classes, data.columns)
+    return schema, schema.apply(table if is_relay else organizer_pool(project, schema))
 
 
 def organizer_pool(project: Project, schema: Schema | None = None) -> RawData:
@@ -45,14 +74,14 @@ def read_source(
     path: Path,
     labels: Path | None = None,
     schema: Schema | None = None,
-    features: Sequence[str] | None = None,
 ) -> RawData:
     """Labelled data that is fit to train on under the schema, or without one, to fit a schema to.
 
-    A .py file gives a dataset. Without a schema, `features` may name a table's columns.
+    A .py file gives a dataset.
     """
     source = _dataset_of(path) if path.suffix == ".py" else path
     if schema:
+        _require_listed(schema, settings)
         return read_for(
             schema,
             source,
@@ -61,6 +90,7 @@ def read_source(
             settings.as_recorded,
             settings.time,
             settings.task,
+            settings.columns,
         )
     raw = read_data(
         source,
@@ -68,13 +98,24 @@ def read_source(
         time=settings.time,
         task=settings.task or (TaskKind.CLASS if settings.classes else None),
         labels=labels,
-        features=features,
+        features=settings.features,
         ignore=settings.ignore,
         not_identifiers=settings.not_identifiers,
+        columns=settings.columns,
     )
     refuse_missing_codes(raw, settings.as_recorded)
     refuse_copied_labels(raw)
     return raw
+
+
+def _require_listed(schema: Schema, settings: DataSettings) -> None:
+    """Refuse to use a column that this member's own list of features leaves out."""
+    keys = set(map(column_key, settings.features or schema.features or ()))
+    if unlisted := [name for name in schema.features or () if column_key(name) not in keys]:
+        raise InvalidConfig(
+            f"data.features leaves out {listed(unlisted)}, which the federation fixed as an input "
+            "and would go on using"
+        )
 
 
 def _read(project: Project, source: Path, labels: Path | None, schema: Schema | None) -> RawData:

@@ -9,9 +9,8 @@ from torch import nn
 from covey.client.base.settings import InvalidConfig
 from covey.client.base.state import StateFolder
 from covey.client.chain.transactions import Sender
-from covey.client.data.schema import fit_schema
 from covey.client.peers.meeting_authority import MeetingAuthority
-from covey.client.project.data import organizer_pool
+from covey.client.project.data import founding_data
 from covey.client.project.federation_model import initial_model
 from covey.client.project.folder import Deployment, Project
 from covey.client.project.manifest import Manifest, new_salt
@@ -39,13 +38,12 @@ def deploy(project: Project, account: LocalAccount) -> Deployment:
             "Already deployed. For a new federation, move %s away.", project.deployment_file
         )
     else:
-        pool = organizer_pool(project)
-        schema = fit_schema(pool, config.data.classes)
+        schema, examples = founding_data(project)
         if schema.features:
             logger.info(
                 "The model's inputs, and the only columns sent: %s.", ", ".join(schema.features)
             )
-        module, examples = build_model(project, schema), schema.apply(pool)
+        module = build_model(project, schema)
         check_model(module, examples)
         digest = weights_hash(_initial_weights(project, module))
         behaviour = behaviour_of(module, schema.shape)

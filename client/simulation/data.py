@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -11,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.client.base.settings import InvalidConfig
-from covey.client.data.dealing import deal, set_aside
+from covey.client.data.dealing import deal, joined, set_aside
+from covey.client.data.dictionary import entries_for
 from covey.client.data.examples import DataError, Examples, RawData
 from covey.client.data.idx import idx_images
 from covey.client.data.labels import Labelling
-from covey.client.data.layout import channels_first, in_shape
 from covey.client.data.names import class_name, in_natural_order
 from covey.client.data.samples import SAMPLES
 from covey.client.data.schema import Schema, fit_inputs, fit_schema
+from covey.client.data.sources import is_table
+from covey.client.data.stand_in import agreed_kind
 from covey.client.data.target import fit_target
 from covey.client.exchange.pool import Pool
 from covey.client.exchange.terms import EXTRA_BATCHES
@@ -50,7 +51,8 @@ def simulation_data(settings: Simulation) -> SimulationData:
     if settings.sites or settings.test or settings.pool:
         return _from_several_files(settings)
     training, pool, held_out = _three_ways(settings)
-    schema = fit_schema(pool, settings.classes or _classes_in([training, pool, held_out]))
+    classes = settings.classes or _classes_in([training, pool, held_out])
+    schema = fit_schema(pool, classes, settings.columns)
     shares = [*map(schema.apply, _dealt(settings, training))]
     return SimulationData(schema, shares, schema.apply(pool), schema.apply(held_out))
 
@@ -62,13 +64,10 @@ def _from_several_files(settings: Simulation) -> SimulationData:
         logger.warning("The federation sees %s, so results on it flatter.", settings.test)
     if settings.pool:
         pool = _read(settings, settings.pool, settings.pool_labels)
-        schema = fit_schema(pool, settings.classes)
+        schema = fit_schema(pool, settings.classes, settings.columns)
         sites = [_read(settings, path, settings.labels, schema) for path in paths]
     else:
-        first = _read(settings, paths[0], settings.labels)
-        names = ("any", "other") if first.kind is TaskKind.CLASS else None
-        schema = fit_inputs(first, fit_target(first, names))  # for its columns and shape alone
-        sites = [first, *(_read(settings, path, None, schema) for path in paths[1:])]
+        schema, sites = _read_alike(settings, paths)
     test = _read(settings, settings.test, None, schema) if settings.test else None
     classes = settings.classes or _classes_in([*sites, test] if test else sites)
     if test is None and settings.pool and settings.protocol == "relay":
@@ -82,7 +81,7 @@ def _from_several_files(settings: Simulation) -> SimulationData:
         batches = _drawn_as_the_organizer_does(settings, schema, schema.apply(pool))
     else:
         if not settings.pool:
-            schema = fit_schema(pool := _joined(sites), classes)
+            schema = fit_schema(pool := joined(sites), classes, settings.columns)
         batches = schema.apply(pool)
     if not settings.pool:
         for site in sites:
@@ -91,6 +90,39 @@ def _from_several_files(settings: Simulation) -> SimulationData:
     # Shuffled, since the rounds before the last are measured on its first examples.
     held_out = schema.apply(test).take(settings.rng("tests").permutation(len(test)))
     return SimulationData(schema, [*map(schema.apply, shares)], batches, held_out)
+
+
+def _read_alike(settings: Simulation, paths: Sequence[str]) -> tuple[Schema, list[RawData]]:
+    """The sites with the same columns or shape, and a schema that serves to read more like them."""
+    sites = [_read(settings, paths[0], settings.labels)]
+    if sites[0].features and all(is_table(Path(path)) for path in paths):
+        sites = _tables_alike(settings, paths, sites[0])
+    known = joined(sites) if len(sites) > 1 else sites[0]
+    names = ("any", "other") if known.kind is TaskKind.CLASS else None
+    schema = fit_inputs(known, fit_target(known, names), settings.columns)
+    used = [at for at, name in enumerate(known.features or ()) if name in (schema.features or ())]
+    others = [_read(settings, path, None, schema) for path in paths[len(sites) :]]
+    return schema, [*(site.select(used) for site in sites), *others]
+
+
+def _tables_alike(settings: Simulation, paths: Sequence[str], first: RawData) -> list[RawData]:
+    """Each table with the first one's columns. A small site alone may not show a column's kind."""
+    names = list(first.features or ())
+    alike = settings.model_copy(update={"features": first.features, "ignore": ()})
+    sites = [first, *(_read(alike, path) for path in paths[1:])]
+    kinds = [
+        agreed_kind(name, {site.origin: site.contents[place].kind for site in sites})
+        for place, name in enumerate(names)
+    ]
+    columns = {
+        name: said.model_copy(update={"kind": kind})
+        for name, said, kind in zip(names, entries_for(names, settings.columns), kinds, strict=True)
+    }
+    alike = alike.model_copy(update={"columns": columns})
+    return [
+        site if [content.kind for content in site.contents] == kinds else _read(alike, path)
+        for path, site in zip(paths, sites, strict=True)
+    ]
 
 
 def _given_up(
@@ -107,7 +139,7 @@ def _given_up(
         places = (np.arange(count) * len(site) + rng.integers(len(site))) // count
         given.append(site.take(order[places]))
         kept.append(site.take(np.sort(np.delete(order, places))))
-    return _joined(given), kept
+    return joined(given), kept
 
 
 def _pool_from(
@@ -121,7 +153,7 @@ def _pool_from(
     while True:
         pool, kept = _given_up(settings, "the pool", sites, share)
         try:
-            schema = fit_schema(pool, classes)
+            schema = fit_schema(pool, classes, settings.columns)
             batches = _drawn_as_the_organizer_does(settings, schema, schema.apply(pool))
         except (InvalidConfig, DataError):
             if (share := share * _POOL_GROWTH) <= _LARGEST_SHARE_OF_SITES:
@@ -155,17 +187,6 @@ def _drawn_as_the_organizer_does(settings: Simulation, schema: Schema, pool: Exa
         unused.spend(batches[-1][0])
     inputs, labels = map(np.concatenate, zip(*batches, strict=True))
     return Examples(encoding.decode(inputs).reshape(-1, *schema.shape), labels, pool.kind)
-
-
-def _joined(parts: Sequence[RawData]) -> RawData:
-    """Parts with the same columns, or with examples of one shape, as one."""
-    shape = channels_first(parts[0].values).shape[1:]
-    return replace(
-        parts[0],
-        values=np.concatenate([in_shape(part.values, shape, part.origin) for part in parts]),
-        labels=np.concatenate([part.required_labels() for part in parts]),
-        origin=" and ".join(part.origin for part in parts),
-    )
 
 
 def _classes_in(parts: Sequence[RawData]) -> list[str] | None:
@@ -224,7 +245,7 @@ def _read(
     settings: Simulation, source: str, labels: str | None = None, schema: Schema | None = None
 ) -> RawData:
     table = DataSettings(**settings.model_dump(include=set(DataSettings.model_fields)))
-    return _read_once(table, source, labels, schema, settings.features, data_stamp(source, labels))
+    return _read_once(table, source, labels, schema, data_stamp(source, labels))
 
 
 @lru_cache(maxsize=2)
@@ -233,16 +254,15 @@ def _read_once(
     source: str,
     labels: str | None,
     schema: Schema | None,
-    features: tuple[str, ...] | None,
     _stamp: str,
 ) -> RawData:
     """Read a source. A sweep's runs share one reading of its training and test files."""
     path = Path(source)
     is_sample = source in SAMPLES and not path.exists()
     labelled = Path(labels) if labels else None
-    raw = SAMPLES[source]() if is_sample else read_source(table, path, labelled, schema, features)
+    raw = SAMPLES[source]() if is_sample else read_source(table, path, labelled, schema)
     if is_sample and Labelling.of(table.task, None, table.time).kind not in (None, raw.kind):
         raise DataError(f"{raw.origin} is for the task {raw.kind}")
-    if not schema and (is_sample or raw.features is None) and (table.label or features):
-        raise DataError(f"`label` and `features` name columns of a CSV file, and {source} is none")
+    if not schema and (is_sample or raw.features is None) and (table.label or table.features):
+        raise DataError(f"`label` and `features` name columns of a table, and {source} is none")
     return raw

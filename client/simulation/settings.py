@@ -71,7 +71,7 @@ def _flattened(values: Mapping[str, Any], table: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in values.items():
         name = table + key if table else full_name(key)
-        is_table = isinstance(value, Mapping) and not name.endswith("localities")
+        is_table = isinstance(value, Mapping) and not name.endswith(("localities", "columns"))
         flat |= _flattened(value, f"{name}.") if is_table else {name: value}
     return flat
 
@@ -119,7 +119,6 @@ class Simulation(DataSettings):
     test: Located | None = None
     pool: Located | None = None
     pool_labels: Located | None = None
-    features: tuple[str, ...] | None = None
     examples: int | None = Field(default=None, ge=2)
     curve_examples: int = Field(default=1000, ge=1)
     protocol: ProtocolName = "exchange"

@@ -1,7 +1,7 @@
 """How a file or an array becomes a model's inputs, and what of it a proof is bound to."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from os import PathLike
@@ -18,7 +18,7 @@ from covey.client.data.layout import channels_first, in_shape
 from covey.client.data.names import column_key
 from covey.client.data.sources import announced, is_table, label_names, read_data
 from covey.client.standalone.framing import join
-from covey.client.standalone.unread import unread_digest
+from covey.client.standalone.unread import cells_digest, unread_digest
 from covey.prover.layers.input import Input
 from covey.prover.network.encoding import clipped_inputs
 from covey.prover.tallies.task import TaskKind
@@ -74,9 +74,13 @@ class InputFormat:
                 if column_key(name) in map(column_key, features or ()):
                     raise DataError(f"the label column {name!r} is one of the model's inputs")
             ignore = labels if is_table(path) and not features else []
-            raw = read_data(path, features=features, ignore=ignore, shape=shape)
+            kinds = schema.kinds if schema else None
+            raw = read_data(path, features=features, ignore=ignore, shape=shape, kinds=kinds)
+            raw = raw if features else raw.as_numbers()
             unread = unread_digest(path, raw, features or ignore, labels)
             scaled = bool(scaled)
+            if schema and raw.features and (not schema.takes_arrays or np.isnan(raw.values).any()):
+                return self._encoded(schema, raw, scaled, unread)
         return self._batch(raw.values, scaled, raw.origin, unread)
 
     def take(self, x: Data, scaled: bool | None = None) -> "InputBatch":
@@ -89,6 +93,14 @@ class InputFormat:
             return self.read(x, scaled=scaled)
         values = np.atleast_1d(x)
         return self._batch(values if values.dtype.kind in "biuf" else values.astype(float), scaled)
+
+    def _encoded(self, schema: "Schema", raw: RawData, scaled: bool, unread: bytes) -> "InputBatch":
+        """The batch of a table with categories or gaps, whose raw values no array can hold."""
+        if scaled:
+            raise DataError(f"{raw.origin} has categories or gaps, so it holds no scaled inputs")
+        schema.check(raw, raw.features or ())
+        batch = self._batch(schema.inputs(raw), True, raw.origin, cells_digest(raw) + unread)
+        return replace(batch, was_clipped=clipped_inputs(schema.encoding(), schema.unclipped(raw)))
 
     def _batch(
         self,
@@ -103,6 +115,12 @@ class InputFormat:
             values = channels_first(values) / np.float32(255)  # pixels
         if scaled is None and values.dtype.kind != "f":
             scaled = False
+        if self.schema and not self.schema.takes_arrays:
+            if scaled is False:
+                raise DataError(
+                    f"{origin} must be a table or scaled inputs: its model takes categories or gaps"
+                )
+            scaled = True
         # An array may be laid out for the schema or for the model.
         shape = self.schema.shape if self.schema and values.shape[1:] != self.shape else self.shape
         values = in_shape(values, shape, origin).reshape(len(values), *self.shape)
@@ -118,7 +136,8 @@ class InputBatch:
     """Values as their file or array holds them, before the model's schema scales or clips them.
 
     `scaled` is None for floats of which nobody said whether they are scaled already. `unread` is a
-    digest of what the file holds besides.
+    digest of what the file holds besides. A table with categories or gaps is scaled as it is read,
+    and `was_clipped` marks the rows that this cut short.
     """
 
     input_format: InputFormat
@@ -126,6 +145,7 @@ class InputBatch:
     scaled: bool | None
     origin: str
     unread: bytes = field(repr=False)
+    was_clipped: NDArray[np.bool_] | bool = field(default=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -170,7 +190,7 @@ class InputBatch:
     def clipped(self, encoding: Input) -> NDArray[np.bool_]:
         """For each input, whether the schema or the encoding cuts a feature short."""
         schema, rows = self.input_format.schema, self.values.reshape(len(self), -1)
-        clipped = clipped_inputs(encoding, self.inputs)
+        clipped = clipped_inputs(encoding, self.inputs) | self.was_clipped
         if schema and self.gets_scaling:
             clipped |= clipped_inputs(schema.encoding(), _unclipped(schema, rows))
         return clipped
@@ -189,4 +209,6 @@ class InputBatch:
 
 
 def _unclipped(schema: "Schema", rows: NDArray[Any]) -> NDArray[np.float64]:
+    if not schema.only_scales():
+        return schema.unclipped(RawData(rows, None, None, "the batch"))
     return np.asarray((rows - np.array(schema.offset)) / schema.scale)

@@ -8,9 +8,11 @@ import json
 from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
+
 from covey.client.data.examples import DataError, RawData
 from covey.client.data.idx import idx_images
-from covey.client.data.names import column_key
+from covey.client.data.names import category_key, column_key
 
 
 def unread_digest(path: Path, raw: RawData, expected: Collection[str], labels: list[str]) -> bytes:
@@ -25,15 +27,25 @@ def unread_digest(path: Path, raw: RawData, expected: Collection[str], labels: l
     return b""
 
 
+def cells_digest(raw: RawData) -> bytes:
+    """Hash a table's cells. Its inputs do not tell one unknown category from another."""
+    keys = [list(map(category_key, content.categories)) for content in raw.contents]
+    cells = np.where(np.isnan(raw.values), np.inf, raw.values + 0).astype("<f8")
+    return hashlib.sha256(json.dumps(keys).encode() + cells.tobytes()).digest()
+
+
 def _of_table(
     path: Path, expected: Collection[str], features: Collection[str], labels: list[str]
 ) -> bytes:
     """The lines above the header, and the other columns in the order of their names.
 
-    A header that only the prover's names find may be a record. Such a file is hashed whole.
+    A header that only the prover's names find may be a record. Such a file is hashed whole, and so
+    is a Parquet file or a workbook.
     """
     from covey.client.data.sheet import open_sheet
 
+    if path.suffix.lower() in (".parquet", ".xlsx"):
+        return b"whole" + hashlib.sha256(path.read_bytes()).digest()
     sheet, keys = open_sheet(path, expected), set(map(column_key, [*features, *labels]))
     try:
         is_plain = open_sheet(path, labels).header_line == sheet.header_line

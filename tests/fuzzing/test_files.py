@@ -102,7 +102,7 @@ def test_idx_labels(through_file, tmp_path):
 )
 def test_csv(through_file, columns):
     def read(path):
-        assert np.isfinite(read_data(path, **columns).values).all()
+        assert not np.isinf(read_data(path, **columns).values).any()
 
     mutate = either(of_bytes, mutations.of_cells, mutations.of_cells)
     fuzz(through_file("data.csv", read), CSV, mutate, 300)

@@ -50,7 +50,7 @@ def test_seals(made, srs, through_file):
         audit(good[:12] + join([changed, sha256(changed).digest(), end]))
 
     fuzz(audit, good, of_bytes, 40)
-    fuzz(read, body, either(of_bytes, of_field(0, 7, OF_DATA)), 80)
+    fuzz(read, body, either(of_bytes, of_field(0, 8, OF_DATA)), 80)
 
 
 @pytest.mark.parametrize(("tag", "kind"), [(b"COVEYSEL", "Seal"), (b"COVEYEVL", "Evaluation")])

@@ -47,7 +47,7 @@ class Trial:
         config, pool, own = project.config, None, None
         if shape is None and classes is None:
             pool = _read(project, config.organizer.pool, config.organizer.labels, None)
-            schema = fit_schema(pool, config.data.classes) if pool else None
+            schema = fit_schema(pool, config.data.classes, config.data.columns) if pool else None
             own = _read(project, config.party.data, config.party.labels, schema) or pool
         elif shape and classes:
             own = _random(shape, classes, min(examples or _USUAL_EXAMPLES, _MOST_TIMED))
@@ -57,7 +57,7 @@ class Trial:
                 f"{project.path(config.model.code)} needs the shape of an input and the number of "
                 "classes: give labelled data with --data, or both --shape and --classes"
             )
-        schema = schema or fit_schema(own, config.data.classes)
+        schema = schema or fit_schema(own, config.data.classes, config.data.columns)
         module = build_model(project, schema)
         if (weights := project.path(config.model.initial_weights)).is_file():
             load_weights(module, weights.read_bytes())

@@ -68,9 +68,15 @@ def require_fit(form: SealedForm, input_format: InputFormat) -> None:
             )
     if target.kind is TaskKind.NUMBER and (schema.target_offset, schema.target_scale) != (0, 1):
         raise DataError("the model answers in standardised units, and not in its labels' own")
+    if form.scaled_by is None and not schema.only_scales():
+        raise DataError(
+            "the model's schema encodes categories, gaps or skewed columns, which a seal of raw "
+            "values cannot serve; seal the data again with this model"
+        )
     if form.scaled_by and form.scaled_by != scaling_digest(schema):
         raise DataError(
-            "the seal holds inputs that another model's schema has scaled; seal the raw values"
+            "the seal holds inputs that another model's schema has scaled; seal the raw values "
+            "again, with this model"
         )
 
 

@@ -62,6 +62,7 @@ class Records:
     cells: Bytes
     labels: NDArray[Any]
     origin: str
+    schema: Schema | None = None  # that made the values, where the file does not hold them
 
     @classmethod
     def of(cls, raw: RawData, form: SealedForm) -> "Records":
@@ -96,11 +97,17 @@ def first_reading(model: Model, data: Labelled, options: SealOptions, column_pow
     labelling = schema.labelling(*said) if schema else Labelling.of(*said)
     classes = options.classes or (schema.classes if schema else ())
     features = schema.features if schema else None
-    raw = _read(data, labelling, features, shape, classes, options.ignore)
+    raw = _read(data, labelling, features, shape, classes, options.ignore, schema)
     check_batch_size(len(raw))
-    values, scaled = in_shape(raw.values, shape, raw.origin), options.scaled
-    if scaled is None and not _is_array(data):
-        scaled = False
+    scaled = False if options.scaled is None and not _is_array(data) else options.scaled
+    if schema and scaled is None and not schema.only_scales():
+        scaled = not model.input_format.take(raw.values).gets_scaling
+    # A proof can scale and clip sealed values. Whatever else the schema does is done beforehand.
+    applied = schema if schema and not scaled and not schema.only_scales(raw) else None
+    if applied:
+        applied.check(raw, applied.features or ())
+        raw, scaled = _as_inputs(raw, applied), True
+    values = in_shape(raw.values, shape, raw.origin)
     pixels = scaled is False and values.dtype == np.uint8
     if schema:
         batch = replace(model.input_format.take(values, scaled), origin=raw.origin)
@@ -118,13 +125,19 @@ def first_reading(model: Model, data: Labelled, options: SealOptions, column_pow
         target=_target(raw, model, classes, options.largest),
         column_power=column_power,
     )
-    return Records.of(raw, form)
+    return replace(Records.of(raw, form), schema=applied)
 
 
-def later_reading(form: SealedForm, data: Labelled, label: Label, time: str | None) -> Records:
+def later_reading(
+    form: SealedForm, data: Labelled, label: Label, time: str | None, schema: Schema | None = None
+) -> Records:
     """The records in the form that they were sealed in. `label` and `time` name renamed columns."""
     labelling = form.target.labelling(None, label, time)
-    raw = _read(data, labelling, form.features, form.shape, form.target.classes, ())
+    if schema and scaling_digest(schema) != form.scaled_by:
+        raise DataError("the seal's schema is not the one that its commitment names")
+    features = schema.features if schema else form.features
+    raw = _read(data, labelling, features, form.shape, form.target.classes, (), schema)
+    raw = _as_inputs(raw, schema) if schema else raw.as_numbers()
     if len(raw) != form.examples:
         raise DataError(
             f"{raw.origin} is not the sealed data: it has {len(raw):,} examples, "
@@ -136,7 +149,13 @@ def later_reading(form: SealedForm, data: Labelled, label: Label, time: str | No
 def scaling_digest(schema: Schema | None) -> str:
     if schema is None:
         return ""
-    return hashlib.sha256(np.array([schema.offset, schema.scale], "<f8").tobytes()).hexdigest()
+    digest = hashlib.sha256(np.array([schema.offset, schema.scale], "<f8").tobytes())
+    digest.update(schema.model_dump_json(include={"features", "columns", "low", "high"}).encode())
+    return digest.hexdigest()
+
+
+def _as_inputs(raw: RawData, schema: Schema) -> RawData:
+    return replace(raw, values=schema.inputs(raw), features=None)
 
 
 def _is_array(data: Labelled) -> bool:
@@ -150,6 +169,7 @@ def _read(
     shape: tuple[int, ...],
     classes: Collection[str],
     ignore: Collection[str],
+    schema: Schema | None,
 ) -> RawData:
     kind = labelling.kind or (TaskKind.CLASS if classes else None)
     if isinstance(data, tuple):
@@ -158,7 +178,7 @@ def _read(
     path = Path(data)
     if is_table(path) and not labelling.label:
         raise DataError(f"{path} is a table: name its column of labels with --label")
-    return read_data(
+    raw = read_data(
         path,
         label=labelling.label,
         time=labelling.time,
@@ -168,7 +188,9 @@ def _read(
         not_identifiers=None,  # no value leaves its owner
         shape=shape,
         classes=classes,
+        kinds=schema.kinds if schema else None,
     )
+    return raw if features else raw.as_numbers()
 
 
 def _target(raw: RawData, model: Model, classes: Sequence[str], largest: float | None) -> Target:

@@ -16,6 +16,7 @@ from typing import Any
 
 from covey.client.data.examples import DataError
 from covey.client.data.labels import Label
+from covey.client.data.schema import Schema
 from covey.client.standalone.framing import FileKind, InvalidFile, join, split
 from covey.client.standalone.model import Model
 from covey.client.standalone.public_model import same_commitment, setup_digest
@@ -43,11 +44,15 @@ _END, _MARK = b"evaluations:", b"+"
 
 @dataclass(frozen=True, eq=False)
 class Seal:
-    """The secrets of sealed data. `time` names an archive's array of times."""
+    """The secrets of sealed data. `time` names an archive's array of times.
+
+    `schema` is the JSON of the schema that made a table's cells into the sealed inputs, if one did.
+    """
 
     path: Path
     public: PublicData
     time: str
+    schema: bytes = field(repr=False)
     salt: bytes = field(repr=False)
     digests: Digests = field(repr=False)
     blinders: tuple[int, ...] = field(repr=False)
@@ -83,7 +88,11 @@ class Seal:
     ) -> tuple[Records, DataOpening]:
         """Read the data and commit to it again. Any other data is refused, with the cause."""
         self.public.check_setup(srs)
-        records = later_reading(self.public.form, data, label, time or self.time or None)
+        try:
+            schema = Schema.model_validate_json(self.schema) if self.schema else None
+        except ValueError as error:
+            raise InvalidFile("the seal's schema is damaged") from error
+        records = later_reading(self.public.form, data, label, time or self.time or None, schema)
         own, sealed = records.digests(), self.digests
         if own != sealed:
             both = zip(("inputs", "labels"), own, sealed, strict=False)
@@ -107,15 +116,26 @@ class Seal:
         body, checksum, end = split(rest.rstrip(_MARK + b"\0"), 3)
         if (checksum, end) != (hashlib.sha256(body).digest(), _END):
             raise InvalidFile("the seal is damaged: it does not match its checksum")
-        described, time, salt, *digests, blinders = split(body, 7)
+        described, time, schema, salt, *digests, blinders = split(body, 8)
         starts = range(0, len(blinders), SCALAR_BYTES)
         numbers = tuple(int.from_bytes(blinders[at : at + SCALAR_BYTES]) for at in starts)
         public, name = PublicData.decode(described), time.decode(errors="replace")
-        return cls(Path(path).absolute(), public, name, salt, Digests(*digests), numbers, version)
+        return cls(
+            Path(path).absolute(), public, name, schema, salt, Digests(*digests), numbers, version
+        )
 
     def _encode(self) -> bytes:
         blinders = b"".join(blinder.to_bytes(SCALAR_BYTES) for blinder in self.blinders)
-        body = join([self.public.encode(), self.time.encode(), self.salt, *self.digests, blinders])
+        body = join(
+            [
+                self.public.encode(),
+                self.time.encode(),
+                self.schema,
+                self.salt,
+                *self.digests,
+                blinders,
+            ]
+        )
         fields = [body, hashlib.sha256(body).digest(), _END]
         return _FILE.encode(self.version, fields)
 
@@ -134,7 +154,8 @@ def seal(data: Labelled, model: Model, srs: Srs, path: Path | str, **options: An
     form = records.form.model_dump_json().encode()
     public = PublicData(form, setup_digest(srs), opening.commitment, _salted(salt, digests))
     time = "" if records.form.features else said.time or ""
-    made = Seal(Path(path).absolute(), public, time, salt, digests, opening.blinders)
+    schema = records.schema.model_dump_json().encode() if records.schema else b""
+    made = Seal(Path(path).absolute(), public, time, schema, salt, digests, opening.blinders)
     try:
         write_private(made.path, made._encode(), replace=False)
     except FileExistsError as error:

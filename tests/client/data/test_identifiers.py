@@ -87,8 +87,8 @@ def test_scikit_learns_tables_pass(table_of, name):
 
 
 def test_an_identifier_in_text_is_not_asked_for_as_a_number(table_of):
-    with pytest.raises(DataError, match="row 2: column 'dob' looks like an identifier"):
-        read_data(table_of({"dob": BIRTHS}), label="y")
+    with pytest.raises(DataError, match="row 4: column 'MRN' looks like an identifier"):
+        read_data(table_of({"MRN": [17, 402, "B-7"]}), label="y")
 
 
 def pool_of(folder, path, **data):

@@ -85,13 +85,13 @@ def test_refuses_a_first_row_that_could_be_a_header(saved, text):
     "text", ["5,3.5,a\n4,2,b\n6,1,a", "5,3.5,\n4,2,\n6,1,", "depth,2020\n5,3.5\n4,2\n6,1"]
 )
 def test_reads_every_row_of_data(saved, text):
-    assert read_data(saved(text)).values.tolist() == [[5, 3.5], [4, 2], [6, 1]]
+    assert read_data(saved(text)).as_numbers().values.tolist() == [[5, 3.5], [4, 2], [6, 1]]
 
 
 @pytest.mark.parametrize("first", ["NaN,3,1,2", ",,1,2"])
 def test_a_first_row_with_gaps_is_not_passed_over(saved, first):
-    with pytest.raises(DataError, match="row 1, column 'column 1': the value is missing"):
-        read_data(saved(f"{first}\n4,2,7,1\n6,1,1,3\n"))
+    with pytest.raises(DataError, match="example 1, column 'column 1': the value is missing"):
+        read_data(saved(f"{first}\n4,2,7,1\n6,1,1,3\n")).as_numbers()
 
 
 def test_says_how_many_examples_it_read(saved, caplog):

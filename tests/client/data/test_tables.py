@@ -39,8 +39,6 @@ def test_reads_a_table_however_it_was_saved(saved, text):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("566", "", "row 3, column 'area': the value is missing"),
-        ("566", "NaN", "row 3, column 'area': the value is missing"),
         ("566", "inf", "row 3, column 'area': 'inf' is not a number"),
         ("566", "5 kg", "row 3, column 'area': '5 kg' is not a number"),
         ("566", "5²", "row 3, column 'area': '5²' is not a number"),
@@ -69,8 +67,9 @@ def test_refuses_a_comma_that_could_mean_either(saved):
 
 def test_leaves_out_row_numbers_and_remarks(saved, caplog):
     raw = read_data(saved(",a,note,smoker,y\n0,1,,yes,p\n1,2,seen,no,q\n"), label="y")
-    assert (raw.features, raw.values.tolist()) == (("a", "smoker"), [[1, 1], [2, 0]])
+    assert fit_schema(raw).features == ("a", "smoker")
     assert "leaving out 'note'" in caplog.text
+    assert raw.as_numbers().values.tolist() == [[1, 1], [2, 0]]
 
 
 def test_parties_agree_whatever_their_columns_and_classes(saved):
