@@ -24,7 +24,7 @@ test-python: setup
 
 # The tests that start no federation and need no Brownie.
 QUICK := tests/prover tests/coalition $(wildcard tests/test_*.py) \
-	$(addprefix tests/client/,data importers peers standalone training test_config.py test_state.py)
+	$(addprefix tests/client/,data importers peers standalone training exports test_config.py test_state.py)
 
 quick: imports
 	$(BIN)/ruff check .

@@ -22,6 +22,7 @@ from covey.prover.proof.statement import InvalidProof
 if TYPE_CHECKING:
     from covey.client.base.keys import new_key, open_key
     from covey.client.chain.errors import Stopped
+    from covey.client.exports.predicting import Answers, predict
     from covey.client.federation.member import NotJoined
     from covey.client.project.folder import Project
     from covey.client.run.background import Background
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from covey.client.standalone.sealed.seal import Seal, check_seal, seal
 
 __all__ = [
+    "Answers",
     "Background",
     "CoveyError",
     "Evaluated",
@@ -78,6 +80,7 @@ __all__ = [
     "new_setup",
     "open_key",
     "open_project",
+    "predict",
     "prove",
     "remove",
     "run_organizer",
@@ -93,6 +96,7 @@ __all__ = [
 _LATE = {
     "base.keys": ("new_key", "open_key"),
     "chain.errors": ("Stopped",),
+    "exports.predicting": ("Answers", "predict"),
     "federation.member": ("NotJoined",),
     "project.folder": ("Project",),
     "run.background": ("Background",),

@@ -20,8 +20,9 @@ from covey.client import api
 from covey.client.data.examples import Examples
 from covey.client.data.schema import Schema, fit_schema
 from covey.client.data.sources import read_data
+from covey.client.exports.card import ModelCard
+from covey.client.exports.writing import export_model
 from covey.client.importers.torch_module import trace_module
-from covey.client.run.export import ModelCard, export_model
 from covey.client.training.evaluate import accuracy
 from covey.client.training.networks import NETWORKS
 from covey.client.training.settings import TrainingSettings
@@ -78,7 +79,7 @@ def check(name: str, schema: Schema, training: Examples, test: Examples, srs: ap
 
     sample = test.take(np.arange(1000))
     with tempfile.TemporaryDirectory() as folder:
-        _, path = export_model(module, ModelCard(schema, None, {}), Path(folder))
+        _, path, _ = export_model(module, ModelCard(schema, None, {}), Path(folder))
         expected = onnxruntime.InferenceSession(path).run(None, {"x": sample.x})[0].argmax(axis=1)
         opening = api.commit(api.Model.from_onnx(path), training.x[:64], srs, batch_size=8)
     agreement = (predictions(opening.secrets.model, sample) == expected).mean()

@@ -23,6 +23,7 @@ COMMANDS = {
     "organizer": "Run the organizer.",
     "party": "Run a party.",
     "check": "Check that this site is ready to join.",
+    "predict": "Answer for raw data with an exported model.",
     "status": "Show the phase, its deadline and who is awaited.",
     "simulate": "Simulate a federation, without chain, network or proofs.",
     "sweep": "Simulate many settings and seeds.",

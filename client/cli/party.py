@@ -12,7 +12,8 @@ from covey.client.cli.options import PATH, label_options, project_options
 from covey.client.cli.passphrase import load_key, passphrase_option
 from covey.client.federation.member import NotJoined
 from covey.client.project.folder import Project
-from covey.client.run.members import run_party, with_data
+from covey.client.run.members import run_party
+from covey.client.run.party_data import with_data
 
 
 def party_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -9,7 +9,7 @@ from covey.client.data.names import tidy
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})
 _NO_NUMBER = MISSING | {"-", "\u2013", "\u2014", ".", "none", "nat"}  # These could be categories.
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_ANSWERS = _TRUTH | {"y": 1.0, "n": 0.0, "1": 1.0, "0": 0.0}
+ANSWERS = _TRUTH | {"y": 1.0, "n": 0.0, "1": 1.0, "0": 0.0}
 EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _WITH_UNIT = re.compile(r"[<>\u2264\u2265~$\u20ac\u00a3]? ?[+-]?[\d.,]*\d ?\D{0,8}")
 _WITH_MARK = {
@@ -45,8 +45,8 @@ def parse_number(cell: str, mark: str | None) -> float:
     text = _plain(cell)
     if text in _NO_NUMBER:
         return math.nan
-    if text in _ANSWERS:
-        return _ANSWERS[text]
+    if text in ANSWERS:
+        return ANSWERS[text]
     if not (fitting := _fitting_marks(text)):
         raise UnreadableCell(f"{cell[:40]!r} is not a number; write it without units or text")
     if reads_either_way(text):
@@ -82,7 +82,7 @@ def is_measurement(cell: str) -> bool:
 
 
 def is_answer(cell: str) -> bool:
-    return _plain(cell) in _ANSWERS
+    return _plain(cell) in ANSWERS
 
 
 def is_missing(cell: str) -> bool:

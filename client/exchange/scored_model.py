@@ -66,4 +66,5 @@ def scored_model(
             f"{record.number}: one of them is damaged or was changed, so restore it"
         )
     score, interval = record.scores[account] / MILLION, plan.interval(record, account)
-    return FinalModel(module, schema, record.number, score, plan.metric, interval)
+    examples = plan.circuit.batch_size
+    return FinalModel(module, schema, record.number, score, plan.metric, interval, examples)

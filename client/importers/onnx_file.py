@@ -1,6 +1,7 @@
 """Reading an ONNX file into plain nodes and arrays."""
 
 import importlib.util
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import prod
@@ -17,6 +18,8 @@ Array = NDArray[Any]
 
 MAX_BYTES = 1 << 31  # protobuf's own limit
 MAX_NODES = 1 << 16
+# In an export's metadata: the tensors between which its network lies.
+NETWORK_INPUT_KEY, NETWORK_OUTPUT_KEY = "covey.network_input", "covey.network_output"
 
 # TensorProto.DataType: the NumPy type, and the field that holds the numbers unless they are raw.
 DATA_TYPES = {
@@ -101,7 +104,8 @@ def _messages() -> Any:
     return module
 
 
-def read_onnx(path: Path) -> OnnxFile:
+def parse_onnx(path: Path) -> Any:
+    """The file's ModelProto."""
     if path.stat().st_size > MAX_BYTES:
         raise InvalidModel(f"{path} has more than {MAX_BYTES:,} bytes")
     try:
@@ -112,7 +116,37 @@ def read_onnx(path: Path) -> OnnxFile:
         raise InvalidModel(f"{path} is not an ONNX model, or is cut short")
     if len(model.graph.node) > MAX_NODES:
         raise InvalidModel(f"{path} has over {MAX_NODES:,} nodes")
-    graph, folder = model.graph, _Folder(path)
+    return model
+
+
+def cut_graph(graph: Any, start: str, ends: Sequence[str]) -> None:
+    """Keep only what leads from the tensor `start` to the tensors `ends`."""
+    described = {found.name: found for found in (*graph.value_info, *graph.input, *graph.output)}
+    if start not in described:
+        raise InvalidModel(f"the graph has no tensor {str(start)[:80]!r}")
+    needed, kept = set(ends), []
+    for node in reversed(graph.node):
+        if start not in node.output and not needed.isdisjoint(node.output):
+            needed.update(node.input)
+            kept.append(node)
+    parts = {
+        "node": kept[::-1],
+        "input": [described[start]],
+        "output": [described.get(end) or _messages().ValueInfoProto(name=end) for end in ends],
+        "initializer": [found for found in graph.initializer if found.name in needed],
+        "value_info": [],
+    }
+    for name, entries in parts.items():
+        graph.ClearField(name)
+        getattr(graph, name).extend(entries)
+
+
+def read_onnx(path: Path) -> OnnxFile:
+    """Read a model. Of one from `covey export`, this is the network without its preprocessing."""
+    model = parse_onnx(path)
+    graph, folder, metadata = model.graph, _Folder(path), _entries(model.metadata_props)
+    if NETWORK_INPUT_KEY in metadata:
+        cut_graph(graph, metadata[NETWORK_INPUT_KEY], [metadata.get(NETWORK_OUTPUT_KEY, "")])
     initializers = {found.name: _array(found, folder) for found in graph.initializer}
     inputs = [found for found in graph.input if found.name not in initializers]
     if len(inputs) != 1 or len(graph.output) != 1:
@@ -130,7 +164,7 @@ def read_onnx(path: Path) -> OnnxFile:
         output=graph.output[0].name,
         nodes=nodes,
         initializers=initializers,
-        metadata=_entries(model.metadata_props),
+        metadata=metadata,
         size=folder.size,
     )
 

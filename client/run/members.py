@@ -9,13 +9,13 @@ from threading import Event
 from eth_account.signers.local import LocalAccount
 
 from covey.client.base.keys import parse_address
-from covey.client.base.settings import InvalidConfig
 from covey.client.chain.errors import ChainError
 from covey.client.chain.membership import Membership, hold_between_rounds
 from covey.client.chain.transactions import Sender
 from covey.client.federation.member import Consent, open_member
 from covey.client.project.folder import Project
 from covey.client.run.hosting import organizers_meeting_point
+from covey.client.run.party_data import note_data, with_data
 from covey.client.run.protocols import check_can_run, commands_of
 
 logger = logging.getLogger(__name__)
@@ -43,17 +43,8 @@ def run_party(
     project = with_data(project, data)
     check_can_run(project)
     with open_member(project, key, stop) as member:
+        note_data(project, member.state)
         commands_of(member.manifest.protocol).run_party(member, consent)
-
-
-def with_data(project: Project, data: Path | str | None) -> Project:
-    """The project with `data`, if given, in place of `party.data`."""
-    if data is not None and project.config.party.labels:
-        raise InvalidConfig(
-            f"party.labels holds the labels of party.data, and would be paired with {data}: "
-            "set both in covey.toml, or remove party.labels"
-        )
-    return project if data is None else project.overridden({"party.data": Path(data)})
 
 
 def admit(project: Project, key: LocalAccount, *addresses: str) -> list[str]:

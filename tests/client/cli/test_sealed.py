@@ -9,7 +9,8 @@ from torch import nn
 from covey.client.data.samples import SAMPLES
 from covey.client.data.schema import fit_schema
 from covey.client.data.writers import write_csv
-from covey.client.run.export import ModelCard, export_model
+from covey.client.exports.card import ModelCard
+from covey.client.exports.writing import export_model
 from covey.client.training.train import seeded
 from covey.prover.kzg.srs_file import save_srs
 from tests.client.cli.test_standalone import as_json, covey

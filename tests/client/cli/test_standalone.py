@@ -16,7 +16,8 @@ from covey.client.data.samples import breast_cancer
 from covey.client.data.schema import fit_schema
 from covey.client.data.writers import write_csv
 from covey.client.devnet.chain import LocalChain
-from covey.client.run.export import ModelCard, export_model
+from covey.client.exports.card import ModelCard
+from covey.client.exports.writing import export_model
 from covey.client.training.networks import build_network
 from covey.client.training.weights import load_weights
 from covey.prover.kzg.srs_file import save_srs
@@ -128,7 +129,7 @@ def test_an_exported_model_carries_its_card_and_proves_raw_tables(tmp_path):
     schema = fit_schema(table)
     module, other = (build_network("mlp", schema.shape, 2, seed) for seed in (0, 1))
     (tmp_path / "model.onnx").unlink()
-    weights, model = export_model(module, ModelCard(schema, 0.75, {"round": 4}), tmp_path)
+    weights, model, _ = export_model(module, ModelCard(schema, 0.75, {"round": 4}), tmp_path)
 
     with safetensors.safe_open(weights, "pt") as file:
         assert file.metadata()["covey.verified_score"] == "0.75"

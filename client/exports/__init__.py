@@ -1,0 +1,1 @@
+"""The way out: a model with its preprocessing, its card, and its answers for raw data."""
