@@ -1,4 +1,6 @@
 """Limits that the client shares with the prover. Importing this loads neither Numba nor web3."""
 
 MAX_TRANSACTION_GAS = 1 << 24  # EIP-7825
+MAX_TRANSACTION_BYTES = 1 << 17  # what geth's pool takes
+USUAL_TRANSACTION_BYTES = 95_000  # what Arbitrum's sequencer takes
 MAX_CLASSES = 256  # a prediction is one byte

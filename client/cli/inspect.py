@@ -23,9 +23,9 @@ from covey.prover.limits import MAX_CLASSES
 _PARTIES = 3
 _SIZE = "{parameters:,} parameters, {classes} classes."
 _PROOF = (
-    "A batch of {batch_size:,} needs a set-up of power {setup_power} and about {gas:,} gas. "
-    "A smaller set-up costs more gas.\n"
-    "The largest batch that fits a transaction has {largest_batch:,} inputs."
+    "A batch of {batch_size:,} needs a set-up of power {setup_power} and about {gas:,} gas, "
+    "in {proofs:,} transaction(s). A smaller set-up costs more gas.\n"
+    "A batch of more than {largest_batch:,} is proved in slices."
 )
 
 
@@ -123,7 +123,7 @@ def _show_proof(path: Path, as_json: bool) -> None:
 
     proof = Proof.load(path) if tag_of(path) == PROOF_TAG else Evaluation.load(path)
     if isinstance(proof, Proof):
-        stated: dict[str, Any] = {"examples": len(proof.outputs)}
+        stated: dict[str, Any] = {"examples": proof.examples}
     else:
         stated = {"data_commitment": proof.data.commitment, **shared.data_facts(proof.data.form)}
     model, facts = proof.model, shared.proof_architecture(proof)

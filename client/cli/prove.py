@@ -71,7 +71,7 @@ def command(
     found = fidelity(opening, x, proof)
     _warn_of_changes(found, len(x))
     result = {
-        "predictions": list(proof.outputs),
+        "predictions": proof.predictions,
         "commitment": opening.commitment,
         "proof_bytes": len(proof.messages),
         "prove_seconds": sum(seconds),
@@ -80,7 +80,7 @@ def command(
         click.echo(json.dumps(result | asdict(found)))
         return
     schema = input_format.schema
-    shared.echo_predictions(list(proof.outputs), schema.classes if schema else None)
+    shared.echo_predictions(proof.predictions, schema.classes if schema else None)
     click.echo(f"Commitment: {opening.commitment}")
     click.echo(f"Quantisation changed {found.changed_predictions} of {len(x)} predictions.")
     click.echo(f"Proved in {sum(seconds):.2f} s: {len(proof.messages):,} bytes, in {output}.")

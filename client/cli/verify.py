@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -31,6 +31,11 @@ MEANING = (
 )
 
 
+class _Sent(NamedTuple):
+    gas: int
+    transactions: int
+
+
 @dataclass(frozen=True)
 class _Request:
     file: Path
@@ -41,7 +46,7 @@ class _Request:
     label: str | None
     scaled: bool | None
     as_json: bool
-    send: "Callable[[Accepted], int] | None"
+    send: "Callable[[Accepted], _Sent] | None"
 
 
 @click.command("verify")
@@ -76,8 +81,8 @@ def command(
     if (url is None) != (key is None) or (verifier and not url):
         raise click.UsageError("--url and --key go together, and --verifier needs both")
 
-    def send(verified: "Accepted") -> int:
-        return _gas(verified, engine, url, key, verifier)
+    def send(verified: "Accepted") -> _Sent:
+        return _Sent(_gas(verified, engine, url, key, verifier), len(verified.proofs))
 
     request = _Request(**options, send=send if on_chain or url else None)
     tag = tag_of(request.file)
@@ -104,7 +109,7 @@ def _predictions(request: _Request) -> None:
     if proof.version > 1:
         shared.note_scaling(x)
     verified = verify(proof, x, ceremony.srs, request.commitment)
-    gas = request.send and request.send(verified)
+    sent = request.send and request.send(verified)
     if request.commitment is None:
         shared.warn("without --commitment, this shows only that some model gives these predictions")
     if verified.clipped_inputs:
@@ -121,14 +126,14 @@ def _predictions(request: _Request) -> None:
             "unbound": verified.unbound,
             "architecture": shared.proof_architecture(proof),
         }
-        _echo_json(result, ceremony, gas)
+        _echo_json(result, ceremony, sent)
         return
     schema = proof.model.input_format.schema
     shared.echo_layers(proof.model.input_format.shape, describe_layers(proof.model.architecture))
     shared.echo_predictions(verified.predictions, schema.classes if schema else None)
     click.echo(f"Commitment: {verified.commitment}")
     rules = " by the weaker rules of format version 1" if verified.unbound else ""
-    _echo_verdict(ceremony, gas, rules)
+    _echo_verdict(ceremony, sent, rules)
 
 
 def _evaluation(request: _Request) -> None:
@@ -140,7 +145,7 @@ def _evaluation(request: _Request) -> None:
         )
     proof, ceremony = Evaluation.load(request.file), load_ceremony(request.srs_file)
     verified = verify_evaluation(proof, ceremony.srs, request.commitment, request.data_commitment)
-    gas, form = request.send and request.send(verified), proof.data.form
+    sent, form = request.send and request.send(verified), proof.data.form
     if request.commitment is None:
         shared.warn("without --commitment, this shows only that some model has these metrics")
     if request.data_commitment is None:
@@ -154,7 +159,7 @@ def _evaluation(request: _Request) -> None:
             "meaning": MEANING,
             "architecture": shared.proof_architecture(proof),
         }
-        _echo_json(result, ceremony, gas)
+        _echo_json(result, ceremony, sent)
         return
     shared.echo_layers(proof.model.input_format.shape, describe_layers(proof.model.architecture))
     shared.echo_data(form)
@@ -162,7 +167,7 @@ def _evaluation(request: _Request) -> None:
         click.echo(f"{name}: {shared.metric_text(value, form.examples)}")
     click.echo(f"Commitment: {verified.commitment}\nData commitment: {verified.data_commitment}")
     click.echo(MEANING)
-    _echo_verdict(ceremony, gas)
+    _echo_verdict(ceremony, sent)
 
 
 def _seal(request: _Request) -> None:
@@ -191,7 +196,7 @@ def _trust(ceremony: Ceremony) -> str:
     return f"{describe_makers(ceremony)} {describe_trust(ceremony, 'this proof')}"
 
 
-def _echo_json(result: dict[str, Any], ceremony: Ceremony, gas: int | None) -> None:
+def _echo_json(result: dict[str, Any], ceremony: Ceremony, sent: _Sent | None) -> None:
     setup = {
         "imported": ceremony.is_adopted,
         "receipts": [receipt.hex() for receipt in ceremony.receipts],
@@ -199,13 +204,15 @@ def _echo_json(result: dict[str, Any], ceremony: Ceremony, gas: int | None) -> N
         "trust": _trust(ceremony),
     }
     click.echo(
-        json.dumps({"valid": True, **result, "setup": setup} | ({"gas": gas} if gas else {}))
+        json.dumps({"valid": True, **result, "setup": setup} | (sent._asdict() if sent else {}))
     )
 
 
-def _echo_verdict(ceremony: Ceremony, gas: int | None, rules: str = "") -> None:
+def _echo_verdict(ceremony: Ceremony, sent: _Sent | None, rules: str = "") -> None:
     click.echo(_trust(ceremony))
-    click.echo(f"The proof is valid{rules}" + ("." if gas is None else f": {gas:,} gas."))
+    gas = f": {sent.gas:,} gas" if sent else ""
+    parts = f", in {sent.transactions:,} transactions" if sent and sent.transactions > 1 else ""
+    click.echo(f"The proof is valid{rules}{gas}{parts}.")
 
 
 def _gas(

@@ -22,8 +22,9 @@ from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.constraints.builder import Bytes
 from covey.prover.kzg.srs import Srs
 from covey.prover.layers.base import InvalidNetwork
+from covey.prover.proof.slices import series_statements
 from covey.prover.proof.statement import InvalidProof, Statement
-from covey.prover.proof.verifier import verify
+from covey.prover.proof.verifier import verify_in_turn
 from covey.prover.tallies.task import InvalidTask
 
 Faults = Iterator[tuple[str, str]]  # who, and what
@@ -101,8 +102,10 @@ class Replay:
         if party not in record.members or party not in record.commitments:
             yield CONTRACT, f"it accepted a proof of {party}, who had not committed as a member"
             return
+        slices = record.slices.get(party, [])
         try:
-            proof = self._contract.proof(record, party)
+            proofs = [self._contract.proof_in(proved.transaction) for proved in slices]
+            proofs.append(self._contract.proof(record, party))
         except (ChainUnreachable, RpcRefused):
             raise
         except ChainError:
@@ -116,7 +119,9 @@ class Replay:
             record.outputs[party],
         )
         try:
-            verify(self._plan.circuit, self._plan.tau_g2, statement, proof)
+            carry = b"".join(proved.carry for proved in slices)
+            parts = series_statements(self._plan.circuit, statement, carry)
+            verify_in_turn(parts, self._plan.tau_g2, b"".join(proofs))
         except InvalidProof as error:
             yield f"party {party}", f"the contract accepted an invalid proof: {error}"
 

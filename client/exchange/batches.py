@@ -13,7 +13,6 @@ from covey.prover.bn254.curve import SCALAR_BYTES
 from covey.prover.bn254.field import R, random_scalar
 from covey.prover.circuit.circuit import Circuit
 from covey.prover.constraints.builder import Bytes
-from covey.prover.constraints.relations import Section
 from covey.prover.errors import CoveyError
 from covey.prover.kzg.srs import Srs
 from covey.prover.proof.data import DataOpening, commit_data
@@ -65,8 +64,9 @@ class BlindedBatch:
 
     def commit(self, plan: Plan, srs: Srs, probe_seed: bytes) -> DataOpening:
         probes = draw_probes(probe_seed, plan.architecture.input, plan.rule.probes)
+        examples, shard_size = (self.inputs, self.labels), plan.circuit.data.shard_size
         return commit_data(
-            srs, plan.card.task, self.inputs, self.labels, plan.column_power, probes, self.blinders
+            srs, plan.card.task, *examples, plan.column_power, probes, self.blinders, shard_size
         )
 
     def check(self, plan: Plan, srs: Srs, probe_seed: bytes, commitment: bytes) -> DataOpening:
@@ -87,7 +87,7 @@ def file_size(circuit: Circuit, task: Task) -> int:
 
 
 def _columns(circuit: Circuit) -> int:
-    return circuit.layout.sections[Section.BATCH].count
+    return circuit.data.column_count(circuit.column_power)
 
 
 def _label_shape(circuit: Circuit, task: Task) -> tuple[int, ...]:

@@ -58,15 +58,16 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
         terms: ExchangeTerms,
         circuit: bytes,
         manifest: bytes,
+        slice_circuit: bytes = b"",
         *,
         verifier: str | Artifact = VERIFIER,
         game: str | Artifact = GAME,
         aggregator: str | Artifact = AGGREGATOR,
     ) -> "ExchangeContract":
         """Deploy all three contracts, or finish doing so. The sender becomes the organizer."""
-        if len(circuit) > MAX_CIRCUIT_BYTES:
+        if (longest := max(len(circuit), len(slice_circuit))) > MAX_CIRCUIT_BYTES:
             raise ChainError(
-                f"the model has too many layers: its circuit takes {len(circuit):,} bytes, "
+                f"the model has too many layers: its circuit takes {longest:,} bytes, "
                 f"and the contract holds {MAX_CIRCUIT_BYTES:,}"
             )
         arguments = (terms.to_settings(keccak(circuit)), *manifest_arguments(manifest))
@@ -77,6 +78,8 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
         deployed = cls(sender.chain, address)
         if not deployed.circuit():
             sender.send("circuit", deployed._functions.storeCircuit(circuit))
+        if slice_circuit and not deployed.slice_circuit():
+            sender.send("slice-circuit", deployed._functions.storeCircuit(slice_circuit))
         publish_manifest(sender, address, manifest)
         return deployed
 
@@ -92,6 +95,9 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
 
     def circuit(self) -> bytes:
         return bytes(self.chain.call(self._functions.circuit()))
+
+    def slice_circuit(self) -> bytes:
+        return bytes(self.chain.call(self._functions.sliceCircuit()))
 
     def status(self) -> ExchangeStatus:
         return ExchangeStatus.from_contract(self.chain.call(self._functions.status()))
@@ -119,8 +125,11 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
         )
 
     def proof(self, record: RoundRecord, party: str) -> bytes:
-        """A party's proof, cut from its transaction as leniently as the contract does it."""
-        sent = self.chain.web3.eth.get_transaction(HexBytes(record.proof_transactions[party]))
+        return self.proof_in(record.proof_transactions[party])
+
+    def proof_in(self, transaction: bytes) -> bytes:
+        """The proof in a call of `prove` or `proveSlice`, cut as leniently as the contract does."""
+        sent = self.chain.web3.eth.get_transaction(HexBytes(transaction))
         arguments = bytes(sent["input"])[_SELECTOR_BYTES:]
         start = int.from_bytes(arguments[4 * _WORD : 5 * _WORD]) + _WORD
         return arguments[start : start + int.from_bytes(arguments[start - _WORD : start])]
@@ -164,6 +173,21 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
 
     def acknowledge(self, sender: Sender, number: int) -> TxReceipt:
         return self._act(sender, "acknowledge", number)
+
+    def prove_slice(
+        self,
+        sender: Sender,
+        number: int,
+        model: bytes,
+        batch: bytes,
+        carry: bytes,
+        proof: bytes,
+        place: int,
+        gas: int | None = None,
+    ) -> TxReceipt:
+        """Send slice `place`. `batch` is the posted commitment, then the earlier carries."""
+        call = self._functions.proveSlice(number, model, batch, carry, proof, place)
+        return sender.send(f"round-{number}/proveSlice/{keccak(batch + carry).hex()}", call, gas)
 
     def prove(
         self,

@@ -9,7 +9,7 @@ from covey.client.chain.transactions import Sender
 from covey.client.data.examples import Examples
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.fitting import federation_card, federation_circuit
-from covey.client.exchange.plan import ProofTerms
+from covey.client.exchange.plan import ProofTerms, slice_terms
 from covey.client.exchange.pool import Pool
 from covey.client.exchange.terms import EXTRA_BATCHES, Durations, ExchangeTerms, TallyLayout
 from covey.client.project.folder import Project
@@ -39,6 +39,7 @@ def deploy(
     srs = load_srs(setup)
     circuit = federation_circuit(settings, schema, module, size, srs.size)
     serving = settings.serving(circuit.architecture)
+    slices, slice_circuit = slice_terms(circuit, srs.tau_g2)
     terms = ExchangeTerms(
         rounds=settings.rounds,
         tallies=TallyLayout.of(card),
@@ -48,8 +49,9 @@ def deploy(
         mismatch_bits=serving.mismatch_bits,
         durations=Durations(**settings.deadlines.model_dump()),
         initial_model_hash=initial_hash,
+        slices=slices,
     )
     encoded = manifest.with_terms(ProofTerms.of(circuit, card).model_dump(mode="json")).encode()
     return ExchangeContract.deploy(
-        sender, terms, encode_circuit(circuit, srs.tau_g2), encoded
+        sender, terms, encode_circuit(circuit, srs.tau_g2), encoded, slice_circuit
     ).address

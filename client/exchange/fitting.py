@@ -1,20 +1,23 @@
 """The circuit that a project's settings and model give its federation, and what it leaves out."""
 
+from functools import partial
 from itertools import compress
 
 from torch import nn
 
 from covey.client.base.settings import InvalidConfig
 from covey.client.data.schema import Schema
+from covey.client.exchange.plan import round_circuit
 from covey.client.federation.architecture import without_scales
 from covey.client.importers.torch_module import trace_module
 from covey.client.project.exchange_settings import ExchangeSettings
 from covey.coalition.merge.batch import merge_metric
 from covey.prover.circuit.circuit import Circuit
-from covey.prover.circuit.compile import compile_circuit
-from covey.prover.circuit.cost import choose_column_power, estimate_gas
+from covey.prover.circuit.cost import choose_column_power
+from covey.prover.circuit.fitting import fit_tallies, tallies_cost
+from covey.prover.kzg.srs import SetupTooSmall
+from covey.prover.layers.base import InvalidNetwork
 from covey.prover.layers.input import Input
-from covey.prover.limits import MAX_TRANSACTION_GAS
 from covey.prover.tallies.scorecard import Scorecard
 from covey.prover.tallies.task import Task
 
@@ -38,12 +41,13 @@ def federation_circuit(
     frozen = compress(architecture.weight_shapes, traced.frozen_layers(module))
     rule = settings.serving(architecture, frozen).signature
     power = choose_column_power(architecture, batch_size, rule, srs_size, card)
-    circuit = compile_circuit(architecture, batch_size, power, rule, card)
-    if (gas := estimate_gas(circuit)) > MAX_TRANSACTION_GAS:
-        raise InvalidConfig(
-            f"a proof would take {gas:,} gas, and a transaction holds {MAX_TRANSACTION_GAS:,}: "
-            "lower exchange.test_inputs, or use a larger set-up"
-        )
+    circuit_for = partial(round_circuit, architecture, batch_size, power, rule, card)
+    try:
+        circuit = fit_tallies(batch_size, circuit_for, is_stored=True)
+    except InvalidNetwork as error:
+        raise InvalidConfig(f"{error} (exchange.test_inputs)") from None
+    if srs_size and srs_size < (needed := tallies_cost(circuit).setup_size):
+        raise SetupTooSmall(srs_size, needed)
     return circuit
 
 

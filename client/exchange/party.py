@@ -22,6 +22,7 @@ from covey.client.exchange.records import (
     RoundRecord,
     Stage,
 )
+from covey.client.exchange.slices import send_slices
 from covey.client.exchange.swap import Mate, Swap, SwapRound
 from covey.client.federation.architecture import as_committed, without_scales
 from covey.client.federation.member import Consent, Member, NotJoined
@@ -191,7 +192,11 @@ class Party:
         # To vouch for a batch that came too late to prove would let the organizer void a round
         # uncharged, or have only its friends scored.
         is_timely = not self.clock.ends_within(2 * margin, number, ExchangePhase.PROVE)
-        job = in_background(partial(prove_tallies, self.srs, circuit, opening, data, context))
+        work = partial(prove_tallies, self.srs, circuit, opening, data, context)
+        if circuit.slice_size:
+            federation = self.member, self.contract, self.plan, self.srs
+            work = partial(send_slices, *federation, number, opening, data)
+        job = in_background(work)
         is_nearly_over = partial(self.clock.ends_within, margin, number, ExchangePhase.PROVE)
         if is_timely and not end_in_time([job], is_nearly_over):
             self._acknowledge(number)

@@ -117,6 +117,14 @@ class PostedBatch:
     fingerprint: bytes
 
 
+@dataclass(frozen=True)
+class ProvedSlice:
+    """The hiding commitment to a slice's results, and the transaction that holds its proof."""
+
+    carry: bytes
+    transaction: bytes
+
+
 @dataclass
 class RoundRecord:
     """A round so far, by party address. What has not happened is None or empty.
@@ -132,6 +140,7 @@ class RoundRecord:
     commitments: dict[str, bytes] = field(default_factory=dict)
     batch: PostedBatch | None = None
     acknowledged: list[str] = field(default_factory=list)
+    slices: dict[str, list[ProvedSlice]] = field(default_factory=dict)
     outputs: dict[str, bytes] = field(default_factory=dict)
     proof_transactions: dict[str, bytes] = field(default_factory=dict)
     proof_scores: dict[str, int] = field(default_factory=dict)
@@ -189,6 +198,9 @@ class RoundRecord:
                 self.commitments[party] = arguments["model"]
             case "Acknowledged":
                 self.acknowledged.append(party)
+            case "SliceProved":
+                earlier = self.slices.get(party, [])[: arguments["number"]]
+                self.slices[party] = [*earlier, ProvedSlice(arguments["carry"], transaction)]
             case "Proved":
                 self.outputs[party] = arguments["outputs"]
                 self.proof_transactions[party] = transaction

@@ -36,6 +36,19 @@ class TallyLayout:
 
 
 @dataclass(frozen=True)
+class SliceLayout:
+    """A batch's slices, the bytes that commit to each one's inputs and results, and their circuit.
+
+    All is zero for a batch that takes one proof.
+    """
+
+    count: int = 0
+    shard_bytes: int = 0
+    carry_bytes: int = 0
+    circuit_hash: bytes = bytes(32)
+
+
+@dataclass(frozen=True)
 class ExchangeTerms:
     """The contract's settings. Fractions are in millionths; `rounds` omits the closing round."""
 
@@ -47,6 +60,7 @@ class ExchangeTerms:
     mismatch_bits: int
     durations: Durations
     initial_model_hash: bytes
+    slices: SliceLayout = SliceLayout()
 
     @property
     def batches(self) -> int:
@@ -79,4 +93,5 @@ class ExchangeTerms:
             settings.mismatchBits,
             Durations(*settings.durations),
             settings.initialModelHash,
+            SliceLayout(*settings.slices),
         )

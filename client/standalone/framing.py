@@ -31,6 +31,16 @@ def split(data: bytes, count: int) -> list[bytes]:
     return fields
 
 
+def encode_count(count: int) -> bytes:
+    return _LENGTH.pack(count)
+
+
+def decode_count(field: bytes) -> int:
+    if len(field) != _LENGTH.size:
+        raise InvalidFile("the file is damaged or cut short")
+    return int.from_bytes(field)
+
+
 @dataclass(frozen=True)
 class FileKind:
     format: Format

@@ -24,11 +24,15 @@ _FILE = FileKind(formats.OPENING, OPENING_TAG, max_bytes=1 << 31)
 
 @dataclass(frozen=True, eq=False)
 class Opening:
-    """A commitment's secrets, and the float weights, which tell what quantisation changes."""
+    """A commitment's secrets, and the float weights, which tell what quantisation changes.
+
+    A large model has a `range_proof`, which is public, and which all its proofs start with.
+    """
 
     public: PublicModel
     floats: FloatModel = field(repr=False)
     secrets: ModelOpening = field(repr=False)
+    range_proof: bytes = field(default=b"", repr=False)
 
     @property
     def commitment(self) -> str:
@@ -51,6 +55,7 @@ class Opening:
             self.public.encode(),
             encode_opening(self.secrets),
             join([neurons.astype("<f4").tobytes() for neurons in self.floats.neurons]),
+            self.range_proof,
         ]
         data = _FILE.encode(formats.OPENING.version, [*fields, _checksum(fields)])
         try:
@@ -65,10 +70,11 @@ class Opening:
     @classmethod
     def decode(cls, data: bytes, srs: Srs) -> "Opening":
         version, joined = _FILE.decode(data)
-        *fields, checksum = split(joined, 5 if version == 1 else 4)
+        *fields, checksum = split(joined, 5)
         if checksum != _checksum(fields):
             raise InvalidFile("the opening is damaged: it does not match its checksum")
-        described, integers, floats, *blinders = fields
+        described, integers, floats, last = fields
+        range_proof = b"" if version == 1 else last
         public = PublicModel.decode(described)
         public.check_setup(srs)
         architecture, weights, power = public.architecture, public.weights, public.column_power
@@ -80,16 +86,19 @@ class Opening:
             ]
             if version == 1:
                 layers = split(integers, len(shapes))
-                parameters, numbers = opening_secrets(architecture, layers, blinders[0])
+                parameters, numbers = opening_secrets(architecture, layers, last)
                 model = IntegerModel(architecture, parameters, weights.multipliers, weights.scales)
                 secrets = commit_model(srs, model, power, numbers)
             else:
-                secrets = decode_opening(integers, architecture, power, srs)
+                # To commit a large model again would take longer than its proof.
+                secrets = decode_opening(
+                    integers, architecture, power, None if range_proof else srs
+                )
         except ValueError as error:
             raise InvalidFile("the opening's weights are damaged") from error
         if secrets.commitment != weights:
             raise InvalidFile("the opening is damaged: it does not open its own commitment")
-        return cls(public, FloatModel(architecture, tuple(neurons)), secrets)
+        return cls(public, FloatModel(architecture, tuple(neurons)), secrets, range_proof)
 
 
 def _checksum(fields: list[bytes]) -> bytes:

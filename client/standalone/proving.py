@@ -1,5 +1,6 @@
 """The owner's side: commit to a model, then prove batches through it."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,18 +11,26 @@ from covey.client.standalone.inputs import Data, InputFormat
 from covey.client.standalone.model import Model
 from covey.client.standalone.opening import Opening
 from covey.client.standalone.proof import Proof
-from covey.client.standalone.public_model import PublicModel, fitting_circuit, setup_digest
+from covey.client.standalone.public_model import PublicModel, setup_digest
 from covey.prover import formats
 from covey.prover.bn254.threads import side_by_side
 from covey.prover.circuit.cost import choose_column_power
+from covey.prover.circuit.fitting import (
+    fit_predictions,
+    has_range_proof,
+    prediction_circuits,
+    predictions_cost,
+)
 from covey.prover.kzg.srs import Srs
 from covey.prover.network.calibrate import quantise_calibrated, saturated_inputs
 from covey.prover.network.inference import logits_of, predict
 from covey.prover.network.model import IntegerModel
 from covey.prover.network.outputs import NO_SIGNATURE
 from covey.prover.proof import prover
-from covey.prover.proof.commitments import commit_model
+from covey.prover.proof.commitments import ModelOpening, commit_model
 from covey.prover.tallies.task import InvalidTask, TaskKind
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -58,12 +67,16 @@ def quantised(
 def commit_quantised(model: Model, integers: IntegerModel, srs: Srs, batch_size: int) -> Opening:
     architecture = integers.architecture
     power = choose_column_power(architecture, batch_size, NO_SIGNATURE, srs.size)
-    fitting_circuit(architecture, batch_size, power)
+    srs.require(predictions_cost(architecture, batch_size, power).setup_size)
     secrets = commit_model(srs, integers, power)
     public = PublicModel(
         architecture, model.input_format, setup_digest(srs), power, secrets.commitment
     )
-    return Opening(public, model.floats, secrets)
+    return Opening(public, model.floats, secrets, _range_proof(secrets, srs))
+
+
+def _range_proof(secrets: ModelOpening, srs: Srs) -> bytes:
+    return prover.prove_range(srs, secrets) if has_range_proof(secrets.model.architecture) else b""
 
 
 def commit(
@@ -91,21 +104,27 @@ def prove(opening: Opening, x: Data, srs: Srs, *, scaled: bool | None = None) ->
     public.check_setup(srs)
     require_classes(public.input_format)
     batch = public.input_format.take(x, scaled)
-    circuit, inputs = public.circuit(len(batch)), batch.inputs
+    sizes, inputs = (public.architecture, len(batch), public.column_power), batch.inputs
+    slice_size = fit_predictions(*sizes)
     codes, context = side_by_side(
         lambda: public.architecture.input.encode(inputs), lambda: public.context(batch)
     )
-    statement, messages = prover.prove(srs, circuit, opening.secrets, codes, context)
-    return Proof(public, statement.outputs, messages, formats.PROOF.version)
+    # An opening of version 1 has no range proof.
+    outputs, messages = [], [opening.range_proof or _range_proof(opening.secrets, srs)]
+    for circuit in prediction_circuits(*sizes, slice_size):
+        own, codes = np.split(codes, [circuit.batch_size])
+        statement, proof = prover.prove(srs, circuit, opening.secrets, own, context)
+        outputs.append(statement.outputs)
+        messages.append(proof)
+        if len(codes):
+            logger.info("Proved %d of %d inputs.", len(batch) - len(codes), len(batch))
+    return Proof(public, b"".join(outputs), b"".join(messages), formats.PROOF.version, slice_size)
 
 
 def fidelity(opening: Opening, x: Data, proof: Proof, *, scaled: bool | None = None) -> Fidelity:
     """Compare a proof of `x` with what the float model gives."""
     batch = opening.public.input_format.take(x, scaled)
-    logits, predictions = (
-        opening.floats.logits(batch.inputs),
-        np.frombuffer(proof.outputs, np.uint8),
-    )
+    logits, predictions = opening.floats.logits(batch.inputs), np.array(proof.predictions)
     return Fidelity(
         changed_predictions=int((predict(logits.T) != predictions).sum()),
         clipped_inputs=int(batch.clipped(opening.public.architecture.input).sum()),

@@ -10,13 +10,12 @@ from covey.client.standalone.framing import InvalidFile, join, split
 from covey.client.standalone.inputs import MAX_AXES, InputBatch, InputFormat
 from covey.prover import domains
 from covey.prover.circuit.circuit import Circuit
-from covey.prover.circuit.compile import MAX_COLUMN_POWER, MIN_COLUMN_POWER, compile_circuit
+from covey.prover.circuit.compile import MAX_COLUMN_POWER, MIN_COLUMN_POWER
 from covey.prover.circuit.cost import estimate_gas
 from covey.prover.kzg.srs import InvalidSetup, Srs
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.limits import MAX_TRANSACTION_GAS
 from covey.prover.network.architecture import Architecture
-from covey.prover.network.outputs import NO_SIGNATURE
 from covey.prover.proof.commitments import ModelCommitment
 
 
@@ -30,18 +29,12 @@ def same_commitment(typed: str | None, commitment: str) -> bool:
     return typed is None or "0x" + typed.strip().lower().removeprefix("0x") == commitment
 
 
-def fitting_circuit(architecture: Architecture, batch_size: int, column_power: int) -> Circuit:
-    return within_gas(compile_circuit(architecture, batch_size, column_power, NO_SIGNATURE))
-
-
-def within_gas(
-    circuit: Circuit, remedy: str = "prove a smaller batch, or commit with a larger set-up"
-) -> Circuit:
+def within_gas(circuit: Circuit) -> Circuit:
     """Refuse a circuit that no transaction can verify. That also bounds a verifier's work here."""
     if (gas := estimate_gas(circuit)) > MAX_TRANSACTION_GAS:
         raise InvalidNetwork(
-            f"{circuit.batch_size} inputs in columns of 2^{circuit.column_power} would take about "
-            f"{gas:,} gas, and a transaction has {MAX_TRANSACTION_GAS:,}: {remedy}"
+            f"a proof in columns of 2^{circuit.column_power} would take about {gas:,} gas, and a "
+            f"transaction has {MAX_TRANSACTION_GAS:,}"
         )
     return circuit
 
@@ -66,9 +59,6 @@ class PublicModel:
     def check_setup(self, srs: Srs) -> None:
         if setup_digest(srs) != self.setup:
             raise InvalidSetup("the model was committed with another set-up")
-
-    def circuit(self, batch_size: int) -> Circuit:
-        return fitting_circuit(self.architecture, batch_size, self.column_power)
 
     def encode(self) -> bytes:
         return join(

@@ -9,12 +9,12 @@ import {CodeStore} from "./CodeStore.sol";
 import {Phases} from "./Phases.sol";
 import {Scoring} from "./Scoring.sol";
 import {Settings, TallyLayout} from "./Settings.sol";
-import {TestBatches} from "./TestBatches.sol";
+import {Slices} from "./Slices.sol";
 
 /// @title The aggregator of the exchange protocol
 /// @notice This file has the parties' steps of a round; docs/protocol.md has the whole. Commitments
 /// and outputs live in events, and whoever needs them on chain again brings them along.
-contract ExchangeAggregator is TestBatches {
+contract ExchangeAggregator is Slices {
     using CodeStore for address[];
 
     enum Stage {
@@ -46,11 +46,13 @@ contract ExchangeAggregator is TestBatches {
     IVerifier private immutable VERIFIER;
 
     address[] private _circuit;
+    address[] private _sliceCircuit;
     mapping(address party => Entry) private _entries;
 
     event CircuitStored();
     event Committed(uint32 indexed round, address indexed party, bytes model);
     event Acknowledged(uint32 indexed round, address indexed party);
+    event SliceProved(uint32 indexed round, address indexed party, uint32 number, bytes carry);
     /// @param score It counts only if the round is not void in its Prove phase.
     event Proved(uint32 indexed round, address indexed party, bytes outputs, uint32 score);
     event Merged(uint32 indexed round, address indexed party, uint32 neurons);
@@ -62,7 +64,6 @@ contract ExchangeAggregator is TestBatches {
     error SittingOut(address party);
     error IndirectCall();
     error WrongModel();
-    error WrongBatch();
     error WrongOutputs(address party);
 
     constructor(
@@ -71,15 +72,23 @@ contract ExchangeAggregator is TestBatches {
         Settings memory terms,
         bytes32 manifestHash,
         uint32 manifestSize
-    ) Federation(Protocol.Exchange, manifestHash, manifestSize) Phases(terms) Coalitions(game_) {
+    )
+        Federation(Protocol.Exchange, manifestHash, manifestSize)
+        Phases(terms)
+        Coalitions(game_)
+        Slices(terms.slices)
+    {
         VERIFIER = verifier_;
     }
 
-    /// @notice Completes the deployment with the circuit whose hash is in the settings.
+    /// @notice Completes the deployment with a circuit whose hash is in the settings.
     function storeCircuit(bytes calldata encoded) external {
-        require(_circuit.length == 0, CircuitAlreadyStored());
-        require(keccak256(encoded) == _settings.circuitHash, WrongCircuit());
-        _circuit.write(encoded);
+        bytes32 digest = keccak256(encoded);
+        bool isSlices = SLICES != 0 && digest == _settings.slices.circuitHash;
+        require(isSlices || digest == _settings.circuitHash, WrongCircuit());
+        address[] storage pieces = isSlices ? _sliceCircuit : _circuit;
+        require(pieces.length == 0, CircuitAlreadyStored());
+        pieces.write(encoded);
         emit CircuitStored();
     }
 
@@ -102,7 +111,24 @@ contract ExchangeAggregator is TestBatches {
         emit Acknowledged(round, msg.sender);
     }
 
+    /// @notice Verifies the caller's next slice. It publishes nothing, and earns no score.
+    /// @param batch The posted commitment, then the carries of the caller's earlier slices.
+    function proveSlice(
+        uint32 round,
+        bytes calldata model,
+        bytes calldata batch,
+        bytes calldata carry,
+        bytes calldata proof,
+        uint32 number
+    ) external during(round, Phase.Prove) {
+        (, bytes32 context) = _requireProver(round, model);
+        bytes memory columns = _recordSlice(context, number, batch, carry);
+        VERIFIER.verify(context, _sliceCircuit.read(), model, columns, "", proof);
+        emit SliceProved(round, msg.sender, number, carry);
+    }
+
     /// @notice Verifies and scores. The proof is bound to this chain, contract, round and party.
+    /// @param batch The posted commitment, then the carries of all the caller's slices, if any.
     /// @param outputs The tallies, then the activation signature.
     function prove(
         uint32 round,
@@ -111,19 +137,11 @@ contract ExchangeAggregator is TestBatches {
         bytes calldata outputs,
         bytes calldata proof
     ) external during(round, Phase.Prove) {
-        // An audit finds the proof in the transaction's input. An account with code (EIP-7702)
-        // could call itself first, and hide it.
-        // solhint-disable-next-line avoid-tx-origin
-        require(msg.sender == tx.origin && msg.sender.code.length == 0, IndirectCall());
-        Stage stage = _stageOf(msg.sender, round);
-        require(stage != Stage.Absent, SittingOut(msg.sender));
-        require(stage < Stage.Proved, AlreadyActed(msg.sender));
-        require(_entries[msg.sender].digest == _digest(model), WrongModel());
-        require(keccak256(batch) == _batch, WrongBatch());
+        (Stage stage, bytes32 context) = _requireProver(round, model);
+        bytes calldata columns = _lastColumns(context, batch);
         TallyLayout memory layout = _settings.tallies;
         require(outputs.length >= layout.length, WrongOutputs(msg.sender));
-        bytes32 context = keccak256(abi.encode(block.chainid, address(this), round, msg.sender));
-        VERIFIER.verify(context, _circuit.read(), model, batch, outputs, proof);
+        VERIFIER.verify(context, _circuit.read(), model, columns, outputs, proof);
         if (stage == Stage.Committed) _clock.holders++;
         _entries[msg.sender] = Entry(_digest(outputs), round, Stage.Proved);
         uint32 score = Scoring.score(outputs, layout);
@@ -182,8 +200,13 @@ contract ExchangeAggregator is TestBatches {
         return _circuit.read();
     }
 
+    function sliceCircuit() external view returns (bytes memory) {
+        return _sliceCircuit.read();
+    }
+
     function _requireCircuit() internal view override {
         require(_circuit.length != 0, CircuitMissing());
+        require(SLICES == 0 || _sliceCircuit.length != 0, CircuitMissing());
     }
 
     /// @dev Takes the member's slot once, for all its rounds.
@@ -201,6 +224,22 @@ contract ExchangeAggregator is TestBatches {
         Stage stage = _stageOf(msg.sender, round);
         require(stage >= needed, SittingOut(msg.sender));
         require(stage == needed, AlreadyActed(msg.sender));
+    }
+
+    /// @dev Requires that the caller still owes a proof of this model, and gives its context.
+    function _requireProver(
+        uint32 round,
+        bytes calldata model
+    ) private view returns (Stage stage, bytes32 context) {
+        // An audit finds the proof in the transaction's input. An account with code (EIP-7702)
+        // could call itself first, and hide it.
+        // solhint-disable-next-line avoid-tx-origin
+        require(msg.sender == tx.origin && msg.sender.code.length == 0, IndirectCall());
+        stage = _stageOf(msg.sender, round);
+        require(stage != Stage.Absent, SittingOut(msg.sender));
+        require(stage < Stage.Proved, AlreadyActed(msg.sender));
+        require(_entries[msg.sender].digest == _digest(model), WrongModel());
+        context = keccak256(abi.encode(block.chainid, address(this), round, msg.sender));
     }
 
     function _requireProven(uint32 round, address party, bytes calldata outputs) private view {

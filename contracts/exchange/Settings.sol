@@ -14,6 +14,18 @@ struct TallyLayout {
     uint32 length;
 }
 
+/// @notice How a batch is cut, if it takes several proofs. All is zero if it takes one.
+/// @param count The slices, which come before the last proof.
+/// @param shardBytes The length of the commitment to one slice's inputs.
+/// @param carryBytes The length of the commitment to one slice's results.
+/// @param circuitHash That of the circuit which all slices share.
+struct SliceLayout {
+    uint32 count;
+    uint32 shardBytes;
+    uint32 carryBytes;
+    bytes32 circuitHash;
+}
+
 /// @notice How many seconds each phase with a deadline may last.
 struct Durations {
     uint32 open;
@@ -38,6 +50,7 @@ struct Settings {
     uint16 mismatchBits;
     Durations durations;
     bytes32 initialModelHash;
+    SliceLayout slices;
     bytes32 circuitHash;
 }
 
@@ -58,6 +71,7 @@ library SettingsCheck {
         _require(settings.share <= MILLION, "share");
         uint256 bits = settings.mismatchBits;
         _require(bits != 0 && (bits <= settings.probes || settings.probes == 0), "mismatchBits");
+        _require(settings.slices.count == 0 || settings.slices.carryBytes != 0, "slices");
         Durations memory d = settings.durations;
         _require(d.open != 0 && d.commit != 0 && d.challenge != 0, "durations");
         _require(d.prove != 0 && d.exchange != 0, "durations");

@@ -52,8 +52,14 @@ class LayerResult:
 
 def constrain_signature(builder: Builder, result: LayerResult, published: PublicVector) -> None:
     """Require that bit p of each neuron's public number says whether it fires on probe p."""
-    neuron, probe = result.indices
-    fires = above_zero(builder, "signature", result)
+    publish_signature(builder, above_zero(builder, "signature", result), result.indices, published)
+
+
+def publish_signature(
+    builder: Builder, fires: Value, at: tuple[Index, Index], published: PublicVector
+) -> None:
+    """Require that each neuron's public number is made of these bits [neuron, probe]."""
+    neuron, probe = at
     place = Index("place", probe.size, doubling=True)
     packed = total(fires[neuron, place], over=(place,))
     builder.require("signature is published", (neuron,), packed, PublicTerm(published, neuron, -1))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.prover.bn254.curve import POINT_BYTES, SCALAR_BYTES
 from covey.prover.circuit.data import DataLayout
 from covey.prover.constraints.builder import Private, TableLookup
 from covey.prover.constraints.relations import PublicVector, Scalar, Section, Tensor, bits_for
@@ -26,6 +27,7 @@ ROW = 1 << ROW_BITS  # cells that are not bytes take whole rows; a column is at 
 PRODUCT_DEGREE = 4  # three factors and the zero check's weight
 LINEAR_DEGREE = 2
 SPARE_PADS_BEFORE, SPARE_PADS_AFTER, SPARE_CELLS = 1, 3, 2  # what hides the opening
+_OTHER_POINTS, _OPENING_SCALARS = 4, 6  # the pads' commitment and the opening's three points
 
 
 class Source(IntEnum):
@@ -151,17 +153,31 @@ class Columns:
 
 @dataclass(frozen=True)
 class Layout:
-    """Where everything lies. Cells below `ranged` are range-checked; `spare` is a random row."""
+    """Where everything lies. `spare` is a random row.
+
+    The cells from `first_ranged` up to `ranged` are range-checked.
+    """
 
     column_power: int
     sections: dict[Section, Columns]
     addresses: dict[Tensor, int]
     ranged: int
     spare: int
+    first_ranged: int = 0
 
     @property
     def batch_address(self) -> int:
         return self.sections[Section.BATCH].start << self.column_power
+
+    @property
+    def carry_address(self) -> int:
+        return self.sections[Section.CARRY].start << self.column_power
+
+    @property
+    def batch_columns(self) -> list[int]:
+        """The columns whose commitments make a statement's batch: its own, then any carry's."""
+        given = (found for at, found in self.sections.items() if at >= Section.BATCH)
+        return [number for columns in given for number in columns.numbers]
 
     @property
     def columns(self) -> list[int]:
@@ -174,7 +190,7 @@ class Layout:
 
     @property
     def address_bits(self) -> int:
-        return bits_for(self.sections[Section.BATCH].numbers.stop) + self.column_power
+        return bits_for(self.sections[max(self.sections)].numbers.stop) + self.column_power
 
 
 @dataclass(frozen=True, eq=False)
@@ -223,6 +239,13 @@ class Constraints(ABC):
         return SPARE_PADS_BEFORE + products + cells + SPARE_PADS_AFTER
 
     @property
+    def proof_length(self) -> int:
+        """The bytes of a proof: its columns, a scalar for each pad in use, and the opening."""
+        sent = (self.layout.sections[at].count for at in (Section.WITNESS, Section.HELPERS))
+        scalars = self.pad_count - SPARE_PADS_BEFORE - SPARE_PADS_AFTER + _OPENING_SCALARS
+        return POINT_BYTES * (sum(sent) + _OTHER_POINTS) + SCALAR_BYTES * scalars
+
+    @property
     def srs_size(self) -> int:
         return max(1 << self.column_power, self.pad_count)
 
@@ -232,7 +255,8 @@ class Circuit(Constraints):
     """The compiled circuit of a network.
 
     With a scorecard the outputs are tallies, and the batch has labels and starts with the probes.
-    The model is committed in columns of 2^weight_power cells.
+    The model is committed in columns of 2^weight_power cells. With a `slice_size` this is the last
+    proof of a series. The proofs before it, and one of the weights' range, publish nothing.
     """
 
     architecture: Architecture
@@ -241,6 +265,8 @@ class Circuit(Constraints):
     scorecard: Scorecard | None
     weight_power: int
     privates: tuple[Private, ...]
+    slice_size: int = 0
+    publishes: bool = True
 
     @property
     def description(self) -> bytes:
@@ -261,7 +287,9 @@ class Circuit(Constraints):
 
     @property
     def outputs_length(self) -> int:
-        samples = self.data.inputs.shape[-1]
+        if not self.publishes:
+            return 0
+        samples = self.data.samples
         with_predictions = self.signature_rule.outputs_length(self.architecture, samples)
         return with_predictions - samples + self._signature_offset
 
@@ -271,6 +299,6 @@ class Circuit(Constraints):
 
     def signature(self, outputs: bytes) -> NDArray[np.bool_]:
         """The activation signature in a statement's outputs, as [neurons that publish, probes]."""
-        samples = self.data.inputs.shape[-1]
+        samples = self.data.samples
         rows = bytes(samples) + outputs[self._signature_offset :]
         return Outputs.decode(self.architecture, samples, self.signature_rule, rows).signature

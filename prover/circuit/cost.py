@@ -2,15 +2,14 @@
 
 from covey.prover.circuit.circuit import Axis, Constraints
 from covey.prover.circuit.compile import (
+    MAX_BATCH_SIZE,
     MAX_COLUMN_POWER,
     MIN_COLUMN_POWER,
     cell_count,
-    compile_circuit,
 )
 from covey.prover.constraints.relations import bits_for
-from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.architecture import Architecture
-from covey.prover.network.outputs import SignatureRule
+from covey.prover.network.outputs import NO_SIGNATURE, SignatureRule
 from covey.prover.tallies.scorecard import Scorecard
 
 # Fitted to receipts; a test holds the estimate to them.
@@ -27,6 +26,8 @@ _GAS_PER_WINDOW_PLACE = 73
 _GAS_PER_SHIFTED_BIT = 600
 _GAS_PER_OUTPUT_BYTE = 26
 _GAS_PER_PUBLIC_NUMBER = 30
+
+_LONE_PROOF_BITS = 29  # its cells with their helpers; a larger batch is cut into smaller slices
 
 
 def estimate_gas(circuit: Constraints) -> int:
@@ -68,13 +69,13 @@ def choose_column_power(
     with the square root of the circuit. Tallies, which every party pays for in every round, go on
     to 2^17. A smaller set-up gives shorter columns.
     """
+    batch_size = min(batch_size, MAX_BATCH_SIZE)
     bits = bits_for(cell_count(architecture, batch_size, signature_rule, scorecard))
+    if bits > _LONE_PROOF_BITS:
+        one = cell_count(architecture, 1, NO_SIGNATURE)
+        bits = max(_LONE_PROOF_BITS - 1, bits_for(one))
     power = min(bits - 4, max(17 if scorecard else 16, (bits + 1) // 2 + 5))
     power = min(max(power, MIN_COLUMN_POWER), MAX_COLUMN_POWER)
     if srs_size is None:
         return power
-    power = max(min(power, srs_size.bit_length() - 1), MIN_COLUMN_POWER)
-    needed = compile_circuit(architecture, batch_size, power, signature_rule, scorecard).srs_size
-    if needed > srs_size:
-        raise InvalidNetwork(f"the set-up has {srs_size} powers, and this needs at least {needed}")
-    return power
+    return max(min(power, srs_size.bit_length() - 1), MIN_COLUMN_POWER)

@@ -30,16 +30,33 @@ from covey.prover.tallies.task import (
 
 @dataclass(frozen=True)
 class DataLayout:
-    """A batch's tensors. The inputs are the probes, then the examples; labels need a task."""
+    """A batch's tensors. The inputs are the probes, then the examples; labels need a task.
+
+    With a `shard_size`, a power of two, the inputs lie in shards of that many, each in columns of
+    its own, and the labels follow in theirs. Without one, the whole batch is the only shard.
+    """
 
     shape: Shape
     examples: int
     task: Task | None = None
     probes: int = 0
+    shard_size: int = 0
+
+    @property
+    def samples(self) -> int:
+        return self.probes + self.examples
+
+    @property
+    def shard(self) -> "DataLayout":
+        return DataLayout(self.shape, self.shard_size) if self.shard_size else self
+
+    @property
+    def shard_count(self) -> int:
+        return -(-self.samples // self.shard.samples)
 
     @property
     def inputs(self) -> Tensor:
-        return Tensor("batch", Section.BATCH, (*self.shape, self.probes + self.examples))
+        return Tensor("batch", Section.BATCH, (*self.shape, self.samples))
 
     @property
     def labels(self) -> list[Tensor]:
@@ -54,10 +71,19 @@ class DataLayout:
             shapes = {"labels": (task.binary_labels or task.size, count)}
         return [Tensor(name, Section.BATCH, shape) for name, shape in shapes.items()]
 
+    @property
+    def tensors(self) -> list[Tensor]:
+        """What lies in the columns after the shards', or else in all."""
+        return self.labels if self.shard_size else [self.inputs, *self.labels]
+
     @cached_property
     def placed(self) -> tuple[dict[Tensor, int], int]:
-        """Each tensor's address from the first column on, and where the last one ends."""
-        return place([self.inputs, *self.labels], 0)
+        """The address of each of `tensors` from their first column on, and where they end."""
+        return place(self.tensors, 0)
+
+    def column_count(self, column_power: int) -> int:
+        shards = self.shard_count * self.shard.column_count(column_power) if self.shard_size else 0
+        return shards + -(-self.placed[1] >> column_power)
 
 
 def label_bytes(task: Task, labels: NDArray[Any]) -> list[NDArray[Any]]:

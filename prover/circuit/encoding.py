@@ -27,7 +27,7 @@ from covey.prover.circuit.circuit import (
     Source,
     TableSum,
 )
-from covey.prover.constraints.relations import Scalar
+from covey.prover.constraints.relations import Scalar, Section
 from covey.prover.layers.base import InvalidNetwork
 
 _PAIRS_PER_SOURCE = 32
@@ -63,7 +63,8 @@ def encode_circuit(circuit: Constraints, tau_g2: bytes) -> bytes:
         len(circuit.factors),
         value_count,
         ones_bits,
-        *(columns.count for columns in layout.sections.values()),
+        *(columns.count for at, columns in layout.sections.items() if at < Section.BATCH),
+        len(layout.batch_columns),
     ]
     start = len(tau_g2) + len(digest) + 4 * (len(fields) + len(lists))
     fields += accumulate(map(len, lists[:-1]), initial=start)

@@ -138,9 +138,9 @@ def batch_piece(circuit: Circuit, batch: Bytes) -> Piece:
 
 
 def data_cells(layout: DataLayout, *tensors: NDArray[Any]) -> Bytes:
-    """The inputs and then each tensor of labels, laid out in whole rows."""
+    """The values of each of the layout's `tensors`, laid out in whole rows."""
     addresses, end = layout.placed
     cells = np.zeros(round_up(end, ROW), np.uint8)
-    for tensor, values in zip([layout.inputs, *layout.labels], tensors, strict=True):
+    for tensor, values in zip(layout.tensors, tensors, strict=True):
         block(cells, addresses[tensor], tensor)[:] = values
     return cells

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from covey.prover.circuit.circuit import Columns
 from covey.prover.circuit.compile import check_batch_size
 from covey.prover.circuit.data import DataLayout, label_bytes
 from covey.prover.constraints.builder import Bytes
-from covey.prover.constraints.layout import round_up
 from covey.prover.kzg.srs import Srs
 from covey.prover.proof.commitments import data_cells
 from covey.prover.proof.memory import Memory, Piece
@@ -22,7 +22,10 @@ from covey.prover.tallies.task import InvalidTask, Task
 
 @dataclass(frozen=True, eq=False)
 class DataOpening:
-    """A commitment to data, with the secrets that open it. `inputs` starts with the probes."""
+    """A commitment to data, with the secrets that open it. `inputs` starts with the probes.
+
+    `cells` holds the layout's own tensors, and `shards` any inputs that lie apart from them.
+    """
 
     layout: DataLayout
     column_power: int
@@ -31,6 +34,7 @@ class DataOpening:
     labels: NDArray[Any] = field(repr=False)
     blinders: tuple[int, ...] = field(repr=False)
     cells: Piece = field(repr=False)
+    shards: tuple[Piece, ...] = field(repr=False)
 
 
 def commit_data(
@@ -41,6 +45,7 @@ def commit_data(
     column_power: int,
     probes: Bytes | None = None,
     blinders: Sequence[int] | None = None,
+    shard_size: int = 0,
 ) -> DataOpening:
     """Commit with fresh blinders, or with given ones to check a commitment against its data.
 
@@ -56,15 +61,37 @@ def commit_data(
         raise InvalidTask(f"there are {len(inputs)} inputs and {len(labels)} labels")
     check_batch_size(len(inputs))
     _, channels, height, width = inputs.shape
-    layout = DataLayout((channels, height, width), len(inputs), task, len(probes))
-    columns = Columns(0, round_up(layout.placed[1], 1 << column_power) >> column_power)
+    layout = DataLayout((channels, height, width), len(inputs), task, len(probes), shard_size)
+    count = layout.column_count(column_power)
     if blinders is None:
-        blinders = [random_scalar() for _ in columns.numbers]
-    if len(blinders) != columns.count:
-        raise InvalidTask(f"the data has {columns.count} columns, not {len(blinders)}")
+        blinders = [random_scalar() for _ in range(count)]
+    if len(blinders) != count:
+        raise InvalidTask(f"the data has {count} columns, not {len(blinders)}")
 
     inputs = np.concatenate([probes, inputs])
-    cells = Piece(0, data_cells(layout, np.moveaxis(inputs, 0, -1), *label_bytes(task, labels)))
-    points = Memory(column_power, [cells]).commit(srs, columns, list(blinders))
+    *shards, cells = pieces = _pieces(layout, inputs, labels, task)
+    unused, points = iter(blinders), []
+    for piece in pieces:
+        columns = Columns(0, -(-piece.end >> column_power))
+        own = list(islice(unused, columns.count))
+        points += Memory(column_power, [piece]).commit(srs, columns, own)
     commitment = b"".join(map(encode_point, points))
-    return DataOpening(layout, column_power, commitment, inputs, labels, tuple(blinders), cells)
+    secrets = inputs, labels, tuple(blinders), cells, tuple(shards)
+    return DataOpening(layout, column_power, commitment, *secrets)
+
+
+def padded_inputs(inputs: Bytes, size: int, number: int) -> Bytes:
+    """One of the runs of `size` inputs. Past the batch's end it holds zeros."""
+    some = inputs[number * size : (number + 1) * size]
+    return np.concatenate([some, np.zeros((size - len(some), *some.shape[1:]), np.uint8)])
+
+
+def _pieces(layout: DataLayout, inputs: Bytes, labels: NDArray[Any], task: Task) -> list[Piece]:
+    """The cells of each shard that lies apart, and then of the layout's own tensors."""
+    if not layout.shard_size:
+        return [
+            Piece(0, data_cells(layout, np.moveaxis(inputs, 0, -1), *label_bytes(task, labels)))
+        ]
+    shards = (padded_inputs(inputs, layout.shard_size, at) for at in range(layout.shard_count))
+    cells = [data_cells(layout.shard, np.moveaxis(shard, 0, -1)) for shard in shards]
+    return [Piece(0, found) for found in (*cells, data_cells(layout, *label_bytes(task, labels)))]

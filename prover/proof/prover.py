@@ -2,9 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from covey.prover import domains
 from covey.prover.bn254 import vectors
 from covey.prover.bn254.field import R, Vector, random_scalar, random_vector, to_ints
 from covey.prover.circuit.circuit import SPARE_PADS_BEFORE, Circuit, Constraints
+from covey.prover.circuit.compile import compile_range
 from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.constraints.builder import Bytes
 from covey.prover.constraints.relations import Section
@@ -15,13 +19,20 @@ from covey.prover.network.model import IntegerModel
 from covey.prover.proof import witness
 from covey.prover.proof.cell_check import prove_cells
 from covey.prover.proof.claims import Challenges, pad_weights
-from covey.prover.proof.commitments import ModelOpening, batch_piece, commit_batch, stated_model
+from covey.prover.proof.commitments import (
+    ModelCommitment,
+    ModelOpening,
+    batch_piece,
+    commit_batch,
+    stated_model,
+)
 from covey.prover.proof.data import DataOpening
-from covey.prover.proof.memory import Memory
+from covey.prover.proof.memory import Memory, Piece
 from covey.prover.proof.opening import Committed, OpeningWeights, prove_opening
 from covey.prover.proof.product_check import prove_products
 from covey.prover.proof.statement import Statement
-from covey.prover.proof.transcript import ProofWriter
+from covey.prover.proof.transcript import ProofWriter, keccak
+from covey.prover.tallies.scorecard import Scorecard
 
 
 def prove(
@@ -33,7 +44,7 @@ def prove(
     batch_commitment: bytes | None = None,
 ) -> tuple[Statement, bytes]:
     """Run the model on the batch, and return what came out with the proof of it."""
-    model = _model_for(srs, circuit, opening)
+    model = checked_model(srs, circuit, opening)
     if circuit.scorecard:
         raise InvalidNetwork("the circuit is for tallies, not for predictions")
     trace = run(model, batch)
@@ -53,15 +64,10 @@ def prove_tallies(
     srs: Srs, circuit: Circuit, opening: ModelOpening, data: DataOpening, context: bytes
 ) -> tuple[Statement, bytes]:
     """Run the model on the hidden data, and return its tallies with the proof of them."""
-    model, scorecard, architecture = (
-        _model_for(srs, circuit, opening),
-        circuit.scorecard,
-        circuit.architecture,
-    )
-    shorter = min(data.column_power, circuit.column_power)
-    same_columns = data.column_power == circuit.column_power or data.cells.end <= 1 << shorter
-    if scorecard is None or data.layout != circuit.data or not same_columns:
-        raise InvalidNetwork("the data was committed for another task, shape or column length")
+    model, scorecard = checked_model(srs, circuit, opening), checked_scorecard(circuit, data)
+    if circuit.slice_size:
+        raise InvalidNetwork("the batch takes several proofs, not one")
+    architecture = circuit.architecture
     trace = run(model, data.inputs)
     logits = result(architecture, architecture.last, trace[architecture.last])
     tallies = scorecard.count(logits.T[data.layout.probes :], data.labels, model.scales[-1])
@@ -79,7 +85,33 @@ def prove_tallies(
     return statement, prove_memory(srs, circuit, statement, memory, opening.blinders, data.blinders)
 
 
-def _model_for(srs: Srs, circuit: Circuit, opening: ModelOpening) -> IntegerModel:
+def prove_range(srs: Srs, opening: ModelOpening) -> bytes:
+    """Prove that every cell of the model's columns is a byte."""
+    circuit = compile_range(opening.model.architecture, opening.column_power)
+    statement = range_statement(circuit, srs.tau_g2, opening.commitment)
+    no_batch = Piece(circuit.layout.batch_address, np.empty(0, np.uint8))
+    memory = witness.assign(circuit, opening, no_batch, {})
+    return prove_memory(srs, circuit, statement, memory, opening.blinders)
+
+
+def range_statement(circuit: Circuit, tau_g2: bytes, model: ModelCommitment) -> Statement:
+    """What `prove_range` shows. It is a fact about the points, so it has one context for all."""
+    context = keccak(domains.WEIGHTS_RANGE)
+    return Statement(context, encode_circuit(circuit, tau_g2), model.encode(), b"", b"")
+
+
+def checked_scorecard(circuit: Circuit, data: DataOpening) -> Scorecard:
+    """The circuit's scorecard, if the data was committed for it."""
+    shorter = min(data.column_power, circuit.column_power)
+    one_column = not data.shards and data.cells.end <= 1 << shorter
+    same_columns = data.column_power == circuit.column_power or one_column
+    if circuit.scorecard is None or data.layout != circuit.data or not same_columns:
+        raise InvalidNetwork("the data was committed for another task, shape or column length")
+    return circuit.scorecard
+
+
+def checked_model(srs: Srs, circuit: Circuit, opening: ModelOpening) -> IntegerModel:
+    """The opening's model, if it was committed for this circuit."""
     model = opening.model
     if (model.architecture, opening.column_power) != (circuit.architecture, circuit.weight_power):
         raise InvalidNetwork("the model was committed for another architecture or column length")
@@ -98,7 +130,7 @@ def prove_memory(
     """Complete the memory, which holds weights, trace and batch, and prove every relation."""
     transcript = ProofWriter(statement)
     blinders = dict(enumerate(weight_blinders))
-    blinders.update(enumerate(batch_blinders, circuit.layout.sections[Section.BATCH].start))
+    blinders.update(zip(circuit.layout.batch_columns, batch_blinders, strict=False))
     multipliers, _, _ = stated_model(circuit, statement.model)
     witness.derive(circuit, memory, multipliers)
 

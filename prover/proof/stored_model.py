@@ -12,7 +12,9 @@ from covey.prover.kzg.srs import Srs
 from covey.prover.layers.base import InvalidNetwork, Parameters
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.model import IntegerModel
+from covey.prover.network.weights import weight_cells
 from covey.prover.proof.commitments import ModelCommitment, ModelOpening, commit_model
+from covey.prover.proof.memory import Piece
 
 
 def encode_opening(opening: ModelOpening) -> bytes:
@@ -28,9 +30,9 @@ def encode_opening(opening: ModelOpening) -> bytes:
 
 
 def decode_opening(
-    data: bytes, architecture: Architecture, column_power: int, srs: Srs
+    data: bytes, architecture: Architecture, column_power: int, srs: Srs | None
 ) -> ModelOpening:
-    """Undo `encode_opening`, and check that the secrets open the commitment beside them."""
+    """Undo `encode_opening`, and with a set-up check that the secrets open the commitment."""
     try:
         arrays = safetensors.numpy.load(data)
         parameters = {
@@ -42,6 +44,9 @@ def decode_opening(
     except (SafetensorError, KeyError, TypeError) as error:
         raise InvalidNetwork("the opening's weights are damaged") from error
     model = IntegerModel(architecture, parameters, public.multipliers, public.scales)
+    if srs is None:
+        cells = Piece(0, weight_cells(model, column_power))
+        return ModelOpening(model, column_power, tuple(blinders), public, cells)
     opening = commit_model(srs, model, column_power, blinders)
     if opening.commitment != public:
         raise InvalidNetwork("the opening is damaged: it does not open its own commitment")

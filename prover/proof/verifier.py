@@ -1,5 +1,7 @@
 """The Python verifier. contracts/verifier/ takes the same steps, in the same order."""
 
+from collections.abc import Iterable
+
 from covey.prover.bn254.curve import POINT_BYTES, Point
 from covey.prover.bn254.field import R, evaluate, product
 from covey.prover.bn254.msm import combine
@@ -57,6 +59,20 @@ def verify(circuit: Constraints, tau_g2: bytes, statement: Statement, proof: byt
     verify_opening(transcript, tau_g2, columns, pads, opening, claim)
 
 
+def verify_in_turn(
+    parts: Iterable[tuple[Constraints, Statement]], tau_g2: bytes, proofs: bytes
+) -> list[tuple[Statement, bytes]]:
+    """Verify proofs that lie end to end, and return each with its statement."""
+    verified, start = [], 0
+    for circuit, statement in parts:
+        proof, start = proofs[start : start + circuit.proof_length], start + circuit.proof_length
+        verify(circuit, tau_g2, statement, proof)
+        verified.append((statement, proof))
+    if start != len(proofs):
+        raise InvalidProof("the proof has trailing bytes")
+    return verified
+
+
 def _read_statement(
     circuit: Constraints, tau_g2: bytes, statement: Statement
 ) -> tuple[list[int], list[Point], list[Point]]:
@@ -68,7 +84,7 @@ def _read_statement(
         raise InvalidProof(str(error)) from error
     if any(multiplier >= MULTIPLIER_LIMIT for multiplier in multipliers):
         raise InvalidProof("a multiplier does not fit 24 bits")
-    if len(statement.batch) != circuit.layout.sections[Section.BATCH].count * POINT_BYTES:
+    if len(statement.batch) != len(circuit.layout.batch_columns) * POINT_BYTES:
         raise InvalidProof("the batch's commitment has the wrong length")
     if len(statement.outputs) != circuit.outputs_length:
         raise InvalidProof("the outputs have the wrong length")

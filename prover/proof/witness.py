@@ -26,18 +26,14 @@ _CELLS_WORTH_THREADS = 1 << 20
 
 
 def assign(circuit: Circuit, opening: ModelOpening, batch: Piece, trace: Trace) -> Memory:
-    """The weights and the witness, as the first piece, and the batch."""
-    cells, count = (
-        np.zeros(circuit.layout.ranged, np.uint8),
-        circuit.layout.sections[Section.WEIGHTS].count,
-    )
-    weights = opening.cells.codes.reshape(count, -1)[:, : 1 << circuit.column_power]
-    cells[: count << circuit.column_power].reshape(count, -1)[:, : weights.shape[1]] = weights
+    """The range-checked cells as the first piece, then the batch, and any unchecked weights."""
+    layout, weights = circuit.layout, _weights(circuit, opening)
+    cells = np.zeros(layout.ranged - layout.first_ranged, np.uint8)
 
     def write(private: Private) -> None:
         values = private.recipe(trace[private.layer])
         for place, limb in enumerate(private.limbs):
-            target = block(cells, circuit.layout.addresses[limb], limb)
+            target = block(cells, layout.addresses[limb] - layout.first_ranged, limb)
             np.right_shift(values, 8 * place, out=target, casting="unsafe")
 
     if len(cells) < _CELLS_WORTH_THREADS:
@@ -45,8 +41,19 @@ def assign(circuit: Circuit, opening: ModelOpening, batch: Piece, trace: Trace) 
             write(private)
     else:
         map_parallel(write, circuit.privates)
-    ranged = Piece(0, cells, buckets=dict(opening.cells.buckets))
-    return Memory(circuit.column_power, [ranged, batch])
+    if layout.first_ranged:
+        return Memory(circuit.column_power, [Piece(layout.first_ranged, cells), batch, weights])
+    cells[: weights.end] = weights.codes
+    return Memory(circuit.column_power, [Piece(0, cells, buckets=dict(weights.buckets)), batch])
+
+
+def _weights(circuit: Circuit, opening: ModelOpening) -> Piece:
+    """The model's cells in the circuit's columns, which may be longer or shorter than its own."""
+    if opening.column_power == circuit.column_power:
+        return opening.cells
+    count, length = circuit.layout.sections[Section.WEIGHTS].count, 1 << circuit.column_power
+    columns = opening.cells.codes.reshape(count, -1)[:, :length]
+    return Piece(0, np.pad(columns, ((0, 0), (0, length - columns.shape[1]))).ravel())
 
 
 def derive(circuit: Constraints, memory: Memory, multipliers: list[int]) -> None:

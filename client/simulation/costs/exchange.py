@@ -24,6 +24,7 @@ from covey.coalition.serving import Quota, select_neurons
 from covey.coalition.transfer import neurons, oblivious
 from covey.coalition.transfer.pieces import cut_neurons
 from covey.prover.circuit.circuit import Circuit
+from covey.prover.circuit.fitting import tallies_cost
 from covey.prover.constraints.builder import Bytes
 from covey.prover.constraints.relations import bits_for
 from covey.prover.kzg.srs import Srs
@@ -31,7 +32,7 @@ from covey.prover.kzg.srs_file import load_srs
 from covey.prover.layers.input import Input
 from covey.prover.proof.commitments import ModelOpening, commit_model
 from covey.prover.proof.data import commit_data
-from covey.prover.proof.prover import prove_tallies
+from covey.prover.proof.slices import prove_series
 from covey.prover.tallies.probes import draw_probes
 
 _CONTEXT = bytes(32)
@@ -55,8 +56,9 @@ def exchange_cost(trial: Trial, parties: int) -> tuple[Circuit, RoundCost]:
     architecture, rule = circuit.architecture, circuit.signature_rule
     card = federation_card(config.exchange, task := trial.schema.task)
     if srs is None:
-        logger.info("Drawing a set-up of power %d to try with.", bits_for(circuit.srs_size))
-        srs = Srs.generate(bits_for(circuit.srs_size))
+        power = bits_for(tallies_cost(circuit).setup_size)
+        logger.info("Drawing a set-up of power %d to try with.", power)
+        srs = Srs.generate(power)
     compile_kernels(srs, logger.debug)
     learner.train()  # The first pass also loads much of torch.
 
@@ -66,8 +68,11 @@ def exchange_cost(trial: Trial, parties: int) -> tuple[Circuit, RoundCost]:
         opening = commit_model(srs, as_committed(learner.quantise()), circuit.column_power)
     with watch.timing("prove"):
         probes = draw_probes(_CONTEXT, architecture.input, rule.probes)
-        data = commit_data(srs, task, batch, labels, circuit.column_power, probes)
-        statement, proof = prove_tallies(srs, circuit, opening, data, _CONTEXT)
+        data = commit_data(
+            srs, task, batch, labels, circuit.column_power, probes, shard_size=circuit.slice_size
+        )
+        series = prove_series(srs, circuit, opening, data, _CONTEXT)
+    statement = series.statement
     signature = circuit.signature(statement.outputs)
     serving = config.exchange.serving(architecture, rule.frozen)
     quotas = serving.quotas(signature, ~signature, MILLION)
@@ -81,11 +86,12 @@ def exchange_cost(trial: Trial, parties: int) -> tuple[Circuit, RoundCost]:
         learner.merge(task, batch, labels, [received] * peers if rows else [])
 
     published = len(statement.model) + len(statement.outputs)
+    with_each = len(statement.model) + len(statement.batch) + len(series.carry)
     traffic = {
         "to_peers": exchanged,
         "from_peers": exchanged,
         "from_organizer": file_size(circuit, task),
-        "to_chain": len(statement.model) + published + len(statement.batch) + len(proof),
+        "to_chain": published + sum(with_each + len(proof) for proof in series.proofs),
         "from_chain": len(statement.batch) + parties * published,
     }
     method = {

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from covey.coalition.voting.rule import Rule
 from covey.prover.circuit.circuit import Circuit
-from covey.prover.circuit.cost import estimate_gas
+from covey.prover.circuit.fitting import tallies_cost
 
 _OPEN, _POST_BATCH, _GAME, _GAME_PER_PARTY = 44_000, 60_000, 30_000, 20_000
 _COMMIT, _RECORD_PROOF, _REPORT_MERGED = 48_000, 35_000, 42_000
@@ -22,7 +22,8 @@ class Gas:
 
 def exchange_gas(circuit: Circuit, parties: int) -> Gas:
     """The gas of a round in which nobody misses a deadline, so that the organizer settles it."""
-    party = _COMMIT + estimate_gas(circuit) + _RECORD_PROOF + _REPORT_MERGED
+    cost = tallies_cost(circuit)
+    party = _COMMIT + cost.gas + cost.proofs * _RECORD_PROOF + _REPORT_MERGED
     organizer = _OPEN + _POST_BATCH + _GAME + parties * _GAME_PER_PARTY
     return Gas(organizer + parties * party, party, organizer)
 

@@ -10,7 +10,7 @@ from covey.client.project.folder import CONFIG_NAME, Project
 from covey.client.simulation.costs.trial import Trial
 from covey.client.standalone.inspection import inspect
 from covey.client.standalone.model import Model
-from covey.prover.circuit.cost import estimate_gas
+from covey.prover.circuit.fitting import tallies_cost
 from covey.prover.constraints.relations import bits_for
 from covey.prover.formats import PROJECT_FILE
 
@@ -51,5 +51,6 @@ def inspect_project(trial: Trial, parties: int) -> dict[str, Any]:
 
     circuit, cost = exchange_cost(trial, parties)
     alone = inspect(Model.from_module(module, schema.shape), circuit.batch_size)
-    found = replace(alone, setup_power=bits_for(circuit.srs_size), gas=estimate_gas(circuit))
+    proofs, gas, setup_size = tallies_cost(circuit)
+    found = replace(alone, setup_power=bits_for(setup_size), gas=gas, proofs=proofs)
     return asdict(found) | {"round": asdict(cost)}

@@ -38,7 +38,7 @@ from covey.prover.network.encoding import encoding_for_range
 from covey.prover.network.inference import logits_of
 from covey.prover.network.model import IntegerModel
 from covey.prover.proof.commitments import ModelCommitment, ModelOpening, commit_model
-from covey.prover.proof.prover import prove_tallies
+from covey.prover.proof.slices import prove_series
 from covey.prover.tallies.counting import measure
 from covey.prover.tallies.task import TaskKind
 
@@ -85,11 +85,10 @@ def evaluate(
         floats = model.floats.logits(batch.inputs) / np.float64(form.target.target_scale)
         _compare(records, floats, secrets.model, is_committed=opening is not None)
         circuit = sealed_circuit(secrets.model.architecture, form, secrets.column_power)
-        statement, messages = prove_tallies(
-            srs, circuit, secrets, sealed, context(public, seal.public)
-        )
+        series = prove_series(srs, circuit, secrets, sealed, context(public, seal.public))
+    proven = series.statement.outputs, b"".join(series.proofs), circuit.slice_size, series.carry
     # Through its bytes, so that it keeps none of the prover's secrets.
-    proof = Evaluation.decode(Evaluation(public, seal.public, statement.outputs, messages).encode())
+    proof = Evaluation.decode(Evaluation(public, seal.public, *proven).encode())
     unrounded = {str(name): found for name, found in measure(task, floats, records.labels).items()}
     return Evaluated(proof, unrounded, int(batch.clipped(encoding).sum()), number[0])
 

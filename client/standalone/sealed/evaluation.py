@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
 
-from covey.client.standalone.framing import FileKind, split
+from covey.client.standalone.framing import FileKind, decode_count, encode_count, split
 from covey.client.standalone.public_model import PublicModel, same_commitment, within_gas
 from covey.client.standalone.sealed.adapter import (
     ValueScaling,
@@ -25,23 +25,29 @@ from covey.prover.layers.base import InvalidNetwork
 from covey.prover.layers.input import Input
 from covey.prover.layers.linear import Linear
 from covey.prover.network.architecture import Architecture
-from covey.prover.proof import verifier
 from covey.prover.proof.commitments import ModelCommitment
+from covey.prover.proof.slices import series_statements
 from covey.prover.proof.statement import InvalidProof, Statement
+from covey.prover.proof.verifier import verify_in_turn
 
 Metrics = dict[str, float | None]
 
-_FILE = FileKind(formats.EVALUATION, EVALUATION_TAG, max_bytes=1 << 24)
+_FILE = FileKind(formats.EVALUATION, EVALUATION_TAG, max_bytes=1 << 30)
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """A proof as it is handed to others. Nothing in it holds until `verify_evaluation` says so."""
+    """A proof as it is handed to others. Nothing in it holds until `verify_evaluation` says so.
+
+    `messages` has its proofs end to end. With a `slice_size` they are several, and share a `carry`.
+    """
 
     model: PublicModel
     data: PublicData
     outputs: bytes
     messages: bytes
+    slice_size: int = 0
+    carry: bytes = b""
     version: int = formats.EVALUATION.version
 
     @property
@@ -51,14 +57,16 @@ class Evaluation:
         return {str(metric): found.value for metric, found in tallies.items()}
 
     def encode(self) -> bytes:
-        fields = [self.model.encode(), self.data.encode(), self.outputs, self.messages]
-        return _FILE.encode(self.version, fields)
+        subject = self.model.encode(), self.data.encode()
+        slices = encode_count(self.slice_size), self.carry
+        return _FILE.encode(self.version, [*subject, *slices, self.outputs, self.messages])
 
     @classmethod
     def decode(cls, data: bytes) -> "Evaluation":
         version, fields = _FILE.decode(data)
-        model, sealed, outputs, messages = split(fields, 4)
-        return cls(PublicModel.decode(model), PublicData.decode(sealed), outputs, messages, version)
+        model, sealed, slice_size, carry, outputs, messages = split(fields, 6)
+        subject = PublicModel.decode(model), PublicData.decode(sealed)
+        return cls(*subject, outputs, messages, decode_count(slice_size), carry, version)
 
     def save(self, path: Path | str) -> None:
         write_public(Path(path), [self.encode()])
@@ -76,8 +84,7 @@ class VerifiedMetrics:
     examples: int
     commitment: str
     data_commitment: str
-    statement: Statement = field(repr=False)
-    messages: bytes = field(repr=False)
+    proofs: list[tuple[Statement, bytes]] = field(repr=False)
 
 
 def verify_evaluation(
@@ -91,7 +98,7 @@ def verify_evaluation(
         raise InvalidProof(f"the proof is of other data, with commitment {data.commitment}")
     model.check_setup(srs)
     data.check_setup(srs)
-    circuit, weights = on_sealed_cells(model, data.form)
+    circuit, weights = on_sealed_cells(model, data.form, proof.slice_size)
     statement = Statement(
         context=context(model, data),
         circuit=encode_circuit(circuit, srs.tau_g2),
@@ -99,11 +106,11 @@ def verify_evaluation(
         batch=data.columns,
         outputs=proof.outputs,
     )
-    verifier.verify(circuit, srs.tau_g2, statement, proof.messages)
+    parts = series_statements(circuit, statement, proof.carry)
+    bounded = ((within_gas(part), stated) for part, stated in parts)
+    proofs = verify_in_turn(bounded, srs.tau_g2, proof.messages)
     commitments = model.commitment, data.commitment
-    return VerifiedMetrics(
-        proof.metrics, data.form.examples, *commitments, statement, proof.messages
-    )
+    return VerifiedMetrics(proof.metrics, data.form.examples, *commitments, proofs)
 
 
 def context(model: PublicModel, data: PublicData) -> bytes:
@@ -111,7 +118,9 @@ def context(model: PublicModel, data: PublicData) -> bytes:
     return hashlib.sha256(domains.EVALUATION_CONTEXT + both.encode()).digest()
 
 
-def on_sealed_cells(model: PublicModel, form: SealedForm) -> tuple[Circuit, ModelCommitment]:
+def on_sealed_cells(
+    model: PublicModel, form: SealedForm, slice_size: int | None = None
+) -> tuple[Circuit, ModelCommitment]:
     """The circuit and the commitment of a model, once it reads cells of this form.
 
     A model that hides its scales was made for the form. Any other gets the layers that its own
@@ -127,16 +136,18 @@ def on_sealed_cells(model: PublicModel, form: SealedForm) -> tuple[Circuit, Mode
         weights = ModelCommitment(*numbers, weights.columns)
     elif architecture.input.shape != form.layout:
         raise InvalidProof("the model was made for sealed data of another form")
-    return sealed_circuit(architecture, form, model.column_power), weights
+    return sealed_circuit(architecture, form, model.column_power, slice_size), weights
 
 
 def sealed_circuit(
-    architecture: Architecture, form: SealedForm, weight_power: int | None = None
+    architecture: Architecture,
+    form: SealedForm,
+    weight_power: int | None = None,
+    slice_size: int | None = None,
 ) -> Circuit:
     form.target.task.check_outputs(architecture.shapes[-1][0])
-    card = form.scorecard
-    circuit = compile_sealed(architecture, form.examples, form.column_power, card, weight_power)
-    return within_gas(circuit, "seal the data with a larger set-up, or seal fewer examples")
+    sizes = form.examples, form.column_power, form.scorecard, weight_power, slice_size
+    return within_gas(compile_sealed(architecture, *sizes))
 
 
 def require_provable(form: SealedForm) -> None:

@@ -33,7 +33,8 @@ from covey.client.standalone.sealed.records import (
 from covey.client.standalone.tags import SEAL_TAG
 from covey.prover import domains, formats
 from covey.prover.bn254.curve import SCALAR_BYTES
-from covey.prover.circuit.sealed import seal_column_power
+from covey.prover.circuit.data import DataLayout
+from covey.prover.circuit.sealed import seal_column_power, seal_shard_size
 from covey.prover.files import write_private
 from covey.prover.kzg.srs import Srs
 from covey.prover.proof.data import DataOpening, commit_data
@@ -180,9 +181,9 @@ def check_seal(
 
 def _commit(srs: Srs, records: Records, blinders: tuple[int, ...] | None = None) -> DataOpening:
     form = records.form
-    return commit_data(
-        srs, form.target.task, records.cells, records.labels, form.column_power, None, blinders
-    )
+    task, power = form.target.task, form.column_power
+    shard_size = seal_shard_size(DataLayout(form.layout, form.examples, task), power)
+    return commit_data(srs, task, records.cells, records.labels, power, None, blinders, shard_size)
 
 
 def _salted(salt: bytes, digests: Digests) -> bytes:

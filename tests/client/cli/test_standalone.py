@@ -110,8 +110,8 @@ def test_inspect_names_the_largest_batch():
     found = as_json("inspect model.onnx")
     assert [layer["parameters"] for layer in found["layers"]] == [112, 0, 85, 427]
     largest = found["largest_batch"]
-    assert f"batch of {largest:,}" in covey(f"inspect model.onnx --batch-size {largest}").stdout
-    covey(f"inspect model.onnx --batch-size {largest + 1}", 1)
+    assert "in 1 transaction" in covey(f"inspect model.onnx --batch-size {largest}").stdout
+    assert as_json(f"inspect model.onnx --batch-size {largest + 1}")["proofs"] > 1
 
 
 @pytest.mark.parametrize("line", [PROVE, VERIFY])

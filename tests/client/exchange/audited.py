@@ -16,7 +16,7 @@ from covey.client.data.examples import RawData
 from covey.client.data.schema import fit_schema
 from covey.client.exchange.batches import BATCHES, BlindedBatch
 from covey.client.exchange.contract import ExchangeContract
-from covey.client.exchange.plan import Plan, ProofTerms
+from covey.client.exchange.plan import Plan, ProofTerms, round_circuit, slice_terms
 from covey.client.exchange.records import PostedBatch
 from covey.client.exchange.terms import Durations, ExchangeTerms, TallyLayout
 from covey.client.federation.architecture import without_scales
@@ -25,7 +25,6 @@ from covey.client.project.folder import Deployment
 from covey.client.project.manifest import Manifest
 from covey.client.project.scaffold import write_project
 from covey.coalition.game.rules import Limits
-from covey.prover.circuit.compile import compile_circuit
 from covey.prover.circuit.cost import choose_column_power
 from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.kzg.srs_file import save_srs
@@ -56,7 +55,9 @@ def altered(folder, contract, file, replacements):
 
 
 class Federation:
-    def __init__(self, local, srs, classes=("a", "b", "c"), circuit_of=None, **artifacts):
+    def __init__(
+        self, local, srs, classes=("a", "b", "c"), circuit_of=None, slice_size=0, **artifacts
+    ):
         self.local, self.srs, self.rng = local, srs, np.random.default_rng(0)
         self.chain = Chain(local.url)
         self.organizer, *self.parties = (Sender(self.chain, Account.create()) for _ in range(5))
@@ -68,11 +69,15 @@ class Federation:
         self.architecture = without_scales(Architecture(schema.centred_encoding(), layers))
         card = Scorecard(schema.task, (Metric.ACCURACY, Metric.BALANCED_ACCURACY))
         self.power = choose_column_power(self.architecture, BATCH, rule, srs.size, card)
-        self.circuit = compile_circuit(self.architecture, BATCH, self.power, rule, card)
-        stored = (circuit_of or compile_circuit)(self.architecture, BATCH, self.power, rule, card)
+        sizes = self.architecture, BATCH, self.power, rule, card
+        self.circuit = round_circuit(*sizes, slice_size)
+        stored = circuit_of(*sizes) if circuit_of else self.circuit
+        slices, slice_circuit = slice_terms(self.circuit, srs.tau_g2)
         self.manifest, self.files = Manifest(protocol="exchange", data=schema), []
         durations = Durations(*[HOUR] * 5)
-        terms = ExchangeTerms(4, TallyLayout.of(card), 0, 500_000, 32, 1, durations, bytes(32))
+        terms = ExchangeTerms(
+            4, TallyLayout.of(card), 0, 500_000, 32, 1, durations, bytes(32), slices
+        )
         self.plan = Plan(terms, card, self.circuit, srs.tau_g2)
         proof = ProofTerms.of(self.circuit, card).model_dump(mode="json")
         self.contract = ExchangeContract.deploy(
@@ -80,6 +85,7 @@ class Federation:
             terms,
             encode_circuit(stored, srs.tau_g2),
             self.manifest.with_terms(proof).encode(),
+            slice_circuit,
             **artifacts,
         )
         self.address = self.contract.address
@@ -108,8 +114,8 @@ class Federation:
     def fresh_batch(self):
         return random_batch(self.architecture, BATCH, self.rng)
 
-    def play(self, inputs=None, delivered=None, absent=None, liar=None, closing=False, silent=()):
-        """One round. `liar` claims to have missed nothing, and `silent` parties send no proof."""
+    def run_to_proofs(self, inputs=None, delivered=None, absent=None, closing=False):
+        """Open a round, commit and post a batch. Returns each player's opening, and the batch's."""
         contract, number = self.contract, self.contract.status().round
         inputs = self.fresh_batch() if inputs is None else inputs
         batch = BlindedBatch.of(self.plan, inputs, self.rng.integers(0, 3, BATCH))
@@ -128,8 +134,13 @@ class Federation:
         )
         posted = PostedBatch(data.commitment, digest_of(self.files[-1]), b"f" * 32)
         contract.post_batch(self.organizer, number, posted)
+        return openings, data
 
-        players = [party for party in players if party not in silent]
+    def play(self, inputs=None, delivered=None, absent=None, liar=None, closing=False, silent=()):
+        """One round. `liar` claims to have missed nothing, and `silent` parties send no proof."""
+        contract, number = self.contract, self.contract.status().round
+        openings, data = self.run_to_proofs(inputs, delivered, absent, closing)
+        players = [party for party in openings if party not in silent]
         for party in players:
             context = contract.context(number, party.address)
             claim, proof = prove_tallies(self.srs, self.circuit, openings[party], data, context)

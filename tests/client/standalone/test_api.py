@@ -5,6 +5,9 @@ import pytest
 
 from covey.client import api
 from covey.client.standalone.framing import InvalidFile
+from covey.client.standalone.on_chain import verify_on_local_chain
+from covey.prover.circuit import fitting
+from covey.prover.circuit.fitting import load_of, prediction_circuits
 from covey.prover.kzg.ptau import read_ptau
 from covey.prover.kzg.srs import Srs
 from covey.prover.layers.average_pool import AveragePool
@@ -63,7 +66,7 @@ def test_no_byte_of_a_proof_file_can_change(proved, srs):
     _, x, proof = proved
     data, rng = proof.encode(), np.random.default_rng(0)
     outputs = len(data) - len(proof.messages) - 9
-    for at in [*range(32), outputs, *rng.integers(len(data), size=60)]:
+    for at in [*range(32), outputs, outputs - 16, *rng.integers(len(data), size=60)]:
         changed = bytearray(data)
         changed[at] ^= 1 << rng.integers(8)
         with pytest.raises(api.CoveyError):
@@ -71,6 +74,36 @@ def test_no_byte_of_a_proof_file_can_change(proved, srs):
     for cut in (data[:-1], data + b"\0", data[:20], b""):
         with pytest.raises(InvalidFile):
             api.Proof.decode(cut)
+
+
+def test_a_large_batch_of_a_large_model_is_one_file_and_one_result(
+    proved, srs, monkeypatch, tmp_path
+):
+    _, x, whole = proved
+    cells = load_of(next(prediction_circuits(whole.model.architecture, 4, 8, 0))).cells
+    monkeypatch.setattr(fitting, "USUAL_ROOM", fitting.USUAL_ROOM._replace(cells=2 * cells))
+    monkeypatch.setattr(fitting, "MOST_WEIGHTS_IN_A_PROOF", 0)
+    module, sample = zoo.build(zoo.late_batch_norm)
+    api.commit(api.Model.from_module(module, x.shape[1:]), sample, srs, 8).save(
+        tmp_path / "opening"
+    )
+    opening, x = api.Opening.load(tmp_path / "opening", srs), np.concatenate([x] * 5)[:-1]
+    proof = api.Proof.decode(api.prove(opening, x, srs).encode())
+    verified = api.verify(proof, x, srs, opening.commitment)
+    assert verified.predictions == (whole.predictions * 5)[:-1]
+    assert len(verified.proofs) == 1 + -(-len(x) // proof.slice_size) > 3
+    assert verify_on_local_chain(verified) > 300_000 * len(verified.proofs)
+
+    ranged, first, second, *rest = (messages for _, messages in verified.proofs)
+    assert ranged == opening.range_proof
+    last_changed = proof.outputs[:-1] + bytes([proof.outputs[-1] ^ 1])
+    for forged in (
+        replace(proof, messages=b"".join([first, second, *rest])),
+        replace(proof, messages=b"".join([ranged, first, second, *rest[:-1]])),
+        replace(proof, outputs=last_changed),
+    ):
+        with pytest.raises(api.InvalidProof):
+            api.verify(forged, x, srs)
 
 
 def test_the_commitment_binds_every_public_part(proved):
@@ -98,7 +131,7 @@ def test_refuses_a_circuit_of_absurd_size(proved, srs):
         Linear(sources=(2,), neurons=2),
     )
     huge = replace(proof.model, architecture=Architecture(proof.model.architecture.input, layers))
-    with pytest.raises(api.CoveyError, match="prove a smaller batch"):
+    with pytest.raises(api.CoveyError, match="and a transaction has"):
         api.verify(replace(proof, model=huge), x, srs)
 
 
@@ -109,7 +142,7 @@ def test_refuses_files_of_another_version_kind_or_size(proved, srs, tmp_path):
     with pytest.raises(InvalidFile, match="not a Covey opening"):
         api.Opening.decode(data, srs)
     with path.open("wb") as file:
-        file.truncate(1 << 25)
+        file.truncate(1 << 31)
     with pytest.raises(InvalidFile, match="at most"):
         api.Proof.load(path)
 

@@ -13,6 +13,7 @@ from covey.client.data.schema import fit_schema
 from covey.client.standalone.agreement import disagreement
 from covey.client.standalone.sealed import evaluating
 from covey.client.standalone.sealed.records import later_reading
+from covey.prover.circuit import sealed as sealed_columns
 from covey.prover.network.inference import logits_of
 from covey.prover.tallies.task import TaskKind
 from tests.client.standalone.sealed_cases import (
@@ -71,6 +72,20 @@ def test_proved_metrics_are_scikit_learns(case, srs):
     assert done.float_metrics == pytest.approx(floats, abs=1e-4)
     assert api.verify_evaluation(done.proof, srs).metrics == pytest.approx(floats, abs=0.03)
     assert done.evaluations == api.Seal.load("seal").evaluations == 2
+
+
+def test_a_seal_in_shards_is_evaluated_in_slices(srs, monkeypatch):
+    model, _, data, whole = sealed("number", srs, "whole", gain=300)
+    expected = verified(model, data, whole, srs)
+    monkeypatch.setattr(sealed_columns, "_MOST_UNSHARDED_COLUMNS", 0)
+    monkeypatch.setattr(sealed_columns, "_SHARD_COLUMNS", 1)
+    seal = api.seal(data, model, srs, "seal", task="number")
+    proof = api.evaluate(model, data, seal, srs).proof
+    found = api.verify_evaluation(proof, srs, data_commitment=seal.commitment)
+    assert (found.metrics, proof.slice_size, len(found.proofs)) == (expected, 32, 3)
+    for forged in replace(proof, slice_size=0), replace(proof, carry=proof.carry[:64] * 2):
+        with pytest.raises(api.CoveyError):
+            api.verify_evaluation(forged, srs)
 
 
 @pytest.mark.parametrize("case", ["two", "number"])
@@ -280,7 +295,7 @@ def test_evaluations_are_counted_once_each_and_only_when_they_succeed(srs, monke
 
     with ThreadPoolExecutor(4) as pool:
         assert sorted(pool.map(count, range(20))) == list(range(1, 21))
-    monkeypatch.setattr(evaluating, "prove_tallies", lambda *_: 1 / 0)
+    monkeypatch.setattr(evaluating, "prove_series", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         api.evaluate(model, data, seal, srs)
     with seal.path.open("ab") as file:
