@@ -28,31 +28,35 @@ class Seat(NamedTuple):
 
 
 class SumRound:
-    """One round of the hidden sum. `context` names the chain, the contract and the round."""
+    """One round of the hidden sum. `context` names the chain, the contract and the round.
 
-    def __init__(self, srs: Srs, blocks: Blocks, context: bytes, seats: Sequence[Seat]) -> None:
-        if not FEWEST_SEATS <= len(seats) <= MOST_SEATS:
-            raise CoveyError(
-                f"a hidden sum takes {FEWEST_SEATS} to {MOST_SEATS} members, not {len(seats)}"
-            )
+    `most_seats` is the most that any round has had. The number of colluders to withstand follows
+    it, since an organizer could otherwise remove members until its accomplices were too many.
+    """
+
+    def __init__(
+        self, srs: Srs, blocks: Blocks, context: bytes, seats: Sequence[Seat], most_seats: int = 0
+    ) -> None:
+        count = len(seats)
+        self.tolerated = max(count // 3, (most_seats - 1) // 3)  # so many shares say nothing
+        self.needed = max(count - self.tolerated, self.tolerated + 1)  # so many open the sum
+        self.quorum = max(FEWEST_SEATS, count - count // 3, self.tolerated + 2)  # contributors
+        if not self.quorum <= count <= MOST_SEATS:
+            fewest = max(FEWEST_SEATS, (most_seats - 1) // 3 + 2)
+            raise CoveyError(f"a hidden sum takes {fewest} to {MOST_SEATS} members, not {count}")
         self.srs, self.circuit, self.seats = srs, compile_update(blocks), tuple(seats)
-        self.tolerated = len(seats) // 3  # so many shares say nothing
-        self.needed = len(seats) - self.tolerated  # so many shares open the sum
-        self.quorum = max(FEWEST_SEATS, self.needed)  # the fewest contributors
         self.strip_count = self.needed - self.tolerated
         self.strip_length = -(-self.circuit.packed_length // self.strip_count) + 1
         self.largest_message = SIGNATURE_BYTES + self.strip_length * SCALAR_BYTES
-        self.strip_places = range(len(seats), len(seats) + self.strip_count)
+        self.strip_places = range(count, count + self.strip_count)
         self.masking_points = [masking_point(seat.key) for seat in seats]
 
         # The first seats' masks are their shares. With the strips, these fix the polynomial.
         self.free_seats = range(self.tolerated)
-        self.share_weights = interpolation(
-            [*self.strip_places, *self.free_seats], range(len(seats))
-        )
+        self.share_weights = interpolation([*self.strip_places, *self.free_seats], range(count))
 
         seated = (seat.key + bytes([seat.weight]) for seat in seats)
-        parts = context, srs.tau_g2, self.circuit.description, *seated
+        parts = context, srs.tau_g2, self.circuit.description, bytes([self.tolerated]), *seated
         digests = b"".join(hashlib.sha256(part).digest() for part in parts)
         self._digest = hashlib.sha256(domains.SUM_ROUND + digests).digest()
 

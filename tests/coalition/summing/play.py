@@ -30,9 +30,9 @@ def proved_update(srs, seat):
     return update, prove_update(srs, BLOCKS, CONTEXT, weight_of(seat), update)
 
 
-def round_of(srs, members, context=CONTEXT):
+def round_of(srs, members, context=CONTEXT, most_seats=0):
     seats = [Seat(key_of(seat).public, weight_of(seat)) for seat in range(members)]
-    return SumRound(srs, BLOCKS, context, seats)
+    return SumRound(srs, BLOCKS, context, seats, most_seats)
 
 
 class Play:

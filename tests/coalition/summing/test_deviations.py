@@ -265,3 +265,14 @@ def test_ruling_without_accusations_needs_no_powers_of_tau(play, srs):
 def test_refuses_too_few_or_too_many_seats(srs, members):
     with pytest.raises(CoveyError, match="takes 3 to 255 members"):
         SumRound(srs, BLOCKS, CONTEXT, [Seat(bytes(64), 1)] * members)
+
+
+@pytest.mark.parametrize("members", [5, 7, 8])
+def test_organizer_cannot_weaken_the_sum_by_removing_members(srs, members):
+    """Three of ten may collude, and they may be among those who are left."""
+    play = Play(round_of(srs, members, most_seats=10))
+    assert (play.round.tolerated, len(play.round.free_seats)) == (3, 3)
+    assert play.round.quorum >= 5
+    assert play.commit().check().finishes()
+    with pytest.raises(CoveyError, match="takes 5 to 255 members, not 4"):
+        round_of(srs, 4, most_seats=10)

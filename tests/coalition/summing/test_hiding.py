@@ -71,13 +71,13 @@ def shifted(round_, secrets, change, curious, tau):
 
 
 @pytest.mark.parametrize(
-    ("members", "curious"),
-    [(3, [0]), (3, [2]), (4, [1]), (6, [0, 5]), (7, [0, 1]), (7, [3, 6])],
+    ("members", "most", "curious"),
+    [(3, 3, [0]), (3, 3, [2]), (4, 4, [1]), (6, 6, [0, 5]), (7, 7, [3, 6]), (5, 10, [0, 2, 4])],
 )
 def test_view_is_the_same_for_other_updates_with_the_same_sum(
-    srs, tau, updates, known_base, members, curious
+    srs, tau, updates, known_base, members, most, curious
 ):
-    first, secrets = first_world(round_of(srs, members), updates)
+    first, secrets = first_world(round_of(srs, members, most_seats=most), updates)
     round_, (one, other, *_) = first.round, (at for at in first.live if at not in curious)
     change = random_vector(round_.circuit.packed_length)
     before = dict(secrets)
@@ -89,7 +89,7 @@ def test_view_is_the_same_for_other_updates_with_the_same_sum(
         assert [seat for seat, is_same in enumerate(same) if is_same] == curious
 
     # The honest members' masks stand for fresh outputs of the generator.
-    second = Play(round_of(srs, members))
+    second = Play(round_of(srs, members, most_seats=most))
     second.round.mask = lambda dealer, holder, _: secrets[dealer][2][holder]
     for seat, (own, strips, _) in secrets.items():
         with patch.object(dealing, "_cut", lambda *_, s=strips: s):
