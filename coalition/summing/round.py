@@ -30,7 +30,7 @@ class Seat(NamedTuple):
 class SumRound:
     """One round of the hidden sum. `context` names the chain, the contract and the round.
 
-    `most_seats` is the most that any round has had. The number of colluders to withstand follows
+    `most_seats` is the most members there have been. The number of colluders to withstand follows
     it, since an organizer could otherwise remove members until its accomplices were too many.
     """
 

@@ -6,9 +6,9 @@ what members add up. docs/hidden-sum.md has the relations.
 """
 
 import json
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import count
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +46,8 @@ WEIGHT_BYTES = 2  # the outputs are the square of the member's weight
 _MOST_COLUMNS = 10  # each is committed three times, at 8,100 gas
 _CHEAP_POWER = 12  # columns up to this length cost the prover next to nothing
 _MOST_PACKS = 3
+_CELLS_WORTH_SPLITTING = 1 << 14
+_SPLIT_MUST_LEAVE = 0.95  # of the cells, or it is not worth one more relation
 _MOST_VALUES = 1 << 24
 
 Blocks = tuple[UpdateBlock, ...]
@@ -53,7 +55,7 @@ Blocks = tuple[UpdateBlock, ...]
 
 @dataclass(frozen=True)
 class BlockGroup:
-    """All blocks with one height and one limit, as one block. They share a relation."""
+    """Columns with one height and one limit, from any blocks. They share a relation."""
 
     name: str
     block: UpdateBlock
@@ -135,7 +137,10 @@ class UpdateCircuit(Constraints):
     @cached_property
     def value_cells(self) -> NDArray[np.int64]:
         """The cell of each of the update's values."""
-        left = {_kind(group.block): self.column_cells(group) for group in self.groups}
+        left = {
+            kind: np.concatenate(list(map(self.column_cells, groups)))
+            for kind, groups in groupby(self.groups, lambda group: _kind(group.block))
+        }
         taken = []
         for block in self.blocks:
             own, left[_kind(block)] = np.split(left[_kind(block)], [block.columns])
@@ -195,11 +200,33 @@ def _kind(block: UpdateBlock) -> tuple[int, int, bool]:
 
 
 def _groups(blocks: Blocks) -> tuple[BlockGroup, ...]:
-    def group(number: int, kind: tuple[int, int, bool]) -> BlockGroup:
-        columns = sum(block.columns for block in blocks if _kind(block) == kind)
-        return BlockGroup(f"group {number}", UpdateBlock(columns, *kind))
+    """One group of each kind. Some are then split, since padding is sent like any other cell."""
+    kinds = dict.fromkeys(map(_kind, blocks))
+    merged = [
+        UpdateBlock(sum(block.columns for block in blocks if _kind(block) == kind), *kind)
+        for kind in kinds
+    ]
+    while _extent(merged) > _CELLS_WORTH_SPLITTING:
+        best = min((_split(merged, at) for at in range(len(merged))), key=_extent)
+        if _extent(best) > _extent(merged) * _SPLIT_MUST_LEAVE:
+            break
+        merged = best
+    return _named(merged)
 
-    return tuple(map(group, count(), dict.fromkeys(map(_kind, blocks))))
+
+def _named(blocks: list[UpdateBlock]) -> tuple[BlockGroup, ...]:
+    return tuple(BlockGroup(f"group {number}", block) for number, block in enumerate(blocks))
+
+
+def _extent(blocks: list[UpdateBlock]) -> int:
+    return place([group.squares for group in _named(blocks)], 0)[1]
+
+
+def _split(blocks: list[UpdateBlock], at: int) -> list[UpdateBlock]:
+    """The same blocks, with one cut in two at the largest power of two among its columns."""
+    first = 1 << bits_for(blocks[at].columns) >> 1
+    halves = (replace(blocks[at], columns=part) for part in (first, blocks[at].columns - first))
+    return [*blocks[:at], *(half for half in halves if half.columns), *blocks[at + 1 :]]
 
 
 def _packs(cells: int) -> tuple[Pack, ...]:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from covey.coalition.summing import dealing
+from covey.coalition.summing.cut import prove_cut
 from covey.coalition.summing.hearing import Hearing, encode_report
 from covey.coalition.summing.keys import DISCLOSURE_BYTES, SIGNATURE_BYTES, MaskKey
 from covey.coalition.summing.notice import encode_notice
@@ -99,6 +100,25 @@ def test_coefficients_past_the_proved_length_do_not_reach_the_sum(play, srs):
     play.commit().deal(2, replace(own, commitment=encode_point(point), packed=longer))
     assert play.check().finishes(without=[2])
     assert list(play.ruling.cheats) == [2]
+
+
+def test_strips_that_overlap_pass_the_cut_and_fit_no_parcel(play, srs):
+    """The first strip's commitment has one coefficient too many, which the second strip lacks."""
+    strips = dealing._cut(play.round, proved_update(srs, 2)[1].packed)
+    vectors.add_scaled(strips[1], to_vector([1]), -1)
+    extra = [to_vector([at == 0]) for at in range(len(strips))]
+    longer = [np.concatenate([at[:-1], x, at[-1:]]) for at, x in zip(strips, extra, strict=True)]
+    play.commit()
+    with patch.multiple(
+        dealing,
+        _cut=lambda *_: strips,
+        commit_strip=lambda _, at: commit_strip(srs, longer[0] if at is strips[0] else at),
+        prove_cut=lambda *known: prove_cut(*known[:-1], longer),
+    ):
+        play.commit([2])
+    assert 2 in play.check().hearing.dealers
+    assert play.vouch().finishes(without=[2])
+    assert play.hearing.convicts(2, 4, play.parcels[2, 4])
 
 
 def test_names_dealer_that_proved_another_weight(play):

@@ -1,6 +1,7 @@
 """The proof of an update's bounds, before both verifiers."""
 
 from dataclasses import replace
+from itertools import pairwise
 from unittest.mock import patch
 
 import numpy as np
@@ -87,10 +88,10 @@ def test_accepts_update_within_bounds(verifiers, srs, weight, update):
     verifiers.accept(honest(srs, BLOCKS, weight, update))
 
 
-def test_accepts_update_of_many_columns_and_packs(verifiers, srs):
-    blocks = UpdateBlock.of_weights(300, 60), UpdateBlock.of_weights(60, 33)
+def test_accepts_update_of_split_groups_and_several_packs(verifiers, srs):
+    blocks = UpdateBlock.of_weights(260, 70), UpdateBlock.of_weights(60, 33)
     proved = honest(srs, blocks, 32, random_update(blocks, 32, 1))
-    assert len(proved.circuit.packs) == 3
+    assert len(proved.circuit.packs) == len(proved.circuit.groups) == 3
     verifiers.accept(proved)
     assert verifiers.gas(proved) == pytest.approx(estimate_gas(proved.circuit), rel=0.1)
 
@@ -140,7 +141,7 @@ def test_proof_holds_for_one_weight_and_one_context(srs):
 @pytest.mark.parametrize("seed", range(20))
 def test_packed_updates_of_any_shape_add_up_without_a_carry(seed):
     rng = np.random.default_rng(seed)
-    shapes = rng.integers(1, 2 ** rng.integers(1, 9, size=(rng.integers(1, 6), 2)) + 1)
+    shapes = rng.integers(1, 2 ** rng.integers(1, 10, size=(rng.integers(1, 6), 2)) + 1)
     blocks = tuple(UpdateBlock(columns, height, 4 * height) for columns, height in shapes.tolist())
     circuit = compile_update(blocks)
     update = rng.integers(-128, 128, len(circuit.value_cells)).astype(np.int8)
@@ -163,3 +164,16 @@ def test_refuses_what_is_no_update(srs, weight, update):
 def test_refuses_shape_past_the_limits(blocks):
     with pytest.raises(InvalidNetwork, match="an update has 1 to"):
         compile_update(blocks)
+
+
+@pytest.mark.parametrize(
+    "widths",
+    [(784, 1000, 220, 10), (784, 700, 600, 10), (1030, 1030), (9216, 128, 10), (100_000, 10)],
+)
+def test_a_million_weights_pack_tightly_and_cost_under_900_000_gas(widths):
+    """Ten members each send 3.25 times the packed update."""
+    blocks = [UpdateBlock.of_weights(n, to) for of, to in pairwise(widths) for n in (of, 1)]
+    signals = UpdateBlock.of_signals(2 * sum(block.columns for block in blocks))
+    circuit = compile_update((*blocks, signals))
+    assert 3.25 * 32 * circuit.packed_length < 12 * sum(block.size for block in blocks)
+    assert estimate_gas(circuit) < 900_000
