@@ -16,6 +16,8 @@ from covey.prover.jit import subroutine
 
 # A coded table is written out once an entry is this many cells, which is 4 bytes a cell.
 _WIDEST_ENTRY = 8
+# A long one stays coded for some more rounds, down to half a byte a cell.
+_LONGEST_WRITTEN, _WIDEST_LONG_ENTRY = 1 << 22, 64
 _SHORTEST_CODED = 1 << 14
 _NO_CODES = np.empty((0, 0), np.uint8)
 
@@ -38,7 +40,9 @@ class Table(NamedTuple):
         if is_wide(codes[0]):  # such a vector is never one part of several
             ((places, scalars),) = parts
             return cls(scalars[places])
-        return cls(np.concatenate(values), np.stack(codes))._settled()
+        return cls(
+            np.concatenate(values), np.stack(codes) if len(codes) > 1 else codes[0][None]
+        )._settled()
 
     @property
     def size(self) -> int:
@@ -54,7 +58,8 @@ class Table(NamedTuple):
 
     def _settled(self) -> "Table":
         """Itself, or its scalars where those are now the cheaper form."""
-        if self.width < _WIDEST_ENTRY and self.size >= _SHORTEST_CODED:
+        widest = _WIDEST_LONG_ENTRY if self.size > _LONGEST_WRITTEN else _WIDEST_ENTRY
+        if self.width < widest and self.size >= _SHORTEST_CODED:
             return self
         scalars = empty(self.size)
         in_parallel(partial(_write_out, self, scalars), self.size, 2 * GRAIN // self.width)

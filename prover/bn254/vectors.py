@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.prover.bn254.byte_sums import MOST_TERMS, combine_byte_rows, weigh_byte_rows
 from covey.prover.bn254.field import (
     FR_ONE,
     ZERO,
@@ -37,7 +38,10 @@ Codes = NDArray[np.uint8]
 Places = NDArray[np.int64]
 
 CODE_COUNT = 256
+BYTES = to_vector(range(CODE_COUNT))  # the values of codes that stand for themselves
 GRAIN = 1 << 14  # products: less work than this is not worth another thread
+_FEWEST_BYTES = 16  # in a sum that is worth its reduction
+_BYTES_A_PRODUCT = 8  # what so many bytes cost in such a sum
 _TERMS_AT_ONCE = 32  # rows of a coded matrix that stay in the cache together
 
 
@@ -157,7 +161,15 @@ def weigh_rows(codes: Codes, values: Vector, weights: Vector) -> Vector:
     def job(start: int, stop: int) -> None:
         _add_weighted(result[start:stop], codes[start:stop].ravel(), width, values, weights, 1)
 
-    in_parallel(job, len(codes), LANES + GRAIN // width)
+    def bytes_job(start: int, stop: int) -> None:
+        weigh_byte_rows(
+            np.ascontiguousarray(codes[start:stop]), weights[:width], result[start:stop]
+        )
+
+    if _sums_bytes(values, len(weights)):
+        in_parallel(bytes_job, len(codes), 1 + _BYTES_A_PRODUCT * GRAIN // width)
+    else:
+        in_parallel(job, len(codes), LANES + GRAIN // width)
     return result
 
 
@@ -168,14 +180,23 @@ def combine_rows(codes: Codes, values: Vector, weights: Vector) -> Vector:
         return contract(values[codes.ravel()], len(codes), [weights], width)
 
     def job(start: int, stop: int) -> Vector:
-        result = zeros(width)
-        _add_weighted(result, codes[start:stop].ravel(), 1, values, weights[start:stop], width)
+        result, rows = zeros(width), np.ascontiguousarray(codes[start:stop])
+        if sums_bytes:
+            combine_byte_rows(rows, weights[start:stop], result)
+        else:
+            _add_weighted(result, rows.ravel(), 1, values, weights[start:stop], width)
         return result
 
-    total, *others = in_parallel(job, len(codes), 1 + GRAIN // width)
+    sums_bytes = _sums_bytes(values, len(codes))
+    grain = _BYTES_A_PRODUCT * GRAIN if sums_bytes else GRAIN
+    total, *others = in_parallel(job, len(codes), 1 + grain // width)
     for other in others:
         add_scaled(total, other, 1)
     return total
+
+
+def _sums_bytes(values: Vector, terms: int) -> bool:
+    return values is BYTES and _FEWEST_BYTES <= terms <= MOST_TERMS
 
 
 def count_codes(codes: Codes) -> list[int]:

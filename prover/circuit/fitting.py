@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from covey.prover.bn254.curve import POINT_BYTES
@@ -54,7 +55,10 @@ def fit_predictions(architecture: Architecture, batch_size: int, column_power: i
 
     def loads(slice_size: int) -> list[Load]:
         circuits = prediction_circuits(architecture, batch_size, column_power, slice_size)
-        return [load_of(circuit) for _, circuit in zip(range(2), circuits, strict=False)]
+        first, *second = map(load_of, islice(circuits, 2))
+        if slice_size and not has_range_proof(architecture):  # few weights ride along
+            first = first._replace(cells=first.cells - weight_layout(architecture)[1])
+        return [first, *second]
 
     if has_range_proof(architecture):
         _require_transaction(load_of(compile_range(architecture, column_power)))

@@ -14,6 +14,7 @@ from covey.prover.bn254.field import Vector, to_vector
 from covey.prover.bn254.msm import combine, combine_arrays
 from covey.prover.bn254.points import Points, to_array
 from covey.prover.bn254.threads import in_parallel
+from covey.prover.bn254.vectors import BYTES as BYTES  # noqa: PLC0414
 from covey.prover.kzg.srs import Srs
 
 # hash_to_curve(b"", domains.BLINDING_BASE), as a test checks: nobody knows its logarithm.
@@ -26,8 +27,6 @@ BLINDING_BASE: Point = (
 Buckets = Points
 
 EVERY_CODE = np.arange(256, dtype=np.uint8)
-# Every byte, as a scalar.
-BYTES = to_vector(EVERY_CODE)
 
 _BLINDING_POINTS = to_array([BLINDING_BASE])
 _GRAIN = 1 << 14

@@ -51,6 +51,21 @@ def test_coded_matrices(shape):
     assert to_ints(weighed) == list(matrix[:, : len(across)] @ np.array(across, object) % R)
 
 
+@pytest.mark.parametrize("extreme", [False, True])
+@pytest.mark.parametrize("shape", [(16, 24), (40, 300), (700, 260)])
+def test_matrices_of_plain_bytes(shape, extreme):
+    codes = np.random.default_rng(0).integers(255 * extreme, 256, shape, np.uint8)
+    down, across = scalars(shape[0]), scalars(shape[1] - shape[1] // 3)
+    if extreme:  # the largest limbs that a reduced scalar has in Montgomery form
+        largest = ((R >> 224 << 224) - 1) * pow(2, -256, R) % R
+        down, across = [largest] * len(down), [largest] * len(across)
+    combined = vectors.combine_rows(codes, vectors.BYTES, to_vector(down))
+    weighed = vectors.weigh_rows(codes, vectors.BYTES, to_vector(across))
+    matrix = codes.astype(object)
+    assert to_ints(combined) == list(np.array(down, object) @ matrix % R)
+    assert to_ints(weighed) == list(matrix[:, : len(across)] @ np.array(across, object) % R)
+
+
 @pytest.mark.parametrize("rows", [1, 8, 9, 256])
 def test_numerator_is_the_sum_of_fractions(rows):
     counts, keys, x = scalars(rows), scalars(rows, 1), 7**80
