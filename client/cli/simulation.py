@@ -16,6 +16,7 @@ _SETTINGS = {
     "pool": ("FILE", "The organizer's test pool.  [default: drawn from the data]"),
     "protocol": ("NAME", "exchange or relay."),
     "model": ("NAME", "mlp, lenet, resnet, tclearn, or a model.py."),
+    "encoder": ("NAME", "A pretrained encoder: on the hub, a folder, or FILE.py:FUNCTION."),
     "parties": ("N", "How many parties."),
     "rounds": ("N", "How many rounds; a relay of sums stops by itself, by default."),
     "epochs": ("N", "Epochs of local training in a round.  [default: 2]"),

@@ -190,10 +190,7 @@ class RawData:
 
     def required_labels(self) -> NDArray[Any]:
         if self.labels is None:
-            raise DataError(
-                f"{self.origin} has no labels: a table needs its label column named, an .npz an "
-                "array y, an IDX file its labels file, and images one folder per class"
-            )
+            raise no_labels(self.origin)
         return self.labels
 
     def strata(self) -> Indices:
@@ -221,6 +218,13 @@ class Examples:
     def joined(parts: Sequence["Examples"]) -> "Examples":
         x, y = np.concatenate([one.x for one in parts]), np.concatenate([one.y for one in parts])
         return Examples(x, y, parts[0].kind)
+
+
+def no_labels(origin: str) -> DataError:
+    return DataError(
+        f"{origin} has no labels: a table needs its label column named, an .npz an "
+        "array y, an IDX file its labels file, and images one folder per class"
+    )
 
 
 def check_size(values: int, origin: object) -> None:

@@ -1,6 +1,7 @@
 """Encoders from the hub or a folder. transformers loads those for images, timm's among them."""
 
 import logging
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
@@ -14,6 +15,8 @@ _OFFLINE: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False
 # Resizing brings the short side to the model's size, so a thin strip would take gigabytes.
 _LONGEST_ASPECT = 100
 _IMAGES_ON_A_CPU = 4  # a third faster than 32, whose activations do not fit its cache
+# Members may be threads of one process, and transformers patches torch while it loads a model.
+_LOADING = threading.Lock()
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +45,7 @@ def _loaded(files: ModelFiles) -> Iterator[BatchEncoder]:
 
     load = _for_text if files.modality() == "text" else _for_images
     with files.alone() as folder:
-        with blaming(files.name, "cannot be loaded"), _quietly():
+        with _LOADING, blaming(files.name, "cannot be loaded"), _quietly():
             module, encode = load(folder)
         with on_best_device(module.eval()):
             yield encode

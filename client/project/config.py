@@ -79,6 +79,7 @@ class MeetingSettings(StrictModel):
 class ModelSettings(StrictModel):
     code: Path = Path("model.py")
     initial_weights: Path = Path("initial.safetensors")
+    encoder: str | None = Field(default=None, min_length=1)
 
 
 class DataSettings(StrictModel):

@@ -4,16 +4,17 @@ from pathlib import Path
 from typing import Any
 
 from covey.client.base.settings import InvalidConfig
-from covey.client.data.examples import Examples, RawData
+from covey.client.data.examples import Examples, RawData, no_labels
 from covey.client.data.identifiers import refuse_identifiers
 from covey.client.data.labels import Labelling
 from covey.client.data.measurements import refuse_copied_labels, refuse_missing_codes
 from covey.client.data.names import column_key, listed
 from covey.client.data.schema import Schema, fit_schema
-from covey.client.data.sources import read_data, read_for
+from covey.client.data.sources import Source, in_one_spelling, label_names, read_data, read_for
 from covey.client.data.stand_in import stand_in_table
 from covey.client.data.summary import Summary
 from covey.client.project.config import DataSettings
+from covey.client.project.encoder_choice import EncoderChoice
 from covey.client.project.folder import Project
 from covey.client.project.model_code import import_file
 from covey.prover.tallies.task import TaskKind
@@ -34,6 +35,11 @@ def founding_data(project: Project) -> tuple[Schema, Examples]:
     """
     config = project.config
     data, organizer, is_relay = config.data, config.organizer, config.protocol == "relay"
+    if config.model.encoder and (organizer.summaries or not organizer.pool):
+        raise InvalidConfig(
+            "an encoder's features are scaled by those of organizer.pool: name a few hundred "
+            "labelled examples there, and leave out organizer.summaries"
+        )
     if is_relay and not (organizer.summaries or organizer.pool or data.columns):
         raise InvalidConfig(
             "a relay takes its schema from organizer.summaries, organizer.pool or [data.columns], "
@@ -74,12 +80,22 @@ def read_source(
     path: Path,
     labels: Path | None = None,
     schema: Schema | None = None,
+    encoder: EncoderChoice | None = None,
 ) -> RawData:
     """Labelled data that is fit to train on under the schema, or without one, to fit a schema to.
 
     A .py file gives a dataset.
     """
     source = _dataset_of(path) if path.suffix == ".py" else path
+    if encoder:
+        return _read_encoded(settings, source, labels, schema, encoder)
+    if schema and schema.encoder:
+        raise InvalidConfig(
+            f"the federation's inputs come from the encoder {schema.encoder.name}: "
+            "name it, or a folder with its files, as model.encoder"
+        )
+    if settings.text:
+        raise InvalidConfig("data.text names a column for an encoder, but model.encoder is not set")
     if schema:
         _require_listed(schema, settings)
         return read_for(
@@ -108,6 +124,43 @@ def read_source(
     return raw
 
 
+def _read_encoded(
+    settings: DataSettings,
+    source: Source,
+    labels: Path | None,
+    schema: Schema | None,
+    choice: EncoderChoice,
+) -> RawData:
+    """The features of images or text, from the encoder that the schema pins if there is one."""
+    from covey.client.encoders.reading import read_unencoded
+
+    names, pin = label_names(source, settings.label), schema.encoder if schema else None
+    if schema is None:
+        task = settings.task or (TaskKind.CLASS if settings.classes else None)
+        labelling, column = Labelling.of(task, names, settings.time), settings.text
+    elif pin is None:
+        raise InvalidConfig("model.encoder is set, but the federation was deployed without one")
+    else:
+        labelling = schema.labelling(settings.task, names, settings.time)
+        column = settings.text or pin.column
+    if settings.features or settings.columns:
+        raise InvalidConfig(
+            "an encoder reads one column, data.text: leave out data.features and [data.columns]"
+        )
+    # `ignore` names the pool's columns, which a site need not have.
+    ignore = [
+        one for one in settings.ignore if not pin or column_key(one) == column_key(column or "")
+    ]
+    unencoded = read_unencoded(source, labelling, labels, column, ignore)
+    if unencoded.labels is None:  # Said now, since encoding may take hours.
+        raise no_labels(unencoded.origin)
+    raw = unencoded.encoded(choice.find(pin), choice.cache, pin)
+    raw = in_one_spelling(raw, schema.classes if schema else ())
+    if schema:
+        schema.check(raw, settings.as_recorded)
+    return raw
+
+
 def _require_listed(schema: Schema, settings: DataSettings) -> None:
     """Refuse to use a column that this member's own list of features leaves out."""
     keys = set(map(column_key, settings.features or schema.features or ()))
@@ -120,7 +173,8 @@ def _require_listed(schema: Schema, settings: DataSettings) -> None:
 
 def _read(project: Project, source: Path, labels: Path | None, schema: Schema | None) -> RawData:
     labels = project.path(labels) if labels else None
-    return read_source(project.config.data, project.path(source), labels, schema)
+    encoder = EncoderChoice.of(project)
+    return read_source(project.config.data, project.path(source), labels, schema, encoder)
 
 
 def _dataset_of(path: Path) -> Any:

@@ -25,6 +25,7 @@ from covey.client.exchange.pool import Pool
 from covey.client.exchange.terms import EXTRA_BATCHES
 from covey.client.project.config import DataSettings
 from covey.client.project.data import read_source
+from covey.client.project.encoder_choice import EncoderChoice
 from covey.client.project.exchange_settings import SMALLEST_BATCH, USUAL_BATCH
 from covey.client.simulation.settings import Simulation
 from covey.client.simulation.stamp import data_stamp
@@ -245,7 +246,9 @@ def _read(
     settings: Simulation, source: str, labels: str | None = None, schema: Schema | None = None
 ) -> RawData:
     table = DataSettings(**settings.model_dump(include=set(DataSettings.model_fields)))
-    return _read_once(table, source, labels, schema, data_stamp(source, labels))
+    encoder = settings.encoder_choice()
+    stamp = data_stamp(source, labels, encoder.path if encoder else None)
+    return _read_once(table, source, labels, schema, encoder, stamp)
 
 
 @lru_cache(maxsize=2)
@@ -254,15 +257,21 @@ def _read_once(
     source: str,
     labels: str | None,
     schema: Schema | None,
+    encoder: EncoderChoice | None,
     _stamp: str,
 ) -> RawData:
     """Read a source. A sweep's runs share one reading of its training and test files."""
     path = Path(source)
     is_sample = source in SAMPLES and not path.exists()
     labelled = Path(labels) if labels else None
-    raw = SAMPLES[source]() if is_sample else read_source(table, path, labelled, schema)
+    raw = SAMPLES[source]() if is_sample else read_source(table, path, labelled, schema, encoder)
     if is_sample and Labelling.of(table.task, None, table.time).kind not in (None, raw.kind):
         raise DataError(f"{raw.origin} is for the task {raw.kind}")
-    if not schema and (is_sample or raw.features is None) and (table.label or table.features):
+    if not schema and (is_sample or not is_table(path)) and (table.label or table.features):
         raise DataError(f"`label` and `features` name columns of a table, and {source} is none")
+    if is_sample and encoder:
+        from covey.client.encoders.reading import Unencoded
+
+        pin = schema.encoder if schema else None
+        return Unencoded.of_pixels(raw).encoded(encoder.find(pin), encoder.cache, pin)
     return raw

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from covey.client.base.settings import InvalidConfig
+from covey.client.project.encoder_choice import located
 from covey.client.project.exchange_settings import GraphSettings
 from covey.client.project.folder import Project
 from covey.client.project.scaffold import sample_shares
@@ -20,6 +21,8 @@ def project_settings(folder: Path, given: Mapping[str, Any]) -> dict[str, Any]:
     unused = {"exchange": {"rounds", "setup", "deadlines"}, "relay": {"rounds"}}
     values = config.model_dump(include=_TABLES, exclude=unused, exclude_defaults=True)
     values |= config.data.model_dump(exclude_defaults=True)
+    if config.model.encoder:
+        values["encoder"] = located(config.model.encoder, project.folder)
     if "model" not in given:
         values["model"] = project.path(config.model.code)
         values["initial_weights"] = _existing(project, config.model.initial_weights)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 import numpy as np
+from platformdirs import user_cache_path
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from covey.client.base.protocol_names import ProtocolName
@@ -14,7 +15,9 @@ from covey.client.base.settings import explain
 from covey.client.data.examples import DataError
 from covey.client.data.splits import parse_split
 from covey.client.project.config import DataSettings
+from covey.client.project.encoder_choice import EncoderChoice, cache_of, located
 from covey.client.project.exchange_settings import Address, ExchangeSettings
+from covey.client.project.folder import Project
 from covey.client.project.relay_settings import FEWEST_FOR_A_SUM, RelaySettings
 from covey.client.simulation.of_project import project_settings
 from covey.client.training.privacy_settings import PrivacySettings
@@ -124,6 +127,7 @@ class Simulation(DataSettings):
     protocol: ProtocolName = "exchange"
     model: str = "mlp"
     initial_weights: Located | None = None
+    encoder: str | None = None
     parties: int = Field(default=30, ge=2, le=100_000)
     rounds: int = Field(default=5, ge=1, le=_MOST_ROUNDS)
     turns: int | None = Field(default=None, ge=1)
@@ -201,6 +205,14 @@ class Simulation(DataSettings):
         """The model's Python file, unless it is one of the built-in networks."""
         return Path(self.model) if self.model.endswith(".py") else None
 
+    def encoder_choice(self) -> EncoderChoice | None:
+        """The encoder, with the project's cache of features or else the user's."""
+        if self.encoder is None:
+            return None
+        if self.project:
+            return EncoderChoice(self.encoder, cache_of(Project.load(Path(self.project))))
+        return EncoderChoice(self.encoder, user_cache_path("covey") / "features")
+
     def rng(self, purpose: str, *numbers: int) -> np.random.Generator:
         """One stream for each purpose, so that changing a setting leaves the other draws alone."""
         tag = int.from_bytes(hashlib.sha256(purpose.encode()).digest()[:4])
@@ -210,6 +222,11 @@ class Simulation(DataSettings):
     @classmethod
     def _model(cls, value: Any) -> Any:
         return _located(Path(value)) if str(value).endswith(".py") else value
+
+    @field_validator("encoder", mode="before")
+    @classmethod
+    def _encoder(cls, value: Any) -> Any:
+        return None if value in (None, "", "none") else located(str(value), Path())
 
     @field_validator(*_LISTS, mode="before")
     @classmethod

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from covey.client.data.idx import is_idx
+from covey.client.project.encoder_choice import EncoderChoice
 from covey.client.simulation.settings import Simulation
 
 
@@ -13,7 +14,8 @@ def simulation_stamp(settings: Simulation) -> str:
     sources = settings.sites or (settings.data, settings.labels)
     others = (settings.test, settings.pool, settings.pool_labels, settings.initial_weights)
     code = str(settings.model_code) if settings.model_code else None
-    return version("covey") + data_stamp(*sources, *others, code)
+    encoder = EncoderChoice(settings.encoder).path if settings.encoder else None
+    return version("covey") + data_stamp(*sources, *others, code, encoder)
 
 
 def data_stamp(*sources: str | None) -> str:

@@ -12,6 +12,7 @@ from covey.client.base.settings import InvalidConfig
 from covey.client.data.examples import Examples, RawData, check_size
 from covey.client.data.schema import Schema, fit_schema
 from covey.client.project.data import read_source
+from covey.client.project.encoder_choice import EncoderChoice
 from covey.client.project.folder import Project
 from covey.client.project.model_code import build_model
 from covey.client.training.weights import load_weights
@@ -82,7 +83,8 @@ def _read(
     if source is None or not project.path(source).exists():
         return None
     labels = project.path(labels) if labels else None
-    return read_source(project.config.data, project.path(source), labels, schema)
+    encoder = EncoderChoice.of(project)
+    return read_source(project.config.data, project.path(source), labels, schema, encoder)
 
 
 def _random(shape: tuple[int, ...], classes: int, count: int) -> RawData:
