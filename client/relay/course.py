@@ -17,6 +17,11 @@ from numpy.typing import NDArray
 from covey.client.relay.updates import STATISTICS, Flat, UpdateLayout
 from covey.client.training.weights import InvalidWeights, dump_tensors, load_tensors
 from covey.coalition.voting.bounds import first_bounds, next_bounds, too_loose
+from covey.coalition.voting.weights import LIGHTEST
+
+# Each sum takes the weights this part of the way back to the initial ones. That undoes what only a
+# minority pushes for, where no other member's data pushes back.
+_DECAY = np.float32(0.015)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +35,7 @@ class Course:
 
     @classmethod
     def first(cls, layout: UpdateLayout) -> Self:
-        position = layout.initial()
+        position = layout.initial
         return cls(layout, position, np.zeros_like(position), first_bounds(layout.heights))
 
     @cached_property
@@ -43,9 +48,12 @@ class Course:
         """The weights that members train from."""
         return self.layout.weights(self.position + self.lead)
 
-    def update(self, trained: bytes, weight: int) -> NDArray[np.int8]:
-        """What a member of this weight sends, having trained `start` into these weights."""
-        layout = self.layout
+    def update(self, trained: bytes, weight: int, effort: float = 1.0) -> NDArray[np.int8]:
+        """What a member of this weight sends, having trained `start` into these weights.
+
+        With less `effort` it uses only that part of its weight, but no less than the lightest.
+        """
+        layout, weight = self.layout, max(round(effort * weight), min(weight, LIGHTEST))
         change = layout.flatten(load_tensors(trained)) - layout.flatten(load_tensors(self.start))
         return layout.encode(change, self.bounds, weight)
 
@@ -56,10 +64,12 @@ class Course:
         layout = self.layout
         change, signals = layout.decode(total, self.bounds, weights)
         change[too_loose(signals).repeat(layout.heights)] = 0
-        position = self.position + self.lead + change.astype(np.float32)
+        start = self.position + self.lead
+        averaged = start + change.astype(np.float32)
+        position = averaged - _DECAY * (start - layout.initial)
         lead = np.float32(momentum) * (position - self.position)
         for places in layout.places_of(*STATISTICS):
-            lead[places] = 0
+            position[places], lead[places] = averaged[places], 0
         for places in layout.places_of("running_var"):
             position[places] = np.abs(position[places])
         return Course(layout, position, lead, next_bounds(self.bounds, signals))

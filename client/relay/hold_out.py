@@ -101,6 +101,15 @@ def split_rows(
     )
 
 
+def is_rare(examples: Examples) -> NDArray[np.bool_]:
+    """The examples that a test rests on: events, all classes but the commonest, or every number."""
+    if examples.kind is TaskKind.NUMBER:
+        return np.ones(len(examples), np.bool_)
+    outcomes = _outcomes(examples)
+    is_survival = examples.kind is TaskKind.SURVIVAL
+    return np.asarray(outcomes != (0 if is_survival else np.bincount(outcomes).argmax()))
+
+
 def places_of(examples: Examples, key: bytes) -> Places:
     """A random number for each example, which its input and the key fix."""
     digests = (hashlib.blake2b(row.tobytes(), key=key, digest_size=8) for row in examples.x)
@@ -142,13 +151,7 @@ def _in_proportion(places: Places, outcomes: NDArray[Any]) -> Indices:
 
 def _first_that_hide(examples: Examples, order: Indices, sizes: range | list[int]) -> Indices:
     """The first rows, in the smallest of these numbers that hides a record. Else none."""
-    outcomes = _outcomes(examples)[order]
-    if examples.kind is TaskKind.SURVIVAL:
-        rare = np.cumsum(outcomes)
-    elif examples.kind is TaskKind.NUMBER or not len(order):
-        rare = np.arange(1, len(order) + 1)
-    else:
-        rare = np.cumsum(outcomes != np.bincount(outcomes).argmax())
+    rare = np.cumsum(is_rare(examples)[order])
     hiding = (n for n in sizes if n <= len(order) and rare[n - 1] >= FEWEST_OF_AN_OUTCOME)
     return order[: next(hiding, 0)]
 

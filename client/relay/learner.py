@@ -13,21 +13,36 @@ from torch import nn
 from covey.client.data.examples import Examples
 from covey.client.project.relay_settings import RelaySettings
 from covey.client.relay.course import Course
+from covey.client.relay.hold_out import is_rare
 from covey.client.relay.planning import planned_votes
 from covey.client.training.divergence import train_or_undo
-from covey.client.training.evaluate import example_losses
+from covey.client.training.evaluate import example_losses, float_outputs
 from covey.client.training.settings import TrainingSettings
 from covey.client.training.train import TrainingStep, train
 from covey.client.training.weights import InvalidWeights, dump_weights, load_tensors, load_weights
 from covey.coalition.voting.ballot import VoteRange, cast_vote
+from covey.coalition.voting.doubt import TRUSTED_ROUNDS, benefit_of_doubt
 from covey.coalition.voting.lots import Lots
 from covey.coalition.voting.noised import cast_noised_vote
 from covey.coalition.voting.rule import Rule
+from covey.prover.tallies.task import TaskKind
 
 if TYPE_CHECKING:
     from covey.client.training.privacy import PrivateTraining
 
+_ENOUGH_EVENTS = 25
+
 logger = logging.getLogger(__name__)
+
+
+def training_for_sums(
+    training: TrainingSettings, module: nn.Module, examples: Examples
+) -> TrainingSettings:
+    """A parallel partner's settings, which differ for a table of two classes or of survival."""
+    if examples.x.ndim > 2 or examples.kind not in (TaskKind.CLASS, TaskKind.SURVIVAL):
+        return training
+    outputs = float_outputs(module, examples.x[:2], examples.kind).shape[1]
+    return training.for_shared_outcome(len(examples)) if outputs <= 2 else training
 
 
 class RelayLearner:
@@ -53,7 +68,10 @@ class RelayLearner:
             privacy.plan_votes(planned_votes(parallel=parallel))
         self.lots = Lots(len(examples), settings.lot_size)
         self._module, self._examples, self._tests = module, examples, tests
-        self._training, self._settings = training, settings
+        self._training = (
+            training_for_sums(training, module, examples) if parallel and not privacy else training
+        )
+        self._settings, self._parallel = settings, parallel
         self._step, self._privacy = step, privacy
         self._initial = dump_weights(module)
         self._known_losses: dict[bytes, NDArray[np.float64]] = {}
@@ -67,6 +85,13 @@ class RelayLearner:
     def votes(self) -> bool:
         """Whether this member is a validator. Under a budget it is, since noise hides its rows."""
         return bool(self._privacy or len(self._tests))
+
+    @property
+    def effort(self) -> float:
+        """The part of its weight that this member uses: survival is learnt from events."""
+        if self._examples.kind is not TaskKind.SURVIVAL or self._privacy:
+            return 1.0
+        return min(1.0, float(self._examples.y[:, 1].sum()) / _ENOUGH_EVENTS)
 
     def train(self, weights: bytes, lot: int, seed: int | None = None) -> bytes | None:
         """Train these weights on a lot (the thesis's Algorithm 1). None if the budget is spent."""
@@ -95,10 +120,21 @@ class RelayLearner:
     def update(self, course: Course, weight: int) -> NDArray[np.int8] | None:
         """This member's part of the next sum. None to sit out: zeros would hide no other member."""
         trained = self.train_on_all(course.start)
-        return None if trained is None else course.update(trained, weight)
+        return None if trained is None else course.update(trained, weight, self.effort)
 
-    def vote(self, rule: Rule, current: bytes, proposed: bytes, seed: int | None = None) -> int:
-        """Compare a proposal with the current model. One that cannot load gets the lowest vote."""
+    def vote(
+        self,
+        rule: Rule,
+        current: bytes,
+        proposed: bytes,
+        seed: int | None = None,
+        *,
+        number: int | None = None,
+    ) -> int:
+        """Compare a proposal with the current model. One that cannot load gets the lowest vote.
+
+        `number` is the round's, if the proposal is a sum.
+        """
         rng = np.random.default_rng(seed)
         tests = self._tests_for_a_vote(rng)
         before = self._losses(current, tests)
@@ -111,6 +147,8 @@ class RelayLearner:
         self._known_losses = {current: before, proposed: after}
         if self._privacy:
             return cast_noised_vote(rule, before, after, self._privacy.noised)
+        if number is not None and number <= TRUSTED_ROUNDS and len(tests):
+            after = after - benefit_of_doubt(before - after, int(is_rare(tests).sum()))
         return cast_vote(rule, before, after, rng)
 
     def _pull_back(self, start: bytes) -> None:
@@ -136,4 +174,4 @@ class RelayLearner:
         load_weights(self._module, weights)
         if not len(tests):
             return np.empty(0)
-        return example_losses(self._module, tests, alone=bool(self._privacy))
+        return example_losses(self._module, tests, alone=bool(self._privacy), brier=self._parallel)

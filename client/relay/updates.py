@@ -24,6 +24,8 @@ Flat = NDArray[np.float32]
 """One number for each weight that members train, column after column."""
 
 STATISTICS = ("running_mean", "running_var")
+# An attacker sends every column at its bound, so an honest column is lengthened towards it too.
+_MOST_STRETCH = 2
 
 
 class _Part(NamedTuple):
@@ -42,11 +44,11 @@ class UpdateLayout:
     """
 
     def __init__(self, module: nn.Module) -> None:
-        self._initial = {name: one.cpu().clone() for name, one in module.state_dict().items()}
+        self._tensors = {name: one.cpu().clone() for name, one in module.state_dict().items()}
         self._parts: list[_Part] = []
         self.values = self.columns = 0
         for names in _trained_names(module):
-            tensor = self._initial[names[0]]
+            tensor = self._tensors[names[0]]
             height = len(tensor) if tensor.ndim else 1
             block = UpdateBlock.of_weights(tensor.numel() // height, height)
             values = slice(self.values, self.values + block.size)
@@ -58,6 +60,7 @@ class UpdateLayout:
         signals = UpdateBlock.of_signals(SIGNALS * self.columns)
         self.blocks = (*(part.block for part in self._parts), signals)
         self.size = self.values + signals.size
+        self.initial = self.flatten(self._tensors)
 
     @property
     def heights(self) -> NDArray[np.int64]:
@@ -69,16 +72,13 @@ class UpdateLayout:
         """Where the tensors lie whose names end so."""
         return (part.values for part in self._parts if part.names[0].endswith(endings))
 
-    def initial(self) -> Flat:
-        return self.flatten(self._initial)
-
     def flatten(self, tensors: Mapping[str, Tensor]) -> Flat:
         parts = (tensors[part.names[0]].reshape(part.block.height, -1) for part in self._parts)
         return torch.cat([rows.T.flatten().float() for rows in parts]).numpy()
 
     def weights(self, flat: Flat) -> bytes:
         """The whole model's weights file, with these values for the trained weights."""
-        tensors = dict(self._initial)
+        tensors = dict(self._tensors)
         for part in self._parts:
             like = tensors[part.names[0]]
             rows = torch.tensor(flat[part.values]).view(-1, part.block.height).T
@@ -86,13 +86,15 @@ class UpdateLayout:
         return dump_tensors(tensors)
 
     def encode(self, change: Flat, bounds: NDArray[np.float64], weight: int) -> NDArray[np.int8]:
-        """Shorten each column to its bound, apply the weight, round, and add the signals."""
+        """Scale each column to its bound, apply the weight, round, and add the signals."""
         update, lengths = np.empty(self.size, np.int8), np.empty(self.columns)
         for _, block, values, columns in self._parts:
             floats = change[values].reshape(-1, block.height).astype(np.float64)
             lengths[columns] = np.linalg.norm(floats, axis=1)
             longest = math.sqrt(block.limit(weight))
-            floats *= longest / np.maximum(lengths[columns], bounds[columns])[:, None]
+            floats *= (
+                longest / np.maximum(lengths[columns], bounds[columns] / _MOST_STRETCH)[:, None]
+            )
             update[values] = _rounded(floats, block.limit(weight)).ravel()
         update[self.values :] = signals_of(lengths, bounds).ravel()
         return update

@@ -74,7 +74,8 @@ class SimulatedRelay:
         total, counted = np.zeros(course.layout.size, np.int32), []
         for member, (learner, weight) in enumerate(zip(self._members, weights, strict=True)):
             if trained := learner.train_on_all(course.start):
-                total += course.update(self._tampered(member, course.start, trained), weight)
+                sent = self._tampered(member, course.start, trained)
+                total += course.update(sent, weight, learner.effort)
                 counted.append(weight)
         if len(counted) < FEWEST_FOR_A_SUM or not has_quorum(len(counted), len(weights)):
             return None
@@ -109,10 +110,10 @@ class SimulatedRelay:
     def _decide(
         self, number: int, attempt: int, partner: int | None, committee: list[int], proposed: bytes
     ) -> SimulatedProposal:
-        votes = {}
+        votes, of_sum = {}, number if partner is None else None
         for validator in committee:
             learner = self._members[validator]
-            honest = learner.vote(self._rule, self._accepted, proposed, self._seed())
+            honest = learner.vote(self._rule, self._accepted, proposed, self._seed(), number=of_sum)
             for vote in self._conduct(validator, partner).votes(self._rule, honest):
                 votes[validator] = vote
         bar = bar_among(self._rule, len(committee))

@@ -134,7 +134,12 @@ class World:
     def train(self, module: nn.Module, examples: Examples, party: int, number: int) -> None:
         """A baseline's training in round `number`, with the same step and privacy as a party's."""
         privacy = self._privacy_of(party, examples, number)
-        train_or_undo(module, examples, self.settings.training, self.training_step, privacy)
+        training = self.settings.training
+        if self.settings.parallel and not privacy:
+            from covey.client.relay.learner import training_for_sums  # SciPy is slow to import
+
+            training = training_for_sums(training, module, examples)
+        train_or_undo(module, examples, training, self.training_step, privacy)
 
     def learner(self, party: int, snapshot: bytes | None, number: int = 1) -> Learner:
         """This process's one learner, set to take the party's place in round `number`."""

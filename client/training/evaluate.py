@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from covey.client.data.examples import Examples
-from covey.client.training.loss import label_tensor, logits_for, loss_of
+from covey.client.training.loss import brier_score, label_tensor, logits_for, loss_of
 from covey.client.training.train import on_best_device
 from covey.prover.tallies.task import TaskKind
 
@@ -28,10 +28,15 @@ def float_outputs(module: nn.Module, x: NDArray[np.float32], kind: TaskKind) -> 
 
 
 def example_losses(
-    module: nn.Module, examples: Examples, *, alone: bool = False
+    module: nn.Module, examples: Examples, *, alone: bool = False, brier: bool = False
 ) -> NDArray[np.float64]:
-    """Each example's loss. `alone`, it depends on no other example."""
+    """Each example's loss. `alone`, it depends on no other example.
+
+    With `brier`, classes and labels get the Brier score, which a few confident errors cannot rule.
+    """
     logits, labels = _logits(module, examples.x, examples.kind).double(), label_tensor(examples)
+    if brier and examples.kind in (TaskKind.CLASS, TaskKind.LABELS):
+        return brier_score(examples.kind, logits, labels).numpy()
     return loss_of(examples.kind, alone=alone)(logits, labels).numpy()
 
 

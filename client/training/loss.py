@@ -62,6 +62,13 @@ def loss_of(kind: TaskKind, *, alone: bool = False) -> Loss:
     }[kind]
 
 
+def brier_score(kind: TaskKind, logits: Tensor, y: Tensor) -> Tensor:
+    """Each example's squared error in the probabilities of its class or its labels."""
+    if kind is TaskKind.LABELS:
+        return (logits.sigmoid() - y).square().mean(dim=1)
+    return (logits.softmax(dim=1) - functional.one_hot(y, logits.shape[1])).square().sum(dim=1)
+
+
 def check_outputs(kind: TaskKind, outputs: int, labels: Tensor) -> None:
     if kind is TaskKind.CLASS:
         if (classes := int(labels.max()) + 1) > outputs:

@@ -7,10 +7,11 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, mod
 
 from covey.client.base.settings import AnyCase, StrictModel
 
-_BY_SIZE = ("epochs", "batch_size", "weight_decay")
+_OPEN = ("epochs", "batch_size", "weight_decay", "balance_classes")
 _STEPS_A_ROUND, _MOST_EPOCHS = 200, 10
 # A stronger decay would suit a small site alone, but it erases what peers have taught it.
 _STRONGEST_DECAY = 0.01
+_OUTCOME_EPOCHS, _OUTCOME_DECAY, _SMALL_SITE = 3, 0.05, 150
 
 
 class TrainingSettings(StrictModel):
@@ -40,9 +41,23 @@ class TrainingSettings(StrictModel):
         }
         return self.model_validate(suited | given)
 
+    def for_shared_outcome(self, rows: int) -> Self:
+        """Fill in what the user left open, where all members train one model of a table's outcome.
+
+        A row tells at most one bit, so the decay is strong. Short rounds let votes stop in time.
+        How common the outcome is at each site is worth learning, since the model serves them all.
+        """
+        given = self.model_dump(exclude_unset=True, exclude_none=True)
+        suited = {
+            "epochs": min(self.for_rows(rows).epochs, _OUTCOME_EPOCHS),
+            "weight_decay": min(_OUTCOME_DECAY * _SMALL_SITE / rows, _OUTCOME_DECAY),
+            "balance_classes": False,
+        }
+        return self.model_validate(suited | given)
+
     @model_serializer(mode="wrap")
     def _with_open_as_none(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        left_open = set(_BY_SIZE) - self.model_fields_set
+        left_open = set(_OPEN) - self.model_fields_set
         return {key: None if key in left_open else value for key, value in dump(self).items()}
 
     @model_validator(mode="before")
@@ -50,4 +65,4 @@ class TrainingSettings(StrictModel):
     def _with_none_as_open(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        return {k: value for k, value in given.items() if value is not None or k not in _BY_SIZE}
+        return {k: value for k, value in given.items() if value is not None or k not in _OPEN}

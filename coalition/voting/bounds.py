@@ -14,11 +14,9 @@ Signals = NDArray[np.float64]
 
 SIGNALS = 2
 
-_FIRST_LENGTH = 0.5
+_FIRST_LENGTH = 0.5  # shorter than most first updates: a bound that is too tight is safe
 _FAR = 4
-_DAMPING = 3
-_SLACK = 1.0
-_SMALLEST, _LARGEST = 2.0**-30, 2.0**20
+_SMALLEST, _LARGEST = 2.0**-24, 2.0**20
 
 
 def first_bounds(heights: NDArray[np.int64]) -> Floats:
@@ -28,7 +26,7 @@ def first_bounds(heights: NDArray[np.int64]) -> Floats:
 
 def signals_of(lengths: Floats, bounds: Floats) -> NDArray[np.int8]:
     """One member's signals: 1 for yes and -1 for no."""
-    answers = np.stack([_SLACK * lengths > bounds, _FAR * _SLACK * lengths < bounds])
+    answers = np.stack([lengths > bounds, _FAR * lengths < bounds])
     return np.where(answers, np.int8(1), np.int8(-1))
 
 
@@ -39,7 +37,6 @@ def too_loose(signals: Signals) -> NDArray[np.bool_]:
 
 def next_bounds(bounds: Floats, signals: Signals) -> Floats:
     """Move each bound towards the median: it doubles if all were longer, and halves if none was."""
-    factors = np.where(
-        too_loose(signals), 1 / _FAR, (_DAMPING + signals[0]) / (_DAMPING - signals[0])
-    )
+    longer = signals[0]
+    factors = np.where(too_loose(signals), 1 / _FAR, (3 + longer) / (3 - longer))
     return np.asarray((bounds * factors).clip(_SMALLEST, _LARGEST))

@@ -5,7 +5,8 @@ from statistics import median_low
 
 from covey.prover.circuit.blocks import HEAVIEST
 
-USUAL_WEIGHT = HEAVIEST // 2
+# An attacker declares the most that it can, so the heaviest is only a third above the usual.
+USUAL_WEIGHT = 3 * HEAVIEST // 4
 # A sum of one heavy update and two weightless ones would hide nothing.
 LIGHTEST = USUAL_WEIGHT // 4
 
