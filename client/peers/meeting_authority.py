@@ -18,6 +18,7 @@ from eth_account.signers.local import LocalAccount
 
 from covey.client.peers.http_host import server_tls
 from covey.client.peers.identity import certificate_without_expiry
+from covey.prover import domains
 
 _AUTHORITY, _MEETING_POINT = "Covey organizer", "Covey meeting point"
 _CURVE = ec.SECP256R1()  # Proxies that inspect TLS seldom know Ed25519.
@@ -37,7 +38,7 @@ _SIGNS_CERTIFICATES = x509.KeyUsage(
 
 class MeetingAuthority:
     def __init__(self, organizer: LocalAccount, contract: str) -> None:
-        purpose = b"covey/2/meeting/authority" + contract.lower().encode()
+        purpose = domains.MEETING_AUTHORITY + contract.lower().encode()
         secret = int.from_bytes(hmac.digest(organizer.key, purpose, "sha512"))
         self._key = ec.derive_private_key(secret % (_CURVE_ORDER - 1) + 1, _CURVE)
 

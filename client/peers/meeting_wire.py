@@ -23,6 +23,7 @@ from eth_utils.exceptions import ValidationError
 from pydantic import Field
 
 from covey.client.base.settings import StrictModel
+from covey.prover import domains
 
 SUBPROTOCOL = "covey-meeting-1"
 TOKEN_HEADER, CALL_HEADER, RING_HEADER = "Covey-Visit", "Covey-Call", "Covey-Ring"
@@ -64,7 +65,7 @@ class Greeting(StrictModel):
 
 def _statement(contract: str, challenge: bytes) -> SignableMessage:
     # Under EIP-191's prefix, no challenge can make the signature a transaction's.
-    return encode_defunct(b"covey/2/meeting/greeting" + contract.lower().encode() + challenge)
+    return encode_defunct(domains.MEETING_GREETING + contract.lower().encode() + challenge)
 
 
 async def keep_alive(socket: ClientWebSocketResponse | web.WebSocketResponse) -> None:

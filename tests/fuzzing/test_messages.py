@@ -30,7 +30,7 @@ def wire_over(stream):
         pass
 
     socket = SimpleNamespace(
-        recv=stream.read, send=stream.write, setsockopt=ignore, settimeout=ignore
+        family=None, recv=stream.read, send=stream.write, setsockopt=ignore, settimeout=ignore
     )
     return Wire(socket, 600)
 

@@ -135,6 +135,15 @@ def test_the_organizer_runs_a_meeting_point_that_members_trust_and_meet_at(local
             organizers_meeting_point(organizer).__enter__()
 
 
+def test_behind_a_reverse_proxy_the_organizers_speaks_plain_http(local, unused_port):
+    inside = f"127.0.0.1:{unused_port}"
+    settings = {"url": "https://meet.invalid", "listen": inside, "behind_proxy": True}
+    project = local.project.overridden({f"meeting.{key}": settings[key] for key in settings})
+    with open_member(project, local.organizer) as organizer, organizers_meeting_point(organizer):
+        results = checked(local, {"meeting.url": f"http://{inside}"})
+    assert results["reachability"].detail.startswith("a call through the meeting point")
+
+
 def test_anyone_runs_one_from_the_chains_url_and_the_contracts_address(local, tmp_path):
     place = [local.address, f"--url={local.local_chain.url}", "--listen=127.0.0.1:0"]
     command = [sys.executable, "-m", "covey.client.cli", "meeting", *place]

@@ -208,6 +208,24 @@ def test_only_members_are_served(meeting):
         meeting.ask(meeting.bob)
 
 
+def test_what_is_no_greeting_gets_no_token(meeting, caplog):
+    async def answer_to(greeting):
+        async with (
+            meeting.place.session() as session,
+            session.ws_connect(meeting.place.url, protocols=[meeting_wire.SUBPROTOCOL]) as visit,
+        ):
+            await visit.receive_bytes()
+            with suppress(OSError):  # It may hang up before the end.
+                await visit.send_bytes(greeting)
+            return (await visit.receive()).type
+
+    replayed = Greeting.sign(CAROL, CONTRACT, bytes(32), True).model_dump_json().encode()
+    for greeting in (b"", b"\xff", b"[" * 100_000, b'{"account": 1}', bytes(1 << 20), replayed):
+        assert asyncio.run(answer_to(greeting)) is not WSMsgType.BINARY
+    assert len(meeting.point._visits) == 2
+    assert "Traceback" not in caplog.text
+
+
 def test_a_greeting_holds_for_one_account_challenge_and_federation():
     greeting = Greeting.sign(BOB, CONTRACT, bytes(32), takes_calls=True)
     assert greeting.answers(bytes(32))
