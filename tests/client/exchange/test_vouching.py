@@ -7,6 +7,7 @@ from unittest.mock import MagicMock
 import numpy as np
 import pytest
 
+from covey.client.base import background
 from covey.client.data.examples import RawData
 from covey.client.data.schema import fit_schema
 from covey.client.exchange import party
@@ -37,7 +38,7 @@ def test_a_slow_prover_vouches_only_for_a_batch_that_came_in_time(
         return SimpleNamespace(not_done=left[0] > 0)
 
     monkeypatch.setattr(party, "in_background", lambda _: job)
-    monkeypatch.setattr(party, "wait", still_proving)
+    monkeypatch.setattr(background, "wait", still_proving)
     monkeypatch.setattr(party, "estimate_gas", lambda _: 1)
     me._prove(MagicMock(), None, SimpleNamespace(commitment=b"batch"))
     assert (me.contract.acknowledge.called, me.contract.prove.called) == (vouches, True)
@@ -50,6 +51,17 @@ def test_an_early_delivery_is_not_held_against_the_last_rounds_digest():
     assert callers(COURIER).fingerprint == b"pin"
     inbox.await_nothing()
     assert callers(COURIER) is None
+
+
+@pytest.mark.parametrize("has_been_called", [True, False])
+def test_a_party_that_nobody_called_in_a_round_says_so(caplog, has_been_called):
+    callers, server = Callers(MagicMock()), MagicMock(has_been_called=has_been_called)
+    inbox = Inbox(MagicMock(), MagicMock(), server, callers, 1)
+    inbox.await_nothing()
+    assert caplog.text == ""
+    callers.posted = PostedBatch(b"", b"digest", b"pin")
+    inbox.await_nothing()
+    assert ("nor a peer has reached this party" in caplog.text) is not has_been_called
 
 
 def test_a_model_that_averages_its_input_shows_no_records_value():
