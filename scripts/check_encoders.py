@@ -3,8 +3,8 @@
 Usage: python -m scripts.check_encoders WORK --fashion DIR --sst2 DIR [--real] [ENCODER...]
 
 Six sites get Dirichlet(0.3) shares of Fashion-MNIST, as folders of PNG files, or of SST-2, as
-tables. Each federation is a new project with the default settings. WORK keeps the data and the
-cache, so only the first run encodes. It needs the extras `encoders` and `demo`.
+tables. Each federation is a new project with the default settings, but six rounds in an exchange.
+WORK keeps the cache, so only the first run encodes. It needs `covey[encoders,demo]`.
 """
 
 import csv
@@ -38,7 +38,7 @@ from covey.prover.kzg.srs_file import save_srs
 
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 ENCODERS = ("timm/resnet18.a1_in1k", "facebook/dinov2-small", TEXT_ENCODER)
-SITES, SPLIT, ALLOWED_GAP = 6, "dirichlet:0.3", 0.02
+SITES, SPLIT, ROUNDS, ALLOWED_GAP = 6, "dirichlet:0.3", 6, 0.02
 _IMAGE_POOL, _TEXT_POOL = 700, 1280
 _SETUP_POWER = 16
 
@@ -102,6 +102,7 @@ class Case:
             model={"encoder": self.encoder},
             data={"label": "label"} if self.pool.suffix else {},
             organizer={"pool": str(self.pool), "shareable": str(self.pool)},
+            exchange={"rounds": ROUNDS},
             **settings,
         )
 
@@ -148,10 +149,8 @@ class Case:
             members.wait()
             if findings := api.watch(project).audit().findings:
                 raise click.ClickException(f"the audit found {findings}")
-            final_model, federation = (
-                commands_of(project.config.protocol).final_model,
-                project.federation(),
-            )
+            final_model = commands_of(project.config.protocol).final_model
+            federation = project.federation()
             models = [
                 final_model(project, *federation, key.address, project.state_path(key.address))
                 for key in keys

@@ -15,7 +15,7 @@ _SETTINGS = {
     "test": ("FILE", "Examples to measure on.  [default: a fifth of the data]"),
     "pool": ("FILE", "The organizer's test pool.  [default: drawn from the data]"),
     "protocol": ("NAME", "exchange or relay."),
-    "model": ("NAME", "mlp, lenet, resnet, tclearn, or a model.py."),
+    "model": ("NAME", "mlp, linear, lenet, resnet, tclearn, or a model.py."),
     "encoder": ("NAME", "A pretrained encoder: on the hub, a folder, or FILE.py:FUNCTION."),
     "parties": ("N", "How many parties."),
     "rounds": ("N", "How many rounds; a relay of sums stops by itself, by default."),

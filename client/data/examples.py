@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covey.client.data.names import absent_columns, listed, numbered_columns
+from covey.client.data.pixels import ScaledPixels
 from covey.client.data.strata import strata
 from covey.prover.errors import CoveyError
 from covey.prover.tallies.task import TaskKind
@@ -26,6 +27,7 @@ FIRST_DAY = date(1970, 1, 1)
 _SAMPLE_ROWS = 20_000
 
 Indices = NDArray[np.int64]
+Inputs: TypeAlias = "NDArray[np.float32] | ScaledPixels"
 Cells = NDArray[np.float64]  # one column of a table
 
 logger = logging.getLogger(__name__)
@@ -199,17 +201,26 @@ class RawData:
 
 @dataclass(frozen=True)
 class Examples:
-    """Scaled inputs, and their labels in the form that `Task.checked` gives."""
+    """Scaled inputs, and their labels in the form that `Task.checked` gives.
 
-    x: NDArray[np.float32]
+    Indexing `inputs` gives floats. `x` gives all of them at once, which many images may not fit.
+    """
+
+    inputs: Inputs
     y: NDArray[Any]
     kind: TaskKind = TaskKind.CLASS
+
+    @property
+    def x(self) -> NDArray[np.float32]:
+        return self.inputs[:] if isinstance(self.inputs, ScaledPixels) else self.inputs
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, indices: Indices | slice) -> "Examples":
-        return Examples(self.x[indices], self.y[indices], self.kind)
+        inputs = self.inputs
+        taken = inputs.take(indices) if isinstance(inputs, ScaledPixels) else inputs[indices]
+        return Examples(taken, self.y[indices], self.kind)
 
     def strata(self) -> Indices:
         return strata(self.kind, self.y)

@@ -41,10 +41,15 @@ def fit_table(raw: RawData, dictionary: Dictionary) -> tuple[list[Column], Scali
     return list(columns), np.hstack(scalings)
 
 
-def standardising(values: NDArray[Any]) -> Scaling:
-    """The scaling that gives each column a mean of 0 and a deviation of 1."""
+def standardising(values: NDArray[Any], *, alike: bool = False) -> Scaling:
+    """The scaling that gives each column a mean of 0 and a deviation of 1.
+
+    Where the columns are `alike`, as an encoder's are, one that varies less than usual stays small.
+    """
     mean, spread = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
-    spread[(values.min(axis=0) == values.max(axis=0)) | (spread == 0)] = 1
+    spread[values.min(axis=0) == values.max(axis=0)] = 0
+    spread = spread.clip(spread.mean() if alike else 0)
+    spread[spread == 0] = 1
     low = np.floor((values.min(axis=0) - mean) / spread).clip(-WIDEST, -NARROWEST)
     high = np.ceil((values.max(axis=0) - mean) / spread).clip(NARROWEST, WIDEST)
     return np.array([mean, spread, low, high])

@@ -16,6 +16,7 @@ from covey.client.data.examples import ColumnKind, DataError, Examples, RawData,
 from covey.client.data.layout import channels_first, in_shape
 from covey.client.data.measurements import PoolColumn, refuse_missing_codes
 from covey.client.data.names import column_key, listed
+from covey.client.data.pixels import ScaledPixels
 from covey.client.data.scaling import Scaling, fit_table, standardising
 from covey.client.data.site_check import check_column
 from covey.client.data.target import Target, fit_target, target_scaling
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from covey.prover.layers.input import Input
 
 _SAMPLE_IMAGES = 2048
+_MOST_PIXELS_AS_FLOATS = 1 << 23  # Up to here floats take little room, and train a little faster.
 _ROWS_AT_ONCE = 8192
 
 # Others write schemas, and a report of a million faults would take gigabytes.
@@ -126,7 +128,9 @@ class Schema(Target):
             check_column(column, scaling, site, place, column_key(column.name) in cleared)
 
     def apply(self, raw: RawData) -> Examples:
-        return Examples(self.inputs(raw), self.labels_of(raw), self.kind)
+        is_large = raw.values.dtype == np.uint8 and raw.values.size > _MOST_PIXELS_AS_FLOATS
+        inputs = self._pixels(raw) if is_large and len(self.shape) > 1 else self.inputs(raw)
+        return Examples(inputs, self.labels_of(raw), self.kind)
 
     def inputs(self, raw: RawData) -> NDArray[np.float32]:
         """What the model takes for each example. The data needs no labels."""
@@ -169,6 +173,13 @@ class Schema(Target):
 
         reach = np.squeeze(np.maximum(np.negative(self.low), self.high))
         return encoding_for_range(self.shape, -reach * 128 / 127, reach)
+
+    def _pixels(self, raw: RawData) -> ScaledPixels:
+        """The same inputs as `inputs` gives, kept as bytes."""
+        self._check_range(raw)
+        every_byte = RawData(np.arange(256, dtype=np.uint8)[:, None], None, None, raw.origin)
+        levels = self.model_copy(update={"shape": (1,)}).inputs(every_byte).ravel()
+        return ScaledPixels(self._in_order(raw).values, levels)
 
     def _in_order(self, raw: RawData) -> RawData:
         """The data with the schema's columns in its order, or in its shape."""
@@ -215,8 +226,10 @@ def fit_inputs(raw: RawData, target: Target, columns: Dictionary | None = None) 
         fitted, scaling = fit_table(raw, columns or {})
     elif _are_bytes(values):
         scaling = _as_a_whole(values)
+    elif raw.encoder:
+        scaling = standardising(values, alike=True)
     else:
-        values = values if raw.encoder else without_wild_values(values)
+        values = without_wild_values(values)
         scaling = _as_a_whole(values) if values.ndim > 2 else standardising(values)
     offset, scale, low, high = (tuple(map(float, numbers)) for numbers in scaling)
     return Schema(

@@ -26,7 +26,7 @@ class Calibration:
 
 def calibrate(module: nn.Module, examples: Examples) -> Calibration:
     """Fit the shifts to a site's examples, which have classes or labels."""
-    logits = float_outputs(module, examples.x, examples.kind)
+    logits = float_outputs(module, examples.inputs, examples.kind)
     if examples.kind is TaskKind.CLASS:
         return Calibration(tuple(_likeliest_shifts(logits, examples.y).tolist()), len(examples))
     pairs = (

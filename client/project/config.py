@@ -2,10 +2,10 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from covey.client.base.protocol_names import ProtocolName
 from covey.client.base.settings import AnyCase, InvalidConfig, StrictModel, parse_versioned
@@ -140,6 +140,12 @@ class Config(StrictModel):
     exchange: ExchangeSettings = ExchangeSettings()
     relay: RelaySettings = RelaySettings()
     privacy: PrivacySettings | None = None
+
+    @model_validator(mode="after")
+    def _suit_training_to_encoder(self) -> Self:
+        if self.model.encoder and self.privacy is None:
+            object.__setattr__(self, "training", self.training.for_features())
+        return self
 
 
 def load_config(path: Path) -> Config:

@@ -1,7 +1,8 @@
 """The project's own Python file. It is read from this machine's disk, never from a peer."""
 
 import sys
-from functools import cache
+from functools import cache, partial
+from inspect import signature
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -17,15 +18,17 @@ if TYPE_CHECKING:
 
 
 def build_model(project: Project, schema: Schema) -> "nn.Module":
-    return model_in(project.path(project.config.model.code), schema.shape, schema.task.size)
+    return model_in(project.path(project.config.model.code), schema)
 
 
-def model_in(code: Path, shape: tuple[int, ...], outputs: int) -> "nn.Module":
-    """A new model from the `build_model` of this file."""
+def model_in(code: Path, schema: Schema) -> "nn.Module":
+    """A new model from this file's `build_model`, which may take `encoded` as well."""
     from torch import nn
 
     build = getattr(import_file(code), "build_model", None)
-    module = build(shape, outputs) if callable(build) else None
+    if schema.encoder and callable(build) and "encoded" in signature(build).parameters:
+        build = partial(build, encoded=True)
+    module = build(schema.shape, schema.task.size) if callable(build) else None
     if not isinstance(module, nn.Module):
         raise InvalidConfig(f"{code} needs build_model(shape, outputs), giving a torch.nn.Module")
     return module.eval()

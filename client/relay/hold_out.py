@@ -112,7 +112,7 @@ def is_rare(examples: Examples) -> NDArray[np.bool_]:
 
 def places_of(examples: Examples, key: bytes) -> Places:
     """A random number for each example, which its input and the key fix."""
-    digests = (hashlib.blake2b(row.tobytes(), key=key, digest_size=8) for row in examples.x)
+    digests = (hashlib.blake2b(row.tobytes(), key=key, digest_size=8) for row in examples.inputs)
     return np.frombuffer(b"".join(one.digest() for one in digests), "<u8")
 
 

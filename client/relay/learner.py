@@ -39,9 +39,9 @@ def training_for_sums(
     training: TrainingSettings, module: nn.Module, examples: Examples
 ) -> TrainingSettings:
     """A parallel partner's settings, which differ for a table of two classes or of survival."""
-    if examples.x.ndim > 2 or examples.kind not in (TaskKind.CLASS, TaskKind.SURVIVAL):
+    if len(examples.inputs.shape) > 2 or examples.kind not in (TaskKind.CLASS, TaskKind.SURVIVAL):
         return training
-    outputs = float_outputs(module, examples.x[:2], examples.kind).shape[1]
+    outputs = float_outputs(module, examples.inputs[:2], examples.kind).shape[1]
     return training.for_shared_outcome(len(examples)) if outputs <= 2 else training
 
 

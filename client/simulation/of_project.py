@@ -20,6 +20,7 @@ def project_settings(folder: Path, given: Mapping[str, Any]) -> dict[str, Any]:
     config = project.config
     unused = {"exchange": {"rounds", "setup", "deadlines"}, "relay": {"rounds"}}
     values = config.model_dump(include=_TABLES, exclude=unused, exclude_defaults=True)
+    values["training"] = config.training.model_dump(exclude_unset=True)  # whose defaults vary
     values |= config.data.model_dump(exclude_defaults=True)
     if config.model.encoder:
         values["encoder"] = located(config.model.encoder, project.folder)

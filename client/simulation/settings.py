@@ -247,6 +247,14 @@ class Simulation(DataSettings):
         return None if value in ("", "none") else value
 
     @model_validator(mode="after")
+    def _suit_defaults_to_encoder(self) -> Self:
+        if self.encoder and "model" not in self.model_fields_set:
+            object.__setattr__(self, "model", "linear")
+        if self.encoder and self.privacy is None:
+            object.__setattr__(self, "training", self.training.for_features())
+        return self
+
+    @model_validator(mode="after")
     def _check(self) -> Self:
         try:
             parse_split(self.split)

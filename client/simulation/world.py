@@ -233,7 +233,7 @@ def _trigger(settings: Simulation, sample: Examples) -> Trigger | None:
 def _initial_model(settings: Simulation, schema: Schema) -> nn.Module:
     if code := settings.model_code:
         with seeded(settings.seed):
-            module = model_in(code, schema.shape, schema.task.size)
+            module = model_in(code, schema)
     else:
         module = build_network(settings.model, schema.shape, schema.task.size, settings.seed)
     if settings.initial_weights:

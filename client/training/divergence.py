@@ -61,7 +61,7 @@ def _trains_privately(
 ) -> bool:
     """Train, and judge the result on a made-up input: the examples' loss is outside the budget."""
     privacy.train(module, examples, settings)
-    x, y = np.ones((2, *examples.x.shape[1:]), np.float32), np.ones_like(examples.y[[0, 0]])
+    x, y = np.ones((2, *examples.inputs.shape[1:]), np.float32), np.ones_like(examples.y[[0, 0]])
     y[0] = 0
     made_up = Examples(x, y, examples.kind)
     return training_loss(module, made_up, settings) < _DIVERGED_LOSS

@@ -68,7 +68,7 @@ class Learner:
             privacy.check(module, examples, step)
         self.module = module.eval()
         self.examples = examples
-        self._traced = trace_module(module, encoding, examples.x.shape[1:])
+        self._traced = trace_module(module, encoding, examples.inputs.shape[1:])
         self.architecture = self._traced.architecture
         self.frozen_layers = self._traced.frozen_layers(module)
         self._initial = self.float_model()
@@ -97,7 +97,7 @@ class Learner:
         return quantise(self.float_model(), self.calibration())
 
     def calibration(self) -> NDArray[np.float32]:
-        inputs = self.examples.x if self._public_inputs is None else self._public_inputs
+        inputs = self.examples.inputs if self._public_inputs is None else self._public_inputs
         return inputs[:: -(-len(inputs) // _CALIBRATION_INPUTS)]
 
     def merge(

@@ -23,6 +23,13 @@ class Perceptron(nn.Sequential):
         super().__init__(nn.Flatten(), *layers, nn.Linear(widths[-1], outputs))
 
 
+class LinearHead(nn.Sequential):
+    """One layer behind dropout, for a pretrained encoder's features."""
+
+    def __init__(self, shape: Sequence[int], outputs: int) -> None:
+        super().__init__(nn.Flatten(), nn.Dropout(0.3), nn.Linear(math.prod(shape), outputs))
+
+
 class LeNet5(nn.Sequential):
     """LeCun's LeNet-5 as it is written today, with ReLU and max pooling."""
 
@@ -94,6 +101,7 @@ class SmallResNet(nn.Module):
 
 NETWORKS: dict[str, Callable[[Sequence[int], int], nn.Module]] = {
     "mlp": Perceptron,
+    "linear": LinearHead,
     "lenet": LeNet5,
     "tclearn": TCLearnCnn,
     "resnet": SmallResNet,

@@ -178,7 +178,7 @@ def _rehearse(module: nn.Module, examples: Examples, training: TrainingSettings)
     """Take one step with a copy on made-up inputs, so that what would fail is never charged."""
     if not trainable(module):
         raise TrainingError("the model has nothing to train: all its weights are frozen")
-    shape, count = examples.x.shape[1:], min(training.batch_size, len(examples))
+    shape, count = examples.inputs.shape[1:], min(training.batch_size, len(examples))
     labels = examples.y.max(axis=0, keepdims=True).repeat(count, axis=0)
     made_up = Examples(np.zeros((count, *shape), np.float32), labels, examples.kind)
     try:
@@ -200,9 +200,10 @@ def _descend(
     steps: int,
     rng: np.random.Generator | None = None,
 ) -> None:
-    x, y = torch.from_numpy(examples.x), label_tensor(examples)
+    x, y = examples.inputs, label_tensor(examples)
     with on_best_device(module) as device, _quietly():
-        sample, labels = (torch.zeros_like(part[:2], device=device) for part in (x, y))
+        first = torch.from_numpy(x[:2]), y[:2]
+        sample, labels = (torch.zeros_like(part, device=device) for part in first)
         gradients_of = gradients_for(module, sample, labels, examples.kind)
         optimiser = _SystemNoiseOptimizer(
             make_optimiser(module, training),
@@ -214,7 +215,8 @@ def _descend(
         for _ in range(steps):
             rows, drawn = _poisson_batch(len(examples), rate, rng)
             optimiser.zero_grad()
-            gradients = gradients_of(x[rows].to(device), y[rows].to(device))
+            inputs = torch.from_numpy(x[np.asarray(rows)])
+            gradients = gradients_of(inputs.to(device), y[rows].to(device))
             for name, parameter in trainable(module).items():
                 # Opacus marks each tensor as used, and two biases in one sum share theirs.
                 own = gradients[name].detach()

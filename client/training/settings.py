@@ -12,6 +12,7 @@ _STEPS_A_ROUND, _MOST_EPOCHS = 200, 10
 # A stronger decay would suit a small site alone, but it erases what peers have taught it.
 _STRONGEST_DECAY = 0.01
 _OUTCOME_EPOCHS, _OUTCOME_DECAY, _SMALL_SITE = 3, 0.05, 150
+_RATE_FOR_FEATURES = 0.005
 
 
 class TrainingSettings(StrictModel):
@@ -54,6 +55,14 @@ class TrainingSettings(StrictModel):
             "balance_classes": False,
         }
         return self.model_validate(suited | given)
+
+    def for_features(self) -> Self:
+        """Fill in the rate for an encoder's features, of which a small site has more than rows.
+
+        At the usual rate each site fits its own examples exactly, and their mean is the worse.
+        """
+        given = self.model_dump(exclude_unset=True)
+        return self.model_validate({"learning_rate": _RATE_FOR_FEATURES} | given)
 
     @model_serializer(mode="wrap")
     def _with_open_as_none(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:

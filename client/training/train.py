@@ -44,8 +44,8 @@ def train(
     restarted party, or a simulated one, trains to the same result.
     """
     seed = _checksum(module) if seed is None else seed
-    x, y = torch.from_numpy(examples.x), label_tensor(examples)
-    if x.ndim == 2:
+    x, y = examples.inputs, label_tensor(examples)
+    if len(x.shape) == 2:
         settings = settings.for_rows(len(examples))
     # The loss is prepared first, since it tries the model on examples that are on the CPU.
     prepare = (
@@ -58,7 +58,7 @@ def train(
             layer.training = False  # or a frozen batch norm would still update its statistics
         for _ in range(settings.epochs):
             for batch in _mini_batches(len(examples), settings.batch_size):
-                update(x.index_select(0, batch).to(device), y[batch].to(device))
+                update(torch.from_numpy(x[batch.numpy()]).to(device), y[batch].to(device))
         module.zero_grad()
     module.eval()
     if not all(bool(parameter.detach().sum().isfinite()) for parameter in module.parameters()):
@@ -67,11 +67,11 @@ def train(
 
 def training_loss(module: nn.Module, examples: Examples, settings: TrainingSettings) -> float:
     """The loss that `train` minimises, on a fixed sample of the examples."""
-    x, y = torch.from_numpy(examples.x), label_tensor(examples)
+    x, y = examples.inputs, label_tensor(examples)
     loss = _loss(module, examples, settings)
     stride = -(-len(examples) // _SAMPLED_EXAMPLES)
     with torch.no_grad():
-        return float(loss(x[::stride], y[::stride]))
+        return float(loss(torch.from_numpy(x[::stride]), y[::stride]))
 
 
 def check_model(module: nn.Module, examples: Examples) -> None:
@@ -128,7 +128,7 @@ def _mini_batches(count: int, size: int) -> list[Tensor]:
 
 
 def _loss(module: nn.Module, examples: Examples, settings: TrainingSettings) -> _BatchLoss:
-    x, y, kind = torch.from_numpy(examples.x), label_tensor(examples), examples.kind
+    x, y, kind = torch.from_numpy(examples.inputs[:2]), label_tensor(examples), examples.kind
     logits, losses = logits_for(module, x, kind), loss_of(kind)
     with torch.no_grad():
         outputs = logits(module.eval()(x[:1])).shape[1]

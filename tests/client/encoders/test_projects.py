@@ -14,6 +14,8 @@ from covey.client.cli.main import main
 from covey.client.data.schema import Schema
 from covey.client.project.data import founding_data, party_examples
 from covey.client.project.encoder_choice import encoded_inputs
+from covey.client.project.model_code import build_model
+from covey.client.simulation.settings import Simulation
 
 WORDS = """
 import zlib
@@ -127,6 +129,16 @@ def test_a_site_and_a_user_of_the_model_get_the_organizers_inputs(founded, tmp_p
         encoded_inputs(site, schema)
     with pytest.raises(api.CoveyError, match="holds images; the model takes text"):
         encoded_inputs(np.zeros((2, 8, 8), np.uint8), schema, encoder)
+
+
+def test_the_defaults_follow_from_the_encoder_and_give_way_to_the_users(founded):
+    project, schema, _ = founded
+    assert len([*build_model(project, schema).parameters()]) == 2
+    assert project.config.training.learning_rate == 0.005
+    assert Simulation.from_names({"encoder": "makers/small"}).model == "linear"
+    assert Simulation.from_names({"encoder": "makers/small"}).training.learning_rate == 0.005
+    edit(project.folder / "covey.toml", "# learning_rate = 0.05", "learning_rate = 0.05")
+    assert Simulation.from_names({"project": project.folder}).training.learning_rate == 0.05
 
 
 @pytest.mark.parametrize(
