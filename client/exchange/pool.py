@@ -23,6 +23,7 @@ _FEWEST_TO_TELL = 6
 _FEWEST_OF_A_CLASS = 2
 # For each example of a batch: what six events give that each come before a third of it.
 _FEWEST_PAIRS_EACH = 2
+_ENCODED_AT_ONCE = 256  # `encode` takes eight bytes for each value
 _TRIAL_BATCHES, _MOST_DRAWS = 9, 100
 
 logger = logging.getLogger(__name__)
@@ -40,7 +41,9 @@ class Pool:
     ) -> None:
         if target.kind is TaskKind.NUMBER:
             whole_targets(examples.y)  # or a round would be stuck with a batch that has no proof
-        self._inputs, self._labels = encoding.encode(examples.x), examples.y
+        starts = range(0, len(examples), _ENCODED_AT_ONCE)
+        parts = [encoding.encode(examples.inputs[at : at + _ENCODED_AT_ONCE]) for at in starts]
+        self._inputs, self._labels = np.concatenate(parts), examples.y
         self._target, self._metric, self._batches = target, metric, batches
         self._groups = _groups(target.kind, examples.y)
         self._fresh = {row.tobytes(): place for place, row in enumerate(self._inputs)}
