@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from covey.client.data.cells import as_number
 from covey.client.data.examples import DataError
 from covey.client.data.names import column_key, listed, spellings
-from covey.prover.limits import MAX_CLASSES
+from covey.prover.limits import MAX_LABELS
 from covey.prover.tallies.task import TaskKind
 
 Label = str | Sequence[str] | None
@@ -58,7 +58,7 @@ def numeric_labels(
         raise DataError(f"{origin}: the task {kind} needs labels that are numbers, not text")
     table = labels.astype(np.float64)
     table = table[:, None] if table.ndim == 1 else table
-    most = {TaskKind.LABELS: MAX_CLASSES, TaskKind.NUMBER: 1, TaskKind.SURVIVAL: 2}[kind]
+    most = {TaskKind.LABELS: MAX_LABELS, TaskKind.NUMBER: 1, TaskKind.SURVIVAL: 2}[kind]
     least = 1 if kind is TaskKind.LABELS else most
     if table.ndim != 2 or not least <= table.shape[1] <= most:
         needs = {1: "one number", 2: "a time and an event"}.get(most, f"1 to {most} labels")

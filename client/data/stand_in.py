@@ -18,7 +18,7 @@ from covey.client.data.labels import Labelling
 from covey.client.data.names import absent_columns, category_key, column_key, listed
 from covey.client.data.percentiles import spread_like
 from covey.client.data.summary import ColumnSummary, Summary
-from covey.prover.limits import MAX_CLASSES
+from covey.prover.limits import MAX_COUNTED_VALUES
 from covey.prover.tallies.task import TaskKind
 
 _ROWS = 2000
@@ -149,7 +149,7 @@ def _categories(
             if not typed or category_key(name) in names:
                 names.setdefault(category_key(name), name)
                 rows[category_key(name)] += found
-    common = rows.most_common(MAX_CLASSES + 1)
+    common = rows.most_common(MAX_COUNTED_VALUES + 1)
     places = np.repeat(np.arange(len(common)), _shares([found for _, found in common], count))
     return tuple(names[key] for key, _ in common), places.astype(np.float64)
 

@@ -13,7 +13,7 @@ from covey.client.data.dictionary import Value, as_cell
 from covey.client.data.examples import FIRST_DAY, Cells, ColumnKind, Content, DataError, RawData
 from covey.client.data.percentiles import FEWEST_ROWS, coarse_percentiles
 from covey.prover import formats
-from covey.prover.limits import MAX_CLASSES
+from covey.prover.limits import MAX_COUNTED_VALUES, MAX_LABELS
 from covey.prover.tallies.task import TaskKind
 
 MAX_SUMMARY_BYTES = 1 << 24
@@ -31,7 +31,7 @@ class ColumnSummary(StrictModel):
     name: str
     kind: ColumnKind | None = None
     missing: int = Field(default=0, ge=0)
-    counts: dict[str, Rows] = Field(default_factory=dict, max_length=MAX_CLASSES)
+    counts: dict[str, Rows] = Field(default_factory=dict, max_length=MAX_COUNTED_VALUES)
     percentiles: dict[Percent, Value] = Field(default_factory=dict)
 
     @model_validator(mode="after")
@@ -45,7 +45,7 @@ class Summary(StrictModel):
     version: int
     rows: Rows
     task: TaskKind
-    labels: tuple[ColumnSummary, ...] = Field(min_length=1, max_length=MAX_CLASSES, fail_fast=True)
+    labels: tuple[ColumnSummary, ...] = Field(min_length=1, max_length=MAX_LABELS, fail_fast=True)
     columns: tuple[ColumnSummary, ...] = Field(min_length=1, fail_fast=True)
 
     @model_validator(mode="after")
@@ -96,7 +96,7 @@ def _of_column(name: str, content: Content, cells: Cells) -> ColumnSummary:
         names = content.categories or ("no", "yes")
         common = Counter((filled != 0 if not content.categories else filled).astype(int).tolist())
         # In the order of the names, since that of the exact counts would tell of single rows.
-        counts = sorted(common.most_common(MAX_CLASSES))
+        counts = sorted(common.most_common(MAX_COUNTED_VALUES))
         told = {"counts": {names[at]: _in_tens(rows) for at, rows in counts if rows >= FEWEST_ROWS}}
     elif content.kind is ColumnKind.DATE:
         days = coarse_percentiles(filled).items()

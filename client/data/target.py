@@ -17,12 +17,15 @@ from covey.client.data.names import (
     nearest,
     spellings,
 )
-from covey.prover.limits import MAX_CLASSES
+from covey.prover.limits import MAX_CLASSES, MAX_LABELS
 from covey.prover.network.outliers import without_wild_values
 from covey.prover.tallies.task import Task, TaskKind
 
 # Others write these, and a report of a million faults would take gigabytes.
 Names = Annotated[tuple[str, ...], FailFast()]
+
+# More values than this are taken for classes only if they have so many examples on average.
+_ALWAYS_CLASSES, _USUAL_CLASS_SIZE = 256, 10
 
 
 class Target(BaseModel):
@@ -46,8 +49,9 @@ class Target(BaseModel):
             raise ValueError(f"the task {self.kind} has no classes")
         for kind, field in (TaskKind.CLASS, "classes"), (TaskKind.LABELS, "label_columns"):
             names, least = getattr(self, field), 2 if kind is TaskKind.CLASS else 1
-            if self.kind is kind and not least <= len(set(names)) == len(names) <= MAX_CLASSES:
-                raise ValueError(f"{field} must be {least} to {MAX_CLASSES} different names")
+            most = MAX_CLASSES if kind is TaskKind.CLASS else MAX_LABELS
+            if self.kind is kind and not least <= len(set(names)) == len(names) <= most:
+                raise ValueError(f"{field} must be {least} to {most} different names")
         count = 2 if self.kind is TaskKind.SURVIVAL else 1
         if self.kind is not TaskKind.LABELS and len(self.label_columns) not in (0, count):
             raise ValueError(f"the task {self.kind} has {count} label_columns, or none")
@@ -122,6 +126,11 @@ def fit_target(raw: RawData, classes: Sequence[str] | None = None) -> Target:
         return Target(kind=raw.kind, label_columns=names)
     if classes is None:
         classes = in_natural_order(set(spellings(np.unique(labels)).values()))
+        if len(classes) > max(_ALWAYS_CLASSES, len(labels) // _USUAL_CLASS_SIZE):
+            raise DataError(
+                f"{raw.origin} has {len(classes)} classes ({listed(classes)}) in {len(labels)} "
+                "examples: if the label is a number, set the task, or else list the `classes`"
+            )
     classes = list(dict.fromkeys(spellings(classes).values()))
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise DataError(

@@ -93,7 +93,6 @@ contract Verifier is IVerifier {
         challenges.setLambda(circuit, transcript.challenge());
 
         uint256 claim = _checkProducts(circuit, challenges, transcript, at.multipliers);
-        challenges.sumAxes(circuit.publicAxes, circuit.cellAxes);
         claim = minus(claim, Claims.publicTotal(circuit, challenges.values, at.outputs));
         claim = Sumcheck.run(
             transcript,
@@ -134,6 +133,7 @@ contract Verifier is IVerifier {
             uint256 mu = challenges.mu = transcript.challenge();
             challenges.weighFactors(circuit);
             challenges.evaluateScalars(circuit, multipliers);
+            challenges.sumAxes(circuit.publicAxes, circuit.cellAxes);
 
             for (uint256 factor = circuit.factorCount; factor != 0;) {
                 claim = times(plus(claim, scalarAt(factors, --factor)), mu);

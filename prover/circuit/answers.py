@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from covey.prover.constraints.builder import Builder, Integers, LayerTrace
+from covey.prover.constraints.calculation import constrain_ramp
 from covey.prover.constraints.relations import (
     BYTE_VALUES,
     Index,
@@ -13,13 +14,12 @@ from covey.prover.constraints.relations import (
     Scalar,
     Term,
     Value,
+    byte_count,
     shifted,
     shifted_product,
     total,
 )
 from covey.prover.network.inference import predict
-
-PREDICTIONS = PublicVector(in_outputs=True, offset=0, width=1)
 
 
 class LayerResult:
@@ -67,11 +67,12 @@ def publish_signature(
 
 def constrain_predictions(builder: Builder, logits: LayerResult) -> None:
     label, sample = logits.indices
+    classes = PublicVector(in_outputs=True, offset=0, width=byte_count(max(label.size - 1, 1)))
     if label.size > 1:
-        constrain_argmax(builder, logits, PublicTerm(PREDICTIONS, sample, -1))
+        constrain_argmax(builder, logits, PublicTerm(classes, sample, -1))
         return
     positive = total(above_zero(builder, "class", logits)[0, sample])
-    builder.require("class is published", (sample,), positive, PublicTerm(PREDICTIONS, sample, -1))
+    builder.require("class is published", (sample,), positive, PublicTerm(classes, sample, -1))
 
 
 def above_zero(builder: Builder, name: str, result: LayerResult) -> Value:
@@ -106,33 +107,41 @@ def constrain_argmax(
 
     It has the largest `256 logit - class`, so a tie goes to the lowest.
     `256 top - prediction` is at least every such key and equal to a chosen one. Both classes are
-    bytes, so the chosen class is the prediction.
+    bytes, so the chosen class is the prediction. Past 256 classes, read 256^2 and two bytes.
     """
     at = label, sample = logits.indices
-    labels = np.arange(label.size)[:, None]
+    labels, base = np.arange(label.size)[:, None], BYTE_VALUES ** byte_count(label.size - 1)
 
     def tops(trace: LayerTrace) -> Integers:
         return np.asarray(logits.values(trace).max(axis=0) + logits.largest)
 
     def gaps(trace: LayerTrace) -> Integers:
-        keys = BYTE_VALUES * logits.values(trace) - labels
+        keys = base * logits.values(trace) - labels
         return np.asarray(keys.max(axis=0) - keys)
 
     def choices(trace: LayerTrace) -> Integers:
         return np.asarray(labels == predict(logits.values(trace)), np.int64)
 
     top = builder.private("top", (sample,), tops, 2 * logits.largest) - logits.largest
-    gap = builder.private("lead", at, gaps, BYTE_VALUES * (2 * logits.largest + 1))
+    gap = builder.private("lead", at, gaps, base * (2 * logits.largest + 1))
     chosen = builder.private("winner", at, choices)
     builder.require(
         "leads",
         at,
-        total((BYTE_VALUES * top)[(sample,)]),
+        total((base * top)[(sample,)]),
         minus_prediction,
-        *logits.times(-BYTE_VALUES),
-        PublicTerm(builder.constant(bytes(range(label.size))), label, 1),
+        *logits.times(-base),
+        _class_numbers(builder, label),
         total(gap[at]).times(-1),
     )
     builder.require("winner has no lead", at, total(chosen[at], gap[at]))
     builder.require("one winner", (sample,), total((label.size * chosen - 1)[at], over=(label,)))
     return chosen
+
+
+def _class_numbers(builder: Builder, label: Index) -> Term | PublicTerm:
+    if label.size <= BYTE_VALUES:
+        return PublicTerm(builder.constant(bytes(range(label.size))), label, 1)
+    ramp = builder.private("classes", (label,), lambda _: np.arange(label.size), label.size - 1)
+    constrain_ramp(builder, "classes", ramp)
+    return total(ramp[(label,)])

@@ -111,6 +111,7 @@ class Product:
     pointwise: bool
     factors: tuple[int, ...]
     shifts: tuple[Scalar, ...]
+    weights: tuple[Axis, ...] = ()  # of each free index that several factors read
 
 
 @dataclass(frozen=True)
@@ -291,14 +292,19 @@ class Circuit(Constraints):
             return 0
         samples = self.data.samples
         with_predictions = self.signature_rule.outputs_length(self.architecture, samples)
-        return with_predictions - samples + self._signature_offset
+        return (
+            with_predictions - samples * self.architecture.prediction_bytes + self._signature_offset
+        )
 
     @property
     def _signature_offset(self) -> int:
-        return self.scorecard.length if self.scorecard else self.batch_size
+        classes = self.batch_size * self.architecture.prediction_bytes
+        return self.scorecard.length if self.scorecard else classes
 
     def signature(self, outputs: bytes) -> NDArray[np.bool_]:
         """The activation signature in a statement's outputs, as [neurons that publish, probes]."""
         samples = self.data.samples
-        rows = bytes(samples) + outputs[self._signature_offset :]
+        rows = (
+            bytes(samples * self.architecture.prediction_bytes) + outputs[self._signature_offset :]
+        )
         return Outputs.decode(self.architecture, samples, self.signature_rule, rows).signature

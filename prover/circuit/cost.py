@@ -35,6 +35,7 @@ def estimate_gas(circuit: Constraints) -> int:
     readings = [term.reading for term in circuit.linear_terms]
     readings += [factor.reading for factor in circuit.factors]
     axes = {axis for reading in readings for axis in reading.axes}
+    axes |= {axis for term in circuit.products for axis in term.weights}
     live = {axis.over_live_places() for found in readings if found.constant for axis in found.axes}
     return (
         _FIXED_GAS

@@ -147,7 +147,7 @@ def _scalar(scalar: Scalar, times: int = 1) -> _Value:
 
 def _product(circuit: Constraints, term: Product) -> _Record:
     variables = circuit.factors[term.factors[0]].variables if term.pointwise else 0
-    head = _operands(_FIRST_WEIGHT + term.relation, _scalar(term.coefficient), [], ())
+    head = _operands(_FIRST_WEIGHT + term.relation, _scalar(term.coefficient), [*term.weights], ())
     factors = zip(term.factors, map(_scalar, term.shifts), strict=True)
     return [*head, bytes([variables, len(term.factors)]), *chain(*factors)]
 

@@ -1,5 +1,7 @@
 """Turns relations into readings, by saying which weights each index of each view gets."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from covey.prover.circuit.circuit import (
@@ -15,6 +17,7 @@ from covey.prover.circuit.circuit import (
 )
 from covey.prover.constraints.relations import (
     Index,
+    Joined,
     Position,
     PublicTerm,
     Relation,
@@ -70,9 +73,14 @@ class Lowering:
         self.linear_terms.append(LinearTerm(relation, term.coefficient, reading))
 
     def _add_product(self, relation: int, free: Runs, term: Term) -> None:
-        """Lower a product. The indices that its views share become the sumcheck's variables."""
-        pointwise = not term.over
-        shared = _stacked(tuple(free) if pointwise else term.over, Source.PRODUCTS)
+        """Lower a product. The indices that its views share become the sumcheck's variables.
+
+        A free one among them keeps its weights, by which the verifier multiplies the product.
+        """
+        pointwise = not term.over and all(_is_whole(view, free) for view in term.views)
+        readers = Counter(index for view in term.views for index in _indices(view))
+        kept = tuple(index for index in free if readers[index] > 1)
+        shared = _stacked((*kept, *term.over), Source.PRODUCTS)
         self.variables = max(self.variables, _bits(shared))
         unread = _repeats(free, set().union(*map(_indices, term.views)))
         readings = [self._reading(view, free | shared) for view in term.views[:-1]]
@@ -80,13 +88,18 @@ class Lowering:
         factors = [Factor(reading, _bits(shared)) for reading in readings]
         numbers = tuple(self.factors.setdefault(factor, len(self.factors)) for factor in factors)
         shifts = term.shifts or (Scalar(0),) * len(numbers)
-        self.products.append(Product(relation, term.coefficient, pointwise, numbers, shifts))
+        weights = (
+            () if pointwise else tuple(Axis(_full(free[at]), _full(shared[at])) for at in kept)
+        )
+        self.products.append(
+            Product(relation, term.coefficient, pointwise, numbers, shifts, weights)
+        )
 
     def _reading(self, view: View, runs: Runs, repeats: tuple[Run, ...] = ()) -> Reading:
-        shape = view.value.shape
+        positions, shape = zip(*_split_axes(view), strict=True)
         axes = tuple(
             _axis(position, runs, Run(Source.CELLS, sum(map(bits_for, shape[at + 1 :])), length))
-            for at, (position, length) in enumerate(zip(view.positions, shape, strict=True))
+            for at, (position, length) in enumerate(zip(positions, shape, strict=True))
         )
         parts = tuple((self.addresses[tensor], weight) for tensor, weight in view.value.parts)
         return Reading(axes, parts, view.value.constant, repeats)
@@ -99,6 +112,25 @@ def _stacked(indices: tuple[Index, ...], source: Source) -> Runs:
         for at, index in enumerate(indices)
         if index.size > 1
     }
+
+
+def _full(run: Run) -> Run:
+    return run._replace(size=1 << run.bits)
+
+
+def _is_whole(view: View, free: Runs) -> bool:
+    """Whether the view's tensor is just the free indices, in their order."""
+    axes = zip(view.positions, view.value.shape, strict=True)
+    return [axis for axis in axes if axis[1] > 1] == [(index, index.size) for index in free]
+
+
+def _split_axes(view: View) -> Iterator[tuple[Position, int]]:
+    """Each position with its axis's length. Groups of 2^k members make two plain axes."""
+    for position, length in zip(view.positions, view.value.shape, strict=True):
+        if isinstance(position, Joined) and position.inner.size.bit_count() == 1:
+            yield from ((index, index.size) for index in (position.outer, position.inner))
+        else:
+            yield position, length
 
 
 def _bits(runs: Runs) -> int:

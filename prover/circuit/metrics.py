@@ -10,6 +10,7 @@ from covey.prover.circuit.data import constrain_labels
 from covey.prover.circuit.pairs import Scores, Shares, auc_shares, concordance_shares
 from covey.prover.circuit.rounding import rounded_share
 from covey.prover.constraints.relations import (
+    MULTIPLIER_LIMIT,
     Index,
     PublicTerm,
     PublicVector,
@@ -19,7 +20,7 @@ from covey.prover.constraints.relations import (
     total,
 )
 from covey.prover.constraints.worksheet import Worksheet
-from covey.prover.layers.rescale import MULTIPLIER_LIMIT, UNIT
+from covey.prover.layers.rescale import UNIT
 from covey.prover.network.inference import predict
 from covey.prover.tallies.counting import OUTPUT_MULTIPLIERS
 from covey.prover.tallies.scorecard import Scorecard, rounding_unit
@@ -95,7 +96,9 @@ class _Counter:
         if self.task.binary_labels:
             return self.sheet.is_positive("answers", self.at, *self._scores)
         builder, logits, at = self.sheet.builder, self.logits, (self.example,)
-        named = builder.private("class", at, lambda trace: predict(logits.values(trace)))
+        named = builder.private(
+            "class", at, lambda trace: predict(logits.values(trace)), self.label.size - 1
+        )
         return constrain_argmax(builder, logits, total(named[at]).times(-1))
 
     @cached_property

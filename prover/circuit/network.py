@@ -6,11 +6,13 @@ from functools import partial
 from covey.prover.circuit.answers import LayerResult, constrain_predictions, constrain_signature
 from covey.prover.circuit.data import DataLayout
 from covey.prover.circuit.metrics import constrain_tallies
-from covey.prover.constraints.builder import Builder, Bytes, LayerTrace
-from covey.prover.constraints.relations import Index, PublicVector, Value, total
+from covey.prover.constraints.builder import Activations, Builder, LayerTrace
+from covey.prover.constraints.calculation import Calculation
+from covey.prover.constraints.relations import Index, PublicVector, Value, shifted, total
 from covey.prover.constraints.worksheet import Worksheet
 from covey.prover.layers import rescale
 from covey.prover.layers.base import ByteLayer, Cell, Operand, SumLayer
+from covey.prover.layers.gadget import GadgetLayer
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.hidden import OUTPUT_SCALE_DIGITS, multiplier_limbs
 from covey.prover.network.inference import centre, result
@@ -25,7 +27,8 @@ def constrain_network(
     sheet = start_sheet(architecture, scorecard)
     builder, batch_size = sheet.builder, data.inputs.shape[-1]
     result_of = constrain_layers(sheet, architecture, Value.of_limbs([data.inputs]), scorecard)
-    offset, width = scorecard.length if scorecard else batch_size, rule.bytes_per_neuron(batch_size)
+    offset = scorecard.length if scorecard else batch_size * architecture.prediction_bytes
+    width = rule.bytes_per_neuron(batch_size)
     for node in rule.publishing_nodes(architecture):
         probed = result_of(node, rule.probe_count(batch_size))
         constrain_signature(builder, probed, PublicVector(True, offset, width))
@@ -51,29 +54,45 @@ def constrain_layers(
 ) -> Callable[[int, int], LayerResult]:
     """State every layer. What is returned gives a node's result on so many of the first inputs."""
     builder, batch_size = sheet.builder, inputs.shape[-1]
-    operands = [Operand(inputs, architecture.input.zero_point)]
+    operands = [Operand(_input_numbers(builder, architecture, inputs), architecture.zero_points[0])]
     multiplier = scorecard.multiplier_count if scorecard else 0
     for node, layer in architecture.nodes.items():
         if architecture.is_exact(node):
             break
-        builder.layer = node
-        cell = Cell.over(architecture.shapes[node], batch_size)
-        output = Operand(builder.private("output", cell, _output), architecture.zero_points[node])
-        if isinstance(layer, ByteLayer):
-            layer.constrain(builder, operands[layer.sources[0]].raw, output.raw, cell)
+        builder.layer, port = node, architecture.port(node)
+        cell, sources = Cell.over(port.shape, batch_size), [operands[at] for at in layer.sources]
+        if isinstance(layer, GadgetLayer):
+            output = layer.calculate(Calculation(builder, multiplier), sources, cell)
+        elif isinstance(layer, ByteLayer):
+            output = builder.private("output", cell, _output, port.top)
+            layer.constrain(builder, sources[0].raw, output, cell)
         else:
+            output = builder.private("output", cell, _output)
             scaled = [
                 builder.multiplied(term, multiplier + place)
-                for place, source in enumerate(layer.sources)
-                for term in layer.terms(builder, operands[source], cell)
+                for place, source in enumerate(sources)
+                for term in layer.terms(builder, source, cell)
             ]
-            rescale.constrain(builder, scaled, output.zero_point, output.raw, cell)
-            multiplier += len(layer.sources)
-        operands.append(output)
+            rescale.constrain(builder, scaled, port.zero_point, output, cell)
+        multiplier += architecture.multiplier_counts.get(node, 0)
+        operands.append(Operand(output, port.zero_point))
     return partial(_result, builder, architecture, operands)
 
 
-def _output(trace: LayerTrace) -> Bytes:
+def _input_numbers(builder: Builder, architecture: Architecture, inputs: Value) -> Value:
+    """The input's values. Those of several bytes are copied, so that each byte is a tensor."""
+    port, width = architecture.port(0), architecture.input.width
+    if width == 1:
+        return inputs
+    builder.layer, cell = 1, Cell.over(port.shape, inputs.shape[-1])  # layer 1 reads the input
+    numbers = builder.private("input", cell, lambda trace: trace.inputs[0], port.top)
+    planes = (shifted(cell.channel, place * cell.channel.size) for place in range(width))
+    limbs = (total(inputs[at, *cell[1:]]).times(256**place) for place, at in enumerate(planes))
+    builder.require("input", cell, *limbs, total(numbers[cell]).times(-1))
+    return numbers
+
+
+def _output(trace: LayerTrace) -> Activations:
     return trace.output
 
 
@@ -91,4 +110,4 @@ def _result(
         largest = layer.largest_sum(architecture.shapes[source], None)
         return LayerResult(indices, layer.terms(builder, operands[source], cell), values, largest)
     centred = operands[node].centred[(cell.channel, *centre(architecture, node), cell.sample)]
-    return LayerResult(indices, [total(centred)], values, 255)
+    return LayerResult(indices, [total(centred)], values, architecture.port(node).top)

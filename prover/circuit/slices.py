@@ -18,7 +18,6 @@ from covey.prover.circuit.compile import Draft, assemble
 from covey.prover.circuit.data import DataLayout
 from covey.prover.circuit.metrics import constrain_tallies
 from covey.prover.circuit.network import constrain_layers, start_sheet
-from covey.prover.constraints.builder import Bytes, LayerTrace
 from covey.prover.constraints.relations import (
     Index,
     PublicVector,
@@ -108,7 +107,9 @@ def _compile_slice(last: Circuit, start: int) -> Circuit:
     # The copy puts the slice's inputs under the witness's range check.
     builder.layer = 1
     at = *features, sample = indices_of((*shard.shape, size))
-    inputs = builder.private("inputs", at, _first_input)
+    inputs = builder.private(
+        "inputs", at, lambda trace: architecture.input.planes(trace.inputs[0], 0)
+    )
     committed = total(Value.of_limbs([shard.inputs])[*features, shifted(sample, start)])
     builder.require("inputs are the batch's", at, committed, total(inputs[at]).times(-1))
     result_of = constrain_layers(sheet, architecture, inputs, last.scorecard)
@@ -129,10 +130,6 @@ def _compile_slice(last: Circuit, start: int) -> Circuit:
     draft = Draft(sheet, architecture, shard, rule, card, shard.placed, carries)
     circuit = assemble(replace(draft, ranges_weights=False), last.column_power, last.weight_power)
     return replace(circuit, publishes=False)
-
-
-def _first_input(trace: LayerTrace) -> Bytes:
-    return trace.inputs[0]
 
 
 @lru_cache(maxsize=8)

@@ -22,6 +22,7 @@ from covey.prover.constraints.relations import (
 
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
+Activations = NDArray[np.unsignedinteger[Any]]  # bytes, or numbers of several
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,14 @@ class LayerTrace:
     """What one layer computed on a batch. Arrays are [channels, height, width, batch].
 
     `wide` is a summing layer's result before it is cut down to the byte `output`. Exact logits
-    have only the first, and a layer from bytes to bytes only the second.
+    have only the first, and all other layers only the second. `hints` is the witness of a layer
+    that is made of gadgets, by name.
     """
 
-    inputs: list[Bytes]
+    inputs: list[Activations]
     wide: Integers
-    output: Bytes
+    output: Activations
+    hints: dict[str, NDArray[np.integer[Any]]] = field(default_factory=dict)
 
 
 Recipe = Callable[[LayerTrace], NDArray[np.integer[Any]]]
@@ -70,6 +73,7 @@ class Builder:
     lookups: list[TableLookup] = field(default_factory=list)
     constants: bytearray = field(default_factory=bytearray)
     hidden_multipliers: list[Value] = field(default_factory=list)
+    shared: dict[str, Value] = field(default_factory=dict)  # constant tensors, stated only once
 
     def private(
         self, name: str, indices: tuple[Index, ...], recipe: Recipe, largest: int = 255
@@ -93,8 +97,8 @@ class Builder:
         views = (*term.views, self.hidden_multipliers[multiplier][(0,)])
         return replace(term, views=views, over=term.over or (Index("once", 1),))
 
-    def look_up(self, source: Value, output: Value, table: bytes) -> None:
-        self.lookups.append(TableLookup(self.qualified("table"), source, output, table))
+    def look_up(self, source: Value, output: Value, table: bytes, name: str = "table") -> None:
+        self.lookups.append(TableLookup(self.qualified(name), source, output, table))
 
     def constant(self, entries: bytes) -> PublicVector:
         """Make a vector of bytes part of the circuit."""

@@ -40,6 +40,11 @@ class Slide:
     offset: int
 
 
+@dataclass(frozen=True)
+class Joined(Slide):
+    """The position `inner.size * outer + inner`, on an axis that is read as two."""
+
+
 Position = Index | Slide | int
 
 
@@ -50,6 +55,13 @@ def indices_of(shape: tuple[int, ...]) -> tuple[Index, ...]:
 def shifted(index: Index, offset: int) -> Slide:
     """The position `index + offset`. A verifier's work on it is logarithmic in the index's size."""
     return Slide(index, 1, Index("no tap", 1), offset)
+
+
+def joined(outer: Index, inner: Index) -> Position:
+    """The place of member `inner` of group `outer`, on an axis that holds just those groups."""
+    if min(outer.size, inner.size) == 1:
+        return outer if outer.size > 1 else inner
+    return Joined(outer, inner.size, inner, 0)
 
 
 class Section(IntEnum):
@@ -97,6 +109,12 @@ class Value:
     def shape(self) -> tuple[int, ...]:
         return self.parts[0][0].shape
 
+    @property
+    def largest(self) -> int:
+        """A bound on its size, whatever bytes its tensors hold."""
+        low, high = (sum(end(by, 0) for _, by in self.parts) * 255 for end in (min, max))
+        return max(abs(self.constant + low), abs(self.constant + high))
+
     def limb(self, place: int) -> "Value":
         return Value.of_limbs([self.parts[place][0]])
 
@@ -126,6 +144,7 @@ class View:
 
 # A scalar's variable is a place in the list [1, beta, multiplier 0, multiplier 1, ...].
 ONE, BETA, FIRST_MULTIPLIER = range(3)
+MULTIPLIER_LIMIT = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -140,8 +159,9 @@ class Scalar:
 class Term:
     """`coefficient * (prod(view + shift) - prod(shift))`, summed over the indices in `over`.
 
-    Several views with nothing to sum over make a pointwise product: each must read every free
-    index, in order. Otherwise each free index may appear in one view at most.
+    Only a pointwise product has shifts: one of whole tensors, each read at the free indices in
+    their order. In any other product, the prover's work grows with the indices that are summed
+    over, and with the free ones that two views share.
     """
 
     views: tuple[View, ...]
@@ -152,6 +172,9 @@ class Term:
     def times(self, constant: int, variable: int = ONE) -> "Term":
         """Scale a term whose coefficient has no variable yet."""
         return replace(self, coefficient=Scalar(self.coefficient.constant * constant, variable))
+
+    def negated(self) -> "Term":
+        return self.times(-1, self.coefficient.variable)
 
     def reading(self, index: Index, position: Position) -> "Term":
         """The same term, with `position` wherever a view is read at `index`."""

@@ -1,13 +1,13 @@
-"""What all layers share. An activation is a byte, and stands for `(byte - zero point) * scale`."""
+"""What all layers share. An activation is an integer `a` for `(a - zero point) * scale`."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.constraints.builder import Builder, Bytes, Integers
+from covey.prover.constraints.builder import Activations, Builder, Bytes, Integers
 from covey.prover.constraints.relations import Index, Tensor, Term, Value
 from covey.prover.errors import CoveyError
 from covey.prover.layers.functions import Floats
@@ -36,12 +36,54 @@ class Cell(NamedTuple):
         return cls(*map(Index, cls._fields, (*shape, batch_size)))
 
 
+class RowFormat(NamedTuple):
+    """The bytes of each of a neuron's weights, of its bias and of its divisor, if it has one."""
+
+    weight: int = 1
+    bias: int = 3
+    divisor: int = 0
+
+    @property
+    def weight_offset(self) -> int:
+        """Signed numbers are committed with an offset, which takes their sign away."""
+        return 1 << 8 * self.weight - 1
+
+    @property
+    def bias_offset(self) -> int:
+        return 1 << 8 * self.bias - 1
+
+    @property
+    def weight_type(self) -> np.dtype[Any]:
+        return np.dtype(f"i{self.weight}")
+
+    @property
+    def bias_type(self) -> np.dtype[Any]:
+        return np.dtype(np.int64 if self.divisor else np.int32)
+
+
+PLAIN_ROWS = RowFormat()
+
+
 @dataclass(frozen=True)
 class Parameters:
-    """A linear layer's integers: weights [neurons, channels, height, width], bias [neurons]."""
+    """A layer's integers: weights [neurons, channels, height, width], then one for each neuron."""
 
-    weights: NDArray[np.int8]
-    bias: NDArray[np.int32]
+    weights: NDArray[np.signedinteger[Any]]
+    bias: NDArray[np.signedinteger[Any]]
+    divisors: Integers | None = None
+    row_format: RowFormat = PLAIN_ROWS
+
+
+class Port(NamedTuple):
+    """What the architecture says of a node's output."""
+
+    shape: Shape
+    bits: int
+    zero_point: int
+
+    @property
+    def top(self) -> int:
+        return (1 << self.bits) - 1
 
 
 class Operand(NamedTuple):
@@ -54,6 +96,11 @@ class Operand(NamedTuple):
     def centred(self) -> Value:
         return self.raw - self.zero_point
 
+    @property
+    def port(self) -> Port:
+        channels, height, width, _ = self.raw.shape
+        return Port((channels, height, width), 8 * len(self.raw.parts), self.zero_point)
+
 
 class Sizing(NamedTuple):
     """What a layer is quantised from, and the scale that its output should get."""
@@ -62,7 +109,9 @@ class Sizing(NamedTuple):
     scale: float
     is_fixed: bool  # a later layer needs exactly this scale
     is_exact: bool  # the sums are the logits, and never become bytes
-    rows: tuple[Floats, Floats] | None  # weights and bias, on the source's centred bytes
+    rows: tuple[Floats, Floats] | None  # weights and bias, on the source's centred integers
+    ports: tuple[Port, ...] = ()
+    source_means: Floats | None = None  # what each of the source's channels holds on average
 
 
 class Quantised(NamedTuple):
@@ -73,13 +122,14 @@ class Quantised(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class BaseLayer(ABC):
-    """What every layer has. Each kind is a `SumLayer` or a `ByteLayer` in this folder."""
+    """What every layer has. Each kind is a `SumLayer`, a `ByteLayer` or a `GadgetLayer`."""
 
     kind: str
     sources: tuple[int, ...]
 
     can_be_exact: ClassVar[bool] = False  # as the last layer, its sums are the logits
     selects: ClassVar[bool] = False  # it passes values on, so scaling or a ReLU may come before it
+    keeps_bits: ClassVar[bool] = False  # it moves activations of any size, and not only bytes
 
     @abstractmethod
     def output_shape(self, source: Shape) -> Shape: ...
@@ -93,6 +143,9 @@ class BaseLayer(ABC):
 
     def describe(self) -> str:
         return self.kind.replace("_", " ")
+
+    def output_bits(self, source_bits: int) -> int:
+        return source_bits if self.keeps_bits else 8
 
     def weight_shape(self, _source: Shape) -> WeightShape | None:
         return None
@@ -148,7 +201,7 @@ class SumLayer(BaseLayer):
 
 @dataclass(frozen=True, kw_only=True)
 class ByteLayer(BaseLayer):
-    """A layer that maps the bytes of its one source straight to bytes."""
+    """A layer that maps the activations of its one source straight to others, with no sum."""
 
     sources: tuple[int]
     relu: ClassVar[bool] = False
@@ -157,7 +210,7 @@ class ByteLayer(BaseLayer):
     def output_zero_point(self, source_zero_point: int) -> int: ...
 
     @abstractmethod
-    def apply(self, source: Bytes) -> Bytes: ...
+    def apply(self, source: Activations) -> Activations: ...
 
     @abstractmethod
     def constrain(self, builder: Builder, source: Value, output: Value, cell: Cell) -> None:

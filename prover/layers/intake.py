@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.constraints.builder import Builder, Bytes, Integers, LayerTrace
+from covey.prover.constraints.builder import Activations, Builder, Bytes, Integers, LayerTrace
 from covey.prover.constraints.relations import (
     BYTE_VALUES,
     PublicTerm,
@@ -55,6 +55,7 @@ class Intake(ByteLayer):
     features: int
     width: int
     zero_point: int
+    bits: int = 8  # more only for tokens
     lines: tuple[tuple[int, int, int, int], ...] = ()
     secret_lines: tuple[tuple[int, int, int, int], ...] = field(
         default=(), repr=False, metadata={"secret": True}
@@ -66,24 +67,36 @@ class Intake(ByteLayer):
                 f"a proof rescales 1 to {MAX_FEATURES:,} features of an input, "
                 f"not {self.features:,}, each of up to {MAX_WIDTH} bytes"
             )
+        if self.bits not in (8, 16, 24):
+            raise InvalidNetwork(f"an intake gives 8, 16 or 24 bits, not {self.bits}")
         lines = self.lines or self.secret_lines
         if len(lines) not in (0, self.features) or not 0 <= self.zero_point <= 255:
             raise InvalidNetwork("an intake needs a line for each feature, and a byte for zero")
         for place, (gain, offset, low, high) in enumerate(lines):
             fits = 0 <= gain <= self._largest.gain and abs(offset) <= self._largest.offset
-            if not (fits and 0 <= low <= high <= 255):
+            if not (fits and 0 <= low <= high <= self._largest.high):
                 raise InvalidNetwork(
                     f"the model's range for feature {place + 1} is too narrow, or too far from "
                     "zero, for sealed numbers"
                 )
 
     @classmethod
-    def of(cls, width: int, zero_point: int, slopes: Floats, starts: Floats, limits: Bytes) -> Self:
+    def of(
+        cls,
+        width: int,
+        zero_point: int,
+        slopes: Floats,
+        starts: Floats,
+        limits: Activations,
+        bits: int = 8,
+    ) -> Self:
         """The layer for `round(start + slope * signed number)`, within `limits` [2, features].
 
         A number of several bytes is signed by taking off half of its range.
         """
-        layer = cls(sources=(0,), features=len(slopes), width=width, zero_point=zero_point)
+        layer = cls(
+            sources=(0,), features=len(slopes), width=width, zero_point=zero_point, bits=bits
+        )
         unit, zero = 1 << layer.shift, BYTE_VALUES**width // 2 if width > 1 else 0
         lines = []
         for slope, start, low, high in zip(slopes, starts, *limits.tolist(), strict=True):
@@ -100,7 +113,11 @@ class Intake(ByteLayer):
     @property
     def _largest(self) -> Line:
         gain = BYTE_VALUES ** min(self.width + 3, MAX_WIDTH) - 1
-        return Line(gain, (gain + 1) << 8 * self.width + 4, 255, 255)
+        top = (1 << self.bits) - 1
+        return Line(gain, (gain + 1) << 8 * self.width + 4, top, top)
+
+    def output_bits(self, _source_bits: int) -> int:
+        return self.bits
 
     def output_zero_point(self, _source_zero_point: int) -> int:
         return self.zero_point
@@ -110,10 +127,10 @@ class Intake(ByteLayer):
             raise InvalidNetwork(f"an intake of {self.features} features cannot read {source}")
         return self.features, 1, 1
 
-    def apply(self, source: Bytes) -> Bytes:
+    def apply(self, source: Activations) -> Activations:
         low, high = (self._column(name).astype(np.int64) for name in ("low", "high"))
-        output: Bytes = self._levels(source).unclipped.clip(low, high).astype(np.uint8)
-        return output
+        output = self._levels(source).unclipped.clip(low, high)
+        return output.astype(np.min_scalar_type(self._largest.high))
 
     def secret_cells(self, node: int) -> dict[Tensor, Bytes]:
         if self.lines:
@@ -134,9 +151,9 @@ class Intake(ByteLayer):
         if self.lines:  # Public lines tell how few bytes will do.
             steepest, top = max(line[0] for line in self.lines) or 1, BYTE_VALUES**self.width
             ends = (abs(at + gain * x) for gain, at, _, _ in self.lines for x in (0, top))
-            excess = (max(ends) >> self.shift) + BYTE_VALUES
+            excess = (max(ends) >> self.shift) + largest.high + 1
 
-        def private(name: str, size: int = 255) -> Value:
+        def private(name: str, size: int = largest.high) -> Value:
             return builder.private(name, cell, partial(self._witness, name), size)
 
         def less(name: str) -> Term | PublicTerm:
@@ -193,7 +210,7 @@ class Intake(ByteLayer):
         place = Line._fields.index(name)
         return np.array([line[place] for line in lines], object).reshape(-1, 1, 1, 1)
 
-    def _levels(self, source: Bytes) -> _Levels:
+    def _levels(self, source: Activations) -> _Levels:
         return _levels(self, source.tobytes())
 
     def _witness(self, name: str, trace: LayerTrace) -> Integers:

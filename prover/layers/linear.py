@@ -8,33 +8,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.prover.constraints.builder import Builder, Integers
-from covey.prover.constraints.relations import Index, Position, Section, Tensor, Term, Value, total
+from covey.prover.constraints.relations import (
+    MULTIPLIER_LIMIT,
+    Index,
+    Position,
+    Section,
+    Tensor,
+    Term,
+    Value,
+    total,
+)
 from covey.prover.layers.base import (
+    PLAIN_ROWS,
     Cell,
     InvalidNetwork,
     Neurons,
     Operand,
     Parameters,
     Quantised,
+    RowFormat,
     Shape,
     Sizing,
     SumLayer,
     WeightShape,
 )
 from covey.prover.layers.functions import Floats
-from covey.prover.layers.rescale import LARGEST_SCALED, MULTIPLIER_LIMIT, UNIT, coarse
+from covey.prover.layers.rescale import LARGEST_SCALED, UNIT, coarse
 from covey.prover.layers.window import Number, Window
 
-WEIGHT_OFFSET = 1 << 7  # signed numbers are committed with an offset that makes them bytes
-BIAS_OFFSET = 1 << 23
-BIAS_LIMBS = 3
+WEIGHT_OFFSET, BIAS_OFFSET = PLAIN_ROWS.weight_offset, PLAIN_ROWS.bias_offset
 
 
-def parameter_tensors(layer: int, shape: WeightShape) -> list[Tensor]:
-    """The weights, then the bias's limbs. The neuron is the last axis."""
+def parameter_tensors(layer: int, shape: WeightShape, row_format: RowFormat) -> list[list[Tensor]]:
+    """The limbs of the weights, of the bias and of the divisor. The neuron is the last axis."""
+    shapes = {"weights": (*shape[1:], shape[0]), "bias": shape[:1], "divisor": shape[:1]}
     return [
-        Tensor(f"{layer}.weights", Section.WEIGHTS, (*shape[1:], shape[0])),
-        *(Tensor(f"{layer}.bias.{at}", Section.WEIGHTS, shape[:1]) for at in range(BIAS_LIMBS)),
+        [
+            Tensor(f"{layer}.{name}" + f".{at}" * (limbs > 1), Section.WEIGHTS, shapes[name])
+            for at in range(limbs)
+        ]
+        for name, limbs in zip(shapes, row_format, strict=True)
     ]
 
 
@@ -89,8 +102,8 @@ class Linear(SumLayer):
     def terms(self, builder: Builder, source: Operand, cell: Cell) -> list[Term]:
         channels, height, width, _ = source.raw.shape
         shape = self.weight_shape((channels, height, width))
-        weight_bytes, *bias_limbs = parameter_tensors(builder.layer, shape)
-        weights = Value.of_limbs([weight_bytes]) - WEIGHT_OFFSET
+        weight_limbs, bias_limbs, _ = parameter_tensors(builder.layer, shape, PLAIN_ROWS)
+        weights = Value.of_limbs(weight_limbs) - WEIGHT_OFFSET
         bias = Value.of_limbs(bias_limbs) - BIAS_OFFSET
 
         channel = Index("source channel", channels)

@@ -6,13 +6,20 @@ from typing import Literal, Self
 
 import numpy as np
 
-from covey.prover.constraints.builder import Builder, Bytes
+from covey.prover.constraints.builder import Activations, Builder, Bytes
 from covey.prover.constraints.relations import BYTE_VALUES, Value
 from covey.prover.layers.base import ByteLayer, Cell, InvalidNetwork, Quantised, Shape, Sizing
 from covey.prover.layers.functions import FORMULAS, Floats, Pointwise
 
 # Where an activation has no flat ends, its table covers inputs up to this size by default.
 _OPEN_SPAN = 12.0
+
+
+def named_function(text: str) -> Pointwise:
+    name, *constants = text.split(" ")
+    if name not in FORMULAS:
+        raise InvalidNetwork(f"the table {name[:40]!r} is of no known function")
+    return Pointwise(name, tuple(map(float, constants)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,10 +68,7 @@ class Lookup(ByteLayer):
 
     @property
     def pointwise(self) -> Pointwise:
-        name, *constants = self.function.split(" ")
-        if name not in FORMULAS:
-            raise InvalidNetwork(f"the table {name[:40]!r} is of no known function")
-        return Pointwise(name, tuple(map(float, constants)))
+        return named_function(self.function)
 
     @property
     def fixed_input_scale(self) -> float | None:
@@ -84,7 +88,7 @@ class Lookup(ByteLayer):
     def output_shape(self, source: Shape) -> Shape:
         return source
 
-    def apply(self, source: Bytes) -> Bytes:
+    def apply(self, source: Activations) -> Bytes:
         return np.array(self.table, np.uint8)[source]
 
     def constrain(self, builder: Builder, source: Value, output: Value, _cell: Cell) -> None:

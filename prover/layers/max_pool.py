@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from covey.prover.constraints.builder import Builder, Bytes, LayerTrace
+from covey.prover.constraints.builder import Activations, Builder, Bytes, LayerTrace
 from covey.prover.constraints.relations import Value, total
 from covey.prover.layers.base import ByteLayer, Cell, Quantised, Shape, Sizing
 from covey.prover.layers.functions import Floats
@@ -14,11 +14,11 @@ from covey.prover.layers.window import Window
 
 @dataclass(frozen=True, kw_only=True)
 class MaxPool(ByteLayer):
-    """Takes each window's largest byte, with padding as the byte 0. The scale stays the same."""
+    """Takes each window's largest activation, with padding as the lowest. The scale is kept."""
 
     kind: Literal["max_pool"] = "max_pool"
     window: Window
-    selects = True
+    selects = keeps_bits = True
 
     def output_zero_point(self, source_zero_point: int) -> int:
         return source_zero_point
@@ -26,14 +26,14 @@ class MaxPool(ByteLayer):
     def output_shape(self, source: Shape) -> Shape:
         return source[0], *self.window.output_size(source)
 
-    def apply(self, source: Bytes) -> Bytes:
-        largest: Bytes = self.window.patches(source).max(axis=(1, 2))
+    def apply(self, source: Activations) -> Activations:
+        largest: Activations = self.window.patches(source).max(axis=(1, 2))
         return largest
 
     def constrain(self, builder: Builder, source: Value, output: Value, cell: Cell) -> None:
         taps = self.window.taps
         tap = (cell.channel, *taps, cell.row, cell.column, cell.sample)
-        gap = builder.private("gap", tap, self._gaps)[tap]
+        gap = builder.private("gap", tap, self._gaps, source.largest)[tap]
         chosen = builder.private("chosen", tap, self._choices)
         under_tap = source[(cell.channel, *self.window.slides(cell), cell.sample)]
         builder.require("gaps", tap, total(under_tap), total(gap), total(output[cell]).times(-1))
@@ -49,7 +49,7 @@ class MaxPool(ByteLayer):
     def describe(self) -> str:
         return f"max pool {self.window.describe()}"
 
-    def _gaps(self, trace: LayerTrace) -> Bytes:
+    def _gaps(self, trace: LayerTrace) -> Activations:
         return trace.output[:, None, None] - self.window.patches(trace.inputs[0])
 
     def _choices(self, trace: LayerTrace) -> Bytes:

@@ -6,11 +6,17 @@ import numpy as np
 
 from covey.prover.bn254.field import R
 from covey.prover.constraints.builder import Builder, Bytes, Integers, LayerTrace
-from covey.prover.constraints.relations import Scalar, Term, Value, shifted_product, total
+from covey.prover.constraints.relations import (
+    MULTIPLIER_LIMIT,
+    Scalar,
+    Term,
+    Value,
+    shifted_product,
+    total,
+)
 from covey.prover.layers.base import Cell, Quantised, Sizing
 
 SHIFT = 16
-MULTIPLIER_LIMIT = 1 << 24
 UNIT = 1 << SHIFT
 _LARGEST_EXCESS = (1 << 16) - 1
 # The most that a layer's sums, times their multipliers, may come to: the excess then fits.

@@ -1,10 +1,10 @@
-"""The same bytes under another shape, for data that was committed before its model was known."""
+"""The same activations under another shape."""
 
 from dataclasses import dataclass
 from math import prod
 from typing import Literal
 
-from covey.prover.constraints.builder import Builder, Bytes
+from covey.prover.constraints.builder import Activations, Builder
 from covey.prover.constraints.relations import Index, Position, Slide, Value, total
 from covey.prover.layers.base import ByteLayer, Cell, InvalidNetwork, Quantised, Shape, Sizing
 from covey.prover.layers.functions import Floats
@@ -16,6 +16,7 @@ class Reshape(ByteLayer):
 
     kind: Literal["reshape"] = "reshape"
     shape: Shape
+    keeps_bits = True
 
     @staticmethod
     def path(source: Shape, target: Shape) -> list[Shape]:
@@ -38,7 +39,7 @@ class Reshape(ByteLayer):
         _positions(Cell.over(fine, 1), coarse)
         return self.shape
 
-    def apply(self, source: Bytes) -> Bytes:
+    def apply(self, source: Activations) -> Activations:
         return source.reshape(*self.shape, -1)
 
     def constrain(self, builder: Builder, source: Value, output: Value, cell: Cell) -> None:

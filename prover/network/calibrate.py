@@ -1,4 +1,4 @@
-"""Fitting an architecture's input encoding and tables to sample data, for a model on its own.
+"""Fitting an architecture's input encoding, tables and bits to sample data, for a model on its own.
 
 A federation does not: its parties must all arrive at one architecture.
 """
@@ -9,13 +9,16 @@ import numpy as np
 
 from covey.prover.layers.base import SIGNED_ZERO_POINT
 from covey.prover.layers.functions import Floats
+from covey.prover.layers.gadget import GadgetLayer
 from covey.prover.layers.input import Input
 from covey.prover.layers.rescale import coarse
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.encoding import encoding_for_range, weighs_each_feature
 from covey.prover.network.float_model import FloatModel
+from covey.prover.network.measuring import quantise_measured
 from covey.prover.network.model import IntegerModel
 from covey.prover.network.outliers import without_wild_values
+from covey.prover.network.precision import is_plain
 from covey.prover.network.quantise import calibrated_ranges, quantise, quantise_within, scale_fixers
 
 _HEADROOM = 1.4  # a range for each feature is met by few samples, so later ones often pass it
@@ -23,14 +26,19 @@ _WORTH_OWN_RANGES = 4  # how many times less rounding noise, in variance, they m
 
 
 def quantise_calibrated(model: FloatModel, samples: Floats) -> IntegerModel:
-    samples = without_wild_values(samples)
-    ranges = calibrated_ranges(model, samples)
     architecture = model.architecture
-    layers = list(architecture.layers)
-    for feeder, node in scale_fixers(architecture).items():
-        layers[node - 1] = layers[node - 1].fitted(architecture.zero_points[feeder], ranges[feeder])
-    fitted = Architecture(_encoding(model, samples), tuple(layers))
-    return quantise_within(FloatModel(fitted, model.neurons), ranges)
+    if not architecture.input.vocabulary:
+        samples = without_wild_values(samples)
+    ranges, encoding = calibrated_ranges(model, samples), _encoding(model, samples)
+    layers, plain = list(architecture.layers), None
+    if is_plain(encoding, layers):
+        for feeder, node in scale_fixers(architecture).items():
+            zero_point = architecture.zero_points[feeder]
+            layers[node - 1] = layers[node - 1].fitted(zero_point, ranges[feeder])
+        fitted = Architecture(encoding, tuple(layers))
+        plain = quantise_within(FloatModel(fitted, model.neurons), ranges)
+    encoded = FloatModel(replace(architecture, input=encoding), model.neurons)
+    return quantise_measured(encoded, ranges, samples, plain)
 
 
 def quantise_discreetly(model: FloatModel, samples: Floats, known: Input | None) -> IntegerModel:
@@ -38,6 +46,8 @@ def quantise_discreetly(model: FloatModel, samples: Floats, known: Input | None)
 
     Tables keep their default spans. Unless the encoding is `known`, its zero is the middle byte.
     """
+    if model.architecture.input.vocabulary:
+        return quantise(model, samples)
     samples, architecture = without_wild_values(samples), model.architecture
     if known is None and weighs_each_feature(architecture.layers):
         own = _encoding(model, samples)
@@ -59,8 +69,11 @@ def saturated_inputs(model: IntegerModel, peaks: Floats) -> int:
     architecture = model.architecture
     saturated = np.zeros(peaks.shape[1], np.bool_)
     fixers = scale_fixers(architecture)
-    for node in architecture.multiplier_counts:
-        limit = (257 - architecture.zero_points[node]) * model.scales[node]
+    for node, layer in architecture.nodes.items():
+        if not (architecture.is_rescaled(node) or isinstance(layer, GadgetLayer)):
+            continue
+        port = architecture.port(node)
+        limit = (port.top + 2 - port.zero_point) * model.scales[node]
         flat = architecture.nodes[fixers[node]].flat_beyond if node in fixers else None
         if flat is None or limit < flat:
             saturated |= peaks[node] > limit
@@ -70,6 +83,8 @@ def saturated_inputs(model: IntegerModel, peaks: Floats) -> int:
 def _encoding(model: FloatModel, samples: Floats) -> Input:
     """Fit one range to all features, unless that drowns narrow ones that the model leans on."""
     architecture = model.architecture
+    if architecture.input.vocabulary:
+        return architecture.input
     features = samples.reshape(len(samples), -1)
     shared = _shared_encoding(architecture.input, features)
     if not weighs_each_feature(architecture.layers):

@@ -7,11 +7,11 @@ from math import prod
 
 import numpy as np
 
-from covey.prover.constraints.builder import Bytes
 from covey.prover.layers.base import InvalidNetwork, Neurons
 from covey.prover.layers.functions import Floats
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.inference import predict
+from covey.prover.network.outputs import Predictions
 
 _ACTIVATIONS_AT_ONCE = 1 << 20
 
@@ -42,25 +42,25 @@ class FloatModel:
 
     def logits(self, x: Floats) -> Floats:
         """The logits, as [batch, logits]."""
-        return np.concatenate([found[-1][:, 0, 0].T for found in self._activations(x)])
+        return np.concatenate([found[-1][:, 0, 0].T for found in self.activations(x)])
 
-    def predict(self, x: Floats) -> Bytes:
+    def predict(self, x: Floats) -> Predictions:
         return predict(self.logits(x).T)
 
     def peaks(self, x: Floats) -> Floats:
         """The size of each node's largest output, as [nodes, batch]."""
         parts = [
             [np.abs(output).max(axis=(0, 1, 2)) for output in found]
-            for found in self._activations(x)
+            for found in self.activations(x)
         ]
         return np.concatenate(parts, axis=1)
 
-    def _activations(self, x: Floats) -> Iterator[list[Floats]]:
+    def activations(self, x: Floats) -> Iterator[list[Floats]]:
         """Each node's output [channels, height, width, batch], for one slice of `x` at a time."""
         shapes = self.architecture.shapes
         if len(x) == 0 or prod(x.shape[1:]) != prod(shapes[0]):
             raise InvalidNetwork(f"the model takes a batch of {shapes[0]}, not {x.shape}")
-        count = max(_ACTIVATIONS_AT_ONCE // sum(map(prod, shapes)), 1)
+        count = self.architecture.inputs_at_once(_ACTIVATIONS_AT_ONCE)
         for start in range(0, len(x), count):
             part = np.asarray(x[start : start + count], np.float32).reshape(-1, *shapes[0])
             found: list[Floats] = [np.moveaxis(part, 0, -1)]

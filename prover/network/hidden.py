@@ -7,8 +7,7 @@ sealed, it must not be public.
 import numpy as np
 
 from covey.prover.constraints.builder import Bytes
-from covey.prover.constraints.relations import Section, Tensor, byte_count
-from covey.prover.layers.rescale import MULTIPLIER_LIMIT
+from covey.prover.constraints.relations import MULTIPLIER_LIMIT, Section, Tensor, byte_count
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.model import IntegerModel
 

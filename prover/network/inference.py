@@ -1,17 +1,21 @@
 """Exact integer inference: the function that a proof is about."""
 
-from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.constraints.builder import Bytes, Integers, LayerTrace
+from covey.prover.constraints.builder import Activations, Builder, Bytes, Integers, LayerTrace
+from covey.prover.constraints.calculation import Calculation
+from covey.prover.constraints.evaluation import Evaluation, Given
+from covey.prover.constraints.relations import Value, indices_of
 from covey.prover.layers import rescale
-from covey.prover.layers.base import ByteLayer, InvalidNetwork
+from covey.prover.layers.base import ByteLayer, Cell, InvalidNetwork, Operand
+from covey.prover.layers.gadget import GadgetLayer
+from covey.prover.layers.neurons import NeuronLayer
 from covey.prover.network.architecture import Architecture, Layer
 from covey.prover.network.model import IntegerModel
-from covey.prover.network.outputs import NO_SIGNATURE, Outputs, SignatureRule
+from covey.prover.network.outputs import NO_SIGNATURE, Outputs, Predictions, SignatureRule
 
 Trace = dict[int, LayerTrace]
 
@@ -28,38 +32,76 @@ def infer(model: IntegerModel, batch: Bytes, rule: SignatureRule = NO_SIGNATURE)
 def logits_of(model: IntegerModel, batch: Bytes) -> Integers:
     """The last layer's results [batch, outputs], for a batch of any size in bounded memory."""
     architecture, last = model.architecture, model.architecture.last
-    at_once = max(_ACTIVATIONS_AT_ONCE // sum(map(prod, architecture.shapes)), 1)
+    at_once = architecture.inputs_at_once(_ACTIVATIONS_AT_ONCE)
     parts = np.split(batch, list(range(at_once, len(batch), at_once)))
-    return np.concatenate([result(architecture, last, run(model, at)[last]).T for at in parts])
+    traces = (run(model, part, with_hints=False)[last] for part in parts)
+    return np.concatenate([result(architecture, last, trace).T for trace in traces])
 
 
 def signature_of(model: IntegerModel, probes: Bytes, rule: SignatureRule) -> NDArray[np.bool_]:
     """Whether each neuron that publishes fires on each of the rule's first probes."""
     if not rule.probes:
         return np.empty((0, 0), np.bool_)
-    return outputs_of(model.architecture, run(model, probes[: rule.probes]), rule).signature
+    trace = run(model, probes[: rule.probes], with_hints=False)
+    return outputs_of(model.architecture, trace, rule).signature
 
 
-def run(model: IntegerModel, batch: Bytes) -> Trace:
-    """Everything that each layer computes on a batch of bytes [batch, *input shape]."""
-    activations = {0: batch_last(model.architecture, batch)}
+def run(model: IntegerModel, batch: Bytes, *, with_hints: bool = True) -> Trace:
+    """What each layer computes on a batch of bytes [batch, *input shape]. Hints serve a proof."""
+    architecture = model.architecture
+    _check_batch(architecture, batch)
+    activations = {0: np.ascontiguousarray(np.moveaxis(architecture.input.numbers(batch), 0, -1))}
     trace = {}
-    for node, layer in model.architecture.nodes.items():
-        trace[node] = run_layer(model, node, layer, [activations[at] for at in layer.sources])
+    for node, layer in architecture.nodes.items():
+        inputs = [activations[at] for at in layer.sources]
+        trace[node] = run_layer(model, node, layer, inputs, with_hints=with_hints)
         activations[node] = trace[node].output
     return trace
 
 
 def batch_last(architecture: Architecture, batch: Bytes) -> Bytes:
+    _check_batch(architecture, batch)
+    return np.ascontiguousarray(np.moveaxis(batch, 0, -1))
+
+
+def _check_batch(architecture: Architecture, batch: Bytes) -> None:
     shape = architecture.input.shape
     if batch.dtype != np.uint8 or batch.shape[1:] != shape or len(batch) == 0:
         raise InvalidNetwork(
             f"a batch is one or more inputs of {shape} bytes, not {batch.shape} of {batch.dtype}"
         )
-    return np.ascontiguousarray(np.moveaxis(batch, 0, -1))
 
 
-def run_layer(model: IntegerModel, node: int, layer: Layer, inputs: list[Bytes]) -> LayerTrace:
+def evaluation_of(
+    model: IntegerModel, node: int, layer: GadgetLayer, inputs: list[Activations]
+) -> tuple[Evaluation, Value]:
+    """A layer's calculation on these inputs, with nothing worked out yet, and its output."""
+    architecture, sheet = model.architecture, Calculation(Builder(layer=node))
+    given = layer.given(node, model.parameters[node]) if isinstance(layer, NeuronLayer) else {}
+    sources = []
+    for place, port in enumerate(architecture.source_ports(node)):
+        limbs = sheet.builder.limbs(f"source {place}", indices_of(inputs[place].shape), port.top)
+        given[limbs[0]] = Given(inputs[place])
+        sources.append(Operand(Value.of_limbs(limbs), port.zero_point))
+    cell = Cell.over(architecture.shapes[node], inputs[0].shape[-1])
+    output = layer.calculate(sheet, sources, cell)
+    return Evaluation(sheet.hints, given, model.multipliers.get(node, ()), sheet.shortcuts), output
+
+
+def run_layer(
+    model: IntegerModel,
+    node: int,
+    layer: Layer,
+    inputs: list[Activations],
+    *,
+    with_hints: bool = True,
+) -> LayerTrace:
+    if isinstance(layer, GadgetLayer):
+        evaluation, value = evaluation_of(model, node, layer, inputs)
+        activations = evaluation.value(value).astype(f"u{layer.bits // 8}")
+        return LayerTrace(
+            inputs, _NO_INTEGERS, activations, evaluation.witness() if with_hints else {}
+        )
     architecture = model.architecture
     zero_points = architecture.zero_points
     if isinstance(layer, ByteLayer):
@@ -91,10 +133,10 @@ def centre(architecture: Architecture, node: int) -> tuple[int, int]:
     return height // 2, width // 2
 
 
-def predict(logits: NDArray[Any]) -> Bytes:
+def predict(logits: NDArray[Any]) -> Predictions:
     """The class of each input, from logits [classes, batch]. A tie goes to the lowest class."""
     classes: NDArray[np.generic] = logits[0] > 0 if len(logits) == 1 else logits.argmax(axis=0)
-    return classes.astype(np.uint8)
+    return classes.astype(np.min_scalar_type(len(logits) - 1))
 
 
 def outputs_of(architecture: Architecture, trace: Trace, rule: SignatureRule) -> Outputs:

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.constraints.builder import Bytes
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.architecture import Architecture
+
+Predictions = NDArray[np.unsignedinteger[Any]]  # bytes, up to 256 classes
 
 MAX_PROBES = 128  # a neuron's bits are checked as one number, which must not wrap in the field
 
@@ -55,7 +57,7 @@ class SignatureRule:
 
     def outputs_length(self, architecture: Architecture, batch_size: int) -> int:
         rows = int(self.publishes(architecture).sum())
-        return batch_size + rows * self.bytes_per_neuron(batch_size)
+        return batch_size * architecture.prediction_bytes + rows * self.bytes_per_neuron(batch_size)
 
 
 NO_SIGNATURE = SignatureRule(probes=0)
@@ -65,13 +67,14 @@ NO_SIGNATURE = SignatureRule(probes=0)
 class Outputs:
     """A proof's outputs. `predictions` is [batch]; `signature` [neurons that publish, probes]."""
 
-    predictions: Bytes
+    predictions: Predictions
     signature: NDArray[np.bool_]
 
     def encode(self) -> bytes:
-        """A byte for each prediction, then a big-endian number for each neuron: bit p, probe p."""
+        """Big-endian numbers: each prediction, then one for each neuron, with bit p for probe p."""
         rows = np.packbits(self.signature, axis=1, bitorder="little")[:, ::-1]
-        return self.predictions.tobytes() + rows.tobytes()
+        classes = self.predictions.astype(self.predictions.dtype.newbyteorder(">"))
+        return classes.tobytes() + rows.tobytes()
 
     @classmethod
     def decode(
@@ -80,9 +83,10 @@ class Outputs:
         expected = rule.outputs_length(architecture, batch_size)
         if len(data) != expected:
             raise InvalidNetwork(f"the outputs take {expected} bytes, not {len(data)}")
-        found = np.frombuffer(data, np.uint8)
-        rows = found[batch_size:].reshape(
+        width = architecture.prediction_bytes
+        classes = np.frombuffer(data, f">u{width}", batch_size).astype(f"u{width}")
+        rows = np.frombuffer(data, np.uint8)[batch_size * width :].reshape(
             int(rule.publishes(architecture).sum()), rule.bytes_per_neuron(batch_size)
         )
         bits = np.unpackbits(rows[:, ::-1], axis=1, bitorder="little")
-        return cls(found[:batch_size], bits[:, : rule.probe_count(batch_size)].astype(np.bool_))
+        return cls(classes, bits[:, : rule.probe_count(batch_size)].astype(np.bool_))

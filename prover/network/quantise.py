@@ -3,15 +3,21 @@
 Calibration only sets where a layer saturates. That its sums fit comes from bounds on the weights.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from covey.prover.layers.base import InvalidNetwork, Parameters, Sizing
 from covey.prover.layers.functions import Floats
+from covey.prover.layers.neurons import NeuronLayer
 from covey.prover.layers.rescale import coarse
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.dequantise import source_scale
 from covey.prover.network.float_model import FloatModel
 from covey.prover.network.model import IntegerModel, Multipliers
+
+# With 16 bits, a part of one is well spent on inputs that go further than the calibration's.
+_HEADROOM = 1.5
 
 
 def scale_fixers(architecture: Architecture) -> dict[int, int]:
@@ -27,7 +33,7 @@ def scale_fixers(architecture: Architecture) -> dict[int, int]:
 
 
 def quantise(model: FloatModel, calibration: Floats) -> IntegerModel:
-    """Give each layer the scale at which its largest output on `calibration` just fits a byte."""
+    """Give each layer the scale at which its largest output on `calibration` just fits its bits."""
     return quantise_within(model, calibrated_ranges(model, calibration))
 
 
@@ -41,8 +47,13 @@ def calibrated_ranges(model: FloatModel, calibration: Floats) -> list[float]:
     return [coarse(peak) for peak in peaks.tolist()]
 
 
-def quantise_within(model: FloatModel, ranges: list[float]) -> IntegerModel:
-    """Quantise so that each node saturates at about its size of output in `ranges`."""
+def quantise_within(
+    model: FloatModel, ranges: list[float], means: Sequence[Floats] = ()
+) -> IntegerModel:
+    """Quantise so that each node saturates at about its size of output in `ranges`.
+
+    `means` has each node's mean of each channel, by which a bias makes up for rounded weights.
+    """
     architecture = model.architecture
     nodes, fixers = architecture.nodes, scale_fixers(architecture)
     scales: tuple[float, ...] = (max(architecture.input.scales),)
@@ -50,12 +61,16 @@ def quantise_within(model: FloatModel, ranges: list[float]) -> IntegerModel:
     multipliers: Multipliers = {}
     for node, layer in nodes.items():
         fixed = nodes[fixers[node]].fixed_input_scale if node in fixers else None
+        port, source = architecture.port(node), layer.sources[0]
+        headroom = _HEADROOM if port.bits > 8 else 1
         sizing = Sizing(
             source_scales=[scales[source] for source in layer.sources],
-            scale=fixed or ranges[node] / max(255 - architecture.zero_points[node], 1),
+            scale=fixed or ranges[node] * headroom / max(port.top - port.zero_point, 1),
             is_fixed=fixed is not None,
             is_exact=architecture.is_exact(node),
             rows=_rows(model, scales, node) if node in model.by_node else None,
+            ports=architecture.source_ports(node),
+            source_means=means[source] / scales[source] if means and source else None,
         )
         quantised = layer.quantise(sizing)
         scales = (*scales, quantised.scale)
@@ -70,5 +85,8 @@ def _rows(model: FloatModel, scales: tuple[float, ...], node: int) -> tuple[Floa
     """A layer's weights and bias as functions of its source's centred bytes."""
     weights, bias = model.by_node[node][:, :-1], model.by_node[node][:, -1]
     source_scales, offsets = source_scale(model.architecture, scales, node)
-    bias = bias + weights @ np.broadcast_to(offsets, weights.shape[1])
+    if offsets.any():
+        bias = bias + weights @ np.broadcast_to(offsets, weights.shape[1])
+    if isinstance(model.architecture.nodes[node], NeuronLayer):  # which may be large
+        source_scales = source_scales.astype(weights.dtype)
     return (weights * source_scales).reshape(model.architecture.weight_shapes[node]), bias

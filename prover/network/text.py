@@ -19,6 +19,8 @@ from covey.prover.layers.input import Input
 if TYPE_CHECKING:
     from pydantic_core import SchemaValidator
 
+_GADGET = ("kind", "sources", "bits", "relu")
+_NEURONS = (*_GADGET, "weight_bits")
 # The fields of each released version, by kind. A release adds its own, and changes no earlier one.
 SCHEMAS = {
     1: {
@@ -34,9 +36,24 @@ SCHEMAS = {
         ),
     },
     2: {
-        "input": ("hides_scales",),
-        "intake": ("kind", "sources", "features", "width", "zero_point", "lines"),
+        "input": ("hides_scales", "vocabulary"),
+        "intake": ("kind", "sources", "features", "width", "zero_point", "lines", "bits"),
         "reshape": ("kind", "sources", "shape"),
+        "slice": ("kind", "sources", "start", "shape", "stride"),
+        "transpose": ("kind", "sources", "axes"),
+        "scaled_linear": (*_NEURONS, "neurons", "window", "groups", "dilation"),
+        "embedding": (*_NEURONS, "neurons", "vocabulary"),
+        "learned": (*_NEURONS, "shape"),
+        "prelu": _NEURONS,
+        "sum": _GADGET,
+        "multiply": _GADGET,
+        "threshold": _GADGET,
+        "mean": (*_GADGET, "window"),
+        "concatenate": (*_GADGET, "axis"),
+        "curve": (*_GADGET, "function", "width", "slopes", "intercepts"),
+        "levels": ("table", "zero", "unit"),
+        "norm": (*_GADGET, "epsilon", "centres", "groups", "spatial"),
+        "attention": (*_GADGET, "heads", "causal", "gain"),
     },
 }
 _KEYS = {"scales": "steps", "input_scale": "input_step", "output_scale": "output_step"}
@@ -77,8 +94,11 @@ def layer_kinds() -> dict[str, type[BaseLayer]]:
     """The class of each kind. Each file of `layers` is read, so a new kind is listed nowhere."""
     for module in pkgutil.iter_modules(layers.__path__, f"{layers.__name__}."):
         import_module(module.name)
-    families: list[Any] = BaseLayer.__subclasses__()
-    return {found.kind: found for family in families for found in family.__subclasses__()}
+    return {found.kind: found for found in _descendants(BaseLayer) if hasattr(found, "kind")}
+
+
+def _descendants(family: type) -> list[Any]:
+    return [found for child in family.__subclasses__() for found in (child, *_descendants(child))]
 
 
 def _key(name: str) -> str:

@@ -5,11 +5,12 @@ from itertools import islice, zip_longest
 
 from covey.prover.bn254.field import R, product, to_ints
 from covey.prover.bn254.product_sum import Polynomial, ProductSum, multiply
-from covey.prover.circuit.circuit import PRODUCT_DEGREE, Constraints, Product, Source
+from covey.prover.circuit.circuit import PRODUCT_DEGREE, Constraints, Product
 from covey.prover.proof.claims import Challenges
 from covey.prover.proof.factors import contracted_table, pointwise_table
 from covey.prover.proof.memory import Memory
 from covey.prover.proof.transcript import ProofWriter
+from covey.prover.proof.weighted_sum import WeightedSum
 
 
 class _ProductTerm:
@@ -25,12 +26,16 @@ class _ProductTerm:
         readings = [circuit.factors[number].reading for number in self._factors]
         tables = [
             pointwise_table(memory, found)
-            if term.pointwise or found.axes[-1].outer.source is Source.PRODUCTS
+            if term.pointwise
             else contracted_table(memory, found, challenges, self._variables)
             for found in readings
         ]
         slots = [self._factors.index(number) for number in term.factors]
-        self._sum = ProductSum(tables, slots, self._shifts, challenges.rho if term.pointwise else 1)
+        self._sum = (
+            WeightedSum(tables, slots, _ratios(term, self._variables, challenges))
+            if term.weights
+            else ProductSum(tables, slots, self._shifts, challenges.rho if term.pointwise else 1)
+        )
         self.values: dict[int, int] = {}
         self._settle()
 
@@ -61,6 +66,15 @@ class _ProductTerm:
             values = [to_ints(self._sum.values(at)[0])[0] for at in range(len(self._factors))]
             self.values = dict(zip(self._factors, values, strict=True))
             self._weight = self._weight * self._sum.bound_weight % R
+
+
+def _ratios(term: Product, variables: int, challenges: Challenges) -> list[int]:
+    """Each variable's weight at 1 over that at 0: a power of rho if it belongs to a free index."""
+    ratios = [1] * variables
+    for free, variable, *_ in term.weights:
+        for place, (_, power) in enumerate(challenges.pairs(free), variable.start):
+            ratios[place] = power
+    return ratios
 
 
 def prove_products(

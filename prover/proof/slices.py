@@ -174,7 +174,9 @@ def _results(
     cells = np.zeros((last.data.shard_count, carry.cells), np.uint8)
     logits, bits = [], []
     for number in range(slice_count(last)):
-        trace = run(opening.model, padded_inputs(data.inputs, last.slice_size, number))
+        trace = run(
+            opening.model, padded_inputs(data.inputs, last.slice_size, number), with_hints=False
+        )
         logits.append(result(architecture, architecture.last, trace[architecture.last]))
         fires = {node: result(architecture, node, trace[node]) > 0 for node in carry.bits}
         bits.append(np.concatenate([np.empty((0, size), np.bool_), *fires.values()]))

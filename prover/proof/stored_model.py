@@ -26,6 +26,8 @@ def encode_opening(opening: ModelOpening) -> bytes:
     for node, parameters in opening.model.parameters.items():
         arrays[f"{node}.weights"] = np.ascontiguousarray(parameters.weights)
         arrays[f"{node}.bias"] = np.ascontiguousarray(parameters.bias)
+        if parameters.divisors is not None:
+            arrays[f"{node}.divisors"] = np.ascontiguousarray(parameters.divisors)
     return bytes(safetensors.numpy.save(arrays))
 
 
@@ -36,7 +38,12 @@ def decode_opening(
     try:
         arrays = safetensors.numpy.load(data)
         parameters = {
-            node: Parameters(arrays[f"{node}.weights"], arrays[f"{node}.bias"])
+            node: Parameters(
+                arrays[f"{node}.weights"],
+                arrays[f"{node}.bias"],
+                arrays.get(f"{node}.divisors"),
+                architecture.row_format(node),
+            )
             for node in architecture.weight_shapes
         }
         blinders = [int.from_bytes(row.tobytes()) for row in arrays["blinders"]]

@@ -17,9 +17,8 @@ from covey.prover.circuit.circuit import (
     Source,
 )
 from covey.prover.circuit.encoding import encode_circuit
-from covey.prover.constraints.relations import Section
+from covey.prover.constraints.relations import MULTIPLIER_LIMIT, Section
 from covey.prover.layers.base import InvalidNetwork
-from covey.prover.layers.rescale import MULTIPLIER_LIMIT
 from covey.prover.proof.claims import Challenges, count_weights, pad_weights, reading_claims
 from covey.prover.proof.commitments import stated_model
 from covey.prover.proof.opening import OpeningWeights, verify_opening
@@ -114,6 +113,7 @@ def _products(circuit: Constraints, factors: list[int], challenges: Challenges) 
         shifts = [challenges.scalar(shift) for shift in term.shifts]
         values = [factors[at] + shift for at, shift in zip(term.factors, shifts, strict=True)]
         weight = challenges.of_relation(term.relation) * challenges.scalar(term.coefficient)
+        weight *= product([challenges.axis_sum(axis) for axis in term.weights])
         if term.pointwise:
             weight *= zero_check[circuit.factors[term.factors[0]].variables]
         total += weight * (product(values) - product(shifts))

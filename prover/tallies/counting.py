@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.layers.rescale import MULTIPLIER_LIMIT, UNIT
+from covey.prover.constraints.relations import MULTIPLIER_LIMIT
+from covey.prover.layers.rescale import UNIT
 from covey.prover.network.inference import predict
 from covey.prover.tallies.task import (
     TARGET_UNIT,

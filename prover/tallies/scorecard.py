@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from covey.prover.layers.rescale import MULTIPLIER_LIMIT
+from covey.prover.constraints.relations import MULTIPLIER_LIMIT
 from covey.prover.tallies.counting import OUTPUT_MULTIPLIERS, Tally, output_multiplier, tally
 from covey.prover.tallies.task import InvalidTask, Metric, Task, TaskKind
 

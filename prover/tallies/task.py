@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.prover.errors import CoveyError
-from covey.prover.limits import MAX_CLASSES
+from covey.prover.limits import MAX_CLASSES, MAX_LABELS
 
 TARGET_UNIT, TARGET_BYTES = 2.0**-24, 6
 TARGET_OFFSET = 1 << 8 * TARGET_BYTES - 1  # what makes a signed target a string of bytes
@@ -50,7 +50,7 @@ class Task:
     def __post_init__(self) -> None:
         object.__setattr__(self, "kind", TaskKind(self.kind))
         least = 2 if self.kind is TaskKind.CLASS else 1
-        most = MAX_CLASSES if self.kind in (TaskKind.CLASS, TaskKind.LABELS) else 1
+        most = {TaskKind.CLASS: MAX_CLASSES, TaskKind.LABELS: MAX_LABELS}.get(self.kind, 1)
         if not least <= self.size <= most:
             raise InvalidTask(f"a {self.kind} task has size {least} to {most}, not {self.size}")
 

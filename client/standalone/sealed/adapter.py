@@ -93,7 +93,8 @@ def adapted(
     def reshape(target: tuple[int, int, int]) -> None:
         front.extend(Reshape(sources=(0,), shape=step) for step in Reshape.path(shape, target))
 
-    if form.grid and len(scaling.scale) == len(encoding.scales) == len(encoding.offsets) == 1:
+    is_shared = len(scaling.scale) == len(encoding.scales) == len(encoding.offsets) == 1
+    if form.grid and is_shared and not encoding.vocabulary:
         levels = scaling(np.linspace(*form.grid, 256))
         table = replace(encoding, shape=(1, 1, 1)).encode(levels[:, None]).ravel().tolist()
         if table != list(range(256)):
@@ -105,7 +106,7 @@ def adapted(
         intake = _intake(form, scaling, encoding, hidden)
         front.append(replace(intake, lines=(), secret_lines=intake.lines) if hidden else intake)
         shape = vector
-    reshape(encoding.shape)
+    reshape(encoding.real_shape)
 
     layers = [replace(layer, sources=(at,)) for at, layer in enumerate(front)]
     for layer in architecture.layers:
@@ -144,7 +145,8 @@ def _intake(form: SealedForm, scaling: ValueScaling, encoding: Input, hidden: bo
     with np.errstate(all="ignore"):
         slopes = np.broadcast_to((last - first) / 255 / scaling.scale / scales, prod(form.shape))
         starts = level((first - scaling.offset) / scaling.scale)
-        limits = np.rint([level(scaling.low), level(scaling.high)]).clip(0, 255).astype(np.uint8)
+        ends, top = np.rint([level(scaling.low), level(scaling.high)]), encoding.vocabulary or 256
+        limits = ends.clip(0, top - 1).astype(np.uint32)
     if hidden and not form.grid:
         # A feature that is only rounding noise must not stop a model. One that matters shows later.
         gentler = np.minimum(_STEEPEST / slopes, 1)
@@ -152,4 +154,5 @@ def _intake(form: SealedForm, scaling: ValueScaling, encoding: Input, hidden: bo
             slopes * gentler,
             (starts - encoding.zero_point) * gentler + encoding.zero_point,
         )
-    return Intake.of(1 if form.grid else MAX_WIDTH, encoding.zero_point, slopes, starts, limits)
+    width = 1 if form.grid else MAX_WIDTH
+    return Intake.of(width, encoding.zero_point, slopes, starts, limits, 8 * encoding.width)

@@ -7,7 +7,7 @@ from unittest.mock import patch
 import pytest
 
 from covey.prover.bn254.field import R, to_ints, to_vector
-from covey.prover.layers.rescale import MULTIPLIER_LIMIT
+from covey.prover.constraints.relations import MULTIPLIER_LIMIT
 from covey.prover.proof import witness
 from covey.prover.proof.statement import InvalidProof
 from tests.prover.networks import perceptron

@@ -14,7 +14,7 @@ from covey.prover.circuit.lookups import LookupTensors
 from covey.prover.constraints.relations import Scalar, Section
 from covey.prover.layers.base import Parameters
 from covey.prover.layers.rescale import saturate
-from covey.prover.network.inference import outputs_of, run, run_layer
+from covey.prover.network.inference import evaluation_of, outputs_of, run, run_layer
 from covey.prover.network.model import IntegerModel
 from covey.prover.network.outputs import NO_SIGNATURE
 from covey.prover.network.weights import block, weight_cells
@@ -67,6 +67,7 @@ class Cheat:
         self.outputs = outputs_of(model.architecture, self.trace, rule)
         self.multipliers = model.multipliers
         self.blinders = [random_scalar() for _ in self._columns(Section.WEIGHTS).numbers]
+        self._forged = {}
         self.cells = {}  # by address: any scalar
         self.true_helpers = True  # else each helper is that of a key which is in the table
         self.reads_padding = False  # whether its pointwise products take in the padding's cells
@@ -103,6 +104,23 @@ class Cheat:
         self.claim(node, output=output)
         self.put(f"{node}.output", index, value)
 
+    def forge(self, name, index, change):
+        """Change one number of a layer of gadgets. Its other hints, and later layers, follow."""
+        node, _, hint = name.partition(".")
+        node, inputs = int(node), self.trace[int(node)].inputs
+        layer = self.model.architecture.nodes[node]
+        evaluation, output = evaluation_of(self.model, node, layer, inputs)
+        forged = self._forged.setdefault(node, {})
+        evaluation.found |= forged
+        limb = next(limb for limb, found in evaluation.hints.items() if found.name == hint)
+        forged[hint] = evaluation.hint(limb).copy()
+        forged[hint][index] += change
+        evaluation, output = evaluation_of(self.model, node, layer, inputs)
+        evaluation.found |= forged
+        hints = {found.name: evaluation.hint(limb) for limb, found in evaluation.hints.items()}
+        self.trace[node] = replace(self.trace[node], hints=hints)
+        self.claim(node, output=evaluation.value(output))
+
     def get(self, name, index):
         private = self._private(name)
         return int(private.recipe(self.trace[private.layer])[index])
@@ -130,10 +148,12 @@ class Cheat:
         opening = ModelOpening(self.model, power, (), None, weights)
         batch = batch_piece(self.circuit, self.batch)
         ranged, batch = witness.assign(self.circuit, opening, batch, self.trace).pieces
-        values = list(range(256))
-        for address, value in sorted(self.cells.items(), key=lambda cell: cell[1] not in values):
+        values, cells = list(range(256)), self._overflowing_hints() | self.cells
+        for address, value in sorted(cells.items(), key=lambda cell: cell[1] not in values):
             code = value
-            if value not in range(256):
+            if value not in range(256) and value in values:
+                code = values.index(value)
+            elif value not in range(256):
                 code = np.setdiff1d(np.arange(1, 256), ranged.codes)[-1]
                 values[code] = value
             piece = ranged if address < ranged.end else batch
@@ -166,6 +186,16 @@ class Cheat:
         ):
             proof = prove_memory(srs, circuit, statement, self.memory(), tuple(self.blinders))
         return Proved(circuit, statement, proof)
+
+    def _overflowing_hints(self):
+        """The top limb of each hint that a forgery has made negative, or too large."""
+        cells = {}
+        for private in self.circuit.privates:
+            if private.layer in self._forged:
+                tops = private.recipe(self.trace[private.layer]) >> 8 * (len(private.limbs) - 1)
+                for index in np.argwhere((tops < 0) | (tops > 255)):
+                    cells[self.address(private.limbs[-1].name, index)] = int(tops[*index])
+        return cells
 
     def _private(self, name):
         return next(private for private in self.circuit.privates if private.name == name)

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from covey.prover.constraints.relations import MULTIPLIER_LIMIT
 from covey.prover.layers.add import Add
 from covey.prover.layers.average_pool import AveragePool
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.layers.input import Input
 from covey.prover.layers.linear import Linear
-from covey.prover.layers.rescale import LARGEST_SCALED, MULTIPLIER_LIMIT
+from covey.prover.layers.rescale import LARGEST_SCALED
 from covey.prover.layers.window import Window
 from covey.prover.limits import MAX_CLASSES
 from covey.prover.network.architecture import MAX_SOURCES, Architecture

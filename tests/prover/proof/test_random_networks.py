@@ -1,11 +1,20 @@
 """Random architectures: inference is the reference's, and its proof alone is accepted."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
+from covey.prover.network.architecture import Architecture
 from covey.prover.network.inference import infer, run
 from covey.prover.network.outputs import Outputs, SignatureRule
-from tests.prover.layers import reference
+from tests.prover.gadget_networks import (
+    KINDS,
+    extreme_model,
+    random_gadget_architecture,
+    usual_model,
+)
+from tests.prover.layers import gadget_reference, reference
 from tests.prover.networks import random_architecture, random_batch, random_model
 from tests.prover.proof.cheats import Cheat, honest
 
@@ -16,6 +25,30 @@ def draw(seed):
     rule = SignatureRule(int(rng.integers(10)), min_inputs=int(rng.integers(1, 8)))
     batch = random_batch(architecture, int(rng.integers(1, 11)), rng)
     return rng, random_model(architecture, rng), batch, rule
+
+
+def draw_gadgets(seed):
+    """Each kind comes first with a usual model, then with an extreme one on extreme inputs."""
+    rng = np.random.default_rng(seed)
+    architecture = random_gadget_architecture(rng, seed)
+    rule = SignatureRule(int(rng.integers(4)), min_inputs=int(rng.integers(1, 8)))
+    batch = random_batch(architecture, int(rng.integers(1, 4)), rng)
+    if seed // len(KINDS) % 2 == 0:
+        return rng, usual_model(architecture, rng), batch, rule
+    batch[0] = rng.choice([0, 255], batch[0].shape)
+    return rng, extreme_model(architecture, rng), batch, rule
+
+
+@pytest.mark.parametrize("seed", range(8 * len(KINDS)))
+def test_gadgets_match_their_plain_reference(seed):
+    _, model, batch, _ = draw_gadgets(seed)
+    architecture, trace = model.architecture, run(model, batch)
+    assert Architecture.from_json(architecture.to_json()) == architecture
+    for number, sample in enumerate(batch):
+        results = gadget_reference.results(model, sample)
+        for node, found in trace.items():
+            centred = found.output.astype(int) - architecture.zero_points[node]
+            assert centred[..., number].tolist() == results[node].tolist()
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -35,9 +68,12 @@ def test_inference_matches_the_plain_reference(seed):
             assert outputs.signature[:, number].tolist() == bits
 
 
-@pytest.mark.parametrize("seed", range(24))
-def test_true_proof_is_accepted_and_a_changed_cell_is_not(verifiers, srs, seed):
-    rng, model, batch, rule = draw(seed)
+@pytest.mark.parametrize(
+    ("drawn", "seed"),
+    [*product([draw], range(24)), *product([draw_gadgets], range(2 * len(KINDS)))],
+)
+def test_true_proof_is_accepted_and_a_changed_cell_is_not(verifiers, srs, drawn, seed):
+    rng, model, batch, rule = drawn(seed)
     proved = honest(srs, model, batch, rule, column_power=int(rng.integers(8, 12)))
     verifiers.accept(proved)
     stated = Outputs.decode(model.architecture, len(batch), rule, proved.statement.outputs)
