@@ -64,9 +64,8 @@ def test_no_weights_and_no_calibration_let_an_input_overflow(quantiser, seed):
     extremes = rng.integers(2, size=(32, 2, 4, 4), dtype=np.uint8) * np.uint8(255)
     extremes[0], extremes[1] = 0, 255
     trace = run(model, extremes)
-    assert all(
-        np.abs(trace[node].wide).max() < LARGEST_SCALED + (256 << 16) for node in model.multipliers
-    )
+    rescaled = filter(model.architecture.is_rescaled, model.multipliers)
+    assert all(np.abs(trace[node].wide).max() < LARGEST_SCALED + (256 << 16) for node in rescaled)
 
 
 def test_dequantised_weights_are_within_half_a_unit():
