@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.client.base.state import StateFolder
-from covey.client.data.examples import Examples, Indices
+from covey.client.data.examples import DataError, Examples, Indices
 from covey.client.project.relay_settings import FEWEST_TEST_EXAMPLES, SEALED_SIZES, RelaySettings
 from covey.prover.tallies.task import TaskKind
 
@@ -82,6 +82,11 @@ def split_rows(
         places = places_of(examples, key)
         order = np.argsort(places, kind="stable")
         count = int((places / 2.0**64 < settings.held_out).sum())
+        if len(examples) - count < 2:
+            raise DataError(
+                f"relay.held_out = {settings.held_out} leaves {len(examples) - count} of "
+                f"{len(examples)} examples for training; a member needs 2"
+            )
         return Rows(order[count:], order[:count], nothing)
     places, wanted = _record_places(examples, key), round(settings.held_out * len(examples))
     order = _in_proportion(places, _outcomes(examples))

@@ -38,9 +38,9 @@ def bar_for(rule: Rule, validators: int) -> Bar:
 def bar_among(rule: Rule, voters: int) -> Bar | None:
     """The bar when this many members can vote, or None if proposals are accepted unjudged.
 
-    Raises InvalidRule if there are voters, but too few for the liars that the rule was set for.
+    Raises InvalidRule if they are too few for a number of liars that the organizer set.
     """
-    if voters == 0 or (voters < rule.fewest_validators and not rule.liars):
+    if voters < rule.fewest_validators and not rule.liars:
         return None
     return bar_for(rule, min(voters, rule.committee))
 

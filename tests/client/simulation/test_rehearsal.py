@@ -58,6 +58,9 @@ def test_the_json_has_each_site_in_the_order_given(tmp_path, files, caplog, prot
         main, ["simulate", "-C", str(folder), *sites, *options, "--json", f"--out={tmp_path}"]
     )
     first, one_class, third = json.loads(done.stdout)["sites"]
+    if protocol == "relay":
+        assert 1 in json.loads(done.stdout)["too_few"]
+        assert "too few" in (tmp_path / "report.html").read_text()
     for site in first, one_class, third:
         assert list(site) == ["covey", "alone", "fedavg"]
         assert all({"accuracy", "balanced_accuracy"} <= set(metrics) for metrics in site.values())

@@ -112,6 +112,18 @@ def test_a_relay_refuses_liars_and_still_learns():
     assert result.accuracy["covey"] > 0.8
 
 
+def test_a_relay_of_sums_bounds_an_attack_that_ruins_fedavg():
+    settings = {"attack": "reverse:1", "baselines": "none", "rounds": 6, "examples": 1800}
+    summary = run(protocol="relay", split="iid", **settings).summary()
+    assert summary["accuracy"]["covey"] > 0.6
+    settings |= {"attack": "inflate:1", "factor": 100, "baselines": "fedavg-momentum"}
+    summary = run(protocol="relay", split="iid", **settings).summary()
+    assert summary["accuracy"]["covey"] > 0.75 > summary["accuracy"]["fedavg-momentum"]
+    assert (summary["partners"], summary["proposals"]["sums"]["made"]) == ("all", 6)
+    assert len(summary["accuracy_by_round"]["covey"]) == 6
+    assert min(one["accuracy"] for one in summary["sealed_results"]) > 0.6
+
+
 def test_the_command_prints_json_and_writes_its_files(tmp_path):
     arguments = (
         "--data breast-cancer --parties 4 --rounds 2 --workers 1 --attack free-ride:1 --json"
