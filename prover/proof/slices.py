@@ -1,5 +1,6 @@
 """Proves tallies as a series: the carry's commitment, each slice, and the last proof."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -33,6 +34,8 @@ from covey.prover.proof.statement import InvalidProof, Statement
 
 _Parts = TypeVar("_Parts", bytes, tuple[int, ...])
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True, eq=False)
 class Series:
@@ -51,8 +54,11 @@ def prove_series(
         statement, proof = prove_tallies(srs, circuit, opening, data, context)
         return Series(statement, b"", [proof])
     prover = SeriesProver.start(srs, circuit, opening, data, context)
-    proofs = [*map(prover.prove_slice, range(slice_count(circuit))), prover.prove_last()]
-    return Series(prover.statement, prover.carry, proofs)
+    proofs = []
+    for number in range(count := slice_count(circuit)):
+        proofs.append(prover.prove_slice(number))
+        logger.info("Proved slice %d of %d.", number + 1, count)
+    return Series(prover.statement, prover.carry, [*proofs, prover.prove_last()])
 
 
 def series_statements(
@@ -182,7 +188,7 @@ def _results(
         bits.append(np.concatenate([np.empty((0, size), np.bool_), *fires.values()]))
         raised = logits[-1] + carry.largest
         values = {limb: raised >> 8 * place & 255 for place, limb in enumerate(carry.logits)}
-        values |= {carry.bits[node]: found for node, found in fires.items()}
+        values |= {carry.bits[node]: found.astype(np.int64) for node, found in fires.items()}
         shard, start = slice_place(last, number)
         for tensor, address in carry.placed[0].items():
             block(cells[shard], address, tensor)[:, start : start + size] = values[tensor]

@@ -36,6 +36,7 @@ _PYTHON: Table = {
         ("first multiplier only", {"in multipliers)": "in multipliers[:1])"}, "multiplier_out"),
         ("any batch length", _never("len(statement.batch)"), "value_of_another_length"),
         ("any outputs length", _never("len(statement.outputs)"), "value_of_another_length"),
+        ("a further proof", _never("start != len(proofs)"), "part_missing"),
     ],
     "prover/proof/commitments.py": [
         (
@@ -134,11 +135,18 @@ _GADGETS: Table = {
             "no sum of helpers",
             {
                 "lookup_relations(lookup))": "(found := lookup_relations(lookup)[0], found))",
-                "table_sums=tuple(table_sums)": "table_sums=()",
+                "tuple(table_sums)": "()",
             },
             "keeps_the_sum",
         ),
-        ("any sealed bytes", _never("scorecard and scorecard.sealed"), "sealed_input"),
+        ("any sealed bytes", _never("draft.ranges_data"), "sealed_input"),
+    ],
+    "prover/circuit/slices.py": [
+        ("any inputs", _unrequired('"inputs are'), "runs_other_inputs"),
+        ("any carried bits", _unrequired('"bits are carried"'), "not_the_slices_result"),
+        ("any carried logits", _unrequired('"logits are carried"'), "not_the_slices_result"),
+        ("any copy", {"self._sheet.builder.require(": "(lambda *_: None)("}, "other_logits"),
+        ("any sealed labels", {"=scorecard.sealed": "=False"}, "one_proof_of_a_series"),
     ],
 }
 

@@ -5,7 +5,7 @@ from brownie import ExchangeAggregator
 from eth_utils import keccak
 
 from covey.client.chain.errors import Reverted
-from covey.client.exchange.terms import Durations, TallyLayout
+from covey.client.exchange.terms import Durations, SliceLayout, TallyLayout
 from tests.contracts.exchange.driver import CIRCUIT, MANIFEST
 from tests.contracts.exchange.terms import TERMS
 
@@ -15,6 +15,7 @@ BAD_TERMS = [
     ("width", {"tallies": TallyLayout(1, 0, 10)}),
     ("width", {"tallies": TallyLayout(1, 30, 60)}),
     ("length", {"tallies": TallyLayout(2, 5, 19)}),
+    ("slices", {"slices": SliceLayout(count=2, shard_bytes=64)}),
     ("minimumScore", {"minimum_score": 1_000_001}),
     ("share", {"share": 1_000_001}),
     ("mismatchBits", {"mismatch_bits": 0}),

@@ -215,6 +215,7 @@ def test_one_proof_of_a_series_checks_the_weights_and_each_its_own_witness(srs):
     last = Case(srs).circuit
     each = compile_slice(last, 0).layout
     assert last.layout.first_ranged == 0
+    assert "data range sum" in Case(srs, sealed=True).circuit.relations
     assert each.first_ranged == each.sections[Section.WITNESS].start << POWER > 0
     starts = [at.layout.first_ranged for at in fitting.prediction_circuits(SMALL, 5, POWER, 2)]
     assert starts[0] == 0 < min(starts[1:])
