@@ -21,7 +21,7 @@ from covey.client.data.cells import (
 )
 from covey.client.data.dates import look_like_dates, parse_dates
 from covey.client.data.examples import MOST_CATEGORIES, Cells, ColumnKind, Content, Indices
-from covey.client.data.frames import is_numeric
+from covey.client.data.frames import is_numeric, spellings_of
 from covey.client.data.names import category_key, class_name
 
 _JUDGED_CELLS = 1000
@@ -57,8 +57,7 @@ def _read_spellings(
     missing: Collection[str],
     date_format: str | None,
 ) -> tuple[Content, Cells]:
-    places, found = cells.factorize()
-    spellings = found.to_numpy(object)
+    places, spellings = spellings_of(cells)
     if keys := set(map(category_key, missing)):
         is_code = np.array([category_key(str(one)) in keys for one in spellings], bool)
         spellings = np.where(is_code, "", spellings)
@@ -77,14 +76,14 @@ def _read_spellings(
             content, values = _categories(spellings, places)
     except UnreadableCell as problem:
         raise UnreadableCell(str(problem), int(np.argmax(places == problem.place))) from None
-    return content, np.append(values, np.nan)[places]  # pandas gives a missing cell the place -1
+    return content, np.append(values, np.nan).take(places)
 
 
 def _likely_kind(spellings: NDArray[Any], places: Indices) -> ColumnKind | None:
     """The kind that most cells have, judged on some from all over the column."""
     filled = places[places >= 0]
     if len(filled) > _JUDGED_CELLS:
-        filled = filled[np.random.default_rng(0).integers(len(filled), size=_JUDGED_CELLS)]
+        filled = np.random.default_rng(0).choice(filled, _JUDGED_CELLS, replace=False)
     seen = Counter(map(str, spellings[filled]))
     counts = {text: count for text, count in seen.items() if not is_missing(text)}
     if all(map(is_answer, counts)):
@@ -141,7 +140,9 @@ def _categories(spellings: NDArray[Any], places: Indices) -> tuple[Content, Cell
     texts = [str(one) for one in spellings]
     keys = [None if is_missing(text) else category_key(text) for text in texts]
     names: dict[str, str] = {}
-    for place in np.argsort(-np.bincount(places + 1)[1:], kind="stable").tolist():
+    for place in np.argsort(
+        -np.bincount(places + np.int64(1), minlength=len(texts) + 1)[1:], kind="stable"
+    ).tolist():
         if (key := keys[place]) is not None:
             names.setdefault(key, class_name(texts[place]))
     numbers: dict[str | None, int] = {key: number for number, key in enumerate(sorted(names))}

@@ -31,7 +31,7 @@ def look_like_dates(texts: list[str]) -> list[bool]:
         return [False] * len(texts)
     return [
         not text.strip().isdecimal() and _SHAPE.fullmatch(plain) is not None
-        for text, plain in zip(texts, _tidied(pd.Index(texts, dtype=str)), strict=True)
+        for text, plain in zip(texts, _tidied(pd.Index(texts, dtype="str")), strict=True)
     ]
 
 

@@ -13,7 +13,8 @@ _PLAIN = _INVISIBLE | _FULL_WIDTH
 
 def tidy(text: str) -> str:
     """The text without stray spaces, invisible marks or full-width forms."""
-    return " ".join(unicodedata.normalize("NFC", text).translate(_PLAIN).split())
+    plain = text if text.isascii() else unicodedata.normalize("NFC", text).translate(_PLAIN)
+    return " ".join(plain.split())
 
 
 def column_key(name: str) -> str:

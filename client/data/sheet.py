@@ -98,10 +98,6 @@ def open_sheet(path: Path, expected: Collection[str]) -> Sheet:
     return Sheet(path, text, separator, [tidy(name) for name in header], line, below)
 
 
-def lines_of(text: bytes) -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BytesIO(text), encoding="utf-8-sig")
-
-
 def _utf_8(path: Path) -> bytes:
     text = path.read_bytes()
     try:
@@ -118,8 +114,9 @@ def _utf_8(path: Path) -> bytes:
 
 def _split(path: Path, text: bytes, separator: str, has_quotes: bool = True) -> Iterator[Row]:
     """Each row that is not empty, with the line on which it starts."""
+    lines = io.TextIOWrapper(io.BytesIO(text), encoding="utf-8-sig")
     quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if has_quotes else csv.QUOTE_NONE
-    reader = csv.reader(lines_of(text), delimiter=separator, skipinitialspace=True, quoting=quoting)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting)
     line = 1
     try:
         for cells in reader:

@@ -30,7 +30,8 @@ def check_column(
     cells, where = column.cells_of(site, place), f"{site.origin}: column {listed([column.name])}"
     filled = cells[~np.isnan(cells)]
     if not len(filled):
-        logger.warning("%s is empty.", where)
+        if len(cells) >= _FEWEST_TO_REFUSE or not column.flags_gaps:
+            logger.warning("%s is empty.", where)
         return
     if len(filled) < len(cells) and not column.flags_gaps:
         taken = "of no category" if column.categories else "the federation's usual value"
@@ -72,9 +73,10 @@ def _check_numbers(
     if bend := column.bend:
         mean, spread, low, high = bend.mean, bend.deviation, bend.undone(low), bend.undone(high)
     is_date = column.kind is ColumnKind.DATE
-    if not is_date:
-        PoolColumn(mean, spread, high if ends[1] < WIDEST else np.inf).require_units(values, where)
     clipped = np.mean((values < low) | (values > high))
+    # A few values say nothing of their units for as long as the schema's range holds them.
+    if not is_date and (clipped or len(values) >= _FEWEST_TO_REFUSE):
+        PoolColumn(mean, spread, high if ends[1] < WIDEST else np.inf).require_units(values, where)
     if clipped > 0.25 and not np.isin(values, (0, 1)).all():
         shown = (
             np.datetime64(int(np.clip(end, -1e6, 1e6)), "D") if is_date else f"{end:.4g}"

@@ -2,16 +2,17 @@
 
 import logging
 import os
+import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.client.data.arrays import read_dataset, read_npz
+from covey.client.data.arrays import from_arrays, read_dataset, read_npz
 from covey.client.data.examples import ColumnKind, DataError, Examples, RawData
 from covey.client.data.idx import idx_images, is_idx, read_idx
 from covey.client.data.labels import Label, Labelling, common_spellings
@@ -19,12 +20,13 @@ from covey.client.data.names import listed
 from covey.prover.tallies.task import TaskKind
 
 if TYPE_CHECKING:
+    import pandas as pd
     from torch.utils.data import Dataset
 
     from covey.client.data.dictionary import Dictionary
     from covey.client.data.schema import Schema
 
-Source: TypeAlias = "str | os.PathLike[str] | Dataset[Any]"
+Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | NDArray[Any] | Dataset[Any]"
 
 _TABLES = {".csv", ".tsv", ".tab", ".txt", ".parquet", ".xlsx"}
 
@@ -58,7 +60,13 @@ def read_data(
     labelling = Labelling.of(task, label_names(source, label), time)
     if classes and labelling.kind is None:
         labelling = replace(labelling, kind=TaskKind.CLASS)
-    if not isinstance(source, str | os.PathLike):
+    if isinstance(source, np.ndarray):
+        raw = from_arrays(source, None, labelling.kind, "the array")
+    elif is_data_frame(source):
+        from covey.client.data.tables import read_table
+
+        raw = read_table(source, labelling, features, ignore, columns, kinds, classes)
+    elif not isinstance(source, str | os.PathLike):
         raw = read_dataset(source, labelling.kind)
     elif is_table(path := Path(source)) and not path.is_dir():
         from covey.client.data.tables import read_table  # pandas is slow to import
@@ -155,7 +163,9 @@ def load_inputs(
     columns: "Dictionary | None" = None,
 ) -> NDArray[np.float32]:
     """The model's inputs for data that needs no labels. It is checked as a site's data is."""
-    names_no_label = isinstance(source, str | os.PathLike) and is_table(Path(source))
+    names_no_label = is_data_frame(source) or (
+        isinstance(source, str | os.PathLike) and is_table(Path(source))
+    )
     raw = read_data(
         source,
         task=None if names_no_label else schema.kind,
@@ -196,6 +206,11 @@ def read_for(
     raw = raw if schema.features else raw.as_numbers()
     schema.check(raw, as_recorded)
     return raw
+
+
+def is_data_frame(source: object) -> TypeGuard["pd.DataFrame"]:
+    """Whether the source is a pandas data frame. One cannot exist before pandas is imported."""
+    return "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame)
 
 
 def is_table(path: Path) -> bool:

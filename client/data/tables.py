@@ -1,4 +1,4 @@
-"""CSV, TSV, Parquet and Excel files. Columns are found by name, and others are never judged."""
+"""Tables, from CSV, TSV, Parquet and Excel files or from memory. Columns are found by name."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -6,12 +6,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from covey.client.data.cells import UnreadableCell, is_missing
 from covey.client.data.contents import read_column
 from covey.client.data.examples import Cells, ColumnKind, Content, DataError, RawData, check_size
-from covey.client.data.frames import Frame, Table, distinct_text, is_numeric, open_table, read_frame
+from covey.client.data.frames import (
+    Frame,
+    Table,
+    TableSource,
+    distinct_text,
+    is_numeric,
+    open_table,
+    read_frame,
+    spellings_of,
+)
 from covey.client.data.identifiers import is_named_as_identifier, refuse_as_identifier
 from covey.client.data.labels import (
     Labelling,
@@ -32,7 +42,7 @@ _LONGEST_LABEL = 200
 
 
 def read_table(
-    path: Path,
+    source: TableSource,
     labelling: Labelling,
     features: Sequence[str] | None,
     ignore: Collection[str] = (),
@@ -41,8 +51,8 @@ def read_table(
     classes: Collection[str] = (),
 ) -> RawData:
     """Read a table. Without `features`, they are all its columns but the labels and `ignore`."""
-    table = _opened(path, labelling, features or ignore)
-    label_places = _places(table, labelling.columns)
+    table = _opened(source, labelling, features or ignore)
+    path, label_places = table.path, _places(table, labelling.columns)
     _refuse_absent(table, [*ignore, *(dictionary or () if kinds is None else ())])
     if features is None:
         features = _other_columns(table, [*labelling.columns, *ignore])
@@ -75,14 +85,14 @@ def read_table(
 
 
 def read_text(
-    path: Path, labelling: Labelling, column: str | None, ignore: Collection[str] = ()
+    source: TableSource, labelling: Labelling, column: str | None, ignore: Collection[str] = ()
 ) -> tuple[list[str], str, NDArray[Any] | None]:
     """A column's cells as they are written, its name, and the labels.
 
     Without a name, the column is the only one that is no label and is not ignored.
     """
-    table = _opened(path, labelling, [column] if column else ignore)
-    label_places = _places(table, labelling.columns)
+    table = _opened(source, labelling, [column] if column else ignore)
+    path, label_places = table.path, _places(table, labelling.columns)
     _refuse_absent(table, ignore)
     names = [column] if column else _other_columns(table, [*labelling.columns, *ignore])
     if len(names) > 1:
@@ -94,7 +104,7 @@ def read_text(
     if isinstance(table, Sheet):
         texts = [cells[place] for _, cells in table.rows()]  # in which "NA" is text
     else:
-        texts = frame.columns[place].astype(str).fillna("").tolist()
+        texts = frame.columns[place].astype(object).astype(str).fillna("").tolist()
     return texts, names[0], _labels(table, frame, label_places, labelling, None)
 
 
@@ -104,13 +114,14 @@ def label_list(path: Path, label: str) -> list[str]:
     return names if absent_columns([label], open_table(path, [label, *names]).header) else [label]
 
 
-def _opened(path: Path, labelling: Labelling, expected: Collection[str]) -> Table:
+def _opened(source: TableSource, labelling: Labelling, expected: Collection[str]) -> Table:
+    table = open_table(source, [*labelling.columns, *expected])
     if labelling.kind is TaskKind.SURVIVAL and len(labelling.columns) != 2:
         raise DataError(
-            f"{path}: the task survival needs two columns: name the event (yes or no) as `label`, "
-            "and the time until the event or the end of follow-up as `time`"
+            f"{table.path}: the task survival needs two columns: name the event (yes or no) as "
+            "`label`, and the time until the event or the end of follow-up as `time`"
         )
-    return open_table(path, [*labelling.columns, *expected])
+    return table
 
 
 def _other_columns(table: Table, left_out: Sequence[str]) -> list[str]:
@@ -141,7 +152,7 @@ def _refuse_absent(table: Table, names: Collection[str]) -> None:
 
 
 def _refuse_two_roles(
-    path: Path, labelling: Labelling, features: Sequence[str], ignore: Collection[str]
+    path: Path | str, labelling: Labelling, features: Sequence[str], ignore: Collection[str]
 ) -> None:
     keys, ignored = set(map(column_key, features)), set(map(column_key, ignore))
     if both := [name for name in labelling.columns if column_key(name) in keys]:
@@ -186,7 +197,7 @@ def _labels(
             table.path,
             lambda row, at: _where(table, frame, row, places[at]),
         )
-    rows, found = frame.columns[places[0]].factorize()
+    rows, found = spellings_of(frame.columns[places[0]])
     texts = [str(one) for one in found]
     for problem, is_at_fault in (
         ("is missing; fill it in or remove the row", [*map(is_missing, texts), True]),
@@ -221,13 +232,18 @@ def _label_numbers(table: Table, frame: Frame, place: int) -> Cells:
     return values
 
 
-def _refuse_totals(path: Path, frame: Frame, numbers: Mapping[int, Cells]) -> None:
+def _refuse_totals(path: Path | str, frame: Frame, numbers: Mapping[int, Cells]) -> None:
+    others = [
+        (cells, distinct_text(cells))
+        for place, cells in enumerate(frame.columns)
+        if place not in numbers and not is_numeric(cells)
+    ]
+    every = pd.Index([], dtype=str).append([texts for _, texts in others])
+    words = every[every.str.fullmatch(TOTAL_WORD, case=False)].unique()[:100]
     marked: dict[str, set[int]] = {}
-    for place, cells in enumerate(frame.columns):
-        if place not in numbers and not is_numeric(cells):
-            texts = distinct_text(cells)
-            for word in texts[texts.str.fullmatch(TOTAL_WORD, case=False)][:100]:
-                marked.setdefault(word.casefold(), set()).update(np.flatnonzero(cells == word))
+    for cells, texts in others:
+        for word in texts[texts.isin(words)]:
+            marked.setdefault(word.casefold(), set()).update(np.flatnonzero(cells == word))
     rows = {word: sorted(found) for word, found in marked.items()}
     if (found := total_row([*numbers.values()], len(frame.lines), rows)) is not None:
         raise DataError(

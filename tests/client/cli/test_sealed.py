@@ -127,3 +127,27 @@ def test_an_export_of_each_task_brings_its_own_columns(task):
     done = as_json(f"{EVALUATE} --opening opening")
     assert done["float_metrics"] == pytest.approx(floats, abs=1e-4)
     assert as_json("verify proof --srs srs")["metrics"] == pytest.approx(floats, abs=0.03)
+
+
+def test_a_table_with_categories_and_gaps_is_sealed_and_proved_as_it_comes():
+    raw = SAMPLES["clinic"]()
+    schema, test = fit_schema(raw), raw.take(slice(40))
+    with seeded(0):
+        module = nn.Linear(schema.shape[0], 2)
+    export_model(module, ModelCard(schema, None, {}), Path())
+    write_csv(Path("data.csv"), test, "y")
+    Path("other.csv").write_text(Path("data.csv").read_text().replace("surgery", "burns", 1))
+    Path("third.csv").write_text(Path("data.csv").read_text().replace("surgery", "eyes", 1))
+    outputs = module(torch.from_numpy(schema.inputs(test))).detach().numpy()
+    covey(SEAL)
+    floats = expected("two", outputs, schema.labels_of(test))
+    assert as_json(EVALUATE)["float_metrics"] == pytest.approx(floats, abs=1e-4)
+    covey("verify seal data.csv --srs srs")
+    covey("verify seal other.csv --srs srs", 1)
+    proved = as_json("prove model.onnx other.csv --srs srs -o classes")["predictions"]
+    assert np.mean(proved == outputs.argmax(axis=1)) > 0.9
+    covey("verify classes other.csv --srs srs")
+    covey("verify classes third.csv --srs srs", 1)  # which gives the same inputs
+    export_model(module, ModelCard(fit_schema(raw.take(slice(500))), None, {}), Path("later"))
+    later = EVALUATE.replace("model.onnx", "later/model.onnx")
+    assert "again, with this model" in covey(later, 1).stderr

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from sklearn import datasets
 
-from covey.client.data.examples import DataError
+from covey.client.data.examples import DataError, RawData
+from covey.client.data.identifiers import refuse_identifiers
 from covey.client.data.sources import read_data
 from covey.client.project.data import organizer_pool
 from covey.client.project.scaffold import write_project
@@ -120,3 +121,16 @@ def test_a_pool_of_arrays_is_guarded_too(tmp_path, data, message):
     np.savez(tmp_path / "pool.npz", x=np.c_[DOSES, np.arange(ROWS)], y=DOSES % 2)
     with pytest.raises(DataError, match=message):
         pool_of(tmp_path, tmp_path / "pool.npz", **data)
+
+
+@pytest.mark.parametrize("rows", [12, 25, 60])
+def test_unrounded_incomes_nearly_always_pass_under_any_name(rows):
+    rng = np.random.default_rng(rows)
+    refused = 0
+    for spread in np.linspace(0.25, 0.6, 200):
+        incomes = rng.lognormal(10.7, spread, (rows, 1)).round()
+        try:
+            refuse_identifiers(RawData(incomes, None, None, "the pool"))
+        except DataError:
+            refused += 1
+    assert refused <= 4
