@@ -91,10 +91,9 @@ def split_rows(
     places, wanted = _record_places(examples, key), round(settings.held_out * len(examples))
     order = _in_proportion(places, _outcomes(examples))
     sealed = nothing
-    if settings.sealed_examples:
-        most = min(wanted // 2, settings.sealed_examples)
-        usual = max(size for size in SEALED_SIZES if size <= max(most, SEALED_SIZES[0]))
-        sealed = _first_that_hide(examples, order, [size for size in SEALED_SIZES if size >= usual])
+    if sizes := [size for size in SEALED_SIZES if size <= settings.sealed_examples]:
+        usual = max(size for size in sizes if size <= max(wanted // 2, sizes[0]))
+        sealed = _to_seal(examples, order, sizes[sizes.index(usual) :])
         order = order[~np.isin(places[order], places[sealed])] if len(sealed) else nothing
     count = wanted - len(sealed)
     count = count if settings.fresh_tests else min(count, settings.test_examples)
@@ -152,6 +151,14 @@ def _in_proportion(places: Places, outcomes: NDArray[Any]) -> Indices:
         ranks = np.searchsorted(np.sort(places[alike]), places[alike])
         positions[alike] = (ranks + 0.5) / len(ranks)
     return np.lexsort((places, positions))
+
+
+def _to_seal(examples: Examples, order: Indices, sizes: list[int]) -> Indices:
+    """Rows to seal, in one of these sizes. A very rare outcome gets more than its proportion."""
+    if len(rows := _first_that_hide(examples, order, sizes)):
+        return rows
+    rows = _first_that_hide(examples, order, range(sizes[-1], len(order) // 4 + 1))
+    return rows[np.sort(np.argsort(~is_rare(examples)[rows], kind="stable")[: sizes[-1]])]
 
 
 def _first_that_hide(examples: Examples, order: Indices, sizes: range | list[int]) -> Indices:

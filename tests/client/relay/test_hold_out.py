@@ -42,6 +42,12 @@ def test_a_site_with_too_few_trains_on_all_its_rows(kind, count, rare):
     assert (len(rows.training), len(rows.sealed)) == (count, 0)
 
 
+def test_a_large_site_seals_a_very_rare_outcome_within_the_limit():
+    rows = split_rows(site(6000, 30), RelaySettings(sealed_examples=70), b"key")
+    assert (len(rows.sealed), sum(rows.sealed < 30)) == (64, 5)
+    assert sum(rows.voting < 30) >= 5
+
+
 def test_a_class_that_a_site_hardly_has_does_not_stop_it_among_many():
     labels = np.repeat(np.arange(4), [200, 150, 2, 1])
     assert not split_rows(Examples(blobs(353, 0).x, labels), USUAL, b"key").too_few
