@@ -37,7 +37,7 @@ _SAMPLES = {
 }
 _PARTIES = 3
 _HELD_OUT, _POOL = 0.25, 0.35
-_RELAY = {"held_out": 0.45, "pause": 0}  # so that the smallest share has enough tests
+_RELAY = {"pause": 0}
 
 
 def check(task: str, protocol: str, folder: Path) -> dict[str, Any]:
@@ -47,8 +47,7 @@ def check(task: str, protocol: str, folder: Path) -> dict[str, Any]:
     held_out, pool, training = set_aside(raw, sizes, rng)
     shares = deal(training, _PARTIES, "iid", rng)
     settings = {"protocol": protocol, "relay": _RELAY}
-    power = 14 if protocol == "exchange" else None
-    with LocalFederation(folder, "anvil", settings, "mlp", pool, shares, power) as local:
+    with LocalFederation(folder, "anvil", settings, "mlp", pool, shares, 14) as local:
         local.start()
         local.finish()
         observer = watch(local.project)
@@ -88,7 +87,7 @@ def main() -> int:
             with tempfile.TemporaryDirectory() as folder:
                 found = check(task, protocol, Path(folder))
             print(json.dumps(found), flush=True)
-            # A relay sees each lot once, and may end below a party that trains on and on.
+            # A relay holds examples out, and may end below a party that trains on all.
             is_behind = protocol == "exchange" and found["federation"] <= found["alone"]
             failures += bool(found["findings"]) or is_behind
     return failures

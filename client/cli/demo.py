@@ -20,12 +20,15 @@ _FORMATS = {"proof_gas": ",", "score": ".3f", "accuracy": ".1%"}
 
 @click.command(context_settings={"show_default": True})
 @click.option("--parties", type=click.IntRange(2, 100), default=6, help="One process each.")
-@click.option("--rounds", type=click.IntRange(1, 60), default=3, help="Relay: turns each.")
+@click.option(
+    "--rounds", type=click.IntRange(1, 60), default=3, help="Relay: turns each, or 4 sums."
+)
 @click.option("--chain", "engine", type=ENGINE, default="anvil")
 @click.option("--protocol", type=click.Choice(PROTOCOLS), default="exchange")
 @click.option("--model", type=click.Choice(["mlp", "lenet", "resnet"]), help="[mlp; relay: lenet]")
 @click.option("--data", type=PATH, help="A folder of IDX files, in place of 5,000 MNIST digits.")
 @click.option("--attack", metavar="shuffle-labels:COUNT", help="Relay: members that sabotage.")
+@click.option("--partners", type=click.Choice(["all", "one"]), help="Relay: [all; attack: one]")
 @click.option("--out", type=PATH, default="covey-demo", help="For models, report and logs.")
 @json_option
 def command(protocol: str, out: Path, as_json: bool, **options: Any) -> None:
@@ -46,6 +49,8 @@ def command(protocol: str, out: Path, as_json: bool, **options: Any) -> None:
             verdicts = [proposal["accepted"] for proposal in result["proposals"]]
             compared = f"with {sum(verdicts)} of {len(verdicts)} proposals accepted"
     display.begin("Done")
+    for number, proved in enumerate(result.get("results", ()), start=1):
+        display.show_result(number, proved)
     together = f"Accuracy on {HELD_OUT:,} held-out images: {result['final_accuracy']:.1%} together"
     display.console.print(f"{together}, {compared}.", style="bold", soft_wrap=True)
     display.console.print(f"The results are in {out}.", soft_wrap=True)
@@ -77,8 +82,16 @@ class _Display:
             table.add_row(*("" if value is None else format(value, form) for value, form in cells))
         self.console.print(table)
 
+    def show_result(self, member: int, result: dict[str, Any]) -> None:
+        outcome = result["why_none"] or (
+            f"proved an accuracy of {result['metrics']['accuracy']:.0%} "
+            f"on {result['examples']} sealed images"
+        )
+        self.console.print(f"Member {member}: {outcome}.", soft_wrap=True)
+
     def show_verdict(self, proposal: dict[str, Any]) -> None:
-        turn = "Round {round}, try {try}, member {partner}".format_map(proposal)
+        who = "try {try}, member {partner}" if proposal["partner"] else "hidden sum"
+        turn = ("Round {round}, " + who).format_map(proposal)
         labels = "" if proposal["honest"] else " (shuffled labels)"
         verdict = ("accepted", "green") if proposal["accepted"] else ("refused", "red")
         self.console.print(Text.assemble(f"{turn}{labels}: ", verdict), soft_wrap=True)

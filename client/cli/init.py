@@ -28,11 +28,11 @@ def command(folder: Path, example: str, protocol: str) -> None:
         click.echo(f"Wrote {folder}. Name your data in {folder / CONFIG_NAME}.")
         return
     second_share = str(project.config.party.data).replace("party-1", "party-2")
-    setup = "  covey setup new --power 16 -o setup.srs\n" if protocol == "exchange" else ""
     click.echo(
         f"Wrote {folder}. To try it on this machine, run there:\n"
         "  read -rs COVEY_PASSPHRASE; export COVEY_PASSPHRASE\n"
-        f"  covey key new\n{setup}"
+        "  covey key new\n"
+        "  covey setup new --power 16 -o setup.srs\n"
         "  covey chain &\n"
         "  covey deploy\n"
         "  covey members admit $(covey key new a.key.json) $(covey key new b.key.json)\n"

@@ -30,6 +30,7 @@ class Demo:
     model: str | None = None
     data: Path | None = None
     attack: str | None = None
+    partners: str | None = None
 
     def deal_images(self, split: str, pool_size: int) -> "Deal":
         """Split the images, always alike. The pool gets at most half of those not held out."""

@@ -33,8 +33,10 @@ _SETUP_POWER = 17
 
 
 def run_demo(demo: Demo) -> dict[str, Any]:
-    if demo.attack:
-        raise InvalidConfig("--attack belongs to --protocol relay")
+    if demo.attack or demo.partners:
+        raise InvalidConfig(
+            f"--{'attack' if demo.attack else 'partners'} belongs to --protocol relay"
+        )
     network = demo.model or "mlp"
     batch = _BATCH if network == "mlp" else _CNN_BATCH
     deal = demo.deal_images(_SPLIT, batch * (demo.rounds + EXTRA_BATCHES))

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import networkx as nx
 from eth_abi.abi import encode
 from eth_utils.crypto import keccak
-from hexbytes import HexBytes
 from web3.types import EventData, TxReceipt
 
 from covey.client.chain.aggregator import Aggregator
 from covey.client.chain.artifacts import Artifact
+from covey.client.chain.calldata import bytes_argument
 from covey.client.chain.errors import ChainError, ChainUnreachable
 from covey.client.chain.logs import read_events
 from covey.client.chain.manifest import (
@@ -37,7 +37,7 @@ MAX_CIRCUIT_BYTES = 70_000  # storing more as code would not fit one transaction
 TOO_LATE = ("DeadlinePassed", "WrongPhase", "WrongRound")
 GAME_GAS = 10_000_000  # the largest game takes 8M to load; a last turn and saving come on top
 _GAME_GAS_STEP = 1_000_000
-_SELECTOR_BYTES, _WORD = 4, 32
+_PROOF_ARGUMENT = 4
 
 
 class GameStuck(ChainError):
@@ -128,11 +128,8 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
         return self.proof_in(record.proof_transactions[party])
 
     def proof_in(self, transaction: bytes) -> bytes:
-        """The proof in a call of `prove` or `proveSlice`, cut as leniently as the contract does."""
-        sent = self.chain.web3.eth.get_transaction(HexBytes(transaction))
-        arguments = bytes(sent["input"])[_SELECTOR_BYTES:]
-        start = int.from_bytes(arguments[4 * _WORD : 5 * _WORD]) + _WORD
-        return arguments[start : start + int.from_bytes(arguments[start - _WORD : start])]
+        """The proof in a call of `prove` or `proveSlice`."""
+        return bytes_argument(self.chain, transaction, _PROOF_ARGUMENT)
 
     def mismatch(self, record: RoundRecord, first: str, second: str) -> list[int]:
         """The neurons in which two parties' signatures differ, among those that publish bits."""

@@ -23,6 +23,7 @@ _FORBIDS: dict[str, Callable[[Any, Any], bool]] = {
     "exchange.mismatch_bits": operator.gt,
     "exchange.signature_min_inputs": operator.gt,
     "relay.rounds": operator.lt,
+    "relay.partners": lambda own, _: own == "all",
     "relay.tries": operator.lt,
     "relay.threshold": operator.lt,
     "relay.calibrated": operator.gt,

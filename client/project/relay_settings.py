@@ -1,5 +1,6 @@
 """The [relay] table of covey.toml."""
 
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -15,10 +16,15 @@ FEWEST_FOR_A_SUM = 3
 
 
 class RelayDeadlines(StrictModel):
-    """The most seconds that each phase may last. Training falls within `propose`."""
+    """The most seconds that each phase may last.
+
+    `propose` has the training, and serves Commit too. `sum` is for each later phase of a hidden
+    sum, and `collect` also for the closing proofs.
+    """
 
     open: Seconds = 600
     propose: Seconds = 3600
+    sum: Seconds = 1200
     draw: Seconds = 600
     seal: Seconds = 1800
     reveal: Seconds = 600
@@ -39,6 +45,8 @@ class RelaySettings(StrictModel):
     liars: int | None = None
     committee: int = Rule.committee
     deadlines: RelayDeadlines = RelayDeadlines()
+
+    setup: Path = Path("setup.srs")
 
     # The organizer's own.
     pause: float = Field(default=5, ge=0)

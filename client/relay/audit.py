@@ -1,24 +1,28 @@
-"""Checks a relay's turns, draws, seals and verdicts again, from the chain alone."""
+"""Checks a relay's turns, sums, draws, votes and results again, from the chain alone."""
 
 from collections.abc import Iterator
 
+from covey.client.base.settings import InvalidConfig
 from covey.client.chain.connection import Chain
 from covey.client.chain.manifest import ForeignCode
 from covey.client.federation.audit import CONTRACT, Audit, Finding
 from covey.client.project.folder import Project
+from covey.client.relay.audit_proofs import check_results, check_sums
 from covey.client.relay.contract import RelayContract
 from covey.client.relay.draw import committee_of, is_signature
+from covey.client.relay.plan import RelayPlan
 from covey.client.relay.record import Proposal, Record, Turn
 from covey.client.relay.terms import RelayTerms, WrongTerms
 from covey.coalition.voting.ballot import VoteRange
 from covey.coalition.voting.rule import InvalidRule
 from covey.coalition.voting.verdict import accepts, has_quorum
+from covey.prover.layers.base import InvalidNetwork
 
 
 def audit(
     chain: Chain,
     address: str,
-    _project: Project | None = None,
+    project: Project | None = None,
     kind: type[RelayContract] = RelayContract,
 ) -> Audit:
     contract, result = kind(chain, address), Audit()
@@ -28,13 +32,14 @@ def audit(
         result.findings.append(Finding(None, CONTRACT, str(error)))
     try:
         terms = contract.terms()
-    except (WrongTerms, InvalidRule) as error:
+        plan = RelayPlan.read(contract) if contract.has_proofs else None
+    except (WrongTerms, InvalidRule, InvalidConfig, InvalidNetwork) as error:
         result.findings.append(Finding(None, "the organizer", str(error)))
         return result
 
     status = contract.status()
     record = Record(contract, status.block)
-    result.findings += _check_order(record)
+    result.findings += _check_order(terms, record)
     for turn in record.turns:
         causes = _check_turn(contract, terms, turn)
         result.findings += (Finding(turn.number, CONTRACT, cause) for cause in causes)
@@ -48,12 +53,21 @@ def audit(
         "votes": sum(len(proposal.ballots) for proposal in decided),
         "verdicts": len(decided),
     }
+    if plan:
+        result.findings += check_sums(contract, plan, record, project)
+        result.findings += check_results(contract, plan, record)
+        updates = sum(len(summed.posted) for summed in record.sums.values())
+        result.checked |= {"updates": updates, "results": len(record.results)}
     return result
 
 
-def _check_order(record: Record) -> Iterator[Finding]:
-    place = 0
+def _check_order(terms: RelayTerms, record: Record) -> Iterator[Finding]:
+    place, parallel = 0, False
     for turn in record.turns:
+        if parallel := parallel or terms.parallel(len(turn.members)):
+            if turn.partner:
+                yield Finding(turn.number, CONTRACT, "it had one partner in place of a hidden sum")
+            continue
         place = place if place < len(turn.members) else 0
         if turn.members[place : place + 1] != (turn.partner,):
             yield Finding(turn.number, CONTRACT, f"it was not the turn of {turn.partner}")
@@ -61,8 +75,8 @@ def _check_order(record: Record) -> Iterator[Finding]:
 
 
 def _check_turn(contract: RelayContract, terms: RelayTerms, turn: Turn) -> Iterator[str]:
-    validators = set(turn.members) - {turn.partner}
-    if len(validators) < terms.rule.fewest_validators:
+    validators = turn.candidates
+    if terms.rule.liars and len(validators) < terms.rule.fewest_validators:
         yield f"{len(validators)} validators cannot withstand the rule's liars"
         return
     if len(validators) > terms.rule.committee:
@@ -71,7 +85,8 @@ def _check_turn(contract: RelayContract, terms: RelayTerms, turn: Turn) -> Itera
         validators = committee_of(turn.tickets, terms.rule.committee) if enough else set()
         if turn.committee not in (None, validators):
             yield "the committee is not the holders of the lowest tickets"
-    if len(turn.proposals) > terms.tries or any(p.accepted for p in turn.proposals[:-1]):
+    tries = terms.tries if turn.partner else 1
+    if len(turn.proposals) > tries or any(p.accepted for p in turn.proposals[:-1]):
         yield "the partner got more tries than the terms allow"
     for proposal in turn.proposals:
         for cause in _check_proposal(contract, terms, turn, proposal, validators):
@@ -104,6 +119,7 @@ def _check_proposal(
         if not span.lowest <= vote <= span.highest:
             yield f"the vote of {voter} is out of range"
     votes = [ballot.vote for ballot in proposal.ballots]
-    if proposal.accepted not in (None, accepts(terms.bar_for(len(turn.members)), votes)):
+    bar = terms.bar_for(len(turn.candidates))
+    if proposal.accepted not in (None, bar is None or accepts(bar, votes)):
         verdict = "accepted" if proposal.accepted else "refused"
         yield f"the proposal was {verdict} against its votes"

@@ -9,28 +9,18 @@ from covey.client.base.state import StateError
 from covey.client.chain.connection import Chain
 from covey.client.chain.transactions import Sender
 from covey.client.data.examples import Examples
+from covey.client.federation.audit import Audit
 from covey.client.federation.commands import FinalModel, Progress
 from covey.client.federation.member import Consent, Member
-from covey.client.project.data import party_examples
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
-from covey.client.project.model_code import training_step
-from covey.client.relay import audit as auditing
-from covey.client.relay import report
 from covey.client.relay.contract import RelayContract
-from covey.client.relay.disclosure import disclosure
-from covey.client.relay.hold_out import own_rows
 from covey.client.relay.organizer import RelayOrganizer
-from covey.client.relay.planning import planned_passes
-from covey.client.relay.terms import RelayTerms
+from covey.client.report.page import Element
 from covey.prover.errors import CoveyError
 
 if TYPE_CHECKING:
     from torch import nn
-
-    from covey.client.relay.learner import RelayLearner
-
-audit, report_sections = auditing.audit, report.sections
 
 logger = logging.getLogger(__name__)
 
@@ -44,11 +34,12 @@ def deploy(
     sender: Sender,
     manifest: Manifest,
     initial_hash: bytes,
-    _module: "nn.Module",
+    module: "nn.Module",
     _pool: Examples,
 ) -> str:
-    terms = RelayTerms.from_settings(project.config.relay, initial_hash)
-    return RelayContract.deploy(sender, terms, manifest.encode()).address
+    from covey.client.relay import deployment
+
+    return deployment.deploy(project, sender, manifest, initial_hash, module)
 
 
 def run_organizer(member: Member) -> None:
@@ -58,24 +49,10 @@ def run_organizer(member: Member) -> None:
 
 
 def run_party(member: Member, consent: Consent) -> None:
-    from covey.client.project.federation_model import initial_model
-    from covey.client.relay.party import RelayParty
-    from covey.client.relay.store import ModelStore
+    from covey.client.relay.joining import take_part
 
-    project = member.project
     contract = RelayContract(member.chain, member.contract_address)
-    contract.check_code()
-    terms = contract.terms()
-    learner = _learner(member, initial_model(project, member.manifest, terms.initial_model))
-    initial = project.path(project.config.model.initial_weights).read_bytes()
-    members = len({*contract.membership.members(), member.address})
-    member.ask_consent(disclosure(terms, members, project.config.privacy), consent)
-    with member.serving() as (identity, server):
-        store = ModelStore(
-            member.state, identity, server, contract.membership.directory, len(initial)
-        )
-        store.put(initial)
-        RelayParty(contract, terms.rule, member.sender, member.state, store, learner).run()
+    take_part(member, contract, consent)
     _report_end(contract)
 
 
@@ -84,6 +61,7 @@ def progress(chain: Chain, address: str) -> Progress:
     status, members = contract.status(), contract.membership.members()
     number, attempt, phase = status.moment
     history = list(contract.history(0, status.decisions))
+    turn = {"partner": status.partner, "try": attempt}
     details = {
         "model": status.model.hex(),
         "proposals": len(history),
@@ -97,15 +75,28 @@ def progress(chain: Chain, address: str) -> Progress:
         awaited=[each for each in members if contract.is_awaited(each, status)],
         members=members,
         over=status.over,
-        details=details | ({"partner": status.partner, "try": attempt} if attempt else {}),
+        details=details | (turn if attempt and not status.parallel else {}),
     )
 
 
 def fixed_settings(chain: Chain, address: str) -> dict[str, Any]:
     terms = RelayContract(chain, address).terms()
-    values = {"rounds": terms.rounds, "tries": terms.tries, **asdict(terms.rule)}
+    names = "rounds", "tries", "partners", "patience", "momentum"
+    values = {name: getattr(terms, name) for name in names} | asdict(terms.rule)
     values |= {f"deadlines.{phase}": seconds for phase, seconds in terms.deadlines}
     return {f"relay.{key}": value for key, value in values.items()}
+
+
+def audit(chain: Chain, address: str, project: Project | None) -> Audit:
+    from covey.client.relay.audit import audit
+
+    return audit(chain, address, project)
+
+
+def report_sections(chain: Chain, address: str, project: Project | None) -> list[Element]:
+    from covey.client.relay.report import sections
+
+    return sections(chain, address, project)
 
 
 def final_model(
@@ -118,8 +109,10 @@ def final_model(
 def accepted_model(
     project: Project, contract: RelayContract, manifest: Manifest, state: Path
 ) -> FinalModel:
-    """The last accepted model. The relay verifies no score: every test set stays private."""
+    """The last accepted model, with the results that sites have proved of it."""
     from covey.client.project.federation_model import federation_model
+    from covey.client.relay.record import Record
+    from covey.client.relay.results import mean_score, site_results
     from covey.client.relay.store import file_name
     from covey.client.training.weights import weights_hash
 
@@ -138,7 +131,10 @@ def accepted_model(
         )
     if manifest.behaviour is None:
         logger.warning("Covey 0.1.0 deployed this relay, so an edit to model.py would go unseen.")
-    return FinalModel(federation_model(project, manifest, weights), manifest.data, number, None)
+    module = federation_model(project, manifest, weights)
+    results = site_results(contract, Record(contract, status.block))
+    metric, score = mean_score(results) or (None, None)
+    return FinalModel(module, manifest.data, number, score, metric, results=tuple(results))
 
 
 def _report_end(contract: RelayContract) -> None:
@@ -146,16 +142,3 @@ def _report_end(contract: RelayContract) -> None:
         logger.warning("The relay has finished without accepting any proposal.")
     else:
         logger.info("The relay has finished with model %s.", status.model.hex())
-
-
-def _learner(member: Member, module: "nn.Module") -> "RelayLearner":
-    from covey.client.relay.learner import RelayLearner
-
-    project, config = member.project, member.project.config
-    examples = party_examples(project, member.manifest.data)
-    privacy = member.private_training(planned_passes(parallel=False))
-    rows = own_rows(examples, config.relay, member.state, private=bool(privacy))
-    split = examples.take(rows.training), examples.take(rows.voting)
-    return RelayLearner(
-        module, *split, config.training, config.relay, training_step(project), privacy
-    )

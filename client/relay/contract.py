@@ -1,51 +1,51 @@
 """The relay aggregator, typed. Every action may be repeated after a crash, to no effect."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from enum import IntEnum
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from eth_abi.abi import encode
 from eth_utils.crypto import keccak
+from web3.constants import ADDRESS_ZERO
+from web3.contract.contract import Contract
 
 from covey.client.chain.aggregator import Aggregator, Timed
 from covey.client.chain.artifacts import Artifact
 from covey.client.chain.errors import Reverted
-from covey.client.chain.manifest import check_creation, manifest_arguments, publish_manifest
+from covey.client.chain.manifest import (
+    check_creation,
+    check_stateless_code,
+    manifest_arguments,
+    publish_manifest,
+)
 from covey.client.chain.overtaken import unless_overtaken
 from covey.client.chain.transactions import Sender
 from covey.client.relay.draw import from_words, public_key, sign, to_words
+from covey.client.relay.moment import Moment, RelayPhase, act, bound_hash
+from covey.client.relay.sites import SitesContract
+from covey.client.relay.sums import SumContract
 from covey.client.relay.terms import RelayTerms
 from covey.prover import domains
 
-TOO_LATE = ("WrongStep", "DeadlinePassed", "NotAwaited", "RoundInProgress")
+TOO_LATE = ("WrongStep", "DeadlinePassed", "NotAwaited", "RoundInProgress", "RoundsOver")
+NO_PARTNER = ADDRESS_ZERO
+CANNOT_OPEN = {
+    "TooFewValidators": "Too few members are left, or too few of them vote",
+    "TooManyForASum": 'A hidden sum takes at most 255 members; partners = "one" takes more',
+}
 _PAGE = 200
 
 logger = logging.getLogger(__name__)
 
 
-class RelayPhase(IntEnum):
-    OPEN = 0
-    PROPOSE = 1
-    DRAW = 2
-    SEAL = 3
-    REVEAL = 4
-    COLLECT = 5
-    FINISHED = 6
-
-
-class Moment(NamedTuple):
-    """A place in the relay, ordered by time. `attempt` runs from 1; it is 0 outside a turn."""
-
-    round: int
-    attempt: int
-    phase: RelayPhase
-
-
 @dataclass(frozen=True)
 class RelayStatus(Timed):
-    """The relay's state at one block. `model` is the accepted one's hash; `decisions` a count."""
+    """The relay's state at one block. `model` is the accepted one's hash; `decisions` a count.
+
+    `parallel` says that proposals are hidden sums, which have no partner.
+    """
 
     block: int
     moment: Moment
@@ -53,6 +53,7 @@ class RelayStatus(Timed):
     model: bytes
     proposal: bytes
     decisions: int
+    parallel: bool = False
 
     @property
     def over(self) -> bool:
@@ -70,18 +71,47 @@ class Decision(NamedTuple):
 class RelayContract(Aggregator[RelayStatus]):
     protocol = "relay"
     artifact: ClassVar[str | Artifact] = "RelayAggregator"
+    phases: ClassVar[tuple[RelayPhase, ...]] = tuple(RelayPhase)  # as the contract numbers them
+    has_proofs: ClassVar[bool] = True
 
     @classmethod
-    def deploy(cls, sender: Sender, terms: RelayTerms, manifest: bytes) -> "RelayContract":
-        """Deploy, or finish doing so. The sender becomes the organizer."""
-        arguments = (terms.to_contract(), *manifest_arguments(manifest))
+    def deploy(
+        cls,
+        sender: Sender,
+        terms: RelayTerms,
+        sum_circuit: bytes,
+        seal_circuits: Mapping[int, bytes],
+        manifest: bytes,
+    ) -> "RelayContract":
+        """Deploy, or finish doing so. Circuits go by their hashes. The sender is the organizer."""
+        circuits = sum_circuit, list(seal_circuits.items())
+        arguments = (terms.to_contract(), *circuits, *manifest_arguments(manifest))
+        verifier = sender.deploy("verifier", "Verifier").address
         key = f"relay/{keccak(text=repr(arguments)).hex()}"
-        address = sender.deploy(key, cls.artifact, *arguments).address
+        address = sender.deploy(key, cls.artifact, verifier, *arguments).address
         publish_manifest(sender, address, manifest)
         return cls(sender.chain, address)
 
+    @cached_property
+    def sites(self) -> SitesContract:
+        return SitesContract(self.chain, self._parts[1], self.deployment_block)
+
+    @cached_property
+    def sums(self) -> SumContract:
+        return SumContract(self.chain, self._parts[2])
+
+    @property
+    def event_sources(self) -> list[Contract]:
+        return [self.contract, self.sites.contract, self.sums.contract]
+
+    @cached_property
+    def _parts(self) -> list[str]:
+        return list(self.chain.call(self._functions.parts()))
+
     def check_code(self) -> None:
+        """Raise `ForeignCode` unless the code is ours. The aggregator's creates its parts."""
         check_creation(self.chain, self.address, self.artifact)
+        check_stateless_code(self.chain, self._parts[0], "Verifier")
 
     def terms(self) -> RelayTerms:
         return RelayTerms.from_contract(self.chain.call(self._functions.terms()))
@@ -89,11 +119,20 @@ class RelayContract(Aggregator[RelayStatus]):
     def status(self) -> RelayStatus:
         head = self.chain.head()
         clock, *rest = self.chain.call(self._functions.status(), block=head.number)
-        moment = Moment(clock.round, clock.attempt, RelayPhase(clock.phase))
+        moment = Moment(clock.round, clock.attempt, self.phases[clock.phase])
         return RelayStatus(clock.deadline or None, head.timestamp, head.number, moment, *rest)
 
     def outlast(self, sender: Sender, moment: Moment) -> None:
         self.wait(sender, lambda now: now.moment != moment)
+
+    def expiry(self, moment: Moment, margin: float = 0) -> Callable[[], bool]:
+        """A test of whether this phase has ended, or has under `margin` seconds left."""
+
+        def expired() -> bool:
+            now = self.status()
+            return now.moment != moment or now.seconds_left < margin or now.over
+
+        return expired
 
     def is_awaited(self, account: str, status: RelayStatus) -> bool:
         return bool(self.chain.call(self._functions.isAwaited(account), block=status.block))
@@ -117,12 +156,14 @@ class RelayContract(Aggregator[RelayStatus]):
 
     def draw_message(self, account: str, number: int, salt: bytes) -> bytes:
         """All that a ticket signs. Round 0, salted with the key's hash, proves a key's owner."""
-        return self._hash(["address", "uint32", "bytes32"], [account, number, salt])
+        return bound_hash(self.chain, self.contract, address=account, uint32=number, bytes32=salt)
 
     def vote_seal(
         self, number: int, attempt: int, proposal: bytes, voter: str, vote: int, salt: bytes
     ) -> bytes:
-        subject = self._hash(["uint32", "uint8", "bytes32"], [number, attempt, proposal])
+        subject = bound_hash(
+            self.chain, self.contract, uint32=number, uint8=attempt, bytes32=proposal
+        )
         types = ["bytes32", "bytes32", "address", "int64", "bytes32"]
         return keccak(encode(types, [keccak(domains.VOTE_SEAL), subject, voter, vote, salt]))
 
@@ -156,23 +197,17 @@ class RelayContract(Aggregator[RelayStatus]):
     def reveal_vote(self, sender: Sender, moment: Moment, vote: int, salt: bytes) -> None:
         self._act(sender, moment, "revealVote", moment.attempt, vote, salt)
 
-    def report_collected(self, sender: Sender, moment: Moment) -> None:
-        self._act(sender, moment, "reportCollected")
-
     def advance(self, sender: Sender, status: RelayStatus) -> None:
         try:
             with unless_overtaken(TOO_LATE):
                 self._act(sender, status.moment, "advance", *map(int, status.moment[1:]))
         except Reverted as refusal:
-            if refusal.name != "TooFewValidators":
+            if refusal.name not in CANNOT_OPEN:
                 raise
-            logger.warning("Too few members are left; waiting for the organizer to admit more.")
+            logger.warning(
+                "%s; waiting for the organizer to change that.", CANNOT_OPEN[refusal.name]
+            )
             self.chain.wait_until(lambda: self.status().moment != status.moment)
 
     def _act(self, sender: Sender, moment: Moment, name: str, *arguments: Any) -> None:
-        key = f"round-{moment.round}/{moment.attempt}/{moment.phase.name}/{name}"
-        sender.send(key, self._functions[name](moment.round, *arguments))
-
-    def _hash(self, types: list[str], values: list[Any]) -> bytes:
-        place = [self.chain.chain_id, self.address]
-        return keccak(encode(["uint256", "address", *types], place + values))
+        act(sender, moment, self._functions[name](moment.round, *arguments))

@@ -1,43 +1,101 @@
 """What a member gives away and relies on, in the numbers of the relay that it is about to join."""
 
+from covey.client.project.relay_settings import FEWEST_FOR_A_SUM
+from covey.client.relay.sites import Declaration
 from covey.client.relay.terms import RelayTerms
 from covey.client.training.privacy_settings import PrivacySettings
 from covey.coalition.voting.rule import Rule
 
+# A member proposes alone only if the terms that it agreed to say this.
+SHOWS_MODELS = "every member gets the whole of each model that you propose, accepted or not."
+
 
 def disclosure(
-    terms: RelayTerms, members: int, privacy: PrivacySettings | None = None
+    terms: RelayTerms,
+    members: int,
+    declaration: Declaration,
+    privacy: PrivacySettings | None = None,
+    *,
+    parallel: bool,
 ) -> list[str]:
+    """The terms for a member that will declare this, among so many members."""
     rule = terms.rule
-    protection = (
-        f"DP-SGD protects your training examples, at epsilon {privacy.epsilon:g} and delta "
-        f"{privacy.delta:g} in all."
-        if privacy
-        else "Weights can give away training examples; a [privacy] table in covey.toml bounds that."
-    )
+    tries = "one try a round" if parallel else f"{terms.tries} tries a turn"
     return [
-        "In a relay, every member gets the whole of each model that you propose, accepted or not.",
+        *(_hidden_sum(max(members, FEWEST_FOR_A_SUM)) if parallel else _one_partner(terms)),
         "The organizer decides who is a member, and could admit accounts of its own.",
-        protection,
-        (
-            "Each of your votes is public: one number computed from your held-out examples, which "
-            "[privacy] does not cover. A partner can craft a proposal to test for one of them."
-        ),
+        *(_under_budget(privacy) if privacy else _from_own_data(declaration)),
         (
             f"Proposals face the {rule.test} at threshold {rule.threshold:g}, by up to "
-            f"{rule.committee} validators, with {terms.tries} tries a turn."
+            f"{rule.committee} validators, with {tries}. Sites with too few examples do not vote, "
+            "and a proposal that nobody can vote on passes."
         ),
-        _resistance(rule, max(members, rule.fewest_validators + 1)),
+        _resistance(rule, max(members - (not parallel), rule.fewest_validators)),
     ]
 
 
-def _resistance(rule: Rule, members: int) -> str:
-    validators = rule.validators_among(members)
+def _hidden_sum(members: int) -> list[str]:
+    colluders = members // 3
+    return [
+        (
+            "In this relay your updates leave only inside a sum. Every member gets each round's "
+            f"sum, over at least {max(members - colluders, FEWEST_FOR_A_SUM)} of the {members} "
+            "members, and can take its own update off it."
+        ),
+        (
+            f"That holds while at most {colluders} of them collude; more could read your update. "
+            "A sum over few members still shows what only one of them has, such as a rare class."
+        ),
+        (
+            "So check who the members are (`covey members list`). Whoever hosts a chain of one "
+            "node could also read your update, by showing members different histories."
+        ),
+    ]
+
+
+def _one_partner(terms: RelayTerms) -> list[str]:
+    if terms.partners == "one":
+        return [f"This relay has one partner a round, so {SHOWS_MODELS}"]
+    until = f"Until a round opens with {FEWEST_FOR_A_SUM} members"
+    return [f"{until}, {SHOWS_MODELS} From then on your updates leave only inside a sum."]
+
+
+def _under_budget(privacy: PrivacySettings) -> list[str]:
+    return [
+        (
+            f"Differential privacy covers your training and your votes, at epsilon "
+            f"{privacy.epsilon:g} and delta {privacy.delta:g} in all. You declare no number of "
+            "examples, and prove no result."
+        )
+    ]
+
+
+def _from_own_data(declaration: Declaration) -> list[str]:
+    lines = [
+        "Weights can give away training examples; a [privacy] table in covey.toml bounds that.",
+        f"The chain will show that you train on {declaration.examples:,} examples.",
+    ]
+    if not declaration.votes:
+        return [*lines, 'It will show you as "too few": you cast no vote, and prove no result.']
+    lines.append(
+        "Each of your votes is public: one number computed from your held-out examples. "
+        "A crafted proposal can test for one of them."
+    )
+    if declaration.sealed_examples:
+        lines.append(
+            f"You seal {declaration.sealed_examples:,} other examples now. At the end, the final "
+            "model's rounded metrics on them become public."
+        )
+    return lines
+
+
+def _resistance(rule: Rule, voters: int) -> str:
+    validators = min(voters, rule.committee)
     liars = rule.liars_among(validators)
     if liars == 0:
-        return f"With {members} members, one lying validator can get a worse model accepted."
+        return f"Among {validators} votes, one lying validator can get a worse model accepted."
     if not rule.calibrated:
         return "The rule is not calibrated: lying validators make a worse model likelier to pass."
     return (
-        f"With {members} members, the threshold holds if up to {liars} of {validators} votes lie."
+        f"If all members vote, the threshold holds while up to {liars} of {validators} votes lie."
     )

@@ -1,10 +1,10 @@
-"""What a relay member keeps on disk, besides models: its proposals, its votes and its draw key."""
+"""What a relay member keeps on disk, besides models: its proposals, its votes and its keys."""
 
 import secrets
 from typing import NamedTuple
 
 from covey.client.base.state import StateFolder
-from covey.client.relay.contract import Moment
+from covey.client.relay.moment import Moment
 from covey.prover.bn254.field import random_scalar
 
 
@@ -43,6 +43,10 @@ class Notes:
     def draw_secret(self) -> int:
         """The secret that signs this member's tickets, which is made on first use."""
         return int.from_bytes(self._state.once("draw-key", lambda: random_scalar().to_bytes(32)))
+
+    def sum_secret(self) -> bytes:
+        """The secret behind this member's key in the hidden sums, which is made on first use."""
+        return self._state.once("sum-key", lambda: secrets.token_bytes(32))
 
 
 def _turn_file(number: int, attempt: int) -> str:

@@ -8,10 +8,13 @@ import secrets
 import time
 
 from covey.client.base.state import StateFolder
+from covey.client.chain.errors import Reverted
 from covey.client.chain.membership import hold_between_rounds
 from covey.client.chain.overtaken import unless_overtaken
 from covey.client.chain.transactions import Sender
-from covey.client.relay.contract import TOO_LATE, RelayContract, RelayPhase, RelayStatus
+from covey.client.project.relay_settings import FEWEST_FOR_A_SUM
+from covey.client.relay.contract import CANNOT_OPEN, TOO_LATE, RelayContract, RelayStatus
+from covey.client.relay.moment import RelayPhase
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +25,7 @@ class RelayOrganizer:
     ) -> None:
         self._contract, self._sender, self._state, self._pause = contract, sender, state, pause
         self._contract.membership.require_organizer(sender.address)
-        self._fewest_members = contract.terms().rule.fewest_validators + 1
+        self._terms = contract.terms()
         self._salted: set[str] = set()
 
     def run(self) -> None:
@@ -35,20 +38,33 @@ class RelayOrganizer:
 
     def _open_round(self, status: RelayStatus) -> None:
         if not self._is_ready(status):
-            logger.info("Waiting for at least %d members to join.", self._fewest_members)
+            logger.info("Waiting for at least %d members to join.", self._fewest_members(status))
             self._contract.chain.wait_until(lambda: self._is_ready(status))
         time.sleep(self._pause)
-        with hold_between_rounds(self._state.path):
-            if self._is_ready(status):
-                self._salt_new_keys()
-                self._contract.open_round(self._sender, status.moment)
-                logger.info("Round %d is open.", status.moment.round)
+        try:
+            with hold_between_rounds(self._state.path):
+                members = self._contract.membership.members()
+                if self._is_ready(status):
+                    self._salt_new_keys()
+                    self._contract.open_round(self._sender, status.moment)
+                    logger.info("Round %d is open.", status.moment.round)
+        except Reverted as refusal:
+            if refusal.name not in CANNOT_OPEN:
+                raise
+            logger.warning("%s: admit or remove members.", CANNOT_OPEN[refusal.name])
+            self._contract.chain.wait_until(lambda: self._contract.membership.members() != members)
+
+    def _fewest_members(self, status: RelayStatus) -> int:
+        needed = self._terms.rule.fewest_validators
+        if status.parallel or self._terms.partners == "all":
+            return max(needed, FEWEST_FOR_A_SUM)
+        return needed if self._terms.parallel(needed) else needed + 1
 
     def _is_ready(self, status: RelayStatus) -> bool:
         """Whether a round can open. The first waits until all who were admitted have joined."""
         members = self._contract.membership.members()
-        return len(members) >= self._fewest_members and (
-            status.moment.round > 1 or all(self._contract.draw_key(each)[0] for each in members)
+        return len(members) >= self._fewest_members(status) and (
+            status.moment.round > 1 or all(map(self._contract.sites.declaration, members))
         )
 
     def _salt_new_keys(self) -> None:

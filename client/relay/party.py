@@ -1,4 +1,4 @@
-"""A relay member's process: partner in its turn, validator in the others'.
+"""A relay member's process: it trains, votes, and at the end proves its result.
 
 It acts on what the chain says now and on what its state folder holds, so a restart at any moment
 picks up where it stopped. What a transaction binds it to is on disk before the transaction.
@@ -9,19 +9,25 @@ import logging
 from covey.client.base.state import StateFolder
 from covey.client.chain.overtaken import unless_overtaken
 from covey.client.chain.transactions import Sender
-from covey.client.relay.contract import TOO_LATE, RelayContract, RelayPhase, RelayStatus
+from covey.client.relay.contract import TOO_LATE, RelayContract, RelayStatus
 from covey.client.relay.draw import public_key
 from covey.client.relay.learner import RelayLearner
+from covey.client.relay.moment import RelayPhase
 from covey.client.relay.notes import Notes, OwnProposal, SaltedVote
+from covey.client.relay.own_site import OwnSite
 from covey.client.relay.store import ModelStore
+from covey.client.relay.summand import Summand
 from covey.client.training.loss import TrainingError
-from covey.coalition.voting.ballot import UNIT
+from covey.coalition.summing.keys import SumKey
+from covey.coalition.voting.ballot import UNIT, VoteRange
 from covey.coalition.voting.rule import Rule
 
 logger = logging.getLogger(__name__)
 
 
 class RelayParty:
+    """`summand` is None if the terms have no sums. `proposes_alone` is the operator's consent."""
+
     def __init__(
         self,
         contract: RelayContract,
@@ -30,9 +36,14 @@ class RelayParty:
         state: StateFolder,
         store: ModelStore,
         learner: RelayLearner,
+        site: OwnSite,
+        summand: Summand | None,
+        *,
+        proposes_alone: bool,
     ) -> None:
         self._contract, self._rule, self._sender = contract, rule, sender
         self._notes, self._store, self._learner = Notes(state), store, learner
+        self._site, self._summand, self._proposes_alone = site, summand, proposes_alone
         self._decisions_seen = 0
 
     def run(self) -> None:
@@ -42,8 +53,12 @@ class RelayParty:
             RelayPhase.SEAL: self._seal_vote,
             RelayPhase.REVEAL: self._reveal_vote,
             RelayPhase.COLLECT: self._collect,
+            RelayPhase.PROVE: self._prove_result,
+            **(self._summand.actions if self._summand else {}),
         }
         self._register_draw_key()
+        with unless_overtaken(TOO_LATE):
+            self._site.enrol(SumKey(self._notes.sum_secret()).public)
         while not (status := self._contract.status()).over:
             self._mark_lots(status)
             if not status.overdue and self._contract.is_awaited(self._sender.address, status):
@@ -65,6 +80,13 @@ class RelayParty:
     def _train(self, status: RelayStatus) -> OwnProposal | None:
         """Train the accepted model on an unused lot, or train on with the one just refused."""
         number, attempt, _ = status.moment
+        if not self._proposes_alone:
+            logger.warning(
+                "Round %d: passing the turn. This member agreed to hidden sums, and a proposal of "
+                'its own would show its model; set relay.partners = "one" to allow that.',
+                number,
+            )
+            return None
         start = self._notes.candidate(number, attempt - 1) or OwnProposal(status.model, [])
         lot = self._learner.lots.next_unused()
         if lot is None or (weights := self._fetch(start.model, status)) is None:
@@ -94,12 +116,18 @@ class RelayParty:
             self._contract.seal_vote(self._sender, status, *salted)
 
     def _judge(self, status: RelayStatus) -> SaltedVote | None:
+        if self._summand and self._summand.disowns(status):
+            logger.warning("Round %d: the proposal is not the sum.", status.moment.round)
+            return self._notes.keep_vote(
+                status.moment, status.proposal, VoteRange.of(self._rule).lowest
+            )
         proposed = self._fetch(status.proposal, status)
         current = proposed and self._fetch(status.model, status)
         if not proposed or not current:
             logger.warning("Round %d: no member gave the models in time.", status.moment.round)
             return None
-        vote = self._learner.vote(self._rule, current, proposed)
+        number = status.moment.round if status.parallel else None
+        vote = self._learner.vote(self._rule, current, proposed, number=number)
         return self._notes.keep_vote(status.moment, status.proposal, vote)
 
     def _reveal_vote(self, status: RelayStatus) -> None:
@@ -108,11 +136,19 @@ class RelayParty:
             logger.info("Round %d, try %d: voted %.3g.", *status.moment[:2], salted.vote / UNIT)
 
     def _collect(self, status: RelayStatus) -> None:
-        if self._fetch(status.model, status) is not None:
-            self._contract.report_collected(self._sender, status.moment)
+        if (weights := self._fetch(status.model, status)) is not None:
+            is_trained = self._contract.last_accepted_round(status) is not None
+            self._site.report_collected(status.moment, weights if is_trained else None)
+
+    def _prove_result(self, status: RelayStatus) -> None:
+        self._site.prove_result(status.moment, self._fetch(status.model, status))
 
     def _keep_accepted_model(self, status: RelayStatus) -> None:
         """Fetch the accepted model, so that no few members can withhold it, and drop old ones."""
+        if status.parallel and status.moment.phase is RelayPhase.ADD:
+            return  # The store holds the sum's proposal before the contract names it.
+        if self._summand and status.parallel:
+            self._summand.keep_course(status)
         if self._fetch(status.model, status) is None:
             return
         number, attempt, _ = status.moment
@@ -129,11 +165,7 @@ class RelayParty:
                 logger.info("Round %d, try %d: %s.", decision.round, decision.attempt, verdict)
 
     def _fetch(self, model: bytes, status: RelayStatus) -> bytes | None:
-        def expired() -> bool:
-            now = self._contract.status()
-            return now.moment != status.moment or now.overdue or now.over
-
-        return self._store.fetch(model, status.partner, expired)
+        return self._store.fetch(model, status.partner, self._contract.expiry(status.moment))
 
     def _register_draw_key(self) -> None:
         self._sender.finish()

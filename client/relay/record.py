@@ -2,11 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from covey.client.chain.logs import read_events
-from covey.client.relay.contract import RelayContract, RelayPhase
+from covey.client.relay.contract import NO_PARTNER, RelayContract
 from covey.client.relay.draw import from_words
+from covey.client.relay.moment import RelayPhase
+from covey.client.relay.sites import Declaration
+from covey.client.relay.sums import sum_records
 
 
 class Ballot(NamedTuple):
@@ -18,6 +22,18 @@ class Ballot(NamedTuple):
 class DrawKey(NamedTuple):
     key: bytes
     salt: bytes
+
+
+class Enrolled(NamedTuple):
+    first_round: int
+    declaration: Declaration
+
+
+class ProvedResult(NamedTuple):
+    model: bytes
+    data: bytes
+    outputs: bytes
+    proof: bytes
 
 
 @dataclass
@@ -33,38 +49,56 @@ class Proposal:
 
 @dataclass
 class Turn:
-    """One round, with `members` and `keys` as at its opening. `committee` is None until drawn."""
+    """One round, with its members and their keys as at its opening.
+
+    A hidden sum has no `partner`. `committee` is None until it is drawn.
+    """
 
     number: int
-    partner: str
+    partner: str | None
     members: tuple[str, ...]
     keys: dict[str, DrawKey]
+    abstainers: frozenset[str]
     tickets: dict[str, bytes] = field(default_factory=dict)
     committee: set[str] | None = None
     proposals: list[Proposal] = field(default_factory=list)
 
+    @property
+    def candidates(self) -> set[str]:
+        """The members that may vote."""
+        return set(self.members) - self.abstainers - {self.partner}
+
 
 class Record:
-    """A relay's turns, with each phase's first block (`starts`) and its `transactions`."""
+    """A relay's turns, sums and results, with each phase's first block and its `transactions`.
+
+    `named` has the commitment that each member derived from the final model.
+    """
 
     def __init__(self, contract: RelayContract, block: int | None = None) -> None:
         self.turns: list[Turn] = []
         self.starts: list[tuple[int, RelayPhase, int]] = []
         self.transactions: dict[tuple[int, RelayPhase], set[bytes]] = defaultdict(set)
-        self._members: list[str] = []
+        self.members: list[str] = []
+        self.sites: dict[str, Enrolled] = {}
+        self.named: dict[str, bytes] = {}
+        self.results: dict[str, ProvedResult] = {}
         self._unsalted: dict[str, bytes] = {}
         self._keys: dict[str, DrawKey] = {}
-        previous = None
-        for event in read_events(
-            contract.chain, contract.contract, contract.deployment_block, block
-        ):
+        chain, previous = contract.chain, None
+        span = contract.deployment_block, chain.head().number if block is None else block
+        events = [one for at in contract.event_sources for one in read_events(chain, at, *span)]
+        events.sort(key=itemgetter("blockNumber", "transactionIndex", "logIndex"))
+        self.sums = {found.number: found for found in sum_records(events)}
+        for event in events:
             name, arguments = event["event"], event["args"]
             if self.starts and event["transactionHash"] != previous:
                 self.transactions[self.starts[-1][:2]].add(bytes(event["transactionHash"]))
             previous = event["transactionHash"]
             if name == "PhaseStarted":
-                start = (arguments["round"], RelayPhase(arguments["phase"]), event["blockNumber"])
-                self.starts.append(start)
+                phase = contract.phases[arguments["phase"]]
+                self.starts.append((arguments["round"], phase, event["blockNumber"]))
+            self._follow_sites(name, arguments)
             self._follow_members(name, arguments)
             if self.turns:
                 _follow_turn(self.turns[-1], name, arguments)
@@ -76,10 +110,10 @@ class Record:
     def _follow_members(self, name: str, event: Any) -> None:
         match name:
             case "MemberAdmitted":
-                self._members.append(event["member"])
-            case "MemberRemoved" if event["member"] in self._members:
-                self._members[self._members.index(event["member"])] = self._members[-1]
-                self._members.pop()
+                self.members.append(event["member"])
+            case "MemberRemoved" if event["member"] in self.members:
+                self.members[self.members.index(event["member"])] = self.members[-1]
+                self.members.pop()
             case "DrawKeyRegistered":
                 self._unsalted.setdefault(event["member"], from_words(event["key"]))
             case "DrawKeySalted" if event["member"] in self._unsalted:
@@ -87,8 +121,26 @@ class Record:
                 # A new table, since earlier turns share the old one. The first salt stands.
                 self._keys = {event["member"]: key} | self._keys
             case "RoundOpened":
-                members = tuple(self._members)
-                self.turns.append(Turn(event["round"], event["partner"], members, self._keys))
+                partner = None if event["partner"] == NO_PARTNER else event["partner"]
+                silent = (
+                    member for member, site in self.sites.items() if not site.declaration.votes
+                )
+                self.turns.append(
+                    Turn(
+                        event["round"], partner, tuple(self.members), self._keys, frozenset(silent)
+                    )
+                )
+
+    def _follow_sites(self, name: str, event: Any) -> None:
+        match name:
+            case "Enrolled":
+                first_round, *declared = event["site"].values()
+                self.sites[event["member"]] = Enrolled(first_round, Declaration(*declared))
+            case "ModelCollected" if "commitment" in event:
+                self.named[event["member"]] = event["commitment"]
+            case "ResultProved":
+                parts = (event[part] for part in ProvedResult._fields)
+                self.results[event["member"]] = ProvedResult(*parts)
 
 
 def _follow_turn(turn: Turn, name: str, event: Any) -> None:

@@ -1,7 +1,7 @@
 """What a relay's members agree to, and its form in the contract (RelayTerms.sol)."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from covey.client.chain.errors import ChainError
 from covey.client.project.relay_settings import RelayDeadlines, RelaySettings
@@ -12,6 +12,8 @@ from covey.coalition.voting.verdict import Bar
 
 # Floating point differs a little between machines. This much moves no rate that can be measured.
 _CRITICAL_TOLERANCE = UNIT // 100_000
+_PARTNERS: tuple[Literal["one", "all"] | None, ...] = (None, "one", "all")
+_THOUSAND = 1000
 
 
 class WrongTerms(ChainError):
@@ -24,6 +26,9 @@ class RelayTerms:
 
     rounds: int
     tries: int
+    partners: Literal["one", "all"] | None
+    patience: int
+    momentum: float
     initial_model: bytes
     deadlines: RelayDeadlines
     rule: Rule
@@ -33,9 +38,9 @@ class RelayTerms:
     def from_settings(cls, settings: RelaySettings, initial_model: bytes) -> Self:
         rule = settings.rule
         criticals = tuple(bar.critical for bar in all_bars(rule))
-        return cls(
-            settings.rounds, settings.tries, initial_model, settings.deadlines, rule, criticals
-        )
+        momentum = round(settings.momentum * _THOUSAND) / _THOUSAND
+        course = settings.rounds, settings.tries, settings.partners, settings.patience, momentum
+        return cls(*course, initial_model, settings.deadlines, rule, criticals)
 
     @classmethod
     def from_contract(cls, stored: Any) -> Self:
@@ -59,12 +64,19 @@ class RelayTerms:
                     f"{critical / UNIT:.6f}, but its rule gives {bar.critical / UNIT:.6f}"
                 )
         deadlines = RelayDeadlines(**stored.durations._asdict())
-        criticals = tuple(named.criticals)
-        return cls(stored.rounds, stored.tries, stored.initialModel, deadlines, rule, criticals)
+        partners, momentum = _PARTNERS[stored.partners], stored.momentum / _THOUSAND
+        course = stored.rounds, stored.tries, partners, stored.patience, momentum
+        return cls(*course, stored.initialModel, deadlines, rule, tuple(named.criticals))
 
-    def bar_for(self, members: int) -> Bar:
-        """What a proposal must pass among this many members, by the contract's critical value."""
-        validators = self.rule.validators_among(members)
+    def parallel(self, members: int) -> bool:
+        """Whether a round that opens with so many members has a hidden sum."""
+        return RelaySettings(partners=self.partners).parallel(members)
+
+    def bar_for(self, candidates: int) -> Bar | None:
+        """What a proposal must pass if so many may vote. None if they are too few to judge it."""
+        validators = min(candidates, self.rule.committee)
+        if validators < self.rule.fewest_validators:
+            return None
         bar = bar_for(self.rule, validators)
         return replace(bar, critical=self.criticals[validators - self.rule.fewest_validators])
 
@@ -82,4 +94,6 @@ class RelayTerms:
             list(self.criticals),
         )
         durations = tuple(self.deadlines.model_dump().values())
-        return self.rounds, self.tries, self.initial_model, durations, named
+        partners, momentum = _PARTNERS.index(self.partners), round(self.momentum * _THOUSAND)
+        course = self.rounds, self.tries, partners, self.patience, momentum
+        return *course, self.initial_model, durations, named

@@ -5,16 +5,17 @@ import {HashToCurve} from "./HashToCurve.sol";
 
 /// @title BLS signatures on BN254: signatures in G1, keys in G2, encoded as in EIP-197
 /// @notice A key and a message have one valid signature, which makes it a verifiable random value.
-library Bls {
+/// @dev A contract of its own, to keep its code out of the aggregator's.
+contract Bls {
     bytes private constant DOMAIN = "COVEY-V1-RELAY-DRAW-BN254G1_XMD:SHA-256_SVDW_RO_";
 
     /// @dev The precompile refuses coordinates that are not reduced and keys outside G2. Infinity
     /// is refused here: it would sign every message under the zero key.
     function verify(
-        uint256[4] memory key,
+        uint256[4] calldata key,
         bytes32 message,
-        uint256[2] memory signature
-    ) internal view returns (bool) {
+        uint256[2] calldata signature
+    ) external view returns (bool) {
         if (signature[0] == 0 && signature[1] == 0) return false;
         uint256[4] memory minusGenerator = [
             0x198e9393920d483a7260bfb731fb5d25f1aa493335a9e71297e485b7aef312c2,

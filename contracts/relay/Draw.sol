@@ -17,6 +17,8 @@ abstract contract Draw is Federation {
         uint32 lastSeat;
     }
 
+    Bls private immutable BLS = new Bls();
+
     mapping(address member => DrawKey) private _keys;
     /// @dev The top 96 bits of a ticket, then its holder.
     uint256[] private _seats;
@@ -35,7 +37,7 @@ abstract contract Draw is Federation {
         require(isMember(msg.sender), NotMember(msg.sender));
         require(!_hasKey(msg.sender), KeyAlreadySet(msg.sender));
         bytes32 message = _message(0, keccak256(abi.encode(key)));
-        require(Bls.verify(key, message, possession), InvalidSignature());
+        require(BLS.verify(key, message, possession), InvalidSignature());
         _keys[msg.sender].key = key;
         emit DrawKeyRegistered(msg.sender, key, possession);
     }
@@ -56,7 +58,7 @@ abstract contract Draw is Federation {
     /// @dev Seats the caller if its ticket is among the lowest `size` so far.
     function _enterDraw(uint32 round, uint256[2] calldata signature, uint256 size) internal {
         DrawKey storage own = _keys[msg.sender];
-        require(Bls.verify(own.key, _message(round, own.salt), signature), InvalidSignature());
+        require(BLS.verify(own.key, _message(round, own.salt), signature), InvalidSignature());
         own.lastTicket = round;
         emit TicketPosted(round, msg.sender, signature);
 

@@ -2,14 +2,19 @@
 pragma solidity 0.8.30;
 
 import {Federation} from "../federation/Federation.sol";
+import {IVerifier} from "../verifier/IVerifier.sol";
 import {Ballots} from "./Ballots.sol";
 import {Draw} from "./Draw.sol";
+import {Enrolment} from "./Enrolment.sol";
+import {HiddenSum} from "./HiddenSum.sol";
 import {RelayTerms} from "./RelayTerms.sol";
+import {SiteResults} from "./SiteResults.sol";
 import {Turns} from "./Turns.sol";
 import {Verdict} from "./Verdict.sol";
 
-/// @title The relay protocol (TCLearn): one model passes from member to member, changed by vote
-/// @notice Models stay off chain; the contract knows them by the SHA-256 of their files.
+/// @title The relay protocol (TCLearn): the members share one model, and change it by vote
+/// @notice Models stay off chain; the contract knows them by the SHA-256 of their files. A proposal
+/// is one partner's, or else the hidden sum of all members' updates, and then has no partner.
 contract RelayAggregator is Draw, Turns, Ballots {
     /// @notice One entry of the history. Its votes are in the VoteRevealed events.
     struct Decision {
@@ -23,23 +28,32 @@ contract RelayAggregator is Draw, Turns, Ballots {
     /// @param model The last accepted model.
     /// @param proposal The model being voted on, or zero.
     /// @param decisions The length of the history.
+    /// @param parallel Whether proposals are hidden sums. Once they are, they stay so.
     struct Status {
         Clock clock;
         address partner;
         bytes32 model;
         bytes32 proposal;
         uint256 decisions;
+        bool parallel;
     }
+
+    IVerifier private immutable VERIFIER;
+    SiteResults private immutable SITES;
+    HiddenSum private immutable SUM;
 
     address private _partner;
     uint16 private _nextPartner;
     uint16 private _turnsWithoutProposal;
-    bool private _drawn;
+    uint16 private _roundsWithoutGain;
+    uint16 private _candidates;
+    bool private _parallel;
     Verdict.Bar private _bar;
     bytes32 private _model;
     bytes32 private _proposal;
     Decision[] private _history;
-    mapping(address member => bool) private _collected;
+    /// @dev The serial number of the phase in which a member last acted through a part.
+    mapping(address member => uint64) private _lastActions;
 
     event RoundOpened(uint32 indexed round, address indexed partner, uint8 validators, bool drawn);
     event Proposed(uint32 indexed round, uint8 attempt, address indexed partner, bytes32 model);
@@ -53,23 +67,36 @@ contract RelayAggregator is Draw, Turns, Ballots {
         bytes32 salt
     );
     event Decided(uint32 indexed round, uint8 attempt, bytes32 model, bool accepted);
-    event ModelCollected(address indexed member);
 
     /// @notice The caller has no part in this phase, or has already played it.
     error NotAwaited(address caller);
+    error NotPart(address caller);
     error VoteOutOfRange(int64 vote);
+    error RoundsOver();
 
     modifier onlyAwaited() {
         require(isAwaited(msg.sender), NotAwaited(msg.sender));
         _;
     }
 
+    modifier onlyPart() {
+        require(msg.sender == address(SUM) || msg.sender == address(SITES), NotPart(msg.sender));
+        _;
+    }
+
+    /// @param sumCircuit The hash of the circuit that bounds an update.
     constructor(
+        IVerifier verifier,
         RelayTerms.Terms memory agreed,
+        bytes32 sumCircuit,
+        Enrolment.SealCircuit[] memory sealCircuits,
         bytes32 manifestHash,
         uint32 manifestSize
     ) Federation(Protocol.Relay, manifestHash, manifestSize) Turns(agreed) {
         _model = agreed.initialModel;
+        VERIFIER = verifier;
+        SITES = new SiteResults(verifier, sealCircuits);
+        SUM = new HiddenSum(verifier, SITES, sumCircuit);
     }
 
     /// @notice Opens a round. After the first, `advance` does too, so no organizer is needed.
@@ -84,13 +111,8 @@ contract RelayAggregator is Draw, Turns, Ballots {
         uint8 attempt,
         bytes32 model
     ) external during(round, attempt, Phase.Propose) onlyAwaited {
-        _proposal = model;
         _turnsWithoutProposal = 0;
-        _openBallots(round, attempt, model);
-        emit Proposed(round, attempt, msg.sender, model);
-        // One draw serves the whole turn, so a retry cannot shop for a kinder committee.
-        if (_drawn && attempt == 1) _start(Phase.Draw, _memberCount() - 1);
-        else _startSealing();
+        _putToVote(model);
     }
 
     /// @notice Ends the turn of a partner that has nothing more to propose.
@@ -131,15 +153,34 @@ contract RelayAggregator is Draw, Turns, Ballots {
         _countAction();
     }
 
-    /// @notice Says that the caller has the final model. It is served until all do, or time is up.
-    function reportCollected(uint32 round) external during(round, 0, Phase.Collect) onlyAwaited {
-        _collected[msg.sender] = true;
-        emit ModelCollected(msg.sender);
+    /// @notice See IRelay.
+    function beginAction(
+        address account,
+        uint32 round,
+        uint8 attempt,
+        Phase phase
+    ) external onlyPart during(round, attempt, phase) {
+        require(isAwaited(account), NotAwaited(account));
+        _lastActions[account] = _clock.serial;
+    }
+
+    /// @notice See IRelay.
+    function endAction() external onlyPart {
         _countAction();
     }
 
+    /// @notice See IRelay.
+    function comingRound() external view returns (uint32) {
+        require(_clock.phase < Phase.Collect, RoundsOver());
+        return isBetweenRounds() ? _clock.round : _clock.round + 1;
+    }
+
+    function parts() external view returns (IVerifier verifier, SiteResults sites, HiddenSum sum) {
+        return (VERIFIER, SITES, SUM);
+    }
+
     function status() external view returns (Status memory) {
-        return Status(_clock, _partner, _model, _proposal, _history.length);
+        return Status(_clock, _partner, _model, _proposal, _history.length, _parallel);
     }
 
     /// @notice Up to `count` decisions, from number `start` on.
@@ -153,14 +194,17 @@ contract RelayAggregator is Draw, Turns, Ballots {
 
     /// @notice Whether this member has yet to act in the current phase.
     function isAwaited(address account) public view returns (bool) {
-        if (!isMember(account)) return false;
+        if (!isMember(account) || _lastActions[account] == _clock.serial) return false;
         Phase phase = _clock.phase;
-        if (phase == Phase.Collect) return !_collected[account];
+        if (phase == Phase.Collect) return true;
+        if (phase == Phase.Prove) return SITES.owesProof(account);
+        if (_isSumming(phase)) return SUM.awaits(account, phase);
         if (account == _partner) return phase == Phase.Propose;
-        if (phase == Phase.Draw) return _mayEnterDraw(account, _clock.round);
         if (phase == Phase.Reveal) return _mayReveal(account);
+        if (SITES.abstains(account, _clock.round)) return false;
+        if (phase == Phase.Draw) return _mayEnterDraw(account, _clock.round);
         if (phase != Phase.Seal || _hasSealed(account)) return false;
-        return !_drawn || _isSeated(account, _clock.round);
+        return !_isDrawn() || _isSeated(account, _clock.round);
     }
 
     function isBetweenRounds() public view override returns (bool) {
@@ -174,30 +218,43 @@ contract RelayAggregator is Draw, Turns, Ballots {
         } else if (phase == Phase.Propose) {
             if (_clock.attempt == 1) _turnsWithoutProposal++;
             _endTurn();
+        } else if (_isSumming(phase)) {
+            _continueSum();
         } else if (phase == Phase.Draw) {
             _endDraw();
         } else if (phase == Phase.Seal && Verdict.hasQuorum(_sealCount, _bar.validators)) {
             _start(Phase.Reveal, _sealCount);
-        } else if (phase == Phase.Collect) {
-            _start(Phase.Finished, 0);
+        } else if (phase < Phase.Collect) {
+            _endVote();
         } else {
-            bool accepted = Verdict.accepts(_bar, _votes);
-            _record(accepted);
-            if (accepted || _clock.attempt == _terms.tries) _endTurn();
-            else _awaitProposal();
+            uint256 provers = phase == Phase.Collect ? SITES.agree(_memberCount()) : 0;
+            _start(provers == 0 ? Phase.Finished : Phase.Prove, provers);
         }
     }
 
     function _openRound() private {
         uint256 count = _memberCount();
-        _bar = RelayTerms.barFor(_terms.rule, count);
-        _drawn = count - 1 > _bar.validators;
-        uint256 number = _nextPartner < count ? _nextPartner : 0;
-        _partner = _memberAt(number);
-        _nextPartner = uint16(number + 1);
+        uint32 round = _clock.round;
+        _parallel = _parallel || RelayTerms.isParallel(_terms.partners, count);
+        RelayTerms.requireMembers(_terms.rule, count, _parallel);
+        uint256 candidates = count - SITES.abstainerCount(round);
+        if (!_parallel) {
+            uint256 number = _nextPartner < count ? _nextPartner : 0;
+            _partner = _memberAt(number);
+            _nextPartner = uint16(number + 1);
+            if (!SITES.abstains(_partner, round)) candidates--;
+        }
+        _candidates = uint16(candidates);
+        _bar = RelayTerms.barFor(_terms.rule, candidates);
         _clearSeats();
-        emit RoundOpened(_clock.round, _partner, _bar.validators, _drawn);
-        _awaitProposal();
+        emit RoundOpened(round, _partner, _bar.validators, _isDrawn());
+        if (_parallel) {
+            _roundsWithoutGain++;
+            _clock.attempt = 1;
+            _continueSum();
+        } else {
+            _awaitProposal();
+        }
     }
 
     function _awaitProposal() private {
@@ -205,10 +262,31 @@ contract RelayAggregator is Draw, Turns, Ballots {
         _start(Phase.Propose, 1);
     }
 
+    function _continueSum() private {
+        (Phase next, uint256 awaited, bytes32 model) = SUM.next(_clock.round, _clock.phase);
+        if (_isSumming(next)) _start(next, awaited);
+        else if (model != 0) _putToVote(model);
+        else _endTurn();
+    }
+
+    function _putToVote(bytes32 model) private {
+        _proposal = model;
+        _openBallots(_clock.round, _clock.attempt, model);
+        emit Proposed(_clock.round, _clock.attempt, _partner, model);
+        if (_bar.validators == 0) {
+            _record(true);
+            _endTurn();
+        } else if (_isDrawn() && _clock.attempt == 1) {
+            // One draw serves the whole turn, so a retry cannot shop for a kinder committee.
+            _start(Phase.Draw, _candidates);
+        } else {
+            _startSealing();
+        }
+    }
+
     /// @dev Ends the draw. Without a quorum of tickets, a minority could fill the committee.
     function _endDraw() private {
-        uint256 candidates = _memberCount() - 1;
-        if (Verdict.hasQuorum(candidates - _clock.awaited, candidates)) {
+        if (Verdict.hasQuorum(_candidates - _clock.awaited, _candidates)) {
             emit CommitteeDrawn(_clock.round, _seated());
             _startSealing();
         } else {
@@ -218,7 +296,15 @@ contract RelayAggregator is Draw, Turns, Ballots {
     }
 
     function _startSealing() private {
-        _start(Phase.Seal, _drawn ? _seatCount() : _bar.validators);
+        _start(Phase.Seal, _isDrawn() ? _seatCount() : _bar.validators);
+    }
+
+    function _endVote() private {
+        bool accepted = Verdict.accepts(_bar, _votes);
+        _record(accepted);
+        if (accepted) _roundsWithoutGain = 0;
+        if (accepted || _parallel || _clock.attempt == _terms.tries) _endTurn();
+        else _awaitProposal();
     }
 
     function _record(bool accepted) private {
@@ -231,11 +317,23 @@ contract RelayAggregator is Draw, Turns, Ballots {
     function _endTurn() private {
         _partner = address(0);
         _clock.attempt = 0;
-        if (_clock.round == _terms.rounds || _turnsWithoutProposal >= _memberCount()) {
+        bool spent =
+            _parallel
+                ? _roundsWithoutGain >= _terms.patience
+                : _turnsWithoutProposal >= _memberCount();
+        if (spent || _clock.round == _terms.rounds) {
             _start(Phase.Collect, _memberCount());
         } else {
             _clock.round++;
             _start(Phase.Open, 0);
         }
+    }
+
+    function _isDrawn() private view returns (bool) {
+        return _bar.validators != 0 && _candidates > _bar.validators;
+    }
+
+    function _isSumming(Phase phase) private pure returns (bool) {
+        return phase > Phase.Propose && phase < Phase.Draw;
     }
 }

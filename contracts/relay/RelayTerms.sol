@@ -19,6 +19,13 @@ library RelayTerms {
         Fisher
     }
 
+    /// @notice Who trains a proposal. `Usual` is one partner until there are enough for all.
+    enum Partners {
+        Usual,
+        One,
+        All
+    }
+
     /// @param threshold In billionths.
     /// @param liars The m to withstand; -1 for just under a quarter, and one among four.
     /// @param committee The most validators of a proposal. With more candidates, they are drawn.
@@ -40,22 +47,30 @@ library RelayTerms {
     struct Durations {
         uint32 open;
         uint32 propose;
+        uint32 sum;
         uint32 draw;
         uint32 seal;
         uint32 reveal;
         uint32 collect;
     }
 
-    /// @param rounds The most turns. The relay ends sooner when no member has more to propose.
-    /// @param tries The most proposals in one turn.
+    /// @param rounds The most rounds. The relay ends sooner when no member has more to propose.
+    /// @param tries The most proposals in one partner's turn.
+    /// @param patience How many rounds of sums in a row may pass no vote before the relay ends.
+    /// @param momentum Between sums, in thousandths. Only the members use it.
     struct Terms {
         uint32 rounds;
         uint8 tries;
+        Partners partners;
+        uint16 patience;
+        uint16 momentum;
         bytes32 initialModel;
         Durations durations;
         Rule rule;
     }
 
+    /// @dev Of a sum of two, each could take off its own part and have the other's.
+    uint256 internal constant FEWEST_IN_A_SUM = 3;
     uint256 private constant MAX_COMMITTEE = 64;
     int256 private constant MAX_CRITICAL = 1 << 56;
 
@@ -66,10 +81,13 @@ library RelayTerms {
     function check(Terms memory terms) internal pure {
         require(terms.rounds != 0, InvalidTerm("rounds"));
         require(terms.tries != 0, InvalidTerm("tries"));
+        require(terms.patience != 0, InvalidTerm("patience"));
+        require(terms.momentum < 1000, InvalidTerm("momentum"));
         Durations memory time = terms.durations;
         require(
             time.open != 0 &&
                 time.propose != 0 &&
+                time.sum != 0 &&
                 time.draw != 0 &&
                 time.seal != 0 &&
                 time.reveal != 0 &&
@@ -79,11 +97,27 @@ library RelayTerms {
         _checkRule(terms.rule);
     }
 
-    /// @notice The bar for all but one of so many members, up to the committee's size.
-    function barFor(Rule storage rule, uint256 members) internal view returns (Verdict.Bar memory) {
-        uint256 validators = members == 0 ? 0 : members - 1;
-        if (validators > rule.committee) validators = rule.committee;
+    function isParallel(Partners partners, uint256 members) internal pure returns (bool) {
+        return partners == Partners.Usual ? members >= FEWEST_IN_A_SUM : partners == Partners.All;
+    }
+
+    /// @notice Reverts if so many members would be too few even if all of them voted.
+    function requireMembers(Rule storage rule, uint256 members, bool parallel) internal view {
+        uint256 needed = _fewestValidators(rule.test, rule.liars);
+        if (parallel && needed < FEWEST_IN_A_SUM) needed = FEWEST_IN_A_SUM;
+        uint256 validators = parallel || members == 0 ? members : members - 1;
+        require(validators >= needed, TooFewValidators(validators, needed));
+    }
+
+    /// @notice The bar for so many members who may vote, up to the committee's size. Where too few
+    /// may, it has no validators and proposals pass unjudged, unless the rule names its liars.
+    function barFor(
+        Rule storage rule,
+        uint256 candidates
+    ) internal view returns (Verdict.Bar memory none) {
+        uint256 validators = candidates > rule.committee ? rule.committee : candidates;
         uint256 fewest = _fewestValidators(rule.test, rule.liars);
+        if (validators < fewest && rule.liars <= 0) return none;
         require(validators >= fewest, TooFewValidators(validators, fewest));
         uint256 usualLiars = validators == 4 ? 1 : (validators - 1) / 4;
         return

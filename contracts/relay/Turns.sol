@@ -4,16 +4,21 @@ pragma solidity 0.8.30;
 import {RelayTerms} from "./RelayTerms.sol";
 
 /// @title The clock of a relay: rounds, tries, phases and deadlines
-/// @notice A round is one member's turn. A phase ends when all who are awaited have acted, or by
-/// anyone's call after its deadline.
+/// @notice A round is one member's turn, or one hidden sum. A phase ends when all who are awaited
+/// have acted, or by anyone's call after its deadline.
 abstract contract Turns {
     enum Phase {
         Open,
         Propose,
+        Commit,
+        Check,
+        Vouch,
+        Add,
         Draw,
         Seal,
         Reveal,
         Collect,
+        Prove,
         Finished
     }
 
@@ -21,12 +26,14 @@ abstract contract Turns {
     /// @param attempt Which try of the turn, from 1; 0 outside a turn.
     /// @param deadline The last second of the phase; 0 for none.
     /// @param awaited How many have yet to act in this phase.
+    /// @param serial How many phases have started.
     struct Clock {
         uint32 round;
         uint8 attempt;
         Phase phase;
         uint40 deadline;
         uint16 awaited;
+        uint64 serial;
     }
 
     RelayTerms.Terms internal _terms;
@@ -78,6 +85,7 @@ abstract contract Turns {
         _clock.phase = phase;
         _clock.deadline = deadline;
         _clock.awaited = uint16(awaited);
+        _clock.serial++;
         emit PhaseStarted(_clock.round, _clock.attempt, phase, deadline);
     }
 
@@ -92,7 +100,8 @@ abstract contract Turns {
     function _duration(Phase phase) private view returns (uint256) {
         RelayTerms.Durations storage durations = _terms.durations;
         if (phase == Phase.Open) return durations.open;
-        if (phase == Phase.Propose) return durations.propose;
+        if (phase <= Phase.Commit) return durations.propose;
+        if (phase <= Phase.Add) return durations.sum;
         if (phase == Phase.Draw) return durations.draw;
         if (phase == Phase.Seal) return durations.seal;
         if (phase == Phase.Reveal) return durations.reveal;

@@ -3,6 +3,7 @@ pragma solidity 0.8.30;
 
 import {HashToCurve} from "../relay/HashToCurve.sol";
 import {Verdict} from "../relay/Verdict.sol";
+import {Weights} from "../relay/Weights.sol";
 
 /// @title Opens the relay's libraries to differential tests
 contract RelayProbe {
@@ -22,6 +23,14 @@ contract RelayProbe {
         uint256[2] calldata b
     ) external view returns (uint256[2] memory) {
         return HashToCurve.add(a, b);
+    }
+
+    function weights(uint32[] calldata declared) external pure returns (uint8[] memory found) {
+        uint32 median = Weights.median(declared);
+        found = new uint8[](declared.length);
+        for (uint256 i = 0; i < declared.length; i++) {
+            found[i] = Weights.weight(declared[i], median);
+        }
     }
 
     function accepts(

@@ -84,6 +84,7 @@ class Relay:
             relay=relay,
             **settings,
         )
+        api.new_setup(folder / "setup.srs", 12)
         self.code = folder / "model.py"
 
     def deploy(self):
@@ -133,6 +134,12 @@ def test_a_party_joins_only_with_consent_and_the_deployed_model(relay):
         with pytest.raises(api.CoveyError, match=r"model\.py is not the model that was deployed"):
             members.wait(PATIENCE)
     assert relay.observer.chain.web3.eth.get_transaction_count(key.address) == 0
+
+
+def test_a_relay_without_a_setup_is_given_the_command(relay):
+    (relay.project.folder / "setup.srs").unlink()
+    with pytest.raises(api.CoveyError, match=r"`covey setup new --power 16 -o setup\.srs`"):
+        relay.deploy()
 
 
 def test_a_model_that_differs_each_time_is_not_deployed(relay):

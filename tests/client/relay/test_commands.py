@@ -19,7 +19,7 @@ SETTINGS = {
 @injected()
 def test_a_killed_member_carries_on_within_its_budget(tmp_path):
     shares = [table(500, seed) for seed in (1, 2)]
-    with LocalFederation(tmp_path, "anvil", SETTINGS, "mlp", table(100, 0), shares) as local:
+    with LocalFederation(tmp_path, "anvil", SETTINGS, "mlp", table(100, 0), shares, 10) as local:
         place = (local.chain, local.address)
         local.start()
         local.wait(lambda: RelayContract(*place).status().decisions)
@@ -36,6 +36,7 @@ def test_a_killed_member_carries_on_within_its_budget(tmp_path):
         secrets = secrets_of(local.manifest.data)
         secrets["classes"].remove(b"ill")  # so short that random bytes may spell it
         secrets["columns"].remove(b"age")
+        secrets["columns"].remove(b"weight")  # a word of the manifest's own
         assert leaks(local.local_chain, secrets) == {}
     with StateFolder(local.state_path(0)) as state:
         ((_, rate, steps),) = state.read_json("privacy-account.json")

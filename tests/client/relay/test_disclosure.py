@@ -1,20 +1,50 @@
 import pytest
 
 from covey.client.project.relay_settings import RelaySettings
-from covey.client.relay.disclosure import disclosure
+from covey.client.relay.disclosure import SHOWS_MODELS, disclosure
+from covey.client.relay.sites import Declaration
 from covey.client.relay.terms import RelayTerms
+from covey.client.training.privacy_settings import PrivacySettings
+
+VOTER = Declaration(150, votes=True, sealed_examples=25)
+
+
+def screen(members, declaration=VOTER, privacy=None, **settings):
+    terms = RelayTerms.from_settings(RelaySettings(committee=5, **settings), bytes(32))
+    lines = disclosure(terms, members, declaration, privacy, parallel=terms.parallel(members))
+    return "\n".join(lines)
 
 
 @pytest.mark.parametrize(
     ("members", "settings", "promise"),
     [
         (1, {}, "one lying validator can"),
-        (4, {}, "one lying validator can"),
-        (5, {}, "up to 1 of 4 votes"),
+        (4, {"partners": "one"}, "one lying validator can"),
+        (5, {"partners": "one"}, "up to 1 of 4 votes"),
+        (3, {}, "one lying validator can"),
+        (4, {}, "up to 1 of 4 votes"),
+        (10, {}, "at least 7 of the 10 members"),
+        (10, {}, "at most 3 of them collude"),
         (30, {"liars": 0}, "one lying validator can"),
         (30, {"calibrated": False}, "not calibrated"),
     ],
 )
 def test_promises_no_more_than_the_rule_withstands(members, settings, promise):
-    terms = RelayTerms.from_settings(RelaySettings(committee=5, **settings), bytes(32))
-    assert promise in disclosure(terms, members)[-1]
+    assert promise in screen(members, **settings)
+
+
+@pytest.mark.parametrize(
+    ("members", "partners", "shows"),
+    [(2, None, True), (3, None, False), (2, "all", False), (9, "one", True)],
+)
+def test_says_when_a_members_own_model_is_shown(members, partners, shows):
+    assert (SHOWS_MODELS in screen(members, partners=partners)) == shows
+
+
+def test_names_what_the_chain_will_show_of_the_data():
+    assert "train on 150 examples" in screen(3)
+    assert "seal 25 other examples" in screen(3)
+    assert "too few" in screen(3, Declaration(40, votes=False))
+    private = screen(3, Declaration(0, votes=True), PrivacySettings(epsilon=8, delta=1e-5))
+    assert "prove no result" in private
+    assert "train on" not in private

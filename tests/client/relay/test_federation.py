@@ -1,16 +1,16 @@
-"""Whole relays on anvil, with a thread for each member."""
+"""Whole relays of one partner a round on anvil, with a thread for each member."""
 
 import copy
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
 import pytest
 from eth_account import Account
+from eth_utils import keccak
 
 from covey.client.base.state import StateFolder
-from covey.client.chain.artifacts import Artifact
+from covey.client.chain.artifacts import load_artifact
 from covey.client.chain.connection import Chain
 from covey.client.chain.logs import read_events
 from covey.client.chain.membership import Membership
@@ -21,19 +21,23 @@ from covey.client.peers.server import PeerServer
 from covey.client.project.relay_settings import RelaySettings
 from covey.client.relay import audit as audit_module
 from covey.client.relay.audit import audit
-from covey.client.relay.contract import RelayContract, RelayPhase
+from covey.client.relay.contract import RelayContract
 from covey.client.relay.learner import RelayLearner
+from covey.client.relay.moment import NO_HASH, RelayPhase
 from covey.client.relay.organizer import RelayOrganizer
+from covey.client.relay.own_site import OwnSite
 from covey.client.relay.party import RelayParty
 from covey.client.relay.record import Record
+from covey.client.relay.sites import Declaration
 from covey.client.relay.store import ModelStore, file_name
 from covey.client.relay.terms import RelayTerms
 from covey.client.report.costs import gas_used
 from covey.client.run.observer import Observer
 from covey.client.simulation.costs.gas import relay_gas
 from covey.client.training.weights import dump_weights, weights_hash
-from scripts.build_artifacts import CONTRACTS, compile_contract
 from tests.client.federations import skip_time
+from tests.client.relay.bare import MANIFEST
+from tests.client.relay.crashes import Crash, Crashes
 from tests.client.relay.samples import TRAINING, blobs, network
 from tests.client.seeded import injected
 
@@ -42,37 +46,14 @@ INITIAL = dump_weights(NETWORK)
 PATIENCE = 600
 
 
-class Crash(BaseException):
-    pass
-
-
-class CrashingSender(Sender):
-    """Dies once before and once after each of its transactions."""
-
-    def __init__(self, *arguments, survived):
-        super().__init__(*arguments)
-        self.survived = survived
-
-    def send(self, key, function, gas=None):
-        if not key.startswith("register/"):
-            self.crash_once(f"before {key}")
-        receipt = super().send(key, function, gas)
-        if not key.startswith("register/"):
-            self.crash_once(f"after {key}")
-        return receipt
-
-    def crash_once(self, moment):
-        if moment not in self.survived:
-            self.survived.add(moment)
-            raise Crash
-
-
 class Relay:
-    """Member 1 trains on flipped labels."""
+    """Member 1 trains on flipped labels. The `shy` one has agreed only to hidden sums."""
+
+    shy = None
 
     def __init__(self, local, folder, members, aggregator=None, criticals=None, **settings):
         self.local, self.folder = local, folder
-        self.settings = RelaySettings(lot_size=100, **settings)
+        self.settings = RelaySettings(lot_size=100, partners="one", **settings)
         self.organizer, *self.accounts = (Account.create() for _ in range(members + 1))
         local.fund(self.organizer.address)
         self.chain = Chain(local.url)
@@ -80,7 +61,7 @@ class Relay:
         terms = RelayTerms.from_settings(self.settings, weights_hash(INITIAL))
         terms = replace(terms, criticals=criticals or terms.criticals)
         kind = type("Built", (RelayContract,), {"artifact": aggregator or RelayContract.artifact})
-        self.contract = kind.deploy(sender, terms, b"a manifest")
+        self.contract = kind.deploy(sender, terms, NO_HASH, {}, MANIFEST)
         self.addresses = [account.address for account in self.accounts]
         Membership(self.chain, self.contract.address).admit(sender, self.addresses)
 
@@ -100,11 +81,11 @@ class Relay:
         return self
 
     def keep_running(self, job, account, crashing):
-        survived = set()
+        crashes = Crashes()
         while True:
             with suppress(Crash), StateFolder(self.folder / account.address) as state:
                 given = (Chain(self.local.url, patience=5), account, state)
-                sender = CrashingSender(*given, survived=survived) if crashing else Sender(*given)
+                sender = crashes.sender(*given) if crashing else Sender(*given)
                 return job(RelayContract(sender.chain, self.contract.address), sender, state)
 
     def organize(self, contract, sender, state):
@@ -120,7 +101,11 @@ class Relay:
             membership.register(sender, f"127.0.0.1:{server.port}", identity.fingerprint)
             store = ModelStore(state, identity, server, membership.directory, len(INITIAL))
             store.put(INITIAL)
-            RelayParty(contract, self.settings.rule, sender, state, store, learner).run()
+            site = OwnSite(contract.sites, sender, state, None, Declaration(200, True), data[1])
+            parts = sender, state, store, learner, site, None
+            RelayParty(
+                contract, self.settings.rule, *parts, proposes_alone=number != self.shy
+            ).run()
 
     def findings(self):
         return [str(finding) for finding in audit(self.chain, self.contract.address).findings]
@@ -144,7 +129,14 @@ def test_crashes_lose_no_proposal_ticket_or_vote(finished):
     assert history == [(1, 1, True), (2, 1, False), (2, 2, False), (3, 1, True)]
     result = audit(finished.chain, finished.contract.address)
     assert result.findings == []
-    assert result.checked == {"rounds": 3, "tickets": 9, "votes": 8, "verdicts": 4}
+    assert result.checked == {
+        "rounds": 3,
+        "tickets": 9,
+        "votes": 8,
+        "verdicts": 4,
+        "updates": 0,
+        "results": 0,
+    }
 
 
 def test_a_turn_with_a_draw_costs_what_inspect_foretells(finished):
@@ -195,6 +187,7 @@ def share_ticket(turn):
         (lambda turn: turn.committee.pop(), "lowest tickets"),
         (lambda turn: turn.proposals.append(turn.proposals[0]), "more tries"),
         (lambda turn: turn.proposals[0].seals.append(turn.proposals[0].seals[0]), "voted twice"),
+        (lambda turn: setattr(turn.proposals[0], "accepted", True), "accepted against its votes"),
         (lambda turn: setattr(turn, "partner", turn.members[3]), "not the turn of"),
     ],
 )
@@ -205,16 +198,13 @@ def test_the_audit_names_a_forged_record(finished, monkeypatch, forge, cause):
     assert any(one.startswith("Round 2") and cause in one for one in finished.findings())
 
 
-def test_the_audit_names_a_contract_altered_to_accept(local, tmp_path):
-    for folder in ("relay", "federation"):
-        shutil.copytree(CONTRACTS / folder, tmp_path / "contracts" / folder)
-    source = tmp_path / "contracts" / "relay" / "RelayAggregator.sol"
-    source.write_text(source.read_text().replace("Verdict.accepts(_bar, _votes)", "true"))
-    compiled = compile_contract(source)
-    altered = Artifact("RelayAggregator", compiled["abi"], compiled["bytecode"])
-    foreign, verdict = Relay(local, tmp_path, 2, altered, rounds=2).start().finish().findings()
-    assert "is not the RelayAggregator" in foreign
-    assert verdict == "Round 2, the contract: on try 1, the proposal was accepted against its votes"
+def test_the_audit_names_an_altered_contract(local, tmp_path):
+    shipped = load_artifact("RelayAggregator")
+    refusal = keccak(text="SealMismatch()")[:4].hex()
+    assert refusal in shipped.bytecode
+    altered = replace(shipped, bytecode=shipped.bytecode.replace(refusal, "00000000"))
+    (finding,) = Relay(local, tmp_path, 2, altered).findings()
+    assert "is not the RelayAggregator" in finding
 
 
 def test_the_audit_names_lenient_critical_values(local, tmp_path):
@@ -223,7 +213,9 @@ def test_the_audit_names_lenient_critical_values(local, tmp_path):
 
 
 def test_members_finish_without_the_organizer_or_a_member_that_left(local, tmp_path):
+    """The second partner shows no model, since it did not agree to that."""
     relay = Relay(local, tmp_path, 4, rounds=2, tries=1)
+    relay.shy = 1
     relay.accounts.pop()
     relay.organize = lambda contract, sender, _: contract.open_round(
         sender, contract.status().moment
@@ -235,5 +227,5 @@ def test_members_finish_without_the_organizer_or_a_member_that_left(local, tmp_p
             skip_time(local, status.deadline - status.time + 10)
         relay.chain.wait_until(lambda seen=status.block: relay.chain.head().number > seen)
     relay.finish()
-    assert [decision.accepted for decision in relay.contract.history(0, 9)] == [True, False]
+    assert [decision.accepted for decision in relay.contract.history(0, 9)] == [True]
     assert relay.findings() == []

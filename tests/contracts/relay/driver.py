@@ -7,11 +7,13 @@ from covey.client.chain.connection import Chain
 from covey.client.project.relay_settings import RelaySettings
 from covey.client.relay.contract import RelayContract
 from covey.client.relay.draw import public_key, sign, to_words
+from covey.client.relay.moment import NO_HASH
 from covey.client.relay.terms import RelayTerms
 from covey.coalition.voting.ballot import UNIT
+from tests.client.relay.bare import MANIFEST
 from tests.contracts.exchange.driver import refusal
 
-MANIFEST = b"a manifest"
+CIRCUIT = b"a circuit"
 INITIAL, MODEL, SALT = b"i" * 32, b"m" * 32, b"s" * 32
 YES, NO = 3 * UNIT, -3 * UNIT
 
@@ -20,17 +22,22 @@ def secret_of(member):
     return int.from_bytes(keccak(text=member.address)[:30])
 
 
-def deployment_arguments(**settings):
-    terms = RelayTerms.from_settings(RelaySettings(**settings), INITIAL)
-    return terms.to_contract(), keccak(MANIFEST), len(MANIFEST)
+def deployment_arguments(circuits=False, partners="one", **settings):
+    """All but the verifier."""
+    terms = RelayTerms.from_settings(RelaySettings(partners=partners, **settings), INITIAL)
+    hashes = (keccak(CIRCUIT), [(20, keccak(CIRCUIT))]) if circuits else (NO_HASH, [])
+    return terms.to_contract(), *hashes, keccak(MANIFEST), len(MANIFEST)
 
 
 class Driver:
     def __init__(self, members, keys=False, **settings):
         self.organizer, *self.members = brownie.accounts[: members + 1]
         self.outsider = brownie.accounts[9]
-        arguments = deployment_arguments(**settings)
+        verifier = brownie.AcceptingVerifier.deploy({"from": self.organizer})
+        arguments = verifier, *deployment_arguments(**settings)
         self.contract = brownie.RelayAggregator.deploy(*arguments, {"from": self.organizer})
+        _, sites, sums = self.contract.parts()
+        self._contracts = self.contract, brownie.SiteResults.at(sites), brownie.HiddenSum.at(sums)
         chain = Chain(brownie.web3.provider.endpoint_uri)
         self.client = RelayContract(chain, self.contract.address)
         self.send("publishManifest", 0, MANIFEST)
@@ -48,10 +55,13 @@ class Driver:
         return [member for member in self.members if self.contract.isAwaited(member)]
 
     def send(self, name, *arguments, by=None):
-        return getattr(self.contract, name)(*arguments, {"from": by or self.organizer})
+        return self._function(name)(*arguments, {"from": by or self.organizer})
 
     def refusal(self, name, *arguments, by=None):
-        return refusal(getattr(self.contract, name), *arguments, by=by or self.organizer)
+        return refusal(self._function(name), *arguments, by=by or self.organizer)
+
+    def _function(self, name):
+        return next(getattr(one, name) for one in self._contracts if hasattr(one, name))
 
     def key_arguments(self, member, secret=None):
         secret = secret or secret_of(member)

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from covey.client.relay.audit import audit
-from covey.client.relay.contract import RelayPhase
 from covey.client.relay.draw import committee_of, to_words
+from covey.client.relay.moment import NO_HASH, RelayPhase
 from covey.coalition.voting.calibration import bar_for
 from covey.coalition.voting.rule import Rule
 from covey.coalition.voting.verdict import accepts
@@ -136,6 +136,7 @@ class Walk:
             return (*turn, vote, SALT), vote
         fixed = {"pass": turn, "advance": (*turn, int(model.phase))}
         fixed |= {"admit": ([subject],), "remove": (subject,)}
+        fixed |= {"reportCollected": (model.round, NO_HASH)}
         return fixed.get(name, (model.round,)), None
 
     def calls(self, allowed):
@@ -192,6 +193,7 @@ def test_the_contract_follows_the_model_and_nobody_can_stall_it(prepared, fn_iso
         walk.pass_deadline()
         walk.make(("advance", prepared.outsider.address, None))
     assert prepared.verdicts() == walk.model.verdicts
-    findings = audit(prepared.client.chain, prepared.client.address).findings
+    result = audit(prepared.client.chain, prepared.client.address)
+    assert result.checked["verdicts"] == len(walk.model.verdicts)
     # Brownie's build need not have the bytes of the shipped one, which the audit would remark on.
-    assert [finding for finding in findings if finding.round is not None] == []
+    assert [finding for finding in result.findings if finding.round is not None] == []

@@ -3,8 +3,8 @@ import pytest
 from eth_utils import keccak
 from py_ecc import optimized_bn128 as reference
 
-from covey.client.relay.contract import RelayPhase
 from covey.client.relay.draw import committee_of, is_signature, public_key, to_words
+from covey.client.relay.moment import RelayPhase
 from covey.prover.bn254.field import P
 from tests.contracts.relay.driver import NO, SALT, YES, secret_of
 

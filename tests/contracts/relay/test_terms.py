@@ -1,4 +1,5 @@
 import pytest
+from brownie import ZERO_ADDRESS
 
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import Reverted
@@ -9,13 +10,14 @@ from covey.coalition.voting.rule import Method
 from tests.contracts.exchange.driver import refusal
 from tests.contracts.relay.driver import INITIAL, deployment_arguments
 
-TERMS = ["rounds", "tries", "model", "durations"]
+TERMS = ["rounds", "tries", "partners", "patience", "momentum", "model", "durations"]
 RULE = ["test", "combiner", "calibrated", "threshold", "liars", "committee", "low", "high", "bars"]
 
 
 @pytest.mark.parametrize("test", Method)
 def test_terms_come_back_as_they_were_deployed(deploy, test):
     settings = {"test": test, "liars": 1, "committee": 6, "tries": 3, "deadlines": {"draw": 7}}
+    settings |= {"partners": "all", "patience": 4, "momentum": 0.35}
     expected = RelayTerms.from_settings(RelaySettings(**settings), INITIAL)
     assert deploy(1, **settings).client.terms() == expected
 
@@ -36,7 +38,9 @@ def test_terms_come_back_as_they_were_deployed(deploy, test):
         ({"bars": [1, 1, 2**56 + 1]}, "InvalidTerm: criticals"),
         ({"rounds": 0}, "InvalidTerm: rounds"),
         ({"tries": 0}, "InvalidTerm: tries"),
-        ({"durations": (1, 1, 1, 0, 1, 1)}, "InvalidTerm: durations"),
+        ({"durations": (1, 1, 0, 1, 1, 1, 1)}, "InvalidTerm: durations"),
+        ({"patience": 0}, "InvalidTerm: patience"),
+        ({"momentum": 1000}, "InvalidTerm: momentum"),
     ],
 )
 def test_unsafe_terms_are_refused(deploy, RelayAggregator, web3, changes, error):
@@ -49,7 +53,10 @@ def test_unsafe_terms_are_refused(deploy, RelayAggregator, web3, changes, error)
     with pytest.raises(Reverted) as refused:
         chain.rpc.ask(
             "eth_call",
-            {"data": "0x" + RelayAggregator.deploy.encode_input([*terms, rule], *manifest)},
+            {
+                "data": "0x"
+                + RelayAggregator.deploy.encode_input(ZERO_ADDRESS, [*terms, rule], *manifest)
+            },
             "latest",
         )
     assert f"{refused.value.name}: {refused.value.arguments[0]}".startswith(error)
@@ -63,7 +70,7 @@ def test_no_round_opens_with_too_few_to_withstand_the_liars(deploy, accounts):
 
 
 def test_no_round_opens_before_the_manifest_is_out(deploy, RelayAggregator, accounts):
-    contract = RelayAggregator.deploy(*deployment_arguments(), {"from": accounts[0]})
+    contract = RelayAggregator.deploy(ZERO_ADDRESS, *deployment_arguments(), {"from": accounts[0]})
     assert refusal(contract.openRound, 1, by=accounts[0]) == "ManifestIncomplete"
 
 

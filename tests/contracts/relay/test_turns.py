@@ -1,6 +1,6 @@
 import pytest
 
-from covey.client.relay.contract import RelayPhase
+from covey.client.relay.moment import NO_HASH, RelayPhase
 from tests.contracts.relay.driver import MODEL, NO
 
 
@@ -40,9 +40,9 @@ def test_ends_after_a_whole_cycle_without_a_proposal(relay):
     relay.send("pass", 2, 2, by=second)
     for number, partner in [(3, first), (4, second)]:
         relay.open()
-        assert relay.refusal("reportCollected", number, by=partner) == "WrongStep"
+        assert relay.refusal("reportCollected", number, NO_HASH, by=partner) == "WrongStep"
         relay.send("pass", number, 1, by=partner)
-    relay.send("reportCollected", 4, by=first)
-    assert relay.refusal("reportCollected", 4, by=first) == "NotAwaited"
-    relay.send("reportCollected", 4, by=second)
+    relay.send("reportCollected", 4, NO_HASH, by=first)
+    assert relay.refusal("reportCollected", 4, NO_HASH, by=first) == "NotAwaited"
+    relay.send("reportCollected", 4, NO_HASH, by=second)
     assert relay.moment == (4, 0, RelayPhase.FINISHED)

@@ -1,6 +1,6 @@
 import pytest
 
-from covey.client.relay.contract import RelayPhase
+from covey.client.relay.moment import RelayPhase
 from covey.coalition.voting.ballot import VoteRange
 from tests.contracts.relay.driver import INITIAL, MODEL, NO, SALT, YES
 
