@@ -40,7 +40,7 @@ TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 ENCODERS = ("timm/resnet18.a1_in1k", "facebook/dinov2-small", TEXT_ENCODER)
 SITES, SPLIT, ROUNDS, ALLOWED_GAP = 6, "dirichlet:0.3", 6, 0.02
 _IMAGE_POOL, _TEXT_POOL = 700, 1280
-_SETUP_POWER = 16
+_SETUP_POWER = 14
 
 
 @dataclass(frozen=True)
