@@ -6,16 +6,15 @@ import click
 
 from covey.client.base.protocol_names import PROTOCOLS
 from covey.client.cli.options import PATH
-from covey.client.data.samples import SAMPLES
 from covey.client.project.folder import CONFIG_NAME
-from covey.client.run.projects import new_project
+from covey.client.run.projects import EXAMPLES, new_project
 
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=PATH)
 @click.option(
     "--example",
-    type=click.Choice([*SAMPLES, "none"]),
+    type=click.Choice([*EXAMPLES, "none"]),
     default="digits",
     show_default=True,
     help="Sample data for a pool and three parties.",

@@ -95,7 +95,7 @@ def read_source(
             "name it, or a folder with its files, as model.encoder"
         )
     if settings.text:
-        raise InvalidConfig("data.text names a column for an encoder, but model.encoder is not set")
+        raise InvalidConfig("data.text is only for reading through the encoder in model.encoder")
     if schema:
         _require_listed(schema, settings)
         return read_for(
