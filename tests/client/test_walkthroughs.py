@@ -4,9 +4,8 @@ import sys
 from pathlib import Path
 
 import onnxruntime
+import pandas as pd
 
-from covey.client.data.schema import Schema
-from covey.client.data.sources import load_examples
 from scripts.walkthrough import follow_walkthroughs
 
 
@@ -22,6 +21,10 @@ def test_an_organizer_and_two_parties_follow_the_docs(tmp_path):
     low, high = json.loads(card["covey.score_interval"])
     assert low < float(card["covey.verified_score"]) <= high
 
-    schema = Schema.model_validate_json(card["covey.schema"])
-    unseen = load_examples(tmp_path / "clinic/data/sample-party-3.csv", schema, label="label")
-    assert (model.run(None, {"x": unseen.x})[0].argmax(axis=1) == unseen.y).mean() > 0.85
+    unseen = pd.read_csv(tmp_path / "clinic/data/sample-party-3.csv")
+    feed = {column.name: unseen[column.name].to_numpy() for column in model.get_inputs()}
+    assert (model.run(["prediction"], feed)[0] == unseen["label"]).mean() > 0.85
+
+    own = pd.read_csv(tmp_path / "clinic/data/sample-party-1.csv")
+    risks = pd.read_csv(tmp_path / "a" / "answers.csv")["probability of malignant"]
+    assert abs(risks.mean() - (own["label"] == "malignant").mean()) < 0.01
