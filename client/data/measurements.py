@@ -1,6 +1,6 @@
 """Whether a column holds what it should: no code for "missing", no label, and the right units."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -150,3 +150,14 @@ class PoolColumn:
         return bool(
             usual > 3 * largest or (large < smallest / 4 and values.std() < self.spread / 6)
         )
+
+
+def require_same_units(name: str, sites: Mapping[str, NDArray[Any]]) -> None:
+    """Compare sites, by their origins, before a schema is fitted to all and blurs a difference."""
+    filled = {origin: cells[~np.isnan(cells)] for origin, cells in sites.items()}
+    judged = {origin: values for origin, values in filled.items() if len(values) >= _FEWEST_VALUES}
+    usual = (without_wild_values(values[:, None]) for values in judged.values())
+    if (first := next((values for values in usual if np.ptp(values)), None)) is not None:
+        column = PoolColumn(float(first.mean()), float(first.std()), np.inf)
+        for origin, values in judged.items():
+            column.require_units(values, f"{origin}: column {listed([name])}")

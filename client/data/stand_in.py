@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from covey.client.data.dictionary import ColumnSettings, Dictionary, as_cell, entries_for
 from covey.client.data.examples import Cells, ColumnKind, Content, DataError, RawData, check_size
 from covey.client.data.labels import Labelling
+from covey.client.data.measurements import require_same_units
 from covey.client.data.names import absent_columns, category_key, column_key, listed
 from covey.client.data.percentiles import spread_like
 from covey.client.data.summary import ColumnSummary, Summary
@@ -44,6 +45,7 @@ def stand_in_table(
     classes: Sequence[str] | None = None,
     features: Sequence[str] | None = None,
     ignore: Collection[str] = (),
+    as_recorded: Collection[str] = (),
 ) -> RawData:
     """The table for these summaries, by their origins. With none, the dictionary must say all."""
     origin = "the sites' summaries" if summaries else "[data.columns]"
@@ -62,6 +64,11 @@ def stand_in_table(
     if not names:
         raise DataError(f"there is no feature column in {origin}")
     check_size(_ROWS * len(names), origin)
+    for name in names:
+        if column_key(name) not in map(column_key, as_recorded):
+            sites = told.get(column_key(name), [])
+            numeric = (one for one in sites if one.summary.kind is ColumnKind.NUMBER)
+            require_same_units(name, {one.origin: _numbers([one], _ROWS) for one in numeric})
     made = [
         _column(name, told.get(column_key(name), []), said)
         for name, said in zip(names, entries_for(names, dictionary), strict=True)

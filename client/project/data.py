@@ -52,7 +52,13 @@ def founding_data(project: Project) -> tuple[Schema, Examples]:
     summaries = {str(path): Summary.load(project.path(path)) for path in organizer.summaries}
     labelling = Labelling.of(data.task, data.label, data.time)
     table = stand_in_table(
-        summaries, data.columns, labelling, data.classes, data.features, data.ignore
+        summaries,
+        data.columns,
+        labelling,
+        data.classes,
+        data.features,
+        data.ignore,
+        data.as_recorded,
     )
     schema = fit_schema(table, data.classes, data.columns)
     return schema, schema.apply(table if is_relay else organizer_pool(project, schema))

@@ -12,10 +12,11 @@ import numpy as np
 from covey.client.base.settings import InvalidConfig
 from covey.client.data.dealing import deal, joined, set_aside
 from covey.client.data.dictionary import entries_for
-from covey.client.data.examples import DataError, Examples, RawData
+from covey.client.data.examples import ColumnKind, DataError, Examples, RawData
 from covey.client.data.idx import idx_images
 from covey.client.data.labels import Labelling
-from covey.client.data.names import class_name, in_natural_order
+from covey.client.data.measurements import require_same_units
+from covey.client.data.names import class_name, column_key, in_natural_order
 from covey.client.data.samples import SAMPLES
 from covey.client.data.schema import Schema, fit_inputs, fit_schema
 from covey.client.data.sources import is_table
@@ -120,10 +121,15 @@ def _tables_alike(settings: Simulation, paths: Sequence[str], first: RawData) ->
         for name, said, kind in zip(names, entries_for(names, settings.columns), kinds, strict=True)
     }
     alike = alike.model_copy(update={"columns": columns})
-    return [
+    sites = [
         site if [content.kind for content in site.contents] == kinds else _read(alike, path)
         for path, site in zip(paths, sites, strict=True)
     ]
+    cleared = set(map(column_key, settings.as_recorded))
+    for place, name in enumerate(names):
+        if kinds[place] is ColumnKind.NUMBER and column_key(name) not in cleared:
+            require_same_units(name, {site.origin: site.values[:, place] for site in sites})
+    return sites
 
 
 def _given_up(

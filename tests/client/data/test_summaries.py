@@ -98,6 +98,7 @@ def test_summaries_give_the_schema_that_the_sites_need(tmp_path, caplog):
     ("other", "data", "message"),
     [
         (visits(1).assign(ward=[3, 4] * 60), {}, "'ward' is of the kind category in 0.json, but"),
+        (visits(1).eval("age = age * 12"), {}, "1.json: column 'age' seems to be in other units"),
         (visits(1).drop(columns="age"), {"features": ["age"]}, "1.json .* no column 'age'"),
         (visits(1), {"columns": {"aeg": "number"}}, "no column 'aeg' .did you mean 'age'"),
         (visits(1), {"task": "number"}, "0.json is for the task class"),
