@@ -232,6 +232,21 @@ def test_malformed_notices_name_their_dealers(play):
         assert list(Hearing(play.round, posted).rule({}, {}, None).cheats) == [0]
 
 
+@pytest.mark.parametrize("point", range(8))
+def test_any_other_point_in_a_notice_leaves_its_dealer_out(srs, point):
+    """Two strips, four masks and the cut's two points: each in turn is made infinity."""
+    play = Play(round_of(srs, 4)).commit()
+    body, at = bytearray(play.posted[1].notice[SIGNATURE_BYTES:]), DISCLOSURE_BYTES + 64 * point
+    body[at : at + 64] = bytes(64)
+    notice = key_of(1).sign(domains.SUM_NOTICE + play.round.subject(1), bytes(body))
+    play.posted[1] = play.posted[1]._replace(notice=notice)
+    for holder in play.live:
+        strip = play.parcels[1, holder][SIGNATURE_BYTES:]
+        play.parcels[1, holder] = play.sign_parcel(1, holder, strip)
+    assert play.check().vouch().finishes(without=[1])
+    assert list(play.ruling.cheats) == [1]
+
+
 def test_wrong_sums_are_passed_over_and_are_evidence(play):
     assert play.commit().check().finishes()
     good = dict(play.shares)
