@@ -49,7 +49,7 @@ TableSource: TypeAlias = "Path | pd.DataFrame"
 
 
 @dataclass(frozen=True)
-class Frame:
+class TableCells:
     """A table's columns, the file's number for each row, and its decimal mark if that shows."""
 
     columns: list["pd.Series[Any]"]
@@ -74,14 +74,14 @@ def open_table(source: TableSource, expected: Collection[str]) -> Table:
     return TypedTable(source, header, partial(_parquet_columns, source))
 
 
-def read_frame(table: Table, places: Collection[int], as_text: Collection[int]) -> Frame:
+def read_frame(table: Table, places: Collection[int], as_text: Collection[int]) -> TableCells:
     """Read all columns. `places` are those in use, and of them `as_text` keep their spelling."""
     if isinstance(table, Sheet):
         frame = _read_sheet(table, places, as_text)
     else:
         columns = list(map(_as_numbers_or_text, table.columns()))
         texts = [distinct_text(columns[at]) for at in places if not is_numeric(columns[at])]
-        frame = Frame(columns, range(1, len(columns[0]) + 1), _mark_of(texts))
+        frame = TableCells(columns, range(1, len(columns[0]) + 1), _mark_of(texts))
     if not frame.lines:
         raise DataError(f"{table.path}: no examples below the header")
     return frame
@@ -131,7 +131,7 @@ def _as_numbers_or_text(cells: "pd.Series[Any]") -> "pd.Series[Any]":
     return _each_text_once(cells.astype(str))
 
 
-def _read_sheet(sheet: Sheet, places: Collection[int], as_text: Collection[int]) -> Frame:
+def _read_sheet(sheet: Sheet, places: Collection[int], as_text: Collection[int]) -> TableCells:
     opening = [cells + [""] * len(sheet.header) for _, cells in sheet.opening]
     mark = decimal_mark(cells[at] for cells in opening for at in places)
     # pandas is twice as fast at text that it finds itself, so it is told only where it cannot see.
@@ -150,7 +150,7 @@ def _read_sheet(sheet: Sheet, places: Collection[int], as_text: Collection[int])
         mark = _mark_of(texts)
         if mark is None and sheet.separator == "," and all(map(_has_fixed_decimals, texts)):
             mark = "."
-    return Frame(columns, lines, mark)
+    return TableCells(columns, lines, mark)
 
 
 def _is_word(cell: str) -> bool:

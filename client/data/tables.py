@@ -13,8 +13,8 @@ from covey.client.data.cells import UnreadableCell, is_missing
 from covey.client.data.contents import read_column
 from covey.client.data.examples import Cells, ColumnKind, Content, DataError, RawData, check_size
 from covey.client.data.frames import (
-    Frame,
     Table,
+    TableCells,
     TableSource,
     distinct_text,
     is_numeric,
@@ -165,7 +165,11 @@ def _refuse_two_roles(
 
 
 def _feature(
-    table: Table, frame: Frame, place: int, kind: ColumnKind | None, said: "ColumnSettings | None"
+    table: Table,
+    frame: TableCells,
+    place: int,
+    kind: ColumnKind | None,
+    said: "ColumnSettings | None",
 ) -> tuple[Content, Cells]:
     missing, date_format = (said.missing, said.format) if said else ((), None)
     try:
@@ -181,7 +185,7 @@ def _feature(
 
 def _labels(
     table: Table,
-    frame: Frame,
+    frame: TableCells,
     places: Sequence[int],
     labelling: Labelling,
     classes: Collection[str] | None,
@@ -217,7 +221,7 @@ def _labels(
     return np.asarray(names[rows])
 
 
-def _label_numbers(table: Table, frame: Frame, place: int) -> Cells:
+def _label_numbers(table: Table, frame: TableCells, place: int) -> Cells:
     cells = frame.columns[place]
     try:
         _, values = read_column(cells, frame.mark, ColumnKind.NUMBER)
@@ -232,7 +236,7 @@ def _label_numbers(table: Table, frame: Frame, place: int) -> Cells:
     return values
 
 
-def _refuse_totals(path: Path | str, frame: Frame, numbers: Mapping[int, Cells]) -> None:
+def _refuse_totals(path: Path | str, frame: TableCells, numbers: Mapping[int, Cells]) -> None:
     others = [
         (cells, distinct_text(cells))
         for place, cells in enumerate(frame.columns)
@@ -251,5 +255,5 @@ def _refuse_totals(path: Path | str, frame: Frame, numbers: Mapping[int, Cells])
         )
 
 
-def _where(table: Table, frame: Frame, row: int, place: int) -> str:
+def _where(table: Table, frame: TableCells, row: int, place: int) -> str:
     return f"{table.path}, row {frame.lines[row]}, column {listed([table.header[place]])}"
