@@ -79,7 +79,7 @@ class PublicModel:
             architecture = Architecture.from_json(text)
             shape = tuple(map(int, json.loads(sizes[:256])))
             input_format, (column_power,) = InputFormat(shape, schema.decode()), power
-            fits = min(shape) > 0 and prod(shape) == prod(architecture.input.shape)
+            fits = min(shape) > 0 and prod(shape) == prod(architecture.input.real_shape)
         except (ValueError, TypeError, OverflowError, InvalidNetwork) as error:
             raise InvalidFile("the file's description of the model is damaged") from error
         in_range = len(shape) <= MAX_AXES and MIN_COLUMN_POWER <= column_power <= MAX_COLUMN_POWER

@@ -14,8 +14,11 @@ from covey.prover.layers.functions import Floats, Pointwise
 from covey.prover.layers.gadget import GadgetLayer, Ports, Ratio
 from covey.prover.layers.lookup import named_function
 
-_WIDTHS = [2.0**power for power in (-4, -5, -3, -6, -2, -7, -1, -8, 0)]  # of a piece, usual first
-_FAR = 1024.0
+_WIDTHS = [
+    2.0**power for power in (-4, -5, -3, -6, -2, -7, -1, -8, 0, 1)
+]  # of a piece, usual first
+_BEYOND = np.outer(2.0 ** np.arange(-1, 9), [1, 1.25, 1.5, 1.75]).ravel()  # the tails' checks
+_FAR = 1024.0  # where their slopes are taken
 
 
 @dataclass(frozen=True)
@@ -175,8 +178,9 @@ def _fit(function: Pointwise, width: float) -> _Fit:
     errors = errors + np.abs(exact - rounded * unit)
     best = np.arange(BYTE_VALUES), errors.argmin(axis=1)
 
-    beyond = np.array([-256, 256]) * width
-    reached = choices[best][[0, -1]] * slope_unit * beyond + rounded[best][[0, -1]] * unit
+    beyond = np.array([[-1], [1]]) * _BEYOND[SIGNED_ZERO_POINT * width < _BEYOND]
+    slope, intercept = (found[best][[0, -1], None] for found in (choices, rounded))
+    reached = slope * slope_unit * beyond + intercept * unit
     return _Fit(
         max(float(errors[best].max()), float(np.abs(reached - values(beyond)).max())),
         width,

@@ -1,6 +1,6 @@
 """The network's input, and how real numbers become its bytes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, Literal, Self
 
@@ -11,18 +11,18 @@ from covey.prover.constraints.builder import Activations, Bytes
 from covey.prover.constraints.relations import byte_count
 from covey.prover.layers.base import InvalidNetwork, Shape
 
-MAX_VOCABULARY = 1 << 24  # a 32-bit float holds no larger token
+MAX_WIDTH = 3  # a 32-bit float holds no larger token
 
 
 @dataclass(frozen=True, kw_only=True)
 class Input:
-    """The input's encoding: a byte stands for `(byte - zero_point) * scale + offset`.
+    """The input's encoding: a level stands for `(level - zero_point) * scale + offset`.
 
     `scales` and `offsets` each hold one number, or one for each feature in row-major order.
     With `hides_scales`, the network's multipliers are committed with its weights, as secrets.
 
-    With a `vocabulary` the values are whole numbers below it, such as tokens, and may take several
-    bytes. `shape` then holds every channel's lowest byte, then every channel's next one.
+    A level has `width` bytes: `shape` holds every channel's lowest byte, then every channel's next
+    one. With a `vocabulary` the values are whole numbers below it, such as tokens.
     """
 
     kind: Literal["input"] = "input"
@@ -31,31 +31,43 @@ class Input:
     scales: tuple[float, ...] = (1 / 255,)
     offsets: tuple[float, ...] = (0.0,)
     hides_scales: bool = False
+    width: int = 1
     vocabulary: int = 0
 
     def __post_init__(self) -> None:
+        if min(self.shape) < 1 or not 1 <= self.width <= MAX_WIDTH or self.shape[0] % self.width:
+            raise InvalidNetwork(f"the input's shape {self.shape} is empty, or not whole values")
         is_plain = (self.zero_point, self.scales, self.offsets) == (0, (1,), (0,))
-        fits = 2 <= self.vocabulary <= MAX_VOCABULARY and self.shape[0] % self.width == 0
-        if self.vocabulary and not (is_plain and fits):
-            raise InvalidNetwork(f"tokens are not scaled, and are of 2 to {MAX_VOCABULARY:,} kinds")
-        if min(self.shape) < 1:
-            raise InvalidNetwork(f"the input's shape {self.shape} is empty")
-        if not 0 <= self.zero_point <= 255:
-            raise InvalidNetwork(f"the input's zero point {self.zero_point} is not a byte")
-        if not {len(self.scales), len(self.offsets)} <= {1, prod(self.shape)}:
+        if self.vocabulary and not (is_plain and 2 <= self.vocabulary <= 1 << 8 * self.width):
+            raise InvalidNetwork("tokens are unscaled, of two or more kinds, and fit their bytes")
+        if not 0 <= self.zero_point <= self.top:
+            raise InvalidNetwork(f"the input's zero point {self.zero_point} is out of range")
+        if not {len(self.scales), len(self.offsets)} <= {1, prod(self.real_shape)}:
             raise InvalidNetwork("the input needs one scale and offset, or one for each feature")
         if not (np.isfinite(self.scales + self.offsets).all() and min(self.scales) > 0):
             raise InvalidNetwork("the input's scales must be positive, and its offsets finite")
 
     @classmethod
     def of_tokens(cls, shape: Shape, vocabulary: int) -> Self:
-        planes = shape[0] * byte_count(vocabulary - 1), shape[1], shape[2]
-        return cls(shape=planes, scales=(1.0,), vocabulary=vocabulary)
+        width = byte_count(max(vocabulary - 1, 1))
+        planes = shape[0] * width, shape[1], shape[2]
+        return cls(shape=planes, scales=(1.0,), width=width, vocabulary=vocabulary)
+
+    def refined(self) -> Self:
+        """The same ranges with one more byte to a value."""
+        channels, height, width = self.real_shape
+        return replace(
+            self,
+            shape=(channels * (self.width + 1), height, width),
+            zero_point=self.zero_point << 8,
+            scales=tuple(scale / 256 for scale in self.scales),
+            width=self.width + 1,
+        )
 
     @property
-    def width(self) -> int:
-        """The bytes of one value."""
-        return byte_count(max(self.vocabulary - 1, 1))
+    def top(self) -> int:
+        """The highest level that an input gets."""
+        return (self.vocabulary or 1 << 8 * self.width) - 1
 
     @property
     def real_shape(self) -> Shape:
@@ -72,6 +84,8 @@ class Input:
 
     def planes(self, numbers: Activations, axis: int) -> Bytes:
         """The reverse of `numbers`, for channels on this axis."""
+        if self.width == 1:
+            return numbers.astype(np.uint8, copy=False)
         limbs = [(numbers >> 8 * place).astype(np.uint8) for place in range(self.width)]
         return np.concatenate(limbs, axis)
 
@@ -85,25 +99,24 @@ class Input:
             raise InvalidNetwork("the inputs hold NaN or infinity")
         features = samples.reshape(-1, prod(self.real_shape))
         if self.vocabulary:
-            return self._token_bytes(features)
+            self._check_tokens(features)
         levels = features - np.array(self.offsets)
         levels /= self.scales
         np.rint(levels, out=levels)
         levels += self.zero_point
-        codes: Bytes = np.clip(levels, 0, 255, out=levels).astype(np.uint8)
-        return codes.reshape(-1, *self.shape)
+        numbers = np.clip(levels, 0, self.top, out=levels).astype(np.min_scalar_type(self.top))
+        return self.planes(numbers, axis=1).reshape(-1, *self.shape)
 
     def decode(self, batch: Bytes) -> NDArray[np.float32]:
         """The real inputs [batch, *real shape] that the bytes stand for."""
         levels = self.numbers(batch).reshape(-1, prod(self.real_shape)) - float(self.zero_point)
         if self.vocabulary:  # as an embedding reads the random bytes of a probe
-            levels = levels.clip(max=self.vocabulary - 1)
+            levels = levels.clip(max=self.top)
         features = levels * np.array(self.scales) + np.array(self.offsets)
         return np.asarray(features, np.float32).reshape(-1, *self.real_shape)
 
-    def _token_bytes(self, tokens: NDArray[Any]) -> Bytes:
+    def _check_tokens(self, tokens: NDArray[Any]) -> None:
         if (wrong := tokens[(tokens < 0) | (tokens >= self.vocabulary) | (tokens % 1 != 0)]).size:
             raise InvalidNetwork(
-                f"the model takes whole numbers from 0 to {self.vocabulary - 1}, not {wrong[0]:g}"
+                f"the model takes whole numbers from 0 to {self.top}, not {wrong[0]:g}"
             )
-        return self.planes(tokens.astype(np.uint32), axis=1).reshape(-1, *self.shape)

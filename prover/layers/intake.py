@@ -55,7 +55,7 @@ class Intake(ByteLayer):
     features: int
     width: int
     zero_point: int
-    bits: int = 8  # more only for tokens
+    bits: int = 8
     lines: tuple[tuple[int, int, int, int], ...] = ()
     secret_lines: tuple[tuple[int, int, int, int], ...] = field(
         default=(), repr=False, metadata={"secret": True}
@@ -70,8 +70,8 @@ class Intake(ByteLayer):
         if self.bits not in (8, 16, 24):
             raise InvalidNetwork(f"an intake gives 8, 16 or 24 bits, not {self.bits}")
         lines = self.lines or self.secret_lines
-        if len(lines) not in (0, self.features) or not 0 <= self.zero_point <= 255:
-            raise InvalidNetwork("an intake needs a line for each feature, and a byte for zero")
+        if len(lines) not in (0, self.features) or not 0 <= self.zero_point < 1 << self.bits:
+            raise InvalidNetwork("an intake needs a line for each feature, and a level for zero")
         for place, (gain, offset, low, high) in enumerate(lines):
             fits = 0 <= gain <= self._largest.gain and abs(offset) <= self._largest.offset
             if not (fits and 0 <= low <= high <= self._largest.high):

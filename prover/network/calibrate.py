@@ -59,9 +59,10 @@ def quantise_discreetly(model: FloatModel, samples: Floats, known: Input | None)
     return quantise(FloatModel(replace(architecture, input=known), model.neurons), samples)
 
 
-def fitted_encoding(model: FloatModel, samples: Floats) -> Input:
-    """The encoding that `quantise_calibrated` gives."""
-    return _encoding(model, without_wild_values(samples))
+def is_fitted_to(encoding: Input, model: FloatModel, samples: Floats) -> bool:
+    """Whether `quantise_calibrated` gives this encoding's ranges for these samples."""
+    fitted = _encoding(model, without_wild_values(samples))
+    return encoding in (fitted, fitted.refined())
 
 
 def saturated_inputs(model: IntegerModel, peaks: Floats) -> int:
@@ -107,9 +108,9 @@ def _shared_encoding(default: Input, features: Floats) -> Input:
     if low < high:
         levels = (features[:64] - low) * (255 / (high - low))
         if np.abs(levels - np.rint(levels)).max() < 1e-2:
-            return encoding_for_range(default.shape, low, high)
+            return encoding_for_range(default.real_shape, low, high)
     return encoding_for_range(
-        default.shape, low and -coarse(-low), coarse(high) if high or not low else 0
+        default.real_shape, low and -coarse(-low), coarse(high) if high or not low else 0
     )
 
 
@@ -120,4 +121,4 @@ def _feature_encoding(default: Input, features: Floats) -> Input:
     spans = np.where(spans > 0, spans, spans[spans > 0].min(initial=1.0))
     spans = np.array([coarse(span * _HEADROOM) for span in spans.tolist()])
     centres = np.rint((low + high) * 4 / spans) * spans / 8
-    return encoding_for_range(default.shape, centres - spans / 2, centres + spans / 2)
+    return encoding_for_range(default.real_shape, centres - spans / 2, centres + spans / 2)

@@ -44,9 +44,10 @@ def encoding_for_range(shape: Sequence[int], low: ArrayLike, high: ArrayLike) ->
 
 
 def value_range(encoding: Input) -> tuple[Floats, Floats]:
-    """What the bytes 0 and 255 stand for."""
+    """What the lowest and the highest level stand for."""
     scales, offsets = np.array(encoding.scales), np.array(encoding.offsets)
-    return offsets - encoding.zero_point * scales, offsets + (255 - encoding.zero_point) * scales
+    low, high = -encoding.zero_point, encoding.top - encoding.zero_point
+    return offsets + low * scales, offsets + high * scales
 
 
 def weighs_each_feature(layers: Iterable[Layer]) -> bool:
@@ -66,7 +67,8 @@ def with_shared_range(encoding: Input) -> Input:
 
 
 def clipped_inputs(encoding: Input, samples: Floats) -> NDArray[np.bool_]:
-    """For each input, whether a feature lies more than one level outside the encoding's range."""
+    """For each input, whether a feature lies outside the encoding's range by over a 256th of it."""
     low, high = value_range(encoding)
     features, scales = samples.reshape(len(samples), -1), np.array(encoding.scales)
+    scales = scales * (1 if encoding.vocabulary else 256 ** (encoding.width - 1))
     return np.asarray(((features < low - scales) | (features > high + scales)).any(axis=1))

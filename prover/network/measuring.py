@@ -32,12 +32,15 @@ class Error(NamedTuple):
 
     @property
     def is_small(self) -> bool:
-        return self.relative <= 0.03 and self.changes <= 0.003
+        return self.relative <= _SMALL.relative and self.changes <= _SMALL.changes
 
     @property
     def is_bearable(self) -> bool:
         """Whether a plain network should stay so, which halves its cost."""
         return self.relative <= 0.02 or (self.relative <= 0.08 and self.changes <= 0.01)
+
+
+_SMALL = Error(0.03, 0.003)
 
 
 def quantise_measured(
@@ -58,7 +61,12 @@ def quantise_measured(
     plain_error = error_of(plain) if plain else None
     if plain and plain_error and plain_error.is_bearable:
         return plain
-    wide = FloatModel(widened(model.architecture.input, model.architecture.layers), model.neurons)
+    encoding = model.architecture.input
+    if not encoding.vocabulary:
+        rounded = _error(logits, model.logits(encoding.decode(encoding.encode(samples))))
+        is_noisy = rounded.relative > _SMALL.relative / 2 or rounded.changes > _SMALL.changes / 2
+        encoding = encoding.refined() if is_noisy else encoding
+    wide = FloatModel(widened(encoding, model.architecture.layers), model.neurons)
     noise = _Noise.of(wide, ranges, samples)
 
     def quantised(architecture: Architecture) -> IntegerModel:

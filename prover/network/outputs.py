@@ -63,6 +63,11 @@ class SignatureRule:
 NO_SIGNATURE = SignatureRule(probes=0)
 
 
+def encode_signature(signature: NDArray[np.bool_]) -> bytes:
+    """A big-endian number for each neuron, whose bit p is that of probe p."""
+    return np.packbits(signature, axis=1, bitorder="little")[:, ::-1].tobytes()
+
+
 @dataclass(frozen=True, eq=False)
 class Outputs:
     """A proof's outputs. `predictions` is [batch]; `signature` [neurons that publish, probes]."""
@@ -71,10 +76,9 @@ class Outputs:
     signature: NDArray[np.bool_]
 
     def encode(self) -> bytes:
-        """Big-endian numbers: each prediction, then one for each neuron, with bit p for probe p."""
-        rows = np.packbits(self.signature, axis=1, bitorder="little")[:, ::-1]
+        """Each prediction as a big-endian number, and then the signature."""
         classes = self.predictions.astype(self.predictions.dtype.newbyteorder(">"))
-        return classes.tobytes() + rows.tobytes()
+        return classes.tobytes() + encode_signature(self.signature)
 
     @classmethod
     def decode(

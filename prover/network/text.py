@@ -36,7 +36,7 @@ SCHEMAS = {
         ),
     },
     2: {
-        "input": ("hides_scales", "vocabulary"),
+        "input": ("hides_scales", "width", "vocabulary"),
         "intake": ("kind", "sources", "features", "width", "zero_point", "lines", "bits"),
         "reshape": ("kind", "sources", "shape"),
         "slice": ("kind", "sources", "start", "shape", "stride"),

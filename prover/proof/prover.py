@@ -16,6 +16,7 @@ from covey.prover.kzg.srs import Srs
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.inference import outputs_of, result, run
 from covey.prover.network.model import IntegerModel
+from covey.prover.network.outputs import encode_signature
 from covey.prover.proof import witness
 from covey.prover.proof.cell_check import prove_cells
 from covey.prover.proof.claims import Challenges, pad_weights
@@ -73,13 +74,13 @@ def prove_tallies(
     trace = run(model, data.inputs)
     logits = result(architecture, architecture.last, trace[architecture.last])
     tallies = scorecard.count(logits.T[data.layout.probes :], data.labels, model.scales[-1])
-    with_predictions = outputs_of(architecture, trace, circuit.signature_rule).encode()
+    signature = outputs_of(architecture, trace, circuit.signature_rule).signature
     statement = Statement(
         context=context,
         circuit=encode_circuit(circuit, srs.tau_g2),
         model=opening.commitment.stated(scorecard),
         batch=data.commitment,
-        outputs=scorecard.encode(tallies) + with_predictions[len(data.inputs) :],
+        outputs=scorecard.encode(tallies) + encode_signature(signature),
     )
     batch = replace(data.cells, address=circuit.layout.batch_address)
     memory = witness.assign(circuit, opening, batch, trace)

@@ -23,7 +23,7 @@ from covey.prover.circuit.slices import (
 from covey.prover.constraints.builder import Bytes, Integers, LayerTrace
 from covey.prover.kzg.srs import Srs
 from covey.prover.network.inference import result, run
-from covey.prover.network.outputs import Outputs
+from covey.prover.network.outputs import encode_signature
 from covey.prover.network.weights import block
 from covey.prover.proof import witness
 from covey.prover.proof.commitments import ModelOpening
@@ -137,7 +137,7 @@ class SeriesProver:
             circuit=encode_circuit(circuit, srs.tau_g2),
             model=opening.commitment.stated(scorecard),
             batch=data.commitment,
-            outputs=scorecard.encode(tallies) + Outputs(np.empty(0, np.uint8), bits).encode(),
+            outputs=scorecard.encode(tallies) + encode_signature(bits),
         )
         carry = b"".join(map(encode_point, points))
         return cls(srs, circuit, opening, data, statement, carry, tuple(blinders), cells, logits)

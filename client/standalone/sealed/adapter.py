@@ -94,7 +94,7 @@ def adapted(
         front.extend(Reshape(sources=(0,), shape=step) for step in Reshape.path(shape, target))
 
     is_shared = len(scaling.scale) == len(encoding.scales) == len(encoding.offsets) == 1
-    if form.grid and is_shared and not encoding.vocabulary:
+    if form.grid and is_shared and encoding.width == 1 and not encoding.vocabulary:
         levels = scaling(np.linspace(*form.grid, 256))
         table = replace(encoding, shape=(1, 1, 1)).encode(levels[:, None]).ravel().tolist()
         if table != list(range(256)):
@@ -112,7 +112,7 @@ def adapted(
     for layer in architecture.layers:
         sources = tuple(source + len(front) for source in layer.sources)
         layers.append(replace(layer, sources=sources))  # type: ignore[arg-type]
-    sealed = Input(shape=form.layout, zero_point=encoding.zero_point, hides_scales=hidden)
+    sealed = Input(shape=form.layout, zero_point=min(encoding.zero_point, 255), hides_scales=hidden)
     return Architecture(sealed, tuple(layers))
 
 
@@ -145,8 +145,7 @@ def _intake(form: SealedForm, scaling: ValueScaling, encoding: Input, hidden: bo
     with np.errstate(all="ignore"):
         slopes = np.broadcast_to((last - first) / 255 / scaling.scale / scales, prod(form.shape))
         starts = level((first - scaling.offset) / scaling.scale)
-        ends, top = np.rint([level(scaling.low), level(scaling.high)]), encoding.vocabulary or 256
-        limits = ends.clip(0, top - 1).astype(np.uint32)
+        limits = np.rint([level(scaling.low), level(scaling.high)]).clip(0, encoding.top)
     if hidden and not form.grid:
         # A feature that is only rounding noise must not stop a model. One that matters shows later.
         gentler = np.minimum(_STEEPEST / slopes, 1)
@@ -155,4 +154,6 @@ def _intake(form: SealedForm, scaling: ValueScaling, encoding: Input, hidden: bo
             (starts - encoding.zero_point) * gentler + encoding.zero_point,
         )
     width = 1 if form.grid else MAX_WIDTH
-    return Intake.of(width, encoding.zero_point, slopes, starts, limits, 8 * encoding.width)
+    return Intake.of(
+        width, encoding.zero_point, slopes, starts, limits.astype(np.uint32), 8 * encoding.width
+    )

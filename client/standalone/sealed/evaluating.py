@@ -33,7 +33,7 @@ from covey.prover.kzg.srs import Srs
 from covey.prover.layers.functions import Floats
 from covey.prover.layers.input import Input
 from covey.prover.network.architecture import Architecture
-from covey.prover.network.calibrate import fitted_encoding, quantise_discreetly
+from covey.prover.network.calibrate import is_fitted_to, quantise_discreetly
 from covey.prover.network.encoding import encoding_for_range
 from covey.prover.network.inference import logits_of
 from covey.prover.network.model import IntegerModel
@@ -127,7 +127,7 @@ def _committed(
     public, own = opening.public, opening.secrets.model
     public.check_setup(srs)
     encoding = own.architecture.input
-    if len(encoding.scales) > 1 and encoding == fitted_encoding(opening.floats, batch.inputs):
+    if len(encoding.scales) > 1 and is_fitted_to(encoding, opening.floats, batch.inputs):
         logger.warning(
             "The opening was committed on this very data, so the proof shows each feature's rough "
             "range. Commit on a sample that may be known, or evaluate without the opening."
@@ -143,7 +143,7 @@ def _hidden(
     scaling, known = ValueScaling.of(form, model.input_format.schema), None
     if form.grid and len(scaling.scale) == 1:
         low, high = scaling(np.array(form.grid))
-        known = encoding_for_range(model.floats.architecture.input.shape, low, high)
+        known = encoding_for_range(model.floats.architecture.input.real_shape, low, high)
     own = quantise_discreetly(model.floats, batch.inputs, known)
     architecture = adapted(own.architecture, form, scaling, hidden=True)
     integers = _moved(own, architecture, form)

@@ -119,7 +119,7 @@ def first_reading(model: Model, data: Labelled, options: SealOptions, column_pow
         shape=shape,
         features=raw.features,
         grid=grid_of(values),
-        planes=model.floats.architecture.input.shape,
+        planes=model.floats.architecture.input.real_shape,
         pixels=pixels,
         scaled_by=scaling_digest(schema) if scaled else None,
         target=_target(raw, model, classes, options.largest),

@@ -17,6 +17,7 @@ from covey.client import api
 from covey.client.cli.main import main
 from covey.client.standalone.agreement import clear_changes
 from covey.prover.kzg.srs_file import save_srs
+from covey.prover.network.inference import infer
 from tests.client.importers.onnx_files import node, reference, write
 from tests.stored.files import VERSION_1, VERSION_1_PROOFS
 
@@ -190,9 +191,12 @@ def cancer():
         ]
 
 
-def save_classifier(x, classifier, gain=1):
+def save_classifier(x, classifier, gain=1, idle=0):
+    """`idle` is the size of one more hidden neuron, which nothing reads."""
     nodes = [node("Gemm", "x a b", "h"), node("Relu", "h", "r"), node("Gemm", "r c d", "y")]
     (a, c), (b, d) = classifier.coefs_, classifier.intercepts_
+    if idle:
+        a, b, c = np.c_[a, np.zeros(30)], np.r_[b, idle], np.r_[c, [[0]]]
     tensors = dict(zip("abcd", map(np.float32, (a, b, c * gain, d * gain)), strict=True))
     write("mlp.onnx", nodes, [1, 30], **tensors)
     np.savez("x.npz", x=x)
@@ -200,12 +204,20 @@ def save_classifier(x, classifier, gain=1):
 
 @pytest.mark.parametrize("gain", [1e-4, 1, 1e4])
 def test_a_model_that_quantisation_wrecks_is_refused_whatever_its_logits_size(cancer, gain, srs):
-    save_classifier(*cancer[0], gain)
+    save_classifier(*cancer[0], gain, idle=1e9)
     for command in "commit", "prove":
         assert "standardise" in covey(f"{command} mlp.onnx x.npz --srs srs -o out", 1).stderr
     assert not Path("out").exists()
     with pytest.raises(api.CoveyError, match="of 569 inputs"):
         api.commit(api.Model.from_onnx("mlp.onnx"), cancer[0][0], srs)
+
+
+def test_a_model_of_unscaled_features_gets_the_bits_that_it_needs(cancer, srs):
+    save_classifier(*cancer[0])
+    (x, classifier), model = cancer[0], api.Model.from_onnx("mlp.onnx")
+    integers = api.commit(model, x[::2], srs).secrets.model
+    classes = infer(integers, integers.architecture.input.encode(x)).predictions
+    assert (classes == classifier.predict(x)).mean() >= 0.99
 
 
 def test_the_same_model_commits_once_standardised_and_tells_of_a_later_misfit(cancer):

@@ -109,14 +109,17 @@ class Cheat:
         node, _, hint = name.partition(".")
         node, inputs = int(node), self.trace[int(node)].inputs
         layer = self.model.architecture.nodes[node]
-        evaluation, output = evaluation_of(self.model, node, layer, inputs)
         forged = self._forged.setdefault(node, {})
-        evaluation.found |= forged
+
+        def evaluated():
+            evaluation, output = evaluation_of(self.model, node, layer, inputs)
+            return replace(evaluation, found=dict(forged), shortcuts={}), output
+
+        evaluation, _ = evaluated()
         limb = next(limb for limb, found in evaluation.hints.items() if found.name == hint)
         forged[hint] = evaluation.hint(limb).copy()
         forged[hint][index] += change
-        evaluation, output = evaluation_of(self.model, node, layer, inputs)
-        evaluation.found |= forged
+        evaluation, output = evaluated()
         hints = {found.name: evaluation.hint(limb) for limb, found in evaluation.hints.items()}
         self.trace[node] = replace(self.trace[node], hints=hints)
         self.claim(node, output=evaluation.value(output))
