@@ -15,7 +15,7 @@ from web3.middleware import AttributeDictMiddleware, ExtraDataToPOAMiddleware
 from web3.types import TxParams
 
 from covey.client.chain.artifacts import Artifact, as_artifact, shipped_artifacts
-from covey.client.chain.errors import ChainError, RpcRefused
+from covey.client.chain.errors import ChainError, HistoryDropped, RpcRefused
 from covey.client.chain.rpc import Rpc
 
 Result = TypeVar("Result")
@@ -23,6 +23,8 @@ Result = TypeVar("Result")
 DEFAULT_CONFIRMATIONS = 3
 _FIRST_CONTACT_SECONDS = 30.0
 _STILL_SECONDS = 10.0
+# In the latest block of `covey chain`: its time now, for it makes no empty blocks to show that.
+CLOCK = "coveyClock"
 _LOCAL_CLIENTS = ("anvil", "ganache")
 
 
@@ -58,6 +60,8 @@ class Chain:
         self.is_local = False
         with suppress(RpcRefused):
             self.is_local = self.rpc.ask("web3_clientVersion").lower().startswith(_LOCAL_CLIENTS)
+        if self.is_local and confirmations and CLOCK in self.raw_block("latest"):
+            confirmations = 0  # It never reorganises, and would make no block to confirm another.
         if confirmations is None:
             confirmations = 0 if self.is_local else DEFAULT_CONFIRMATIONS
         self.confirmations = confirmations
@@ -76,17 +80,26 @@ class Chain:
         return head
 
     def block(self, number: int | Literal["latest"]) -> Head | None:
-        tag = number if number == "latest" else hex(number)
-        block = self.rpc.ask("eth_getBlockByNumber", tag, False)
-        if block is None:
+        if (block := self.raw_block(number)) is None:
             return None
-        return Head(
-            int(block["number"], 16), bytes.fromhex(block["hash"][2:]), int(block["timestamp"], 16)
-        )
+        now = int(block.get(CLOCK, block["timestamp"]), 16)
+        return Head(int(block["number"], 16), bytes.fromhex(block["hash"][2:]), now)
+
+    def raw_block(self, number: int | Literal["latest"], with_transactions: bool = False) -> Any:
+        tag = number if number == "latest" else hex(number)
+        return self.rpc.ask("eth_getBlockByNumber", tag, with_transactions)
+
+    def past_block(self, number: int, with_transactions: bool = False) -> Any:
+        """A block that the chain is known to have, as the node sends it."""
+        with suppress(RpcRefused):
+            if block := self.raw_block(number, with_transactions):
+                return block
+        raise HistoryDropped(self.rpc.host, number)
 
     def holds(self, head: Head) -> bool:
         """Whether a block seen earlier is still part of the chain."""
-        return self.block(head.number) == head
+        found = self.block(head.number)
+        return found is not None and found.hash == head.hash
 
     def contract(self, contract: str | Artifact, address: str) -> Contract:
         abi = as_artifact(contract).abi

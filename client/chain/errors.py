@@ -21,6 +21,16 @@ class ChainUnreachable(ChainError):
     """The node gave no answer, however often it was asked."""
 
 
+class HistoryDropped(ChainError):
+    """The node has pruned a block, or its logs, that a federation's record needs."""
+
+    def __init__(self, host: str, block: int) -> None:
+        super().__init__(
+            f"the node at {host} no longer has all of block {block}, which the federation's record "
+            "needs: use a node that keeps blocks, receipts and logs back to the deployment"
+        )
+
+
 class Stopped(CoveyError):
     """The program that runs this member has asked it to stop."""
 

@@ -10,10 +10,12 @@ from covey.client.chain.artifacts import Artifact, as_artifact
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError
 from covey.client.chain.logs import read_events
+from covey.client.chain.mined import transactions_in
 from covey.client.chain.transactions import Sender
 from covey.prover import formats
+from covey.prover.limits import USUAL_TRANSACTION_BYTES
 
-CHUNK_BYTES = 120_000
+CHUNK_BYTES = USUAL_TRANSACTION_BYTES - 1000
 MAX_MANIFEST_BYTES = 16 << 20
 
 
@@ -82,9 +84,9 @@ def check_creation(chain: Chain, address: str, contract: str | Artifact) -> None
     block = describe(chain, address).deployment_block
     created = _federation(chain, address).events.FederationCreated
     # By block, because nodes drop their index of old transactions.
-    mined = chain.rpc.ask("eth_getBlockByNumber", hex(block), True)
+    mined = transactions_in(chain, block)
     for event in read_events(chain, created, block, block):
-        creation = mined["transactions"][event["transactionIndex"]]
+        creation = mined[event["transactionIndex"]]
         if not creation.get("to") and creation["input"].startswith(artifact.bytecode):
             return
     raise _foreign(address, artifact)

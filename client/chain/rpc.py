@@ -12,12 +12,18 @@ from web3.types import RPCEndpoint, RPCResponse
 from covey.client.base.json_text import parse_json
 from covey.client.base.retry import retrying
 from covey.client.chain.errors import ChainError, ChainUnreachable, ErrorNames, RpcRefused, Stopped
+from covey.client.chain.refusals import will_pass
 
 LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 5
 _ANSWER_SECONDS = 180  # Ganache answers only once it has run a proof, and those queued before it.
 _PASSING_STATUSES = {HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS, *range(500, 1000)}
-_GETH_TIMEOUT = "request timed out"
+# How Besu and proxies refuse a query for logs that takes too long or gives too much.
+_TOO_MUCH_STATUSES = {
+    HTTPStatus.REQUEST_TIMEOUT,
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+    HTTPStatus.GATEWAY_TIMEOUT,
+}
 
 
 class Rpc(JSONBaseProvider):
@@ -50,33 +56,45 @@ class Rpc(JSONBaseProvider):
         return self.make_request(RPCEndpoint(method), params)["result"]
 
     def relay(self, method: str, params: Any) -> Any:
-        """Make a request like `ask`, but leave a revert as the node's own error, to pass on."""
-        return self._request(RPCEndpoint(method), params)["result"]
+        """Make a request like `ask`, but leave each refusal as the node's own, to pass on."""
+        return self._request(RPCEndpoint(method), params, outlasts=False)["result"]
 
     def make_request(self, method: RPCEndpoint, params: Any) -> RPCResponse:
         try:
-            return self._request(method, params)
+            return self._request(method, params, outlasts=True)
         except RpcRefused as refusal:
             raise self.errors.revert_in(refusal.error) or refusal from None
 
     def close(self) -> None:
         self._session.close()
 
-    def _request(self, method: RPCEndpoint, params: Any) -> RPCResponse:
-        retry = retrying(ChainUnreachable, growth=2, longest_pause=2, patience=self.patience)
-        response = retry(self._post, method, self.encode_rpc_request(method, params))
-        error = response.get("error")
-        if error is not None:
-            raise RpcRefused(method, error if isinstance(error, dict) else {"message": error})
-        return response
+    def _request(self, method: RPCEndpoint, params: Any, outlasts: bool) -> RPCResponse:
+        """Ask until the node answers and, if the request `outlasts` them, past passing refusals."""
+        body, can_shrink = self.encode_rpc_request(method, params), _can_shrink(method, params)
 
-    def _post(self, method: str, body: bytes) -> RPCResponse:
+        def attempt() -> RPCResponse:
+            response = self._post(body, can_shrink)
+            if (given := response.get("error")) is None:
+                return response
+            error = given if isinstance(given, dict) else {"message": given}
+            if outlasts and not can_shrink and will_pass(method, error):
+                raise self._unreachable(f"{method}: {str(error.get('message'))[:200]}")
+            raise RpcRefused(method, error)
+
+        retry = retrying(ChainUnreachable, growth=2, longest_pause=2, patience=self.patience)
+        return retry(attempt)
+
+    def _post(self, body: bytes, can_shrink: bool) -> RPCResponse:
         if self.stop.is_set():
             raise Stopped("stopped")
         try:
             reply = self._session.post(self._url, body, timeout=(_CONNECT_SECONDS, _ANSWER_SECONDS))
         except requests.RequestException as error:
+            if can_shrink and isinstance(error, requests.ReadTimeout):
+                return {"error": {"code": 0, "message": "no answer in time"}}
             raise self._unreachable(type(error).__name__) from None
+        if can_shrink and reply.status_code in _TOO_MUCH_STATUSES:
+            return {"error": {"code": 0, "message": f"HTTP {reply.status_code}"}}
         if reply.status_code in _PASSING_STATUSES:
             raise self._unreachable(f"HTTP {reply.status_code}")
         try:
@@ -85,12 +103,13 @@ class Rpc(JSONBaseProvider):
             response = {}
         if not isinstance(response, dict) or not ("result" in response or response.get("error")):
             raise ChainError(f"{self.host} did not answer in JSON-RPC (HTTP {reply.status_code})")
-        # Geth reports its own timeout with HTTP 200. For logs, a smaller range is the remedy.
-        refusal = response.get("error")
-        timed_out = isinstance(refusal, dict) and refusal.get("message") == _GETH_TIMEOUT
-        if timed_out and method != "eth_getLogs":
-            raise self._unreachable(_GETH_TIMEOUT)
         return response
 
     def _unreachable(self, cause: str) -> ChainUnreachable:
         return ChainUnreachable(f"cannot reach the chain at {self.host} ({cause})")
+
+
+def _can_shrink(method: str, params: Any) -> bool:
+    """Whether this asks for the logs of several blocks, so that fewer would remedy a fault."""
+    query = params[0] if method == "eth_getLogs" and params else None
+    return isinstance(query, dict) and query.get("fromBlock") != query.get("toBlock")

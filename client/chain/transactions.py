@@ -9,6 +9,7 @@ from typing import Any
 from eth_account.signers.local import LocalAccount
 from eth_typing import HexStr
 from eth_utils.address import to_checksum_address
+from hexbytes import HexBytes
 from web3.contract.contract import Contract, ContractFunction
 from web3.exceptions import TransactionNotFound
 from web3.types import TxReceipt
@@ -16,9 +17,11 @@ from web3.types import TxReceipt
 from covey.client.base.state import StateFolder
 from covey.client.chain.artifacts import Artifact, as_artifact
 from covey.client.chain.connection import Chain, pauses
-from covey.client.chain.errors import ChainError, Reverted, RpcRefused
+from covey.client.chain.errors import ChainError, HistoryDropped, Reverted, RpcRefused
 from covey.client.chain.fees import market_fees, raised_fees
+from covey.client.chain.fitness import require_fit
 from covey.client.chain.journal import Entry, Journal
+from covey.client.chain.mined import MinedHash, receipt_of, transactions_in
 from covey.prover.limits import MAX_TRANSACTION_GAS
 
 # Others' transactions may land first and make ours dearer, as when it becomes a phase's last.
@@ -45,16 +48,19 @@ class Sender:
         self.address = account.address
         self.account = account
         self._lock = threading.RLock()
-        # Development chains share their IDs, so the first block tells them apart.
-        genesis = chain.block(0)
-        network = f"{chain.chain_id}-{genesis.hash[:8].hex() if genesis else ''}"
-        self._journal = Journal(state, f"transactions/{network}-{self.address}")
+        self._journal = Journal(state, f"transactions/{_network(chain, state)}-{self.address}")
+        self._is_fit = False
         chain.on_reorg.append(self._resend_unmined)
 
     def send(self, key: str, function: ContractFunction, gas: int | None = None) -> TxReceipt:
-        """Send a call and wait for it. Given `gas`, it is not tried first, so a proof runs once."""
+        """Send a call and wait for it. Given `gas`, a local chain runs a proof only once.
+
+        Any other chain is asked for an estimate, since it may price data and storage otherwise.
+        """
         call = {"to": function.address, "data": function._encode_transaction_data()}
-        return self._transact(f"{function.address}/{key}", call, gas)
+        return self._transact(
+            f"{function.address}/{key}", call, gas if self.chain.is_local else None
+        )
 
     def finish(self) -> None:
         """Wait for whatever a crash left under way."""
@@ -88,17 +94,23 @@ class Sender:
 
     def _prepare(self, key: str, call: dict[str, Any], gas: int | None) -> Entry:
         rpc = self.chain.rpc
+        if not self._is_fit:
+            require_fit(self.chain, self.address)
+            self._is_fit = True
         self._resend_unmined()
-        block = rpc.ask("eth_getBlockByNumber", "latest", False)
-        most = min(MAX_TRANSACTION_GAS, int(block["gasLimit"], 16))
+        needed = 0
         if gas is None:
-            estimate = int(rpc.ask("eth_estimateGas", {"from": self.address, **call}, "latest"), 16)
-            # Ganache estimates up to 50 million, whatever a block holds.
-            if estimate > most:
-                raise ChainError(
-                    f"the transaction {key} needs {estimate:,} gas, and the chain allows {most:,}"
-                )
-            gas = estimate + estimate // 5 + _GAS_HEADROOM
+            needed = int(rpc.ask("eth_estimateGas", {"from": self.address, **call}, "latest"), 16)
+            gas = needed + needed // 5 + _GAS_HEADROOM
+        block = self.chain.raw_block("latest")
+        most = int(block["gasLimit"], 16)
+        # A real node estimates above the usual cap only where more is allowed, as under EIP-8037.
+        if needed <= MAX_TRANSACTION_GAS or self.chain.is_local:
+            most = min(most, MAX_TRANSACTION_GAS)
+        if needed > most:
+            raise ChainError(
+                f"the transaction {key} needs {needed:,} gas, and the chain allows {most:,}"
+            )
         nonce = self._nonce("pending")
         fields = {
             **call,
@@ -130,16 +142,22 @@ class Sender:
 
     def _settle(self, entry: Entry) -> TxReceipt | None:
         """Wait for the entry's nonce to be used. None if another transaction used it."""
-        offered_at = None
+        offered_at = used_at = None
         for _ in pauses():
             if offered_at is None or time.monotonic() - offered_at > _STUCK_SECONDS:
                 self._offer(entry, stuck=offered_at is not None)
                 offered_at = time.monotonic()
             if self._nonce("latest") <= entry.nonce:
                 continue
-            receipt = self._receipt(entry)
-            if receipt is None and self._was_displaced(entry):
-                break
+            receipt, used_at = self._receipt(entry), used_at or time.monotonic()
+            try:
+                if receipt is None and (used := self._use_of_nonce(entry)):
+                    if not _same_action(used, entry.fields):
+                        break
+                    receipt = self._adopt(entry, used)
+            except HistoryDropped:  # A node that lags, or reorganises, looks so for a moment.
+                if time.monotonic() - used_at > _STUCK_SECONDS:
+                    raise
             if receipt is not None and self._is_confirmed(receipt):
                 break
         if receipt is None or receipt["status"] != 1:
@@ -174,8 +192,9 @@ class Sender:
         return False
 
     def _raise_fees(self, entry: Entry) -> None:
-        block = self.chain.rpc.ask("eth_getBlockByNumber", "latest", False)
-        fees = raised_fees(entry.fields, market_fees(self.chain.rpc, block))
+        fees = raised_fees(
+            entry.fields, market_fees(self.chain.rpc, self.chain.raw_block("latest"))
+        )
         logger.warning("Transaction %s is not mined yet; offering it again.", entry.hashes[-1])
         if fees is not None:
             entry.fields.update(fees)
@@ -198,22 +217,23 @@ class Sender:
     def _is_confirmed(self, receipt: TxReceipt) -> bool:
         return receipt["blockNumber"] <= self.chain.head().number
 
-    def _was_displaced(self, entry: Entry) -> bool:
-        """Whether another action has the nonce. The same one, sped up by a wallet, is adopted."""
+    def _use_of_nonce(self, entry: Entry) -> dict[str, str] | None:
+        """The mined transaction that has the entry's nonce, found without the node's index."""
         first = max(entry.first_block - _REORG_MARGIN, 0)
         for number in range(first, self.chain.head().number + 1):
-            block = self.chain.rpc.ask("eth_getBlockByNumber", hex(number), True)
-            for mined in block["transactions"] if block else ():
+            for mined in transactions_in(self.chain, number):
                 ours = mined["from"].lower() == self.address.lower()
-                if not ours or int(mined["nonce"], 16) != entry.nonce:
-                    continue
-                if not _same_action(mined, entry.fields):
-                    return True
-                if mined["hash"] not in entry.hashes:
-                    entry.hashes.append(mined["hash"])
-                    self._journal.save(entry)
-                return False
-        return False
+                if ours and int(mined["nonce"], 16) == entry.nonce:
+                    return mined
+        return None
+
+    def _adopt(self, entry: Entry, mined: dict[str, str]) -> TxReceipt:
+        """The receipt of the entry's action, which a wallet may have sped up under a new hash."""
+        if mined["hash"] not in entry.hashes:
+            entry.hashes.append(mined["hash"])
+            self._journal.save(entry)
+        place = MinedHash.at(HexBytes(mined["hash"]), int(mined["blockNumber"], 16))
+        return receipt_of(self.chain, place)
 
     def _raise_cause(self, call: dict[str, Any], receipt: TxReceipt, gas: int | None) -> None:
         """Raise why a mined call failed, by running it again. Return if a new estimate may do."""
@@ -227,6 +247,18 @@ class Sender:
 
     def _nonce(self, block: str) -> int:
         return int(self.chain.rpc.ask("eth_getTransactionCount", self.address, block), 16)
+
+
+def _network(chain: Chain, state: StateFolder | None) -> str:
+    """The chain's name in a journal. Development chains share IDs, so block 0 tells them apart."""
+    note = f"networks/{chain.chain_id}"
+    try:
+        name = f"{chain.chain_id}-{chain.past_block(0)['hash'][2:18]}"
+    except HistoryDropped:  # The node has been pruned, perhaps since the last run.
+        return (state and state.read_json(note)) or f"{chain.chain_id}-"
+    if state and state.read_json(note) != name:
+        state.write_json(note, name)
+    return name
 
 
 def _same_action(mined: dict[str, Any], fields: dict[str, Any]) -> bool:

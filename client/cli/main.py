@@ -7,6 +7,7 @@ import importlib
 import logging
 import os
 import signal
+import sys
 from typing import Any
 
 import click
@@ -85,9 +86,15 @@ def _tune_process() -> None:
     # Imports make a great many objects that live to the end. Searching them for cycles, again
     # and again and once more at exit, would be a quarter of a `covey prove` process.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    atexit.register(_spare_last_collection)
     # After each product, OpenBLAS's idle threads would spin on the cores that the prover needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
+
+
+def _spare_last_collection() -> None:
+    # The native bindings of these two report what is left uncollected as leaks.
+    if not {"onnx", "torch"} & sys.modules.keys():
+        gc.freeze()
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -40,7 +40,6 @@ class Gateway(http_host.GuardedServer):
         self._meeting_point = MeetingPoint(partial(may_meet, miner.ask))
         self._second = 0
         self._calls: dict[str | None, int] = {}
-        self._keeping_time = False
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.headers.get("Upgrade", "").lower() == "websocket":
@@ -107,18 +106,11 @@ class Gateway(http_host.GuardedServer):
             return True
         check_call(method, params)
         loop = asyncio.get_running_loop()
-        # Requests drive the clock, so that a chain which nobody watches does not grow.
-        if self._miner.is_idle() and not self._keeping_time:
-            self._keeping_time = True
-            try:
-                await loop.run_in_executor(self._worker, self._miner.keep_time)
-            finally:
-                self._keeping_time = False
         # Polls are most of the traffic, and need not wait for the engine.
         if method == "eth_blockNumber":
             return self._miner.latest["number"]
         if method == "eth_getBlockByNumber" and params == ["latest", False]:
-            return self._miner.latest
+            return self._miner.head()
         return await loop.run_in_executor(self._worker, self._miner.ask, method, params)
 
 

@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from covey.client.chain.connection import CLOCK
 from covey.client.chain.errors import ChainError, ChainUnreachable, RpcRefused
 from covey.client.chain.rpc import Rpc
 from covey.client.devnet.ledger import KeptBlock, Ledger
 from covey.client.devnet.screening import SEND, sender_and_nonce
+
+_TICK_SECONDS = 2
 
 
 class Miner:
@@ -18,24 +21,26 @@ class Miner:
     def __init__(self, engine: Rpc, ledger: Ledger | None) -> None:
         self.failure: ChainError | None = None
         self._engine, self._ledger = engine, ledger
-        # A kept chain replays every block when it starts, so it makes fewer empty ones.
-        self._idle_seconds = 2 if ledger is None else 5
         self._lock = threading.Lock()
         self._now = time.time
         if ledger is not None:
             self._replay(ledger)
         self.latest = self._read_latest()
 
-    def is_idle(self) -> bool:
-        return self._now() - int(self.latest["timestamp"], 16) >= self._idle_seconds
-
-    def keep_time(self) -> None:
-        with self._turn():
-            if self.is_idle():
-                self._mine(None)
+    def head(self) -> dict[str, Any]:
+        """The latest block with the time now, by which members see a deadline pass."""
+        if self.failure is not None:
+            raise self.failure
+        latest = self.latest
+        mined = int(latest["timestamp"], 16)
+        ticks = max(int(self._now()) - mined, 0) // _TICK_SECONDS
+        return latest | {CLOCK: hex(mined + ticks * _TICK_SECONDS)}
 
     def ask(self, method: str, params: Sequence[Any]) -> Any:
         with self._turn():
+            # A restart replays every block, so an empty one is made only where the time counts.
+            if method == "eth_estimateGas" and self.head()[CLOCK] != self.latest["timestamp"]:
+                self._mine(None)
             return self._send(params) if method == SEND else self._engine.relay(method, params)
 
     @contextmanager

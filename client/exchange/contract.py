@@ -1,6 +1,6 @@
 """The exchange aggregator, typed. Every action may be repeated after a crash, to no effect."""
 
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Any, ClassVar
 
 import networkx as nx
@@ -19,6 +19,7 @@ from covey.client.chain.manifest import (
     manifest_arguments,
     publish_manifest,
 )
+from covey.client.chain.mined import MinedHash
 from covey.client.chain.overtaken import is_overtaken, unless_overtaken
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.records import (
@@ -100,7 +101,9 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
         return bytes(self.chain.call(self._functions.sliceCircuit()))
 
     def status(self) -> ExchangeStatus:
-        return ExchangeStatus.from_contract(self.chain.call(self._functions.status()))
+        head = self.chain.head()
+        status = self.chain.call(self._functions.status(), block=head.number)
+        return replace(ExchangeStatus.from_contract(status), time=head.timestamp)
 
     def round(self, number: int) -> RoundRecord:
         events = [
@@ -127,7 +130,7 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
     def proof(self, record: RoundRecord, party: str) -> bytes:
         return self.proof_in(record.proof_transactions[party])
 
-    def proof_in(self, transaction: bytes) -> bytes:
+    def proof_in(self, transaction: MinedHash) -> bytes:
         """The proof in a call of `prove` or `proveSlice`."""
         return bytes_argument(self.chain, transaction, _PROOF_ARGUMENT)
 

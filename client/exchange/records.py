@@ -9,6 +9,7 @@ import networkx as nx
 from web3.types import EventData
 
 from covey.client.chain.aggregator import Timed
+from covey.client.chain.mined import MinedHash
 from covey.coalition.game.encoding import decode_graph, decode_partition
 from covey.coalition.game.rules import Limits
 
@@ -122,7 +123,7 @@ class ProvedSlice:
     """The hiding commitment to a slice's results, and the transaction that holds its proof."""
 
     carry: bytes
-    transaction: bytes
+    transaction: MinedHash
 
 
 @dataclass
@@ -142,7 +143,7 @@ class RoundRecord:
     acknowledged: list[str] = field(default_factory=list)
     slices: dict[str, list[ProvedSlice]] = field(default_factory=dict)
     outputs: dict[str, bytes] = field(default_factory=dict)
-    proof_transactions: dict[str, bytes] = field(default_factory=dict)
+    proof_transactions: dict[str, MinedHash] = field(default_factory=dict)
     proof_scores: dict[str, int] = field(default_factory=dict)
     game_pauses: int = 0
     previous: dict[str, int] = field(default_factory=dict)
@@ -153,7 +154,7 @@ class RoundRecord:
     charged: bool = False
     phase_blocks: dict[IntEnum, int] = field(default_factory=dict)
     end_block: int | None = None
-    transactions: dict[IntEnum, list[bytes]] = field(default_factory=dict)
+    transactions: dict[IntEnum, list[MinedHash]] = field(default_factory=dict)
 
     phases: ClassVar[tuple[IntEnum, ...]] = tuple(ExchangePhase)  # by their numbers on chain
 
@@ -179,7 +180,7 @@ class RoundRecord:
         """Fill in the record from the round's events, in their order."""
         phase, last_transaction = None, None
         for event in events:
-            transaction, arguments = bytes(event["transactionHash"]), event["args"]
+            transaction, arguments = MinedHash.of(event), event["args"]
             if phase is not None and transaction != last_transaction:
                 self.transactions.setdefault(phase, []).append(transaction)
             last_transaction = transaction
@@ -191,7 +192,7 @@ class RoundRecord:
             else:
                 self._note_round(event["event"], arguments, event["blockNumber"])
 
-    def _note_party(self, name: str, arguments: Mapping[str, Any], transaction: bytes) -> None:
+    def _note_party(self, name: str, arguments: Mapping[str, Any], transaction: MinedHash) -> None:
         party = arguments["party"]
         match name:
             case "Committed":

@@ -6,6 +6,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from covey.client.chain.logs import read_events
+from covey.client.chain.mined import MinedHash
 from covey.client.relay.contract import NO_PARTNER, RelayContract
 from covey.client.relay.draw import from_words
 from covey.client.relay.moment import RelayPhase
@@ -78,7 +79,7 @@ class Record:
     def __init__(self, contract: RelayContract, block: int | None = None) -> None:
         self.turns: list[Turn] = []
         self.starts: list[tuple[int, RelayPhase, int]] = []
-        self.transactions: dict[tuple[int, RelayPhase], set[bytes]] = defaultdict(set)
+        self.transactions: dict[tuple[int, RelayPhase], set[MinedHash]] = defaultdict(set)
         self.members: list[str] = []
         self.sites: dict[str, Enrolled] = {}
         self.named: dict[str, bytes] = {}
@@ -93,7 +94,7 @@ class Record:
         for event in events:
             name, arguments = event["event"], event["args"]
             if self.starts and event["transactionHash"] != previous:
-                self.transactions[self.starts[-1][:2]].add(bytes(event["transactionHash"]))
+                self.transactions[self.starts[-1][:2]].add(MinedHash.of(event))
             previous = event["transactionHash"]
             if name == "PhaseStarted":
                 phase = contract.phases[arguments["phase"]]

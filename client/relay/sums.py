@@ -10,6 +10,7 @@ from web3.types import EventData
 from covey.client.chain.calldata import bytes_argument
 from covey.client.chain.connection import Chain
 from covey.client.chain.logs import read_events
+from covey.client.chain.mined import MinedHash
 from covey.client.chain.transactions import Sender
 from covey.client.relay.moment import NO_HASH, Moment, act, bound_hash
 from covey.coalition.summing.dealing import Posted
@@ -39,7 +40,7 @@ class SumRecord:
     course: bytes
     most_seats: int
     posted: dict[int, Posted] = field(default_factory=dict)
-    transactions: dict[int, bytes] = field(default_factory=dict)  # with the proofs
+    transactions: dict[int, MinedHash] = field(default_factory=dict)  # with the proofs
     reports: dict[int, bytes] = field(default_factory=dict)
     vouches: dict[int, int] = field(default_factory=dict)
     was_added: bool = False  # whether it came as far as the Add phase
@@ -78,7 +79,7 @@ def _follow(record: SumRecord, event: EventData) -> None:
     match event["event"]:
         case "UpdateCommitted":
             record.posted[seat] = Posted(record.weights[seat], post["commitment"], post["notice"])
-            record.transactions[seat] = bytes(event["transactionHash"])
+            record.transactions[seat] = MinedHash.of(event)
         case "Checked":
             record.reports[seat] = post["report"]
         case "Vouched":

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from hexbytes import HexBytes
-
 from covey.client.chain.connection import Chain
+from covey.client.chain.mined import MinedHash, receipt_of
 from covey.client.report.charts import stacked_bars
 from covey.client.report.page import Element, figure, folded, section, side_by_side, table
 
 ByPhase = Mapping[str, Sequence[int]]
 
 
-def gas_used(chain: Chain, transactions: Iterable[bytes]) -> int:
-    receipts = (chain.web3.eth.get_transaction_receipt(HexBytes(one)) for one in transactions)
-    return sum(receipt["gasUsed"] for receipt in receipts)
+def gas_used(chain: Chain, transactions: Iterable[MinedHash]) -> int:
+    return sum(receipt_of(chain, one)["gasUsed"] for one in transactions)
 
 
 def cost_section(x_labels: Sequence[str], gas: ByPhase, seconds: ByPhase) -> Element:

@@ -13,6 +13,7 @@ from eth_utils.currency import from_wei
 
 from covey.client.base.state import StateFolder
 from covey.client.chain.errors import ChainError
+from covey.client.chain.fitness import require_fit
 from covey.client.chain.manifest import read_manifest
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
@@ -28,10 +29,9 @@ from covey.client.peers.server import PeerServer
 from covey.client.project.data import party_examples
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
-from covey.client.run.protocols import check_can_run, commands_of
+from covey.client.run.protocols import check_can_run, commands_of, has_ended
 from covey.prover.errors import CoveyError
-
-_LARGEST_TRANSACTION_GAS = 1 << 24
+from covey.prover.limits import MAX_TRANSACTION_GAS
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class _CheckedSite:
         self._chain, self._address = chain, address = self._project.federation()
         check_can_run(self._project)
         self._manifest = Manifest.decode(read_manifest(chain, address), self._project)
-        if commands_of(self._manifest.protocol).progress(chain, address).over:
+        if has_ended(chain, address):
             raise ChainError(f"the federation at {address} has ended")
         return f"{chain.rpc.host} has the {self._manifest.protocol} federation at {address}"
 
@@ -91,9 +91,10 @@ class _CheckedSite:
         return self._key.address
 
     def check_funds(self) -> str:
+        require_fit(self._chain, self._key.address)
         rpc = self._chain.rpc
         balance = int(rpc.ask("eth_getBalance", self._key.address, "latest"), 16)
-        needed = _LARGEST_TRANSACTION_GAS * int(rpc.ask("eth_gasPrice"), 16)
+        needed = MAX_TRANSACTION_GAS * int(rpc.ask("eth_gasPrice"), 16)
         standing = "a member" if self._is_member else "not admitted yet"
         if balance >= needed:
             return f"{_ether(balance)}; {standing}"

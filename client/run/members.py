@@ -16,7 +16,7 @@ from covey.client.federation.member import Consent, open_member
 from covey.client.project.folder import Project
 from covey.client.run.hosting import organizers_meeting_point
 from covey.client.run.party_data import note_data, with_data
-from covey.client.run.protocols import check_can_run, commands_of
+from covey.client.run.protocols import check_can_run, commands_of, has_ended
 
 logger = logging.getLogger(__name__)
 
@@ -71,9 +71,17 @@ def _between_rounds(project: Project, key: LocalAccount) -> Iterator[tuple[Membe
     chain, address = project.federation()
     membership = Membership(chain, address)
     membership.require_organizer(key.address)
+
+    def may_change() -> bool:
+        if membership.is_between_rounds():
+            return True
+        if has_ended(chain, address):
+            raise ChainError("the federation has ended, so its members can no longer change")
+        return False
+
     with hold_between_rounds(project.state_path(key.address)):
-        if not membership.is_between_rounds():
+        if not may_change():
             logger.info("Waiting for the round to end.")
-            chain.wait_until(membership.is_between_rounds)
+            chain.wait_until(may_change)
         # The organizer's process may hold the journal. The contract refuses a change made twice.
         yield membership, Sender(chain, key)

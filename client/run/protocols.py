@@ -50,3 +50,7 @@ def check_can_run(project: Project) -> None:
     schema = Manifest.decode(read_manifest(chain, address), project).data
     terms = commands_of(description.protocol).fixed_settings(chain, address)
     compare_settings(project, schema, terms)
+
+
+def has_ended(chain: Chain, address: str) -> bool:
+    return commands_of(describe(chain, address).protocol).progress(chain, address).over

@@ -126,6 +126,10 @@ def _ray_workers(count: int | None, address: str) -> Iterator[Workers]:
         yield Workers(count or cores, lambda task: remote.remote(task).future())
     except ray.exceptions.RayTaskError as error:
         raise error.cause from error
+    except ray.exceptions.RayError as error:
+        raise WorkerFailed(
+            f"a Ray worker failed ({type(error).__name__}); if memory ran out, lower --workers"
+        ) from error
     finally:
         ray.shutdown()
 

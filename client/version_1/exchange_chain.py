@@ -10,6 +10,7 @@ import numpy as np
 from eth_utils.crypto import keccak
 
 from covey.client.base.settings import InvalidConfig, StrictModel, parse_section
+from covey.client.chain.mined import MinedHash
 from covey.client.data.schema import Schema
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan, tau_for
@@ -54,7 +55,7 @@ class Version1Record(RoundRecord):
     def is_scored(self) -> bool:
         return self.labels is not None
 
-    def _note_party(self, name: str, arguments: Mapping[str, Any], transaction: bytes) -> None:
+    def _note_party(self, name: str, arguments: Mapping[str, Any], transaction: MinedHash) -> None:
         if name == "Scored":
             self.proof_scores[arguments["party"]] = arguments["score"]
         elif name == "Proved":

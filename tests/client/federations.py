@@ -9,10 +9,9 @@ FEATURES = ("age", "pulse", "weight", "pressure")
 
 
 def skip_time(local_chain, seconds):
-    """Put a local chain's clock forward, by more than the few seconds that it may idle."""
+    """Put a local chain's clock forward."""
     miner, now = local_chain._miner, local_chain._miner._now
     miner._now = lambda: now() + seconds
-    miner.keep_time()
 
 
 def table(rows, seed, rare=0.5):

@@ -10,7 +10,7 @@ DROP = object()
 
 
 class FaultyLink:
-    """`faults[method]` gets (params, forward) and gives the response, or DROP to hang up."""
+    """`faults[method]` gets (params, forward) and gives a response, an HTTP status, or DROP."""
 
     def __init__(self, node_url):
         self.faults = {}
@@ -23,7 +23,9 @@ class FaultyLink:
                 link.methods.append(call["method"])
                 fault = link.faults.get(call["method"], lambda _, forward: forward())
                 response = fault(call["params"], lambda: requests.post(node_url, json=call).json())
-                if response is not DROP:
+                if isinstance(response, int):
+                    self.send_error(response)
+                elif response is not DROP:
                     self.send_response(200)
                     self.end_headers()
                     self.wfile.write(

@@ -114,6 +114,22 @@ def test_an_idle_chain_reaches_its_deadlines(local):
     assert chain.head().timestamp > deadline + 3600
 
 
+def test_a_watched_month_adds_no_block_and_the_next_action_meets_its_time(tmp_path):
+    with LocalChain("anvil", fund=[OWNER.address], folder=tmp_path) as local:
+        chain = Chain(local.url, confirmations=3)
+        start = chain.head()
+        for _ in range(30 * 24):
+            now = local._miner._now() + 3600
+            local._miner._now = lambda now=now: now
+            head = chain.head()
+        assert head.number == start.number
+        assert head.timestamp > start.timestamp + 29 * 86_400
+        receipt = Sender(chain, OWNER).pay("late", OWNER.address, 1)
+        assert receipt["blockNumber"] == start.number + 2
+        assert chain.block(start.number + 1).timestamp >= head.timestamp
+    assert len((tmp_path / "blocks.jsonl").read_text().splitlines()) == start.number + 2
+
+
 @pytest.mark.parametrize(
     "method",
     [
@@ -186,10 +202,10 @@ def test_only_a_failed_write_stops_the_chain_and_no_restart_repeats_it(tmp_path,
         chain, engine = Chain(local.url, patience=0), local._miner._engine
         post = engine._post
 
-        def failing(method, body):
-            if method in ("eth_getCode", "evm_mine"):
+        def failing(body, can_shrink):
+            if json.loads(body)["method"] in ("eth_getCode", "evm_mine"):
                 raise ChainUnreachable("the engine hung up")
-            return post(method, body)
+            return post(body, can_shrink)
 
         transfer = signed_transfer(chain)
         monkeypatch.setattr(engine, "_post", failing)

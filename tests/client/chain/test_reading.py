@@ -1,7 +1,7 @@
 import pytest
 
 from covey.client.chain.connection import Chain
-from covey.client.chain.errors import ChainError, ChainUnreachable, RpcRefused
+from covey.client.chain.errors import ChainError, ChainUnreachable
 from covey.client.chain.logs import read_events
 from tests.client.chain.faulty_link import DROP
 
@@ -35,7 +35,8 @@ def test_a_limit_on_log_ranges_loses_nothing(link, chain, tally, amounts):
     link.faults["eth_getLogs"] = limited
     assert amounts_in(read_events(chain, tally)) == amounts
     link.faults["eth_getLogs"] = lambda *_: TOO_WIDE
-    with pytest.raises(RpcRefused, match="too wide"):
+    chain.rpc.patience = 0.2  # For one block, the code of a limit can only mean a rate.
+    with pytest.raises(ChainUnreachable, match="too wide"):
         read_events(chain, tally)
 
 

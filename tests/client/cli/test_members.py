@@ -76,7 +76,8 @@ def test_only_the_organizer_admits(club, tmp_path):
     assert f"only the organizer, {club.organizer.address}" in result.stderr
 
 
-def test_a_change_waits_for_the_round_and_holds_the_next_one_back(club):
+def test_a_change_waits_for_the_round_and_holds_the_next_one_back(club, monkeypatch):
+    monkeypatch.setattr("covey.client.run.members.has_ended", lambda *_: False)
     newcomer = Account.create().address
     lock = hold_between_rounds(Project.load(club.folder).state_path(club.organizer.address))
     club.organizer.send("open", club.contract.functions.setRound(True))
