@@ -24,7 +24,7 @@ _PARTIES = 3
 _SIZE = "{parameters:,} parameters, {classes} classes."
 _PROOF = (
     "A batch of {batch_size:,} needs a set-up of power {setup_power} and about {gas:,} gas, "
-    "in {proofs:,} transaction(s). A smaller set-up costs more gas.\n"
+    "in {proofs:,} proof(s). A smaller set-up costs more gas.\n"
     "A batch of more than {largest_batch:,} is proved in slices."
 )
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -21,7 +21,7 @@ from covey.prover.kzg.srs_file import load_ceremony
 from covey.prover.kzg.trust import describe_makers, describe_trust, holds_own_contribution
 
 if TYPE_CHECKING:
-    from covey.client.standalone.on_chain import Accepted
+    from covey.client.standalone.on_chain import Accepted, Sent
 
 MEANING = (
     "The proof shows that this model gives this result on the data behind this commitment. It does "
@@ -29,11 +29,6 @@ MEANING = (
     "It is evidence when the commitment was published beforehand by someone other than the "
     "model's maker."
 )
-
-
-class _Sent(NamedTuple):
-    gas: int
-    transactions: int
 
 
 @dataclass(frozen=True)
@@ -46,7 +41,7 @@ class _Request:
     label: str | None
     scaled: bool | None
     as_json: bool
-    send: "Callable[[Accepted], _Sent] | None"
+    send: "Callable[[Accepted], Sent] | None"
 
 
 @click.command("verify")
@@ -60,6 +55,7 @@ class _Request:
 @click.option("--url", help="A JSON-RPC URL, in place of a throw-away chain; or COVEY_URL.")
 @click.option("--key", type=EXISTING_FILE, help="The keystore that pays, with --url.")
 @click.option("--verifier", help="The address of a deployed verifier, with --url.")
+@click.option("--circuit-store", help="The address that keeps a long circuit, from an earlier run.")
 @shared.label_option
 @shared.scaled_option
 @json_option
@@ -69,6 +65,7 @@ def command(
     url: str | None,
     key: Path | None,
     verifier: str | None,
+    circuit_store: str | None,
     **options: Any,
 ) -> None:
     """Exit with 0 only if PROOF is valid.
@@ -78,11 +75,11 @@ def command(
     """
     if key and url is None:  # a hosted node's URL is a secret, which a command line would show
         url = os.environ.get("COVEY_URL")
-    if (url is None) != (key is None) or (verifier and not url):
-        raise click.UsageError("--url and --key go together, and --verifier needs both")
+    if (url is None) != (key is None) or ((verifier or circuit_store) and not url):
+        raise click.UsageError("--url and --key go together, and a contract's address needs both")
 
-    def send(verified: "Accepted") -> _Sent:
-        return _Sent(_gas(verified, engine, url, key, verifier), len(verified.proofs))
+    def send(verified: "Accepted") -> "Sent":
+        return _send(verified, engine, url, key, verifier, circuit_store)
 
     request = _Request(**options, send=send if on_chain or url else None)
     tag = tag_of(request.file)
@@ -196,7 +193,7 @@ def _trust(ceremony: Ceremony) -> str:
     return f"{describe_makers(ceremony)} {describe_trust(ceremony, 'this proof')}"
 
 
-def _echo_json(result: dict[str, Any], ceremony: Ceremony, sent: _Sent | None) -> None:
+def _echo_json(result: dict[str, Any], ceremony: Ceremony, sent: "Sent | None") -> None:
     setup = {
         "imported": ceremony.is_adopted,
         "receipts": [receipt.hex() for receipt in ceremony.receipts],
@@ -208,16 +205,18 @@ def _echo_json(result: dict[str, Any], ceremony: Ceremony, sent: _Sent | None) -
     )
 
 
-def _echo_verdict(ceremony: Ceremony, sent: _Sent | None, rules: str = "") -> None:
+def _echo_verdict(ceremony: Ceremony, sent: "Sent | None", rules: str = "") -> None:
     click.echo(_trust(ceremony))
     gas = f": {sent.gas:,} gas" if sent else ""
     parts = f", in {sent.transactions:,} transactions" if sent and sent.transactions > 1 else ""
     click.echo(f"The proof is valid{rules}{gas}{parts}.")
+    if sent and sent.circuit_store:
+        click.echo(f"To store its circuit only once, give --circuit-store {sent.circuit_store}.")
 
 
-def _gas(
-    verified: "Accepted", engine: str, url: str | None, key: Path | None, verifier: str | None
-) -> int:
+def _send(
+    verified: "Accepted", engine: str, url: str | None, key: Path | None, *contracts: str | None
+) -> "Sent":
     # web3 takes longer to import than a proof to verify.
     from covey.client.base.keys import parse_address
     from covey.client.chain.connection import Chain
@@ -227,5 +226,5 @@ def _gas(
 
     if url is None or key is None:
         return verify_on_local_chain(verified, engine)
-    address = parse_address(verifier) if verifier else None
-    return verify_on_chain(verified, Sender(Chain(url), load_key(key)), address)
+    addresses = (parse_address(given) if given else None for given in contracts)
+    return verify_on_chain(verified, Sender(Chain(url), load_key(key)), *addresses)

@@ -43,7 +43,7 @@ def federation_circuit(
     power = choose_column_power(architecture, batch_size, rule, srs_size, card)
     circuit_for = partial(round_circuit, architecture, batch_size, power, rule, card)
     try:
-        circuit = fit_tallies(batch_size, circuit_for, is_stored=True)
+        circuit = fit_tallies(batch_size, circuit_for, whole_batch=True)
     except InvalidNetwork as error:
         raise InvalidConfig(f"{error} (exchange.test_inputs)") from None
     if srs_size and srs_size < (needed := tallies_cost(circuit).setup_size):

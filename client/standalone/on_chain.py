@@ -1,16 +1,21 @@
 """Handing a proof to the verifier contract, in a transaction for each of its parts."""
 
 from dataclasses import astuple
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from eth_account import Account
+from web3.contract.contract import Contract
 
 from covey.client.chain.connection import Chain
 from covey.client.chain.manifest import check_stateless_code
 from covey.client.chain.transactions import Sender
 from covey.client.devnet.chain import LocalChain
+from covey.prover.circuit.fitting import FRAMING_BYTES
+from covey.prover.limits import USUAL_TRANSACTION_BYTES
 from covey.prover.proof.statement import Statement
 from covey.prover.proof.transcript import keccak
+
+_PART_BYTES = 2 * 24_575  # two contracts' code, for 11M gas
 
 
 class Accepted(Protocol):
@@ -20,22 +25,53 @@ class Accepted(Protocol):
     def proofs(self) -> list[tuple[Statement, bytes]]: ...
 
 
-def verify_on_chain(verified: Accepted, sender: Sender, verifier: str | None = None) -> int:
-    """Send each proof to the verifier, and sum their gas. Without an address, deploy one first."""
-    if verifier is None:
-        contract = sender.deploy("verifier", "Verifier")
-    else:
-        check_stateless_code(sender.chain, verifier, "Verifier")
-        contract = sender.chain.contract("Verifier", verifier)
-    gas = 0
+class Sent(NamedTuple):
+    """The transactions' gas and number, without deployments, and any store of circuits."""
+
+    gas: int
+    transactions: int
+    circuit_store: str | None
+
+
+def verify_on_chain(
+    verified: Accepted, sender: Sender, verifier: str | None = None, store: str | None = None
+) -> Sent:
+    """Send each proof to the verifier. A contract whose address is not given is deployed first.
+
+    A circuit that is too long to go with its proof is put into a `CircuitStore`, once.
+    """
+    contract, receipts = _contract(sender, "Verifier", verifier), []
     for statement, proof in verified.proofs:
-        call = contract.functions.verify(*astuple(statement), proof)
-        gas += sender.send(f"verify/{keccak(proof).hex()}", call)["gasUsed"]
-    return gas
+        context, circuit, *rest = arguments = *astuple(statement), proof
+        call = contract.functions.verify(*arguments)
+        if FRAMING_BYTES + sum(map(len, arguments)) > USUAL_TRANSACTION_BYTES:
+            keeper = _contract(sender, "CircuitStore", store)
+            store, parts = keeper.address, _parts(circuit)
+            for digest, part in dict(parts).items():
+                if not sender.chain.call(keeper.functions.has(digest)):
+                    receipts.append(sender.send(digest.hex(), keeper.functions.store(part)))
+            digests = [digest for digest, _ in parts]
+            call = keeper.functions.verify(contract.address, context, digests, *rest)
+        receipts.append(sender.send(f"verify/{keccak(proof).hex()}", call))
+    return Sent(sum(receipt["gasUsed"] for receipt in receipts), len(receipts), store)
 
 
-def verify_on_local_chain(verified: Accepted, engine: str = "anvil") -> int:
+def verify_on_local_chain(verified: Accepted, engine: str = "anvil") -> Sent:
     """Do what `verify_on_chain` does, on a chain that is started for it and thrown away."""
     account = Account.create()
     with LocalChain(engine, fund=[account.address]) as local:
-        return verify_on_chain(verified, Sender(Chain(local.url), account))
+        sent = verify_on_chain(verified, Sender(Chain(local.url), account))
+    return sent._replace(circuit_store=None)
+
+
+def _contract(sender: Sender, name: str, address: str | None) -> Contract:
+    if address is None:
+        return sender.deploy(name, name)
+    check_stateless_code(sender.chain, address, name)
+    return sender.chain.contract(name, address)
+
+
+def _parts(circuit: bytes) -> list[tuple[bytes, bytes]]:
+    """The hash and the bytes of each part that one transaction stores."""
+    parts = (circuit[start : start + _PART_BYTES] for start in range(0, len(circuit), _PART_BYTES))
+    return [(keccak(part), part) for part in parts]

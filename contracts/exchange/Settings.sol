@@ -55,7 +55,6 @@ struct Settings {
 }
 
 library SettingsCheck {
-    uint256 private constant MAX_SHARES = 256;
     /// @dev A million times such a number fits a word.
     uint256 private constant MAX_WIDTH = 29;
 
@@ -64,7 +63,7 @@ library SettingsCheck {
     function check(Settings memory settings) internal pure {
         TallyLayout memory tallies = settings.tallies;
         uint256 shares = tallies.shares;
-        _require(shares != 0 && shares <= MAX_SHARES, "shares");
+        _require(shares != 0, "shares");
         _require(tallies.width != 0 && tallies.width <= MAX_WIDTH, "width");
         _require(tallies.length >= 2 * shares * tallies.width, "length");
         _require(settings.minimumScore <= MILLION, "minimumScore");

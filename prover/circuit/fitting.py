@@ -23,7 +23,8 @@ from covey.prover.network.weights import weight_layout
 MOST_WEIGHTS_IN_A_PROOF = 1 << 25
 
 _MULTIPLIER_BYTES, _SCALE_BYTES = 4, 8
-_FRAMING_BYTES = 700  # the signed transaction's own fields, and the ABI's offsets and padding
+_GAS_PER_STORED_BYTE = 220
+FRAMING_BYTES = 800  # the signed transaction's own fields, and the ABI's offsets and padding
 
 
 class Load(NamedTuple):
@@ -87,25 +88,31 @@ def predictions_cost(architecture: Architecture, batch_size: int, column_power: 
     circuits = [*prediction_circuits(architecture, batch_size, column_power, slice_size)]
     if has_range_proof(architecture):
         circuits.append(compile_range(architecture, column_power))
-    gas = sum(map(cache(estimate_gas), circuits))
+    gas = sum(map(cache(estimate_gas), circuits)) + sum(map(_storing_gas, set(circuits)))
     return Cost(len(circuits), gas, max(circuit.srs_size for circuit in circuits))
 
 
-def fit_tallies(most: int, circuit_for: Callable[[int], Circuit], is_stored: bool) -> Circuit:
+def _storing_gas(circuit: Circuit) -> int:
+    """The gas to store a circuit that is too long to go with its proof, or else 0."""
+    length = len(encode_circuit(circuit, bytes(G2_BYTES)))
+    return _GAS_PER_STORED_BYTE * length * (load_of(circuit).size + length > USUAL_ROOM.size)
+
+
+def fit_tallies(most: int, circuit_for: Callable[[int], Circuit], whole_batch: bool) -> Circuit:
     """The circuit for a size of slices up to `most`, or for 0, that takes the fewest proofs.
 
-    An aggregator has its circuits stored, and gets the whole batch's commitment with each proof.
+    With `whole_batch`, all of the batch's commitment goes with each proof, as to an aggregator.
     """
 
     def loads(slice_size: int) -> list[Load]:
         last = circuit_for(slice_size)
         batch = POINT_BYTES * last.data.column_count(last.column_power) + carry_bytes(last)
-        own = load_of(last, batch if is_stored else None)
+        own = load_of(last, batch if whole_batch else None)
         if not slice_size:
             return [own]
         # Smaller slices would not make the last proof smaller.
         final_slice = compile_slice(last, slice_count(last) - 1)
-        return [own._replace(cells=0), load_of(final_slice, batch if is_stored else None)]
+        return [own._replace(cells=0), load_of(final_slice, batch if whole_batch else None)]
 
     return circuit_for(_slice_size(most, loads))
 
@@ -118,18 +125,16 @@ def tallies_cost(last: Circuit) -> Cost:
     return Cost(count + 1, gas, max(last.srs_size, each.srs_size))
 
 
-def load_of(circuit: Circuit, beside: int | None = None) -> Load:
-    """What a proof takes. `beside` is the bytes that go with it, if not its circuit and batch."""
-    layout, gas = circuit.layout, estimate_gas(circuit)
-    batch_columns = len(layout.batch_columns)
-    if beside is None:
-        # A circuit far past the gas limit is slow to encode.
-        encoded = encode_circuit(circuit, bytes(G2_BYTES)) if gas <= MOST_ROOM.gas else b""
-        beside = len(encoded) + POINT_BYTES * batch_columns
+def load_of(circuit: Circuit, batch_bytes: int | None = None) -> Load:
+    """What a proof takes. Its circuit is not counted, since a contract can keep that."""
+    layout = circuit.layout
+    batch = batch_bytes or POINT_BYTES * len(layout.batch_columns)
     model = POINT_BYTES * layout.sections[Section.WEIGHTS].count
     model += _MULTIPLIER_BYTES * circuit.multiplier_count + _SCALE_BYTES * circuit.scale_count
-    size = _FRAMING_BYTES + beside + model + circuit.outputs_length + circuit.proof_length
-    return Load(layout.ranged - layout.first_ranged + circuit.data.placed[1], gas, size)
+    size = FRAMING_BYTES + batch + model + circuit.outputs_length + circuit.proof_length
+    return Load(
+        layout.ranged - layout.first_ranged + circuit.data.placed[1], estimate_gas(circuit), size
+    )
 
 
 def _slice_size(most: int, loads_at: Callable[[int], list[Load]]) -> int:

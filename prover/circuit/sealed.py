@@ -56,5 +56,5 @@ def compile_sealed(
         return compile_circuit(architecture, examples, power, NO_SIGNATURE, scorecard, weight_power)
 
     if slice_size is None:
-        return fit_tallies(data.shard.samples, circuit_for, is_stored=False)
+        return fit_tallies(data.shard.samples, circuit_for, whole_batch=False)
     return circuit_for(slice_size)

@@ -110,7 +110,7 @@ def test_inspect_names_the_largest_batch():
     found = as_json("inspect model.onnx")
     assert [layer["parameters"] for layer in found["layers"]] == [112, 0, 85, 427]
     largest = found["largest_batch"]
-    assert "in 1 transaction" in covey(f"inspect model.onnx --batch-size {largest}").stdout
+    assert "in 1 proof" in covey(f"inspect model.onnx --batch-size {largest}").stdout
     assert as_json(f"inspect model.onnx --batch-size {largest + 1}")["proofs"] > 1
 
 

@@ -2,10 +2,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from eth_account import Account
 
 from covey.client import api
+from covey.client.chain.connection import Chain
+from covey.client.chain.errors import Reverted
+from covey.client.chain.transactions import Sender
+from covey.client.devnet.chain import LocalChain
+from covey.client.standalone import on_chain
 from covey.client.standalone.framing import InvalidFile
-from covey.client.standalone.on_chain import verify_on_local_chain
 from covey.prover.circuit import fitting
 from covey.prover.circuit.fitting import load_of, prediction_circuits
 from covey.prover.kzg.ptau import read_ptau
@@ -92,7 +97,7 @@ def test_a_large_batch_of_a_large_model_is_one_file_and_one_result(
     verified = api.verify(proof, x, srs, opening.commitment)
     assert verified.predictions == (whole.predictions * 5)[:-1]
     assert len(verified.proofs) == 1 + -(-len(x) // proof.slice_size) > 3
-    assert verify_on_local_chain(verified) > 300_000 * len(verified.proofs)
+    assert on_chain.verify_on_local_chain(verified).transactions == len(verified.proofs)
 
     ranged, first, second, *rest = (messages for _, messages in verified.proofs)
     assert ranged == opening.range_proof
@@ -104,6 +109,27 @@ def test_a_large_batch_of_a_large_model_is_one_file_and_one_result(
     ):
         with pytest.raises(api.InvalidProof):
             api.verify(forged, x, srs)
+
+
+def test_a_circuit_too_long_for_its_transaction_is_stored_once(proved, srs, monkeypatch):
+    _, x, proof = proved
+    verified, account = api.verify(proof, x, srs), Account.create()
+    ((statement, messages),) = verified.proofs
+    monkeypatch.setattr(on_chain, "USUAL_TRANSACTION_BYTES", len(messages))
+    monkeypatch.setattr(on_chain, "_PART_BYTES", len(statement.circuit) // 2 + 1)
+    with LocalChain("anvil", [account.address]) as local:
+        chain = Chain(local.url)
+        first = on_chain.verify_on_chain(verified, Sender(chain, account))
+        again = on_chain.verify_on_chain(
+            verified, Sender(chain, account), None, first.circuit_store
+        )
+        assert (first.transactions, again.transactions) == (3, 1)
+        forged = replace(verified, proofs=[(replace(statement, context=bytes(32)), messages)])
+        with pytest.raises(Reverted, match="InvalidProof"):
+            on_chain.verify_on_chain(forged, Sender(chain, account), None, first.circuit_store)
+        store = chain.contract("CircuitStore", first.circuit_store)
+        with pytest.raises(Reverted, match="PartMissing"):
+            chain.call(store.functions.verify(store.address, bytes(32), [bytes(32)], *[b""] * 4))
 
 
 def test_the_commitment_binds_every_public_part(proved):

@@ -11,7 +11,6 @@ from tests.contracts.exchange.terms import TERMS
 
 BAD_TERMS = [
     ("shares", {"tallies": TallyLayout(0, 5, 10)}),
-    ("shares", {"tallies": TallyLayout(257, 5, 2570)}),
     ("width", {"tallies": TallyLayout(1, 0, 10)}),
     ("width", {"tallies": TallyLayout(1, 30, 60)}),
     ("length", {"tallies": TallyLayout(2, 5, 19)}),

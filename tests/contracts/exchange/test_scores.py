@@ -57,7 +57,7 @@ def test_scores_of_a_worked_example(federation):
     assert list(federation.client.round(1).scores.values()) == [333_333, 876_983, 666_666, 0]
 
 
-@pytest.mark.parametrize(("shares", "width"), [(1, 26), (256, 5), (3, 29)])
+@pytest.mark.parametrize(("shares", "width"), [(1, 26), (300, 5), (3, 29)])
 def test_the_score_is_its_python_twins(deploy, shares, width):
     rng, most = random.Random(width), 256**width - 1
     totals = [[rng.choice([0, most, rng.randrange(most)]) for _ in range(shares)] for _ in range(3)]

@@ -65,7 +65,8 @@ class Case:
         for part in proved:
             verifiers.accept(part)
             encoded = verifiers.contract.encode_abi("verify", part.arguments)
-            assert 0 < load_of(part.circuit).size - len(encoded) // 2 < 400
+            size = load_of(part.circuit).size + len(part.statement.circuit)
+            assert 200 < size - len(encoded) // 2 < 500
         assert not any(part.statement.outputs for part in proved[:-1])
         whole = compile_circuit(self.circuit.architecture, self.circuit.batch_size, *self.terms)
         data = commit_data(self.srs, self.card.task, *self.examples)
@@ -253,7 +254,7 @@ def test_slices_are_the_largest_that_keep_within_each_limit(monkeypatch, limit):
 
 def test_refuses_what_no_slice_fits(monkeypatch, srs):
     for room in "USUAL_ROOM", "MOST_ROOM":
-        monkeypatch.setattr(fitting, room, getattr(fitting, room)._replace(size=5000))
+        monkeypatch.setattr(fitting, room, getattr(fitting, room)._replace(size=2000))
     with pytest.raises(InvalidNetwork, match=r"slices of one input.* bytes"):
         fit_predictions(SMALL, 9, POWER)
     for size in 0, 3, 8:
