@@ -42,9 +42,10 @@ from covey.prover.kzg.srs import Srs, random_secret
 from covey.prover.limits import MAX_TRANSACTION_GAS
 from covey.prover.proof.update import Update, prove_update, update_setup_size, update_statement
 from scripts.benchmarks.meter import measure
+from scripts.benchmarks.workloads import Build
 from scripts.toolchain.environment import use_npm_tools
 
-_NETWORKS = {
+_NETWORKS: dict[str, Build] = {
     "784-1000-220-10": partial(Perceptron, hidden=(1000, 220)),
     "tclearn": TCLearnCnn,
     "784-1200-60-10": partial(Perceptron, hidden=(1200, 60)),
@@ -55,7 +56,7 @@ _MOST_BYTES, _MOST_GAS, _MOST_TIME = 12, 900_000, 2  # with ten members and a mi
 
 
 class Trial:
-    """Rounds in which the last seat is timed. The others deal one update, and only save time."""
+    """Rounds in which the last seat is timed. The others all deal one proved update."""
 
     def __init__(self, network: str) -> None:
         self.layout = UpdateLayout(_NETWORKS[network]((1, 28, 28), 10))
@@ -66,7 +67,8 @@ class Trial:
 
     def play(self, members: int) -> dict[str, Any]:
         keys = [SumKey(secrets.token_bytes(SECRET_BYTES)) for _ in range(members)]
-        seats, seat, times = [Seat(key.public, HEAVIEST) for key in keys], members - 1, {}
+        seats, seat = [Seat(key.public, HEAVIEST) for key in keys], members - 1
+        times: dict[str, float] = {}
         with _timed(times, "deal"):
             round_ = SumRound(self.srs, self.layout.blocks, _CONTEXT, seats)
             own = deal(round_, seat, keys[seat], self._own, _CONTEXT)
