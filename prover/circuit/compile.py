@@ -229,7 +229,8 @@ def _weights_end_to_end(
     if length < 1 << weight_power:
         raise InvalidNetwork(
             f"the model is committed in columns of 2^{weight_power} cells, which are longer than "
-            f"the data's 2^{bits_for(length)}: commit it again with the data's set-up"
+            f"the data's 2^{bits_for(length)}: commit it again with a set-up of that power, "
+            "or evaluate it without its opening"
         )
     at = Index("column", count), Index("cell", 1 << weight_power)
     copy = sheet.define("weights' copy", at, [total(Value.of_limbs([committed])[at])], 255)

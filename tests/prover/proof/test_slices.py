@@ -26,6 +26,7 @@ from covey.prover.proof.verifier import verify_in_turn
 from covey.prover.tallies.probes import draw_probes
 from covey.prover.tallies.scorecard import Scorecard
 from covey.prover.tallies.task import Task
+from tests.prover.gadget_networks import transformer, usual_model
 from tests.prover.networks import every_layer, perceptron, random_batch, random_model
 from tests.prover.proof.cheats import CONTEXT, RANGE, _true_helpers, without_relations
 from tests.prover.proof.verifiers import Proved
@@ -41,7 +42,7 @@ class Case:
     def __init__(self, srs, architecture=SMALL, task=THREE, count=4, size=4, **options):
         sealed, shard_size = options.get("sealed", False), options.get("shard_size", size)
         rng, rule = np.random.default_rng(count), NO_SIGNATURE if sealed else RULE
-        model = random_model(architecture, rng)
+        model = options.get("model", random_model)(architecture, rng)
         model = replace(model, scales=(*model.scales[:-1], 2.0**-14))
         self.srs, self.card = srs, Scorecard(task, task.metrics, sealed)
         self.opening = commit_model(srs, model, options.get("weight_power", POWER))
@@ -82,6 +83,12 @@ def test_slices_give_the_tallies_and_signature_of_one_proof(verifiers, srs, name
 
 def test_every_layer_in_slices_of_one(verifiers, srs):
     Case(srs, every_layer(), count=1, size=1).check(verifiers)
+
+
+def test_a_transformer_on_tokens_in_slices(verifiers, srs):
+    Case(srs, transformer(tokens=2, vocabulary=260), count=1, size=2, model=usual_model).check(
+        verifiers
+    )
 
 
 @pytest.mark.parametrize(("shard_size", "weight_power"), [(0, POWER), (4, 8)])
