@@ -16,16 +16,16 @@ def place(tensors: Iterable[Tensor], start: int, grain: int = 1) -> tuple[dict[T
     """
     addresses, gaps, end = {}, list[tuple[int, int]](), start
     for tensor in sorted(tensors, key=lambda tensor: -tensor.alignment):
-        alignment = max(tensor.alignment, grain)
+        alignment, cells = max(tensor.alignment, grain), tensor.cells
         for low, high in gaps:
             address = round_up(low, alignment)
-            if address + tensor.cells <= high:
+            if address + cells <= high:
                 gaps.remove((low, high))
                 break
         else:
             low, address = end, round_up(end, alignment)
-            high = end = address + tensor.cells
-        leftovers = (low, address), (address + tensor.cells, high)
+            high = end = address + cells
+        leftovers = (low, address), (address + cells, high)
         gaps = sorted([*gaps, *(gap for gap in leftovers if gap[0] < gap[1])])
         addresses[tensor] = address
     return addresses, end
