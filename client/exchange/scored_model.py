@@ -19,6 +19,7 @@ from covey.client.project.manifest import Manifest
 from covey.client.training.weights import weights_hash
 from covey.coalition.score import MILLION
 from covey.prover.network.float_model import FloatModel
+from covey.prover.network.precision import is_plain
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,9 @@ def scored_model(
     if (weights := state.read(name)) is None:
         raise StateError(f"{folder / name}, the model that was scored last, is gone: restore it")
     module = federation_model(project, manifest, weights)
-    traced = trace_module(module, plan.encoding(schema), schema.shape)
+    # Release 0.1.0 proved a grouped or dilated convolution as a plain one.
+    was_plain = is_plain(plan.architecture.input, plan.architecture.layers)
+    traced = trace_module(module, plan.encoding(schema), schema.shape, full_kernels=was_plain)
     if without_scales(traced.architecture) != without_scales(plan.architecture):
         raise InvalidConfig(f"{code} builds another architecture than the one that was scored")
     if not was_committed(Candidate(plan, record, account, state, weights, traced.read(module))):

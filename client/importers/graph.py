@@ -1,140 +1,120 @@
 """The builder that both importers describe a model to, one operation at a time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from math import prod
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from covey.client.importers.folding import Affine, Folding, Scaling
-from covey.client.importers.operations import (
-    Action,
-    Marker,
-    Operation,
-    Refusal,
-    UnsupportedOperation,
-)
+from covey.client.importers.curves import pointwise, recognised
+from covey.client.importers.folding import Affine, Constant, Folding, Scaling
+from covey.client.importers.operations import Above, Marker, Operation, Refusal
+from covey.client.importers.recording import MIXES_BATCH, Recording
+from covey.client.importers.tensors import GraphTensor, Moment, Operand
 from covey.client.importers.windows import Sliding
-from covey.prover.constraints.builder import Integers
 from covey.prover.layers.add import Add
+from covey.prover.layers.arithmetic import Multiply, Sum
 from covey.prover.layers.average_pool import AveragePool
-from covey.prover.layers.base import Shape
+from covey.prover.layers.embedding import Embedding
 from covey.prover.layers.functions import Floats, Pointwise
+from covey.prover.layers.learned import Learned
 from covey.prover.layers.linear import Linear
 from covey.prover.layers.max_pool import MaxPool
+from covey.prover.layers.norm import Norm
+from covey.prover.layers.prelu import Prelu
+from covey.prover.layers.scaled_linear import ScaledLinear
 from covey.prover.layers.window import Window
-from covey.prover.network.architecture import MAX_ACTIVATIONS, MAX_LAYERS, MAX_WEIGHTS, Layer
+from covey.prover.network.architecture import MAX_WEIGHTS
 from covey.prover.network.encoding import as_planes
 
-MAX_OPERATIONS = 8 * MAX_LAYERS
-MAX_HANDLED = 1 << 27  # values that all operations read and make, for one input
-
 _LARGEST = float(np.finfo(np.float32).max)
-_GRID = np.concatenate([np.linspace(-8, 8, 129), [-100.0, -20.0, 20.0, 100.0]])
+_FUNCTIONS = {"+": np.add, "*": np.multiply, "/": np.divide}
+_AFFINE_PARTS = {"+": "shift", "-": "mean", "*": "gain", "/": "divisor"}
 
 
-@dataclass(frozen=True, eq=False)
-class GraphTensor:
-    """A tensor that depends on the input, without its batch axis.
-
-    `cells` has the tensor's shape and says which of the operation's outputs each entry is, so
-    that reshaping and transposing cost no layer.
-    """
-
-    operation: Operation
-    cells: Integers
+class Graph(Recording):
+    """An axis that a method takes counts the batch as axis 0."""
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return self.cells.shape
+    def vocabulary(self) -> int:
+        """How many kinds of token the model reads; 0 if its input is real numbers."""
+        actions = (operation.action for operation in self.operations)
+        return max((at.vocabulary for at in actions if isinstance(at, Embedding)), default=0)
 
-    @property
-    def in_order(self) -> bool:
-        return bool((self.cells.ravel() == np.arange(self.cells.size)).all())
-
-    @property
-    def curve(self) -> tuple[Operation, Floats]:
-        return self.operation.curve or (self.operation, _GRID)
-
-
-@dataclass(frozen=True)
-class Constant:
-    """A tensor that does not depend on the input, by its name among the model's tensors."""
-
-    name: str
-    shape: tuple[int, ...]
-
-
-class Graph:
-    """A model's operations so far. `place` names the latest; training never changes `constants`."""
-
-    def __init__(self, sample_shape: Sequence[int], batch: int) -> None:
-        self.batch = batch
-        self.place = "the input"
-        self.constants: dict[str, Floats] = {}
-        self.operations: list[Operation] = []
-        self._handled = 0
-        self.input = self._result(self._append(Marker.INPUT, []), sample_shape)
-
-    def refuse(self, reason: str = "") -> UnsupportedOperation:
-        return UnsupportedOperation(self.place, reason)
-
-    def handle(self, values: int) -> None:
-        """Count values against a limit: each costs time, and a small file holds many operations."""
-        self._handled += values
-        if self._handled > MAX_HANDLED:
-            raise self.refuse(f"the model's operations come to over {MAX_HANDLED:,} values")
-
-    def constant(self, numbers: ArrayLike) -> Constant:
-        name = f"constant {len(self.constants)}"
-        self.constants[name] = np.asarray(numbers, np.float32)
-        return Constant(name, self.constants[name].shape)
-
-    def reshape(self, x: GraphTensor, shape: Sequence[int]) -> GraphTensor:
-        """Give `x` another shape, which starts with the batch."""
-        if not shape or shape[0] != self.batch or prod(shape[1:]) != x.cells.size:
-            raise self.refuse("it mixes the inputs of a batch")
-        self.handle(x.cells.size)
-        return GraphTensor(x.operation, x.cells.reshape(shape[1:]))
-
-    def transpose(self, x: GraphTensor, axes: Sequence[int]) -> GraphTensor:
-        axes = [axis % (len(x.shape) + 1) for axis in axes]
-        if axes[0] != 0:
-            raise self.refuse("it moves the batch axis")
-        return GraphTensor(x.operation, x.cells.transpose([axis - 1 for axis in axes[1:]]))
+    def own_axis(self, x: GraphTensor, axis: int) -> int:
+        """The place in `x.shape` of an axis."""
+        own = range(len(x.shape) + 1)[axis] - 1
+        if own < 0:
+            raise self.refuse(f"it runs over the batch, so {MIXES_BATCH}")
+        return own
 
     def dense(self, x: GraphTensor, weight: Constant, *, neurons_first: bool) -> GraphTensor:
-        if len(weight.shape) != 2 or not x.shape or x.shape[-1] != x.cells.size:
-            raise self.refuse(f"it reads a tensor of shape {x.shape}, not a vector; flatten it")
-        neurons, inputs = weight.shape if neurons_first else weight.shape[::-1]
-        if inputs != x.cells.size:
-            raise self.refuse(f"it takes {inputs} inputs and is given {x.cells.size}")
-        places = np.arange(neurons)[:, None] * inputs + x.cells.ravel()
-        operation = self._append(Linear(sources=(0,), neurons=neurons), [x])
-        operation.folding = Folding(
-            weight.name, places if neurons_first else places.T, (neurons, inputs)
-        )
-        return self._result(operation, (*x.shape[:-1], neurons))
+        """Add a dense layer over the last axis."""
+        if len(weight.shape) != 2 or not x.shape:
+            raise self.refuse(f"it multiplies shape {x.shape} by weights of shape {weight.shape}")
+        weight = weight if neurons_first else weight.viewed(np.transpose)
+        neurons, inputs = weight.shape
+        if inputs != x.shape[-1]:
+            raise self.refuse(f"it takes {inputs} inputs and is given {x.shape[-1]}")
+        if inputs < x.cells.size:
+            layer = Linear(sources=(0,), neurons=neurons, window=Window((1, 1)))
+            folding = Folding(weight, (neurons, inputs))
+            return self._along(x, -1, lambda planes: self.apply(layer, planes, folding=folding))
+        if not self.unrepeated(x).in_order:
+            weight = weight.viewed(partial(np.take, indices=np.argsort(x.cells.ravel()), axis=1))
+        result = self.record(Linear(sources=(0,), neurons=neurons), [x], (*x.shape[:-1], neurons))
+        result.operation.folding = Folding(weight, (neurons, inputs))
+        return result
 
     def convolve(
         self, x: GraphTensor, weight: Constant, sliding: Sliding, groups: int
     ) -> GraphTensor:
-        """Add a convolution. Groups and dilation become zero weights of an ordinary one."""
         x, window = self._window(x, sliding, absorb_padding=True)
         neurons, (channels, height, width) = weight.shape[0], as_planes(weight.shape[1:])
         if channels * groups != x.shape[0] or neurons % groups:
             raise self.refuse(f"it takes {channels * groups} channels and is given {x.shape[0]}")
-        full = neurons, x.shape[0], *window.size
-        if prod(full) > MAX_WEIGHTS:
+        if prod(weight.shape) > MAX_WEIGHTS:
             raise self.refuse(f"it has over {MAX_WEIGHTS} weights")
-        neuron, channel, row, column = np.ix_(*map(range, (neurons, channels, height, width)))
-        channel = channel + neuron // (neurons // groups) * channels
-        taps = row * sliding.gaps[0], column * sliding.gaps[1]
-        places = np.asarray(np.ravel_multi_index((neuron, channel, *taps), full))
-        result = self.apply(Linear(sources=(0,), neurons=neurons, window=window), x)
-        result.operation.folding = Folding(weight.name, places, (neurons, prod(full[1:])))
-        return result
+        folding = Folding(weight, (neurons, channels * height * width))
+        if groups == 1 and window.size == (height, width):
+            layer = Linear(sources=(0,), neurons=neurons, window=window)
+            return self.apply(layer, x, folding=folding)
+        taps = replace(window, size=(height, width))
+        sparse = ScaledLinear(
+            sources=(0,), neurons=neurons, window=taps, groups=groups, dilation=sliding.gaps
+        )
+        return self.apply(sparse, x, folding=folding)
+
+    def embed(self, tokens: GraphTensor, table: Constant) -> GraphTensor:
+        if not tokens.operation.is_input:
+            raise self.refuse("its tokens must be the model's input, or a part of it")
+        vocabulary, channels = table.shape
+        layer = Embedding(sources=(0,), neurons=channels, vocabulary=vocabulary)
+        folding = Folding(table.viewed(np.transpose), (channels, vocabulary))
+        result = self.apply(layer, tokens.reshaped((1, -1)), folding=folding)
+        return result.transposed((1, 0)).reshaped((*tokens.shape, channels))
+
+    def learned(self, constant: Constant, axes: Sequence[int]) -> GraphTensor:
+        """A layer that gives a constant, such as a class token, with its axes in this order."""
+        stored = self.without_batch(constant, len(axes)).viewed(partial(np.transpose, axes=axes))
+        planes = as_planes(stored.shape)
+        result = self.record(Learned(sources=(0,), shape=planes), [self.input], stored.shape)
+        result.operation.folding = Folding(stored, (planes[0], planes[1] * planes[2]))
+        return result.restored(axes)
+
+    def without_batch(self, constant: Constant, rank: int) -> Constant:
+        """A constant that broadcasts against a batch, with the `rank` axes of one input."""
+        full = constant.reshaped((*[1] * (rank + 1 - len(constant.shape)), *constant.shape))
+        if len(full.shape) > rank + 1 or full.shape[0] not in {1, self.batch}:
+            raise self.refuse(f"its constant of shape {constant.shape} adds axes to the batch")
+        if full.shape[0] == 1:
+            return full.reshaped(full.shape[1:])
+        entries = self.value(full) if full.name in self.constants else full.cells
+        if (entries != entries[0]).any():
+            raise self.refuse("its constant differs between the inputs of a batch")
+        return full.viewed(partial(np.take, indices=0, axis=0))
 
     def max_pool(self, x: GraphTensor, sliding: Sliding) -> GraphTensor:
         x, window = self._window(x, sliding, absorb_padding=False)
@@ -155,67 +135,128 @@ class Graph:
             return x
         return self.apply(AveragePool(sources=(0,), window=window), x)
 
-    def pad(self, x: GraphTensor, padding: Sequence[int]) -> GraphTensor:
-        """Zeros around the last axes: a pool of one cell, which the next window may take over."""
-        return self.average_pool(x, Sliding((1,), padding=padding)) if any(padding) else x
+    def pad(self, x: GraphTensor, edges: Sequence[Sequence[int]]) -> GraphTensor:
+        """Add so many zeros before and after each axis of `x`, of which one must be the channels.
+
+        That is a pool of one cell, which the next window may take over.
+        """
+        unpadded = [axis for axis in x.stored_axes if not any(edges[axis])]
+        if len(unpadded) == len(edges):
+            return x
+        if not unpadded or np.min(edges) < 0:
+            raise self.refuse("only zeros can be added, around the spatial axes")
+        axes = sorted(range(len(edges)), key=lambda axis: axis != unpadded[0])
+        padding = [int(edges[axis][end]) for end in (0, 1) for axis in axes[1:]]
+        return self.average_pool(x.transposed(axes), Sliding((1,), padding=padding)).restored(axes)
 
     def reduce(
         self, x: GraphTensor, axes: Sequence[int], keep: bool, *, largest: bool = False
     ) -> GraphTensor:
-        """The mean or the maximum over whole spatial axes."""
-        axes = [axis % (len(x.shape) + 1) - 1 for axis in axes]
-        if not axes or min(axes) < 1:
-            raise self.refuse("it reduces over the batch or the channels")
-        whole = Sliding([size if at in axes else 1 for at, size in enumerate(x.shape)][1:])
-        pooled = self.max_pool(x, whole) if largest else self.average_pool(x, whole)
-        return pooled if keep else GraphTensor(pooled.operation, pooled.cells.squeeze(tuple(axes)))
+        """The mean or the maximum over whole axes."""
+        reduced = {self.own_axis(x, axis) for axis in axes or [0]}
+        order = x.stored_axes
+        if order[0] in reduced or len(order) > 3:
+            order.sort(key=lambda axis: axis in reduced)
+            count = prod(x.shape[axis] for axis in reduced)
+            planes, whole = x.transposed(order).reshaped((-1, count)), Sliding([count])
+        else:
+            planes = x.transposed(order)
+            whole = Sliding([x.shape[axis] if axis in reduced else 1 for axis in order[1:]])
+        pooled = self.max_pool(planes, whole) if largest else self.average_pool(planes, whole)
+        pooled = pooled.reshaped([1 if at in reduced else x.shape[at] for at in order])
+        pooled = pooled.restored(order)
+        if not keep:
+            return GraphTensor(pooled.operation, pooled.cells.squeeze(tuple(reduced)))
+        if largest or len(reduced) > 1:
+            return pooled
+        if x.moment and x.moment.kind == "square":
+            return replace(pooled, moment=Moment("variance", x.moment.of, *reduced))
+        return replace(pooled, moment=Moment("mean", x, *reduced))
 
-    def scale(self, x: GraphTensor, affine: Affine, shape: Sequence[int]) -> GraphTensor:
-        """Apply an affine map whose tensors have `shape`, which broadcasts against the batch."""
-        full = (1, *x.shape)
-        if len(shape) > len(full) or np.broadcast_shapes(full, shape) != full:
-            raise self.refuse(f"its constant of shape {tuple(shape)} does not fit {x.shape}")
-        entries = np.empty(x.cells.size, np.int64)
-        entries[x.cells] = np.broadcast_to(np.arange(prod(shape)).reshape(shape), full)[0]
-        operation = self._append(Scaling(affine, entries), [x])
-        names = [name for name in vars(affine).values() if isinstance(name, str)]
-        if prod(shape) == 1 and all(name in self.constants for name in names):
-            with np.errstate(all="ignore"):
-                scale, offset = affine.coefficients(self.constants)
-                return self._on_curve(operation, x, x.curve[1] * scale + offset)
-        return GraphTensor(operation, x.cells)
+    def total(self, x: GraphTensor, axes: Sequence[int], keep: bool) -> GraphTensor:
+        mean = self.reduce(x, axes, keep)
+        return self.arithmetic("*", mean, self.constant(x.cells.size / mean.cells.size))
+
+    def normalise(
+        self, x: GraphTensor, axis: int, epsilon: float, *, centres: bool = True
+    ) -> GraphTensor:
+        """Add a layer norm or, unless it `centres`, an RMS norm over one axis."""
+        layer = Norm(sources=(0,), epsilon=float(np.float32(epsilon)), centres=centres)
+        return self._along(x, self.own_axis(x, axis), partial(self.apply, layer))
+
+    def normalise_last(
+        self, x: GraphTensor, count: int, epsilon: float, *, centres: bool = True
+    ) -> GraphTensor:
+        """The same over the last `count` axes together."""
+        first = self.own_axis(x, -count)
+        if first == 0 and count > 1 and centres:
+            return self.normalise_groups(x, 1, epsilon)
+        rows = x.reshaped((*x.shape[:first], -1))
+        return self.normalise(rows, -1, epsilon, centres=centres).reshaped(x.shape)
+
+    def normalise_groups(self, x: GraphTensor, groups: int, epsilon: float) -> GraphTensor:
+        """Add a group norm. The lowering keeps the source's layout if the groups fit it."""
+        if groups < 1 or x.shape[0] % groups:
+            raise self.refuse(f"{x.shape[0]} channels do not make {groups} groups")
+        layer = Norm(sources=(0,), epsilon=float(np.float32(epsilon)), groups=groups, spatial=True)
+        return self.record(layer, [self.ordered(x)])
+
+    def prelu(self, x: GraphTensor, slopes: Constant, axis: int) -> GraphTensor:
+        own = self.own_axis(x, axis)
+        each = slopes.reshaped((-1,)).viewed(partial(np.broadcast_to, shape=x.shape[own]))
+        folding = Folding(each, (x.shape[own], 2))
+        return self._along(x, own, partial(self.apply, Prelu(sources=(0,)), folding=folding))
 
     def scale_channels(self, x: GraphTensor, affine: Affine) -> GraphTensor:
-        """Apply an affine map to each channel, as batch norm or a convolution's bias does."""
-        return self.scale(x, affine, (x.shape[0], *[1] * len(x.shape[1:])))
+        """Apply an affine map to each channel, as batch norm does."""
+        return self._scale(x, affine, np.arange(x.shape[0]).reshape(-1, *[1] * len(x.shape[1:])))
 
-    def arithmetic(
-        self, sign: str, first: GraphTensor | Constant, second: GraphTensor | Constant
+    def affine(
+        self, x: GraphTensor, gain: Constant | None, shift: Constant | None, *, channels: bool
     ) -> GraphTensor:
+        """`x * gain + shift`, for each of the `channels` or else along the last axes."""
+        for sign, constant in ("*", gain), ("+", shift):
+            if constant and channels:
+                x = self.arithmetic(sign, x, constant.reshaped((-1, *[1] * len(x.shape[1:]))))
+            elif constant:
+                x = self.arithmetic(sign, x, constant)
+        return x
+
+    def arithmetic(self, sign: str, first: Operand, second: Operand) -> GraphTensor:
         """`first + second`, and likewise for the signs - * and /."""
         if isinstance(first, GraphTensor) and isinstance(second, GraphTensor):
-            return self._combine(sign, first, second)
+            return self._norm_of(sign, first, second) or self._combine(sign, first, second)
         if isinstance(first, GraphTensor) and isinstance(second, Constant):
-            affine = {
-                "+": Affine(shift=second.name),
-                "-": Affine(mean=second.name),
-                "*": Affine(gain=second.name),
-                "/": Affine(divisor=second.name),
-            }
-            return self.scale(first, affine[sign], second.shape)
-        if sign == "/" or isinstance(second, Constant):
-            raise self.refuse("it divides by a value that depends on the input")
+            return self._with_constant(sign, first, second)
+        if isinstance(second, Constant):
+            raise self.refuse("neither of its operands depends on the input")
+        if sign == "/":
+            inverse = self.power(second, -1)
+            return inverse if self.scalar(first) == 1 else self.arithmetic("*", inverse, first)
         if sign == "-":
             return self.arithmetic("+", self.arithmetic("*", second, self.constant(-1)), first)
         return self.arithmetic(sign, second, first)
 
+    def power(self, x: GraphTensor, exponent: float) -> GraphTensor:
+        if exponent == 2:
+            return self._combine("*", x, x)
+        result = self.fragment(lambda values: values**exponent, x)
+        match x.moment, exponent:
+            case Moment(kind="variance") as moment, 0.5:
+                return replace(result, moment=moment._replace(kind="deviation"))
+            case (Moment(kind="variance") as moment, -0.5) | (
+                Moment(kind="deviation") as moment,
+                -1,
+            ):
+                return replace(result, moment=moment._replace(kind="inverse deviation"))
+        return result
+
     def relu(self, x: GraphTensor) -> GraphTensor:
-        return self._on_curve(self._append(Marker.RELU, [x]), x, np.maximum(x.curve[1], 0))
+        return self._on_curve(self.record(Marker.RELU, [x]), partial(np.maximum, 0), x)
 
     def activate(self, x: GraphTensor, name: str, *constants: float) -> GraphTensor:
-        function = Pointwise(name, tuple(float(np.float32(number)) for number in constants))
-        with np.errstate(all="ignore"):
-            return self._on_curve(self._append(function, [x]), x, function(x.curve[1]))
+        function = pointwise(name, *constants)
+        return self._on_curve(self.record(function, [x]), function, x)
 
     def clip(self, x: GraphTensor, low: float | None, high: float | None) -> GraphTensor:
         """Clip `x` to a range. An open end is None or, as ONNX writes it, the largest float."""
@@ -226,88 +267,146 @@ class Graph:
         x = self.relu(x) if ends[0] == 0 else x
         return x if ends == (0, np.inf) else self.activate(x, "clip", *ends)
 
-    def fragment(self, x: GraphTensor, function: Callable[[Floats], Floats]) -> GraphTensor:
+    def above(self, x: GraphTensor, threshold: float) -> GraphTensor:
+        """Whether `x` is above a threshold. That may end a model, or be part of an activation."""
+        return self._on_curve(self.record(Above(threshold), [x]), lambda at: at > threshold, x)
+
+    def fragment(self, function: Callable[..., Any], *operands: Operand) -> GraphTensor:
         """A pointwise function that is supported only as a part of a known activation."""
-        with np.errstate(all="ignore"):
-            return self._on_curve(self._append(Refusal(), [x]), x, function(x.curve[1]))
+        result = self.record(Refusal(), [x for x in operands if isinstance(x, GraphTensor)])
+        return self._on_curve(result, function, *operands)
 
     def rank(self, x: GraphTensor, axis: int) -> GraphTensor:
         """Add a softmax or its like, which leaves the predicted class as it is."""
         if not 1 < (1, *x.shape)[axis] == x.cells.size:
-            raise self.refuse("it does not run over two or more classes")
-        return GraphTensor(self._append(Marker.RANKING, [x]), x.cells)
+            raise self.refuse("it does not run over two or more classes, or attention's keys")
+        return self.record(Marker.RANKING, [x])
+
+    def _along(
+        self, x: GraphTensor, axis: int, layer: Callable[[GraphTensor], GraphTensor]
+    ) -> GraphTensor:
+        """Apply a layer that takes this axis of `x` for its channels, and keeps the others."""
+        order = sorted(x.stored_axes, key=lambda at: at != axis % len(x.shape))
+        source = x.transposed(order)
+        places = [size for size in source.shape[1:] if size > 1]
+        result = layer(source.reshaped((source.shape[0], *(places if len(places) < 3 else [-1]))))
+        return result.reshaped((-1, *source.shape[1:])).restored(order)
+
+    def _with_constant(self, sign: str, x: GraphTensor, constant: Constant) -> GraphTensor:
+        own = self.without_batch(constant, len(x.shape))
+        if x.repeats or np.broadcast_shapes(own.shape, x.shape) != x.shape:
+            last_first = np.roll(np.arange(len(x.shape)), 1).tolist()
+            return self._combine(sign, x, self.learned(own, last_first))
+        parts: dict[str, Any] = {_AFFINE_PARTS[sign]: constant.name}
+        result, number = self._scale(x, Affine(**parts), own.cells), self.scalar(own)
+        if x.moment and x.moment.kind == "variance" and sign == "+" and number is not None:
+            return replace(result, moment=x.moment._replace(epsilon=x.moment.epsilon + number))
+        return result
+
+    def _scale(self, x: GraphTensor, affine: Affine, picks: Any) -> GraphTensor:
+        """Apply an affine map. `picks` broadcasts against `x`, and names each value's entry."""
+        entries = np.empty(self.unrepeated(x).cells.size, np.int32)
+        entries[x.cells] = picks
+        result = self.record(Scaling(affine, entries), [x])
+        names = [name for name in vars(affine).values() if isinstance(name, str)]
+        if not all(name in self.constants and self.constants[name].size == 1 for name in names):
+            return result
+        with np.errstate(all="ignore"):
+            scale, offset = affine.coefficients(self.constants)
+        return self._on_curve(result, lambda values: values * scale + offset, x)
+
+    def _norm_of(self, sign: str, first: GraphTensor, second: GraphTensor) -> GraphTensor | None:
+        """The norm that this operation completes, if it does."""
+        wanted = {"/": "deviation", "*": "inverse deviation"}.get(sign)
+        for x, spread in [(first, second.moment), (second, first.moment)][: 1 + (sign == "*")]:
+            if spread and spread.kind == wanted and spread.of.equals(x) and spread.epsilon >= 0:
+                own, axis = x.moment, spread.axis + 1
+                if own and own.kind == "centred" and own.axis == spread.axis:
+                    return self.normalise(own.of, axis, spread.epsilon)
+                return self.normalise(x, axis, spread.epsilon, centres=False)
+        return None
 
     def _combine(self, sign: str, first: GraphTensor, second: GraphTensor) -> GraphTensor:
-        if not np.array_equal(first.cells, second.cells):
-            raise self.refuse(f"its operands differ in layout: {first.shape} and {second.shape}")
-        if sign == "+":
-            operation = self._append(Add(sources=(0, 0)), [first, second])
-            operation.reads = as_planes(first.shape) if first.in_order else None
+        if len(first.shape) != len(second.shape):
+            raise self.refuse(f"it aligns shapes {first.shape} and {second.shape} with the batch")
+        if sign == "-":
+            result = self._combine("+", first, self.arithmetic("*", second, self.constant(-1)))
+            mean = second.moment
+            is_centred = mean and mean.kind == "mean" and mean.of.equals(first)
+            moment = mean._replace(kind="centred") if mean and is_centred else None
+            return replace(result, moment=moment)
+        if sign == "/":
+            reason = "it divides by a value that depends on the input"
+            result = self.record(Refusal(reason), [first, second])
+        elif first.repeats or not np.array_equal(first.cells, second.cells):
+            return self._broadcast(sign, first, second)
         else:
-            reason = "both of its operands depend on the input"
-            operation = self._append(Refusal(reason), [first, second])
-        if first.curve[0] is not second.curve[0]:
-            return GraphTensor(operation, first.cells)
-        function = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}[sign]
-        with np.errstate(all="ignore"):
-            return self._on_curve(operation, first, function(first.curve[1], second.curve[1]))
+            layer = Add(sources=(0, 0)) if sign == "+" else Multiply(sources=(0, 0))
+            result = self.record(layer, [first, second])
+            if first.in_order and sign == "+":
+                result.operation.reads = (as_planes(first.shape),) * 2
+        moment = Moment("square", first) if sign == "*" and first.equals(second) else None
+        return replace(self._on_curve(result, _FUNCTIONS[sign], first, second), moment=moment)
 
-    def _on_curve(self, operation: Operation, x: GraphTensor, values: Floats) -> GraphTensor:
-        origin = x.curve[0]
+    def _broadcast(self, sign: str, first: GraphTensor, second: GraphTensor) -> GraphTensor:
+        """Add or multiply tensors that differ in shape or layout, in the layout of the larger."""
+        full = np.broadcast_shapes(first.shape, second.shape)
+        operands = first.unexpanded(), second.unexpanded()
+        order = max(operands, key=lambda x: x.cells.size).stored_axes
+        sources = [x.transposed(order) for x in operands]
+        shape = np.broadcast_shapes(*(x.shape for x in sources))
+        if len(shape) > 3 and sources[0].shape != sources[1].shape:
+            raise self.refuse("it broadcasts over more than three axes")
+        is_plain = sign == "+" and sources[0].shape == sources[1].shape
+        kind = Add if is_plain else Sum if sign == "+" else Multiply
+        result = self.apply(kind(sources=(0, 0)), *sources).reshaped(shape).restored(order)
+        return GraphTensor(result.operation, np.broadcast_to(result.cells, full))
+
+    def _on_curve(
+        self, result: GraphTensor, function: Callable[..., Floats], *operands: Operand
+    ) -> GraphTensor:
+        """Note `result` as a function of one earlier operation, if all its operands are."""
+        tensors = [x for x in operands if isinstance(x, GraphTensor)]
+        origin, operation = tensors[0].curve[0], result.operation
+        given = [x.curve[1] if isinstance(x, GraphTensor) else self.scalar(x) for x in operands]
+        if any(values is None for values in given) or not all(
+            x.curve[0] is origin and np.array_equal(x.cells, tensors[0].cells) for x in tensors[1:]
+        ):
+            return result
+        with np.errstate(all="ignore"):
+            values = np.asarray(function(*given), np.float64)
         operation.curve = origin, values
-        if operation.sources != (origin,) and (function := _recognised(values)):
-            operation.action, operation.sources, operation.reads = function, (origin,), None
-            operation.curve = None
-        return GraphTensor(operation, x.cells)
+        if operation.sources != (origin,):
+            _recognise(operation, origin, values)
+        return result
 
     def _window(
         self, x: GraphTensor, sliding: Sliding, *, absorb_padding: bool
     ) -> tuple[GraphTensor, Window]:
-        if len(x.shape) not in {2, 3} or not x.in_order:
-            raise self.refuse("it needs channels first, then one or two axes in their own order")
-        window, pad, unpadded = sliding.window(x.shape[1:]), x.operation.action, x.operation.reads
+        if len(x.shape) not in {2, 3}:
+            raise self.refuse("it needs channels, and one or two other axes")
+        window, pad, reads = sliding.window(x.shape[1:]), x.operation.action, x.operation.reads
         if (
             absorb_padding
-            and unpadded
             and isinstance(pad, AveragePool)
             and pad.window.size == pad.window.stride == (1, 1)
-            and pad.output_shape(unpadded) == as_planes(x.shape)
+            and pad.output_shape(reads[0]) == as_planes(x.shape)
+            and x.in_order
         ):
             top, left, bottom, right = np.add(window.padding, pad.window.padding).tolist()
-            source = self._result(x.operation.sources[0], _like(unpadded, x))
+            cells = np.arange(prod(reads[0]), dtype=np.int32).reshape(reads[0])
+            source = GraphTensor(x.operation.sources[0], cells)
+            if len(x.shape) == 2:
+                source = source.reshaped(reads[0][::2])
             return source, replace(window, padding=(top, left, bottom, right))
         return x, window
 
-    def apply(self, layer: Layer, x: GraphTensor) -> GraphTensor:
-        """Add a layer that reads `x` in its present layout."""
-        operation = self._append(layer, [x])
-        operation.reads = as_planes(x.shape)
-        return self._result(operation, _like(layer.output_shape(operation.reads), x))
 
-    def _append(self, action: Action, sources: list[GraphTensor]) -> Operation:
-        if len(self.operations) > MAX_OPERATIONS:
-            raise self.refuse(f"the model has over {MAX_OPERATIONS:,} operations")
-        self.handle(sum(x.cells.size for x in sources))
-        self.operations.append(Operation(action, tuple(x.operation for x in sources), self.place))
-        return self.operations[-1]
-
-    def _result(self, operation: Operation, shape: Sequence[int]) -> GraphTensor:
-        if not 1 <= prod(shape) <= MAX_ACTIVATIONS:
-            raise self.refuse(f"it has {prod(shape)} values, not 1 to {MAX_ACTIVATIONS}")
-        self.handle(prod(shape))
-        return GraphTensor(operation, np.arange(prod(shape)).reshape(shape))
-
-
-def _like(planes: Shape, x: GraphTensor) -> tuple[int, ...]:
-    """The planes as a sequence, if `x` is one."""
-    return planes if len(x.shape) == 3 else planes[::2]
-
-
-def _recognised(values: Floats) -> Pointwise | None:
-    """The known activation with these values, if any. Exporters spell some out in arithmetic."""
-    # Each is negative at -1. Asking that first spares most models the import that GELU needs.
-    if -1 < values[_GRID == -1][0] < 0:
-        for name in ("silu", "hard_swish", "mish", "softsign", "gelu_tanh", "gelu"):
-            if np.allclose(Pointwise(name)(_GRID), values, atol=2e-5):
-                return Pointwise(name)
-    return None
+def _recognise(operation: Operation, origin: Operation, values: Floats) -> None:
+    """Make the operation one activation of `origin`, if its values are those of a known one."""
+    parts = operation, *operation.sources
+    is_needed = any(isinstance(at.action, Refusal) for at in parts if at is not origin)
+    function: Pointwise | None = recognised(values, is_needed=is_needed)
+    if function:
+        operation.action, operation.sources, operation.reads = function, (origin,), ()
+        operation.curve = None

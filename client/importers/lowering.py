@@ -1,38 +1,56 @@
 """Fusing a model's operations into as few layers as prove the same function."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import prod
+from itertools import groupby
+from math import log, prod
 
 import numpy as np
 
-from covey.client.importers.folding import Folding, Scaling, Tensors
-from covey.client.importers.graph import Graph, GraphTensor
+from covey.client.importers import moves
+from covey.client.importers.folding import Affine, Constant, Folding, Scaling, Tensors
+from covey.client.importers.graph import Graph
 from covey.client.importers.operations import (
     RANKING,
+    Above,
+    Cut,
     InvalidModel,
     Marker,
+    Move,
     Operation,
     Refusal,
     UnsupportedOperation,
 )
+from covey.client.importers.stack import Stack
+from covey.client.importers.tensors import GraphTensor
+from covey.prover.constraints.builder import Integers
 from covey.prover.layers.add import Add
-from covey.prover.layers.base import Shape, SumLayer
+from covey.prover.layers.arithmetic import Multiply, Sum
+from covey.prover.layers.base import SIGNED_ZERO_POINT, Shape, SumLayer
+from covey.prover.layers.concatenate import Concatenate
+from covey.prover.layers.curve import Threshold
 from covey.prover.layers.functions import Pointwise
+from covey.prover.layers.gadget import GadgetLayer
 from covey.prover.layers.input import Input
+from covey.prover.layers.learned import Learned
 from covey.prover.layers.linear import Linear
 from covey.prover.layers.lookup import Lookup
+from covey.prover.layers.norm import Norm
+from covey.prover.layers.scaled_linear import ScaledLinear
 from covey.prover.layers.window import Window
-from covey.prover.network.architecture import Architecture, Layer
+from covey.prover.network.architecture import MAX_SOURCES, Architecture, Layer
 from covey.prover.network.encoding import weighs_each_feature, with_shared_range
 from covey.prover.network.float_model import FloatModel
+from covey.prover.network.precision import assemble
 
 _LEAST_SCALING = 1 << 10  # Folding one takes at least as long as this many values.
+_SIGMOID = Pointwise("sigmoid")
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """An architecture, and how each of its linear layers comes from the model's tensors."""
+    """An architecture, and how each of its layers with neurons comes from the model's tensors."""
 
     architecture: Architecture
     foldings: tuple[Folding, ...]
@@ -45,23 +63,54 @@ class Network:
         return FloatModel(self.architecture, neurons, self.ending)
 
 
-def lower(graph: Graph, output: GraphTensor, encoding: Input) -> Network:
-    """Fuse the graph into layers. They depend on its structure and the encoding, not on weights."""
-    last, ending = output.operation, ""
-    while last.action is Marker.RANKING or last.action in (Pointwise("sigmoid"), Pointwise("tanh")):
-        ending = RANKING if ending == RANKING or last.action is Marker.RANKING else str(last.action)
-        last = last.sources[0]
-    if not output.in_order:
-        raise InvalidModel("the model reorders its logits")
+def lower(
+    graph: Graph, output: GraphTensor, encoding: Input, *, full_kernels: bool = False
+) -> Network:
+    """Fuse the graph into layers. They depend on its structure and the encoding, not on weights.
+
+    With `full_kernels`, groups and dilation become zero weights, as in files of version 1.
+    """
+    last, ending = _logits(graph, output)
     readers = Counter([last])
     for operation in reversed(graph.operations):
         if operation in readers:
             readers.update(operation.sources)
-    fusing = _Fusing(graph, encoding.shape)
+    fusing = _Fusing(graph, encoding.real_shape)
     for operation in graph.operations:
         if operation in readers:
             fusing.add(operation, shared=readers[operation] > 1)
-    return replace(fusing.finish(last, encoding), ending=ending)
+    stack = fusing.finish(last, full_kernels)
+    shape = stack.shapes[0]
+    if graph.vocabulary:
+        encoding = Input.of_tokens(shape, graph.vocabulary)
+    elif weighs_each_feature(stack.layers.values()):
+        encoding = replace(encoding, shape=(prod(shape), 1, 1))  # a vector has no rows to pad
+    else:
+        encoding = replace(with_shared_range(encoding), shape=shape)
+    architecture = assemble(encoding, stack.layers.values())
+    return Network(architecture, tuple(stack.foldings.values()), graph.constants, ending)
+
+
+def _logits(graph: Graph, output: GraphTensor) -> tuple[Operation, str]:
+    """The operation that gives the logits, and the name of what follows it and keeps the class."""
+    if not output.in_order:
+        raise InvalidModel("the model reorders its logits; give them in the order of the classes")
+    if sum(size > 1 for size in output.shape) > 1:
+        raise InvalidModel(
+            f"the model gives shape {output.shape} for an input, not one vector of logits; "
+            "end it with a head that pools them, or takes one token"
+        )
+    last, ending = output.operation, ""
+    if isinstance(last.action, Above) and last.size == 1:
+        threshold, last = last.action.threshold, last.sources[0]
+        if last.action == _SIGMOID and 0 < threshold < 1:
+            threshold, last = log(threshold / (1 - threshold)), last.sources[0]
+        logit = GraphTensor(last, output.cells)
+        return graph.arithmetic("-", logit, graph.constant(threshold)).operation, RANKING
+    while last.action is Marker.RANKING or last.action in (_SIGMOID, Pointwise("tanh")):
+        ending = RANKING if ending == RANKING or last.action is Marker.RANKING else str(last.action)
+        last = last.sources[0]
+    return last, ending
 
 
 @dataclass(frozen=True)
@@ -80,162 +129,239 @@ class _Result:
 class _Fusing:
     def __init__(self, graph: Graph, input_shape: Shape) -> None:
         self.graph = graph
-        self.layers: dict[int, Layer] = {}
-        self.shapes = [input_shape]
+        self.stack = Stack(input_shape)
+        self.layers, self.shapes = self.stack.layers, self.stack.shapes
         self.input_is_laid_out = False
-        self.foldings: dict[int, Folding] = {}
         self.results: dict[Operation, _Result] = {}
         self.shared: set[Operation] = set()
+        self.gains: set[int] = set()  # the layers that only scale each channel
 
     def add(self, operation: Operation, shared: bool) -> None:
         self.graph.place = operation.place
-        for source in operation.sources:
-            self._lay_out(self.results[source].node, operation)
+        for index, source in enumerate(operation.sources):
+            if self.results[source].node == 0:
+                self._lay_out_input(operation, index)
         result = self._lower(operation)
         self.results[operation] = replace(result, owner=None) if shared else result
         if shared:
             self.shared.add(operation)
 
-    def finish(self, last: Operation, encoding: Input) -> Network:
-        node = self._settled(last).node
-        if not self.foldings:
+    def finish(self, last: Operation, full_kernels: bool) -> Stack:
+        result, size = self._settled(last), last.size
+        if not self.stack.foldings:
             raise InvalidModel("the model has no dense or convolutional layer")
-        final = self.layers[node]
-        is_logit = final.selects or (isinstance(final, SumLayer) and not final.relu)
-        if prod(self.shapes[node]) == 1 and not is_logit:
+        # A network keeps its 8 bits if only such a gain would take them away.
+        wide = {node for node, layer in self.layers.items() if isinstance(layer, GadgetLayer)}
+        for node in wide if full_kernels or wide <= self.gains else ():
+            self.stack.expand(node)
+            if node in self.gains and prod(self.shapes[node][1:]) == 1:
+                self.layers[node] = replace(self.layers[node], window=None)  # type: ignore[call-arg]
+        self.stack.split_fused_layers()
+        stack = self.stack.trimmed(self._reshaped(result, (size, 1, 1)).node)
+        node, final = len(stack.layers), stack.layers[len(stack.layers)]
+        if size == 1 and not (final.selects or (_sums(final) and not final.relu)):
             raise UnsupportedOperation(last.place, "a single output must be a logit or its sigmoid")
         if final.can_be_exact and final.relu:
-            self._append(Add(sources=(node,)))
-        if weighs_each_feature(self.layers.values()):
-            self.shapes[0] = prod(self.shapes[0]), 1, 1  # a vector has no rows to pad
-        else:
-            encoding = with_shared_range(encoding)
-        architecture = Architecture(
-            replace(encoding, shape=self.shapes[0]), tuple(self.layers.values())
-        )
-        return Network(architecture, tuple(self.foldings.values()), self.graph.constants)
+            stack.append(Add(sources=(0,)), node)
+        return stack
 
     def _lower(self, operation: Operation) -> _Result:
         match action := operation.action:
             case Marker.INPUT:
                 return _Result(0)
             case Marker.RELU:
-                return self._relu(self._settled(operation.sources[0]))
-            case Marker.RANKING:
-                raise UnsupportedOperation(operation.place, "it may only end the model")
+                return self._relu(self._read(operation, 0))
+            case Marker.RANKING | Above():
+                raise self.graph.refuse("it may only end the model, and a threshold only one logit")
             case Refusal():
                 raise UnsupportedOperation(operation.place, action.reason)
             case Pointwise():
-                return self._table(action, self._settled(operation.sources[0]))
+                return self._table(action, self._read(operation, 0))
             case Scaling():
                 return self._scale(action, self.results[operation.sources[0]])
-            case Linear():
+            case Cut() | Move():
+                return self._select(action, self.results[operation.sources[0]])
+            case Linear() | ScaledLinear():
                 return self._linear(action, operation)
-        sources = [self._settled(source) for source in operation.sources]
-        if len({self.shapes[source.node] for source in sources}) > 1:
-            raise UnsupportedOperation(operation.place, "its operands differ in layout")
-        nodes = tuple(source.node for source in sources)
-        result = self._append(replace(action, sources=nodes))  # type: ignore[arg-type]
+        return self._layer(action, operation)
+
+    def _layer(self, action: Layer, operation: Operation) -> _Result:
+        if isinstance(action, Learned):
+            return self._append(action, 0, folding=operation.folding)
+        sources = [self._read(operation, index) for index in range(len(operation.sources))]
+        shape = self.shapes[sources[0].node]
+        if isinstance(action, Norm) and shape[0] % action.groups:
+            shape = action.groups, 1, prod(shape) // action.groups
+        if not operation.reads:
+            sources = [self._reshaped(source, shape) for source in sources]
+        nodes = [source.node for source in sources]
+        if isinstance(action, Concatenate):
+            return self._concatenate(action, nodes)
+        if isinstance(action, Threshold):
+            return _Result(self.stack.share(action, *nodes))
+        result = self._append(action, *nodes, folding=operation.folding)
         return replace(result, owner=sources[0].owner) if action.selects else result
 
     def _relu(self, source: _Result) -> _Result:
         """Add a ReLU. It commutes with max pooling, so a layer before the pooling can take it."""
-        owner = self.layers.get(source.owner or 0)
-        if source.owner is None or not isinstance(owner, SumLayer):
-            return self._append(Add(sources=(source.node,), relu=True))
-        self.layers[source.owner] = replace(owner, relu=True)
+        if source.owner is None:
+            return self._append(Add(sources=(0,), relu=True), source.node)
+        self.layers[source.owner] = replace(self.layers[source.owner], relu=True)  # type: ignore[call-arg]
         return source
 
     def _table(self, function: Pointwise, source: _Result) -> _Result:
-        if source.owner is None:
-            source = self._append(Add(sources=(source.node,)))
-        owner = self.layers[source.owner or 0]
-        return self._append(Lookup.of(function, source.node, owner.output_zero_point(0)))
+        """Add a table. One of 8 bits needs a layer of its own before it, to set its scale."""
+        is_wide = any(
+            isinstance(layer, GadgetLayer) and not isinstance(layer, ScaledLinear)
+            for layer in self.layers.values()
+        )
+        if source.owner is None and not is_wide:
+            source = self._append(Add(sources=(0,)), source.node)
+        zero_point = 0 if source.owner and self.layers[source.owner].relu else SIGNED_ZERO_POINT
+        return self._append(Lookup.of(function, 0, zero_point), source.node)
 
     def _scale(self, scaling: Scaling, source: _Result) -> _Result:
-        is_open = (
-            source.owner and source.node in self.foldings and not self.layers[source.node].relu
-        )
+        layer = self.layers.get(source.node)
+        is_open = source.owner and isinstance(layer, Linear | ScaledLinear) and not layer.relu
         if is_open and (by_channel := self._by_channel([scaling], source.node)):
-            self.foldings[source.node].after += by_channel
+            self.stack.foldings[source.node].after += by_channel
             return source
         return _Result(source.node, (*source.pending, scaling))
 
-    def _linear(self, layer: Linear, operation: Operation) -> _Result:
+    def _select(self, action: Cut | Move, source: _Result) -> _Result:
+        find = moves.cutting if isinstance(action, Cut) else moves.moving
+        layers = find(self.shapes[source.node], action.cells)
+        if layers is None:
+            raise self.graph.refuse(
+                "it takes values that are not evenly spaced, or reorders more than three axes"
+            )
+        self._count_scalings(source)
+        cells = action.cells.ravel()
+        pending = tuple(Scaling(at.affine, at.entries[cells]) for at in source.pending)
+        return _Result(self._through(layers, source.node), pending)
+
+    def _concatenate(self, layer: Concatenate, nodes: list[int]) -> _Result:
+        """Join the nodes, starting from the longest run of them that was joined before."""
+        joined, rest = nodes[0], nodes[1:]
+        while rest and (longer := self.stack.find(layer, joined, rest[0])):
+            joined, rest = longer, rest[1:]
+        for start in range(0, len(rest), MAX_SOURCES - 1):
+            joined = self.stack.share(layer, joined, *rest[start : start + MAX_SOURCES - 1])
+        return _Result(joined)
+
+    def _linear(self, layer: Linear | ScaledLinear, operation: Operation) -> _Result:
         source, folding = self.results[operation.sources[0]], operation.folding
         if folding is None:
             raise InvalidModel(f"{operation.place} has no weights")
         self._count_scalings(source, folding.shape[1])
         if layer.window is None:
             folding.before = list(source.pending)
-        elif source.pending:
-            # Padding comes after the scaling, and would be shifted with the rest if folded.
-            shifts_padding = any(layer.window.padding) and any(s.moves_zero for s in source.pending)
-            by_channel = self._by_channel(list(source.pending), source.node)
-            if shifts_padding or not by_channel:
-                source = self._settled(operation.sources[0])
-            else:
-                area = layer.window.area
-                folding.before = [Scaling(s.affine, s.entries.repeat(area)) for s in by_channel]
-        result = self._append(replace(layer, sources=(source.node,)))
-        self.foldings[result.node] = folding
-        return result
+            return self._append(layer, source.node, folding=folding)
+        source = self._reshaped(source, operation.reads[0])
+        # Padding comes after the scaling, and would be shifted with the rest if folded.
+        shifts_padding = any(layer.window.padding) and any(s.moves_zero for s in source.pending)
+        by_channel = self._by_channel(source.pending, source.node)
+        if source.pending and (shifts_padding or not by_channel):
+            return self._append(layer, self._read(operation, 0).node, folding=folding)
+        groups = layer.groups if isinstance(layer, ScaledLinear) else 1
+        for scaling in by_channel:
+            entries = scaling.entries.repeat(layer.window.area)
+            if groups > 1:
+                entries = entries.reshape(groups, -1).repeat(layer.neurons // groups, axis=0)
+            folding.before.append(Scaling(scaling.affine, entries))
+        return self._append(layer, source.node, folding=folding)
+
+    def _read(self, operation: Operation, index: int) -> _Result:
+        """One of an operation's sources as a node, in the shape that the operation needs."""
+        source = self._settled(operation.sources[index])
+        return self._reshaped(source, operation.reads[index]) if operation.reads else source
 
     def _settled(self, operation: Operation) -> _Result:
         """The operation's result as a node. Scaling that no neighbour takes becomes a layer."""
-        result = self.results[operation]
-        if not result.pending:
-            return result
-        self._count_scalings(result)
-        self.input_is_laid_out |= result.node == 0
-        by_channel = self._by_channel(list(result.pending), result.node)
-        if not by_channel:
-            raise UnsupportedOperation(operation.place, "its constant varies within a channel")
-        channels, *extent = self.shapes[result.node]
-        window = Window((1, 1)) if prod(extent) > 1 else None
-        result = self._append(Linear(sources=(result.node,), neurons=channels, window=window))
-        ones, diagonal = (
-            self.graph.constant(np.ones(channels)),
-            np.arange(channels) * (channels + 1),
-        )
-        self.foldings[result.node] = Folding(
-            ones.name, diagonal, (channels, channels), after=by_channel
-        )
+        source = self.results[operation]
+        if not source.pending:
+            return source
+        self._count_scalings(source)
+        self.input_is_laid_out |= source.node == 0
+        result = _Result(source.node)
+        runs = groupby(source.pending, lambda at: bool(self._by_channel([at], source.node)))
+        for is_by_channel, run in runs:
+            if is_by_channel:
+                result = self._gain(self._by_channel(list(run), source.node), result.node)
+            else:
+                for scaling in run:
+                    result = self._scale_places(scaling, result.node)
         self.results[operation] = (
             replace(result, owner=None) if operation in self.shared else result
         )
         return self.results[operation]
+
+    def _gain(self, scalings: list[Scaling], node: int) -> _Result:
+        channels = self.shapes[node][0]
+        layer = ScaledLinear(sources=(0,), neurons=channels, groups=channels, window=Window((1, 1)))
+        folding = Folding(self.graph.constant(np.ones(channels)), (channels, 1), after=scalings)
+        self.gains.add(len(self.shapes))
+        return self._append(layer, node, folding=folding)
+
+    def _scale_places(self, scaling: Scaling, node: int) -> _Result:
+        """Apply a constant that varies within a channel, such as the embedding of positions."""
+        affine, entries = scaling.affine, scaling.entries.reshape(self.shapes[node])
+        if affine.variance:
+            raise self.graph.refuse("a batch norm before it runs over other than the channels")
+        name = affine.shift or affine.mean or affine.gain or affine.divisor or ""
+        values = self.graph.tensor(name)
+        if affine.divisor:
+            if name not in self.graph.constants:
+                raise self.graph.refuse("it divides by weights that vary within a channel")
+            with np.errstate(all="ignore"):
+                name = self.graph.constant(1 / values).name
+        learned = Learned(sources=(0,), shape=self.shapes[node])
+        folding = Folding(
+            Constant.whole(name, values.shape).picked(entries), (len(entries), entries[0].size)
+        )
+        if affine.mean:
+            minus = Affine(gain=self.graph.constant(-1).name)
+            folding.after = [Scaling(minus, np.zeros(len(entries), np.int64))]
+        kind = Sum if scaling.moves_zero else Multiply
+        constant = self.stack.append(learned, 0, folding=folding)
+        return self._append(kind(sources=(0, 0)), node, constant)
 
     def _count_scalings(self, source: _Result, inputs: int = 0) -> None:
         """Count a source's scalings against the limit: each layer goes through all of them anew."""
         each = max(inputs, prod(self.shapes[source.node]), _LEAST_SCALING)
         self.graph.handle(len(source.pending) * each)
 
-    def _by_channel(self, scalings: list[Scaling], node: int) -> list[Scaling]:
+    def _by_channel(self, scalings: Sequence[Scaling], node: int) -> list[Scaling]:
         """The scalings with one entry for each channel; none if one varies within a channel."""
-        planes = [scaling.entries.reshape(self.shapes[node][0], -1) for scaling in scalings]
+        planes: list[Integers] = [at.entries.reshape(self.shapes[node][0], -1) for at in scalings]
         if any((plane != plane[:, :1]).any() for plane in planes):
             return []
         return [
-            Scaling(scaling.affine, plane[:, 0])
+            Scaling(scaling.affine, plane[:, 0].copy())
             for scaling, plane in zip(scalings, planes, strict=True)
         ]
 
-    def _lay_out(self, node: int, reader: Operation) -> None:
-        """Check the layout that `reader` needs. The input takes the first that a layer asks for."""
-        if reader.reads is None:
-            self.input_is_laid_out |= node == 0 and not (
-                reader.folding or isinstance(reader.action, Scaling)
-            )
-            return
-        if node == 0 and not self.input_is_laid_out:
-            self.shapes[0], self.input_is_laid_out = reader.reads, True
-        if self.shapes[node] != reader.reads:
-            reason = f"it reads a layer of shape {self.shapes[node]} reshaped to {reader.reads}"
-            raise UnsupportedOperation(reader.place, reason)
+    def _lay_out_input(self, reader: Operation, index: int) -> None:
+        """The input takes the first shape that a layer asks for."""
+        if reader.reads and not self.input_is_laid_out:
+            self.shapes[0] = reader.reads[index]
+        takes_any = reader.folding or isinstance(reader.action, Scaling)
+        self.input_is_laid_out |= bool(reader.reads) or not takes_any
 
-    def _append(self, layer: Layer) -> _Result:
-        node = len(self.shapes)
-        self.layers[node] = layer
-        self.shapes.append(layer.output_shape(self.shapes[layer.sources[0]]))
-        return _Result(node, owner=node if isinstance(layer, SumLayer) else None)
+    def _reshaped(self, source: _Result, shape: Shape) -> _Result:
+        layers = moves.reshaping(self.shapes[source.node], shape)
+        return _Result(self._through(layers, source.node), source.pending) if layers else source
+
+    def _through(self, layers: Sequence[Layer], node: int) -> int:
+        for layer in layers:
+            node = self.stack.share(layer, node)
+        return node
+
+    def _append(self, layer: Layer, *sources: int, folding: Folding | None = None) -> _Result:
+        node = self.stack.append(layer, *sources, folding=folding)
+        return _Result(node, owner=node if _sums(layer) else None)
+
+
+def _sums(layer: Layer) -> bool:
+    """Whether the layer ends in a sum that it rescales, so that it can take a ReLU."""
+    return isinstance(layer, SumLayer) or (isinstance(layer, GadgetLayer) and layer.takes_relu)

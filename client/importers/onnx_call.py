@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from covey.client.importers.graph import Constant, Graph, GraphTensor
+from covey.client.importers.folding import Constant
+from covey.client.importers.graph import Graph
 from covey.client.importers.onnx_file import DATA_TYPES, Array, Node
 from covey.client.importers.operations import InvalidModel
+from covey.client.importers.tensors import GraphTensor
 
 _LARGEST_FILL = 1 << 24
 _LONGEST_SETTING = 128  # two numbers for each axis that NumPy allows

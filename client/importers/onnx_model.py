@@ -46,7 +46,7 @@ def import_onnx(file: OnnxFile) -> FloatModel:
         shape = ", ".join(str(size or "?") for size in file.shape)
         raise InvalidModel(f"the input has shape [{shape}]; it needs a batch, then fixed sizes")
     _check_whole_numbers(file)
-    graph = Graph(file.shape[1:], batch=file.shape[0] or 1)
+    graph = Graph(file.shape[1:], file.shape[0] or 1, weights=file.size // 4)
     known: dict[str, Any] = {"": None, **file.initializers, file.input: graph.input}
     allowance = _Allowance(graph, file.size)
     for node in file.nodes:
@@ -84,7 +84,9 @@ def _evaluate(call: Call) -> Any:
     if kind in RESHAPES:
         shape = RESHAPES[kind](call)
         return (
-            np.reshape(call.inputs[0], shape) if is_constant else call.graph.reshape(call.x, shape)
+            np.reshape(call.inputs[0], shape)
+            if is_constant
+            else call.graph.batch_first(call.graph.reshape(call.x, shape))
         )
     if is_constant and kind in ON_CONSTANTS:
         with np.errstate(all="ignore"):

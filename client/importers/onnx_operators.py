@@ -6,10 +6,10 @@ from math import prod
 
 import numpy as np
 
-from covey.client.importers.folding import Affine
-from covey.client.importers.graph import Constant, GraphTensor
+from covey.client.importers.folding import Affine, Constant
 from covey.client.importers.onnx_call import Call, cast
 from covey.client.importers.onnx_file import DATA_TYPES
+from covey.client.importers.tensors import GraphTensor
 from covey.client.importers.windows import Padding, Sliding
 from covey.prover.layers.functions import SELU, erf
 
@@ -85,9 +85,9 @@ def _pad(call: Call) -> GraphTensor:
     adds_zeros = call.attribute("mode", "constant") == "constant" and not np.any(
         call.setting(2, "value")
     )
-    if edges.any() and (not adds_zeros or edges[:, :2].any() or edges.min() < 0):
+    if edges.any() and (not adds_zeros or edges[:, 0].any()):
         raise call.graph.refuse("only zeros can be added, around the spatial axes")
-    return call.graph.pad(call.x, edges[:, 2:].ravel().tolist())
+    return call.graph.pad(call.x, edges[:, 1:].T.tolist())
 
 
 def _check_mode(call: Call, *, trains: bool) -> None:
@@ -112,7 +112,7 @@ def _dropout(call: Call) -> GraphTensor:
 def _arithmetic(sign: str, call: Call) -> GraphTensor:
     first, second = call.operand(0), call.operand(1)
     if isinstance(second, Constant):
-        second = Constant(second.name, call.aligned(second.shape))
+        second = second.reshaped(call.aligned(second.shape))
     return call.graph.arithmetic(sign, first, second)
 
 
@@ -139,7 +139,7 @@ def _bound(call: Call) -> float | None:
 
 def _power(call: Call) -> GraphTensor:
     exponent = _scalar(call, 1) or 0.0
-    return call.graph.fragment(call.x, lambda x: np.asarray(x**exponent))
+    return call.graph.power(call.x, exponent)
 
 
 def _activation(name: str, **defaults: float) -> Callable[[Call], GraphTensor]:
@@ -183,7 +183,9 @@ OPERATORS: dict[str, Callable[[Call], GraphTensor]] = {
     "BatchNormalization": _batch_norm,
     "Dropout": _dropout,
     "Cast": lambda call: cast(call, np.dtype(DATA_TYPES[call.attribute("to")][0])),
-    "Transpose": lambda call: call.graph.transpose(call.x, call.attribute("perm", [-1])),
+    "Transpose": lambda call: call.graph.batch_first(
+        call.graph.rearrange(call.x, partial(np.transpose, axes=call.attribute("perm")))
+    ),
     "Add": partial(_arithmetic, "+"),
     "Sub": partial(_arithmetic, "-"),
     "Mul": partial(_arithmetic, "*"),
@@ -211,6 +213,6 @@ OPERATORS: dict[str, Callable[[Call], GraphTensor]] = {
     "Mish": _activation("mish"),
     "Abs": _activation("abs"),
     "Gelu": _gelu,
-    "Erf": lambda call: call.graph.fragment(call.x, erf),
+    "Erf": lambda call: call.graph.fragment(erf, call.x),
     "Pow": _power,
 }

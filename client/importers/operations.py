@@ -4,18 +4,22 @@ from dataclasses import dataclass
 from enum import Enum
 
 from covey.client.importers.folding import Folding, Scaling
+from covey.prover.constraints.builder import Integers
 from covey.prover.errors import CoveyError
 from covey.prover.layers.base import Shape
 from covey.prover.layers.functions import FORMULAS, Floats, Pointwise
 from covey.prover.network.architecture import Layer
 
 SUPPORTED = (
-    "dense layers, 1-D and 2-D convolutions, max and average pooling, zero padding, batch norm, "
-    "residual addition, arithmetic with constants, reshaping, dropout, a final softmax, "
-    f"and the activations relu, {', '.join(FORMULAS)}"
+    "dense layers, 1-D and 2-D convolutions, embeddings, attention, max and average pooling, zero "
+    "padding, batch, layer, RMS and group norm, sums, products, concatenation, slicing, reshaping, "
+    "dropout, a final softmax or threshold, "
+    f"and the activations relu, prelu, {', '.join(FORMULAS)}"
 )
 
 RANKING = "softmax or arg max"
+# The inputs of a model of text, in the order in which they are the rows of Covey's one input.
+TOKEN_INPUTS = "input_ids", "attention_mask", "token_type_ids"
 
 
 class InvalidModel(CoveyError):
@@ -25,7 +29,8 @@ class InvalidModel(CoveyError):
 class UnsupportedOperation(InvalidModel):
     def __init__(self, place: str, reason: str = "") -> None:
         super().__init__(
-            f"{place} is not supported{reason and ': '}{reason}. Covey supports {SUPPORTED}"
+            f"{place} is not supported{reason and ': '}{reason}. Change the model there, and "
+            f"export it again. Covey supports {SUPPORTED}"
         )
 
 
@@ -42,12 +47,33 @@ class Refusal:
     reason: str = ""
 
 
-Action = Marker | Refusal | Pointwise | Scaling | Layer
+@dataclass(frozen=True)
+class Above:
+    """A comparison with a threshold."""
+
+    threshold: float
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """Keeps some of its source's outputs, in their order."""
+
+    cells: Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Move:
+    """Gives its source's outputs in another order, as channels, height and width."""
+
+    cells: Integers
+
+
+Action = Marker | Refusal | Above | Cut | Move | Pointwise | Scaling | Layer
 
 
 @dataclass(eq=False)
 class Operation:
-    """One operation. A layer in `action` has no sources yet, and needs them laid out as `reads`.
+    """An operation with `size` outputs. A layer in `action` needs sources shaped as `reads`.
 
     Where the result is a pointwise function of an earlier operation, `curve` holds that operation
     and the function's values on a fixed grid.
@@ -56,6 +82,15 @@ class Operation:
     action: Action
     sources: tuple["Operation", ...]
     place: str
-    reads: Shape | None = None
+    size: int
+    reads: tuple[Shape, ...] = ()
     folding: Folding | None = None
     curve: tuple["Operation", Floats] | None = None
+
+    @property
+    def is_input(self) -> bool:
+        """Whether it gives the model's input, or a part of it."""
+        operation = self
+        while isinstance(operation.action, Cut | Move):
+            operation = operation.sources[0]
+        return operation.action is Marker.INPUT

@@ -1,28 +1,31 @@
-"""Reading a `torch.nn.Module`, and writing merged neurons back into it.
+"""Reading a `torch.nn.Module`, and writing merged neurons back into it."""
 
-The module runs once on a real batch while its calls are recorded. Unlike symbolic tracing, that
-follows any Python which depends on shapes alone.
-"""
-
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+import inspect
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
-from covey.client.importers.graph import Constant, Graph, GraphTensor
+from covey.client.importers.graph import Graph
 from covey.client.importers.lowering import Network, lower
-from covey.client.importers.operations import InvalidModel
-from covey.client.importers.torch_calls import CALLS, QUESTIONS, RESHAPES
+from covey.client.importers.operations import TOKEN_INPUTS, InvalidModel
+from covey.client.importers.tensors import Activation, GraphTensor
+from covey.client.importers.torch_recorder import Recorder, named_tensors
+from covey.prover.layers.attention import Attention
 from covey.prover.layers.functions import Floats
 from covey.prover.layers.input import Input
 from covey.prover.network.architecture import Architecture
+from covey.prover.network.encoding import as_planes
 from covey.prover.network.float_model import FloatModel
+from covey.prover.network.precision import is_plain
 
 _BATCH = 3  # not 1, which `squeeze` would take away
+_TOLERANCE = 2e-3  # of the largest logit, between the module and the network
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +44,12 @@ class TracedModule:
     def frozen_layers(self, module: nn.Module) -> tuple[bool, ...]:
         """For each linear layer, whether training leaves its weights as they are."""
         learned = _learned(module)
-        return tuple(folding.weight not in learned for folding in self.network.foldings)
+        return tuple(folding.weight.name not in learned for folding in self.network.foldings)
 
     def write(self, module: nn.Module, model: FloatModel) -> None:
         """Make the module compute `model`, as far as it can with its frozen tensors unchanged."""
         known = {**self.network.constants, **_arrays(module)}
-        learned = _learned(module)
+        learned, tensors = _learned(module), named_tensors(module)
         statistics = {
             name
             for prefix, part in module.named_modules()
@@ -54,38 +57,132 @@ class TracedModule:
             for name, _ in part.named_buffers(prefix, recurse=False)
         }
         changed: dict[str, Floats] = {}
-        for folding, neurons in zip(self.network.foldings, model.neurons, strict=True):
-            changed |= folding.unfold(neurons, known, learned, statistics)
-        tensors = _tensors(module)
+        pairs = zip(self.network.foldings, model.neurons, strict=True)
+        # A norm's gain may be a layer and be folded into others too, so such layers come first.
+        for folding, neurons in sorted(pairs, key=lambda pair: pair[0].weight.name in tensors):
+            changed |= folding.unfold(neurons, known | changed, learned, statistics)
         with torch.no_grad():
             for name, values in changed.items():
                 tensors[name].copy_(torch.from_numpy(values).reshape(tensors[name].shape))
 
 
 def trace_module(
-    module: nn.Module, encoding: Input, sample_shape: Sequence[int] | None = None
+    module: nn.Module,
+    encoding: Input,
+    sample_shape: Sequence[int] | None = None,
+    *,
+    full_kernels: bool = False,
 ) -> TracedModule:
-    """Find a module's layers. `sample_shape` is one input's shape, by default the encoding's."""
-    channels, height, width = encoding.shape
+    """Find a module's layers. `sample_shape` is one input's shape, by default the encoding's.
+
+    With `full_kernels`, groups and dilation become zero weights, as in files of version 1.
+    """
+    channels, height, width = encoding.real_shape
     if sample_shape is None:
         sample_shape = [channels, height, width][: 1 if width == height == 1 else 3]
         sample_shape = [channels, width] if height == 1 < width else sample_shape
-    graph = Graph(sample_shape, _BATCH)
+    graph, logits, _ = _record(module, sample_shape, is_final=False)
+    return TracedModule(lower(graph, logits, encoding, full_kernels=full_kernels))
+
+
+def import_module(module: nn.Module, sample_shape: Sequence[int]) -> FloatModel:
+    """Read a module as it is now. Unlike a trace, it may compute its weights as it runs."""
+    graph, logits, like = _record(module, sample_shape, is_final=True)
+    model = lower(graph, logits, Input(shape=as_planes(sample_shape))).fold(_arrays(module))
+    if not is_plain(model.architecture.input, model.architecture.layers):
+        _compare(module, model, like)
+    return model
+
+
+def _record(
+    module: nn.Module, shape: Sequence[int], *, is_final: bool
+) -> tuple[Graph, GraphTensor, Tensor]:
+    """Run the module on real numbers or else on tokens. Gives its graph, logits and input."""
     like = next(module.parameters(), torch.empty(0))
-    x = torch.zeros(_BATCH, *sample_shape, dtype=like.dtype, device=like.device)
-    recorder = _Recorder(graph, module, x)
-    try:
-        with torch.no_grad(), _evaluating(module), recorder.following(module), recorder:
-            output = module(x)
-    except (RuntimeError, ValueError, IndexError) as error:
+    kinds = [torch.int64] if _token_arguments(module, shape) else [like.dtype]
+    if any(isinstance(part, nn.Embedding) for part in module.modules()):
+        kinds = [*dict.fromkeys([*kinds, torch.int64])]
+    bits = np.random.default_rng(0).integers(2, size=(_BATCH, *shape))
+    bits[..., :1] = 1  # as a mask, they leave each query a key
+    arrays, errors = _arrays(module), []
+    for kind in kinds:
+        graph = Graph(shape, _BATCH, sum(found.size for found in arrays.values()), arrays)
+        x = torch.tensor(bits, dtype=kind, device=like.device)
+        recorder = Recorder(graph, module, x, keeps_computed=is_final)
+        try:
+            with torch.no_grad(), _evaluating(module), recorder.following(module), recorder:
+                output = _run(module, x)
+        except (RuntimeError, ValueError, IndexError, TypeError) as error:
+            errors.append(error)
+            continue
+        if not isinstance(logits := recorder.meaning(output), Activation):
+            raise InvalidModel("the model must return a tensor of logits, computed from its input")
+        if _predicts_next_token(graph, logits):
+            logits = graph.rearrange(logits, lambda cells: cells[:, -1])
+        return graph, graph.batch_first(logits), x
+    raise InvalidModel(
+        f"the model does not run on inputs of shape {tuple(shape)}: {errors[-1]}"
+    ) from errors[-1]
+
+
+def _token_arguments(module: nn.Module, shape: Sequence[int]) -> list[str]:
+    """The arguments of `forward` that take the rows of an input, if it does not take it whole."""
+    parameters = inspect.signature(module.forward).parameters
+    rows = prod(shape[:-1])
+    if TOKEN_INPUTS[0] in parameters:
+        names = [name for name in TOKEN_INPUTS if name in parameters]
+        if len(shape) > 2 or rows > len(names):
+            raise InvalidModel(
+                f"the model takes shape (tokens,) or up to {len(names)} rows of tokens, for "
+                f"{', '.join(names)}; not {tuple(shape)}"
+            )
+        return names[:rows]
+    required = [
+        name
+        for name, found in parameters.items()
+        if found.default is found.empty and found.kind is found.POSITIONAL_OR_KEYWORD
+    ]
+    return required if len(shape) == 2 and len(required) == rows > 1 else []
+
+
+def _run(module: nn.Module, x: Tensor) -> Any:
+    if names := _token_arguments(module, x.shape[1:]):
+        output = module(**dict(zip(names, x.unbind(1) if x.ndim > 2 else [x], strict=True)))
+    else:
+        output = module(x)
+    return getattr(output, "logits", output)
+
+
+def _predicts_next_token(graph: Graph, logits: Activation) -> bool:
+    """Whether it is a language model, with logits at each token, of which the last one's count."""
+    actions = (operation.action for operation in graph.operations)
+    is_causal = any(isinstance(action, Attention) and action.causal for action in actions)
+    return is_causal and graph.full_shape(logits)[2:] == (graph.vocabulary,)
+
+
+def _compare(module: nn.Module, model: FloatModel, like: Tensor) -> None:
+    """Refuse a network that differs from the module on inputs other than the recorded ones."""
+    random, shape = np.random.default_rng(1), (2, *like.shape[1:])
+    if vocabulary := model.architecture.input.vocabulary:
+        samples = random.integers(1, vocabulary, shape).astype(np.float32)
+        samples.reshape(2, -1, shape[-1])[:, 1:] = 1  # masks and kinds of token
+        samples[0, ..., shape[-1] // 2 + 1 :] = 0
+    else:
+        samples = random.random(shape, np.float32)
+    with torch.no_grad(), _evaluating(module):
+        output = _run(module, torch.from_numpy(samples).to(like)).float().cpu().numpy()
+    logits = model.logits(samples)
+    output, slack = output.reshape(2, -1)[:, -logits.shape[1] :], _TOLERANCE * np.abs(logits).max()
+    if model.ending:  # which keeps only the order of the classes
+        chosen = np.take_along_axis(output, logits.argmax(axis=1)[:, None], axis=1)
+        differs = (chosen[:, 0] < output.max(axis=1) - slack).any()
+    else:
+        differs = np.abs(output - logits).max() > slack + 1e-5
+    if differs:
         raise InvalidModel(
-            f"the model does not run on inputs of shape {tuple(sample_shape)}: {error}"
-        ) from error
-    if not isinstance(output, Tensor) or not isinstance(
-        logits := recorder.meaning(output), GraphTensor
-    ):
-        raise InvalidModel("the model must return one tensor of logits, computed from its input")
-    return TracedModule(lower(graph, logits, encoding))
+            "the module gives other outputs than its recorded calls do. Use it in 32-bit floats, "
+            "and take out any branch on the input's values"
+        )
 
 
 def is_frozen(layer: nn.Module) -> bool:
@@ -97,12 +194,10 @@ def _learned(module: nn.Module) -> set[str]:
     return {name for name, parameter in module.named_parameters() if parameter.requires_grad}
 
 
-def _tensors(module: nn.Module) -> dict[str, Tensor]:
-    return dict([*module.named_parameters(), *module.named_buffers()])
-
-
 def _arrays(module: nn.Module) -> dict[str, Floats]:
-    return {name: found.detach().float().cpu().numpy() for name, found in _tensors(module).items()}
+    return {
+        name: found.detach().float().cpu().numpy() for name, found in named_tensors(module).items()
+    }
 
 
 @contextmanager
@@ -114,100 +209,3 @@ def _evaluating(module: nn.Module) -> Iterator[None]:
     finally:
         for part, training in modes:
             part.training = training
-
-
-def _leaves(arguments: Any) -> Iterator[Tensor]:
-    if isinstance(arguments, Tensor):
-        yield arguments
-    elif isinstance(arguments, list | tuple):
-        for part in arguments:
-            yield from _leaves(part)
-
-
-class _Recorder(TorchFunctionMode):
-    """Describes each torch call to the graph. It knows tensors by id, so it keeps them alive."""
-
-    def __init__(self, graph: Graph, module: nn.Module, x: Tensor) -> None:
-        super().__init__()
-        self.graph = graph
-        self.values = {id(x): (x, x._version, graph.input)}
-        self.names = {id(found): (found, name) for name, found in _tensors(module).items()}
-        self.computed: dict[int, Tensor] = {}  # from the module's tensors, without the input
-        self.path: list[str] = []
-
-    @contextmanager
-    def following(self, module: nn.Module) -> Iterator[None]:
-        """Keep track of the submodule that is running, for messages."""
-
-        def leave(*_: Any) -> None:
-            self.path.pop()
-
-        with ExitStack() as hooks:
-            for name, part in module.named_modules():
-                label = f"{name} ({type(part).__name__})" if name else type(part).__name__
-                enter = part.register_forward_pre_hook(lambda *_, at=label: self.path.append(at))
-                hooks.enter_context(enter)
-                hooks.enter_context(part.register_forward_hook(leave))
-            yield
-
-    def meaning(self, argument: Any) -> Any:
-        if not isinstance(argument, Tensor):
-            return argument
-        if id(argument) in self.values:
-            _, version, value = self.values[id(argument)]
-            if version != argument._version:
-                raise self.graph.refuse("its operand was changed in place through a view")
-            return value
-        if id(argument) in self.names:
-            return Constant(self.names[id(argument)][1], tuple(argument.shape))
-        if id(argument) in self.computed:
-            raise self.graph.refuse("its weights are computed while the model runs")
-        return self.graph.constant(argument.float().cpu().numpy())
-
-    def __torch_function__(
-        self,
-        func: Callable[..., Any],
-        _types: Any,
-        args: Sequence[Any] = (),
-        kwargs: Mapping[str, Any] | None = None,
-    ) -> Any:
-        kwargs = kwargs or {}
-        # A property arrives as its descriptor's `__get__`.
-        source: Any = getattr(func, "__self__", func) if func.__name__ == "__get__" else func
-        name = source.__name__.strip("_")
-        operands = [id(found) for found in _leaves([*args, *kwargs.values()])]
-        if name in QUESTIONS:
-            return func(*args, **kwargs)
-        if not any(operand in self.values for operand in operands):
-            result = func(*args, **kwargs)
-            self._note_constant(name, operands, result)
-            return result
-
-        self.graph.place = f"{name} in {self.path[-1] if self.path else 'the model'}"
-        if name not in CALLS and name not in RESHAPES:
-            raise self.graph.refuse()
-        given = [self.meaning(found) for found in args]
-        named = {key: self.meaning(found) for key, found in kwargs.items()}
-        if "input" in named:
-            given.insert(0, named.pop("input"))
-        result = func(*args, **kwargs)
-        value = self._describe(name, given, named, result)
-        self.values[id(result)] = result, result._version, value
-        return result
-
-    def _describe(
-        self, name: str, given: list[Any], named: dict[str, Any], result: Any
-    ) -> GraphTensor:
-        if not (isinstance(result, Tensor) and result.is_floating_point()):
-            raise self.graph.refuse("it does not give one tensor of floats")
-        try:
-            value = given[0] if name in RESHAPES else CALLS[name](self.graph, *given, **named)
-            return self.graph.reshape(value, result.shape)
-        except (TypeError, AttributeError) as error:
-            raise self.graph.refuse("it is called with other arguments than Covey knows") from error
-
-    def _note_constant(self, name: str, operands: list[int], result: Any) -> None:
-        if name in RESHAPES and operands[0] in self.names:
-            self.names[id(result)] = result, self.names[operands[0]][1]
-        elif any(operand in self.names or operand in self.computed for operand in operands):
-            self.computed |= {id(found): found for found in _leaves(result)}

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING
 from covey.client.standalone.framing import InvalidFile
 from covey.client.standalone.inputs import InputFormat
 from covey.prover import formats
-from covey.prover.layers.input import Input
-from covey.prover.network.encoding import as_planes
 from covey.prover.network.float_model import FloatModel
 
 if TYPE_CHECKING:
@@ -38,8 +36,10 @@ class Model:
 
     @classmethod
     def from_module(cls, module: "nn.Module", shape: Sequence[int]) -> "Model":
-        """Read a torch module. `shape` is one input's, without the batch."""
-        from covey.client.importers.torch_module import trace_module
+        """Read a torch module. `shape` is one input's, without the batch.
 
-        traced = trace_module(module, Input(shape=as_planes(shape)), shape)
-        return cls(traced.read(module), InputFormat(tuple(shape)))
+        A model of text takes `(tokens,)`, or `(2, tokens)` for ids and their attention mask.
+        """
+        from covey.client.importers.torch_module import import_module
+
+        return cls(import_module(module, shape), InputFormat(tuple(shape)))

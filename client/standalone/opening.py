@@ -16,6 +16,7 @@ from covey.prover.files import write_private
 from covey.prover.kzg.srs import Srs
 from covey.prover.network.float_model import FloatModel
 from covey.prover.network.model import IntegerModel
+from covey.prover.network.precision import is_plain
 from covey.prover.proof.commitments import ModelOpening, commit_model
 from covey.prover.proof.stored_model import decode_opening, encode_opening
 
@@ -46,7 +47,12 @@ class Opening:
             list(theirs.by_node),
         ):
             return False
-        pairs = zip(ours.neurons, theirs.neurons, strict=True)
+        neurons = theirs.neurons
+        if is_plain(ours.architecture.input, ours.architecture.layers):
+            from covey.client.importers.stack import with_full_kernels
+
+            neurons = with_full_kernels(theirs)  # as release 0.1.0 read groups and dilation
+        pairs = zip(ours.neurons, neurons, strict=True)
         return all(a.shape == b.shape and np.allclose(a, b, rtol=1e-6, atol=1e-9) for a, b in pairs)
 
     def save(self, path: Path | str) -> None:

@@ -15,7 +15,7 @@ from PIL import Image
 from covey.client import api
 from covey.client.base.settings import parse_section
 from covey.client.data.sources import read_data
-from covey.client.importers import graph
+from covey.client.importers import recording
 from covey.client.project.config import parse_config
 from covey.client.project.manifest import Manifest, PublicManifest
 from covey.client.standalone.framing import join, split
@@ -187,7 +187,7 @@ def test_onnx_constants_that_add_up(repeated, tmp_path):
     ids=["Mul", "Add", "Flatten", "MaxPool", "AveragePool", "Pad"],
 )
 def test_onnx_activations_that_add_up(repeated, tmp_path, monkeypatch):
-    monkeypatch.setattr(graph, "MAX_HANDLED", 1 << 22)
+    monkeypatch.setattr(recording, "MAX_HANDLED", 1 << 22)
     nodes = [
         node("Transpose", "x", "turned", perm=[0, 1, 3, 2]),
         node("GlobalMaxPool", "x", "small"),

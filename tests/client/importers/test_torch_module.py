@@ -109,9 +109,9 @@ def through_a_view(net, x):
 @pytest.mark.parametrize(
     ("forward", "cause"),
     [
-        (lambda net, x: net.norm(net.layer(x)), r"layer_norm in norm \(LayerNorm\) is not"),
-        (lambda net, x: torch.cat([net.layer(x), x], 1), "cat in Written is not"),
-        (lambda net, x: net.layer(x) * x, "both of its operands"),
+        (lambda net, x: net.memory(x)[0], r"gru in memory \(GRU\) is not"),
+        (lambda net, x: net.layer(x) / x, "divides by a value"),
+        (lambda net, x: net.layer(x)[:, [0, 1, 5]], "not evenly spaced"),
         (lambda net, x: net.layer(x.softmax(1)), "may only end the model"),
         (lambda net, x: net.layer(x).softmax(0), "does not run over"),
         (lambda net, x: net.layer(x) if x.mean(0)[0] > 0 else x, "over the batch"),
@@ -122,7 +122,7 @@ def through_a_view(net, x):
     ],
 )
 def test_refuses_with_name_place_and_what_is_supported(forward, cause):
-    module = zoo.Written(forward, layer=nn.Linear(9, 9), norm=nn.LayerNorm(9))
+    module = zoo.Written(forward, layer=nn.Linear(9, 9), memory=nn.GRU(9, 3))
     with pytest.raises(UnsupportedOperation, match=f"{cause}.*Covey supports dense"):
         trace(module, zoo.TABLE)
 
