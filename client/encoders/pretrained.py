@@ -12,6 +12,7 @@ from covey.client.encoders.encoder import BatchEncoder, Encoder, EncoderError, b
 from covey.client.encoders.model_files import PATTERNS, ModelFiles
 
 _OFFLINE: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
+_WEIGHTS: dict[str, Any] = {"use_safetensors": True, "dtype": "float32"}
 # Resizing brings the short side to the model's size, so a thin strip would take gigabytes.
 _LONGEST_ASPECT = 100
 _IMAGES_ON_A_CPU = 4  # a third faster than 32, whose activations do not fit its cache
@@ -71,8 +72,7 @@ def _for_text(folder: str) -> tuple[Any, BatchEncoder]:
     """The model's own pooling or, for a plain transformer, sentence-transformers' default."""
     from sentence_transformers import SentenceTransformer
 
-    weights = {"use_safetensors": True, "dtype": "float32"}
-    model = SentenceTransformer(folder, device="cpu", model_kwargs=weights, **_OFFLINE)
+    model = SentenceTransformer(folder, device="cpu", model_kwargs={**_WEIGHTS}, **_OFFLINE)
     logger.info("The encoder reads at most the first %s tokens of a text.", model.max_seq_length)
     return model, lambda texts: model.encode(list(texts), show_progress_bar=False)
 
@@ -80,12 +80,15 @@ def _for_text(folder: str) -> tuple[Any, BatchEncoder]:
 def _for_images(folder: str) -> tuple[Any, BatchEncoder]:
     """The model's pooled output or, if it has no trained one, its first token."""
     import torch
-    from transformers import AutoImageProcessor, AutoModel
+    from transformers import AutoConfig, AutoImageProcessor, AutoModel
 
     # The default backend depends on what is installed, and resizes differently.
     processor = AutoImageProcessor.from_pretrained(folder, backend="pil", **_OFFLINE)
+    config = AutoConfig.from_pretrained(folder, **_OFFLINE)
+    # timm saves the size of its classifier here, and transformers then fails to leave that out.
+    (getattr(config, "model_args", None) or {}).pop("num_classes", None)
     model, loading = AutoModel.from_pretrained(
-        folder, use_safetensors=True, dtype="float32", output_loading_info=True, **_OFFLINE
+        folder, config=config, output_loading_info=True, **_WEIGHTS, **_OFFLINE
     )
     has_pooler = not any("pooler" in key for key in loading["missing_keys"])
     forward = getattr(model, "get_image_features", model)  # as CLIP has, beside one for text
