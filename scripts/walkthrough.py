@@ -4,9 +4,12 @@ import json
 import re
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
+
+import tomlkit
 
 from covey.client.devnet.process import free_port, tethered
 from scripts.toolchain.environment import ROOT
@@ -16,7 +19,17 @@ class WalkthroughFailed(Exception):
     """A documented command did not do what its page says."""
 
 
-def follow_walkthroughs(folder: Path, environment: Mapping[str, str]) -> None:
+@dataclass(frozen=True)
+class OutsideChain:
+    """A chain in place of `covey chain`, and a way to give an account ether there."""
+
+    url: str
+    fund: Callable[[str], object]
+
+
+def follow_walkthroughs(
+    folder: Path, environment: Mapping[str, str], outside: OutsideChain | None = None
+) -> None:
     """One organizer in `clinic` and two parties in `a` and `b`, with the `covey` on PATH."""
     init, setup, chain, deploy, invite, admit, organize, check = _blocks_of("organizer.md")
     unpack, check_site, take_part, export = _blocks_of("party.md")
@@ -24,7 +37,7 @@ def follow_walkthroughs(folder: Path, environment: Mapping[str, str]) -> None:
     shared = {
         **environment,
         "COVEY_PASSPHRASE": "a passphrase",
-        "COVEY_URL": f"http://127.0.0.1:{port}",
+        "COVEY_URL": outside.url if outside else f"http://127.0.0.1:{port}",
         "INVITATION": str(folder / "invitation.tar"),
     }
 
@@ -43,11 +56,19 @@ def follow_walkthroughs(folder: Path, environment: Mapping[str, str]) -> None:
 
         run(init, folder)
         run(setup, clinic)
-        start(chain.replace("&", f"--listen 127.0.0.1:{port}"), clinic)
+        if outside:
+            outside.fund(run("covey key address", clinic))
+            _meet_at_organizer(clinic / "covey.toml", port)
+        else:
+            start(chain.replace("&", f"--listen 127.0.0.1:{port}"), clinic)
         run(deploy, clinic)
         run(invite, clinic)
         parties = [run(unpack, home) for home in homes]
-        run(check_site, homes[0], DATA=str(clinic / "data" / "sample-party-1.csv"))
+        if outside:
+            for party in parties:
+                outside.fund(party)
+        else:  # An organizer's meeting point answers only once `covey organizer` runs.
+            run(check_site, homes[0], DATA=str(clinic / "data" / "sample-party-1.csv"))
         run(admit, clinic, ADDRESSES=" ".join(parties))
         members = [start(organize, clinic)] + [
             start(take_part, home, DATA=str(clinic / "data" / f"sample-party-{number}.csv"))
@@ -60,8 +81,16 @@ def follow_walkthroughs(folder: Path, environment: Mapping[str, str]) -> None:
         status = json.loads(run("covey status --json", homes[0]))
         if (status["phase"], status["members"]) != ("finished", parties):
             raise WalkthroughFailed(f"the federation ended as {status}")
+        if sorted(status["scores"]) != sorted(parties):
+            raise WalkthroughFailed(f"the status has the scores {status['scores']}")
         run(check, clinic)
         run(export, homes[0])
+
+
+def _meet_at_organizer(config: Path, port: int) -> None:
+    settings = tomlkit.parse(config.read_text())
+    settings["meeting"] = {"url": f"https://127.0.0.1:{port}", "listen": f"127.0.0.1:{port}"}
+    config.write_text(tomlkit.dumps(settings))
 
 
 def _blocks_of(page: str) -> list[str]:

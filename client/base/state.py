@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -136,7 +137,8 @@ class StateFolder(StateReader):
             return content
 
     def remove(self, name: str) -> None:
+        """Remove a file, or a folder with all that it holds."""
         path = self._locate(name)
         if path.exists():
-            path.unlink()
+            (shutil.rmtree if path.is_dir() else Path.unlink)(path)
             sync_folder(path.parent)

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
@@ -29,6 +30,7 @@ _GAS_HEADROOM = 200_000
 _TRIES = 4
 _STUCK_SECONDS = 45.0
 _REORG_MARGIN = 16
+_ROUNDS_IN_JOURNAL = 5
 # Ganache counts no waiting transaction in the pending nonce; "replaced" is how it tells of one.
 _PASSING_REFUSALS = ("underpriced", "base fee", "basefee", "txpool is full", "replaced")
 
@@ -50,6 +52,7 @@ class Sender:
         self._lock = threading.RLock()
         self._journal = Journal(state, f"transactions/{_network(chain, state)}-{self.address}")
         self._is_fit = False
+        self._round_nonces = deque[int](maxlen=_ROUNDS_IN_JOURNAL)
         chain.on_reorg.append(self._resend_unmined)
 
     def send(self, key: str, function: ContractFunction, gas: int | None = None) -> TxReceipt:
@@ -67,6 +70,15 @@ class Sender:
         with self._lock:
             for entry in self._journal.from_nonce(self._nonce(hex(self.chain.head().number))):
                 self._settle(entry)
+
+    def begin_round(self) -> None:
+        """Drop from the journal what was confirmed some rounds ago. Those keys never come again."""
+        with self._lock:
+            self._round_nonces.append(self._nonce(hex(self.chain.head().number)))
+            if len(self._round_nonces) == _ROUNDS_IN_JOURNAL:
+                for entry in self._journal.from_nonce(0):
+                    if entry.nonce < self._round_nonces[0]:
+                        self._journal.forget(entry)
 
     def deploy(self, key: str, contract: str | Artifact, *arguments: Any) -> Contract:
         artifact = as_artifact(contract)

@@ -101,5 +101,5 @@ def _spare_last_collection() -> None:
 @click.version_option(package_name="covey")
 def main() -> None:
     """Federated learning for organisations that do not trust each other."""
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("covey").setLevel(logging.INFO)

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import click
 
@@ -16,7 +16,7 @@ from covey.client.run.observer import watch
 @project_options
 @json_option
 def command(project: Project, as_json: bool) -> None:
-    """Show the round, its phase and deadline, and who is awaited. Needs no key."""
+    """Show the round, its phase and deadline, who is awaited, and the scores. Needs no key."""
     observer = watch(project)
     progress = observer.status()
     facts = {"contract": observer.address, "protocol": observer.protocol, **asdict(progress)}
@@ -26,6 +26,7 @@ def command(project: Project, as_json: bool) -> None:
         return
     del facts["time"], facts["over"]
     facts["deadline"] = _deadline(progress)
+    facts["scores"] = [f"{who}  {its:.3f}" for who, its in progress.scores.items()] or "none yet"
     width = max(map(len, facts)) + 2
     for name, value in facts.items():
         lines = (value or ["nobody"]) if isinstance(value, list) else [value]
@@ -35,7 +36,5 @@ def command(project: Project, as_json: bool) -> None:
 def _deadline(progress: Progress) -> str:
     if progress.deadline is None:
         return "none"
-    left = progress.deadline - progress.time
     moment = datetime.fromtimestamp(progress.deadline, UTC)
-    when = f"in {timedelta(seconds=left)}" if left >= 0 else "passed"
-    return f"{moment:%Y-%m-%d %H:%M:%S} UTC ({when})"
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC ({progress.time_left})"

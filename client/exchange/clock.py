@@ -26,6 +26,7 @@ class Clock:
     def play_rounds(self, play: Callable[[int], None]) -> ExchangeStatus:
         """Call `play` for the current round and each later one, until the federation ends."""
         while not (status := self._contract.status()).over:
+            self._sender.begin_round()
             try:
                 play(status.round)
             except OutOfRound as reason:

@@ -14,6 +14,7 @@ from covey.client.federation.member import Consent, Member
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
 from covey.client.report.page import Element
+from covey.coalition.score import MILLION
 from covey.prover.errors import CoveyError
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ def run_party(member: Member, consent: Consent) -> None:
 def progress(chain: Chain, address: str) -> Progress:
     contract = ExchangeContract(chain, address)
     status = contract.status()
+    scores = (contract.round(number).scores for number in range(status.round, 0, -1))
     return Progress(
         round=status.round,
         phase=status.phase.name.lower(),
@@ -75,6 +77,7 @@ def progress(chain: Chain, address: str) -> Progress:
             "batches_left": status.batches_left,
             "closing": status.closing,
         },
+        scores={party: score / MILLION for party, score in next(filter(None, scores), {}).items()},
     )
 
 

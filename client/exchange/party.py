@@ -1,12 +1,14 @@
 """A party of the exchange protocol. Each step asks the chain and the disk whether it is done."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
 
 from covey.client.base.background import end_in_time, in_background
 from covey.client.base.settings import InvalidConfig
+from covey.client.exchange import old_rounds
 from covey.client.exchange.batches import BlindedBatch, WrongBatch, file_size
 from covey.client.exchange.checkpoint import Checkpoint, SavePoint, stored_opening
 from covey.client.exchange.clock import Clock, OutOfRound
@@ -23,9 +25,10 @@ from covey.client.exchange.records import (
     Stage,
 )
 from covey.client.exchange.slices import send_slices
-from covey.client.exchange.swap import Mate, Swap, SwapRound
+from covey.client.exchange.swap import Fetched, Mate, Swap, SwapRound
 from covey.client.federation.architecture import as_committed, without_scales
 from covey.client.federation.member import Consent, Member, NotJoined
+from covey.client.federation.own_rounds import note_round
 from covey.client.peers.store import digest_of
 from covey.client.project.data import party_examples
 from covey.client.project.federation_model import initial_model
@@ -108,7 +111,16 @@ class Party:
     swap: Swap
 
     def play_round(self, number: int) -> None:
+        try:
+            self._play(number)
+        except OutOfRound as reason:
+            note_round(self.member.state, number, outcome=str(reason))
+            raise
+
+    def _play(self, number: int) -> None:
         contract, sender = self.contract, self.member.sender
+        if old_rounds.is_forgotten(self.member.state, number):
+            raise OutOfRound("the chain has gone back to a round that this party played long ago")
         self.swap.withdraw()
         self.inbox.await_nothing()
 
@@ -123,6 +135,9 @@ class Party:
         opening = self._committed_opening(record)
         if is_due:
             self._prove(record, opening, data)
+            # Only now, since an export needs the last model that was scored.
+            kept = range(number + 1 - self.member.project.config.party.keep_rounds, number + 1)
+            old_rounds.keep_only(self.member.state, kept, contract.game_seed)
         if status.closing:
             return
 
@@ -152,6 +167,7 @@ class Party:
             )
             if not closing:
                 self.learner.train()
+                note_round(self.member.state, number, loss=self.learner.loss())
             model = as_committed(self.learner.quantise())
             opening = commit_model(self.srs, model, self.plan.column_power)
             self.checkpoint.save_committed(
@@ -164,6 +180,7 @@ class Party:
         expired = partial(self.clock.ends_within, 0, record.number, ExchangePhase.PROVE)
         if not record.batch or (content := self.inbox.receive(record.batch, expired)) is None:
             raise OutOfRound("the batch came neither from the organizer nor from a peer")
+        old_rounds.note_batch(self.member.state, record.number, record.batch.digest)
         try:
             batch, seed = BlindedBatch.decode(self.plan, content), self.contract.probe_seed(record)
             return batch, batch.check(self.plan, self.srs, seed, record.batch.commitment)
@@ -211,12 +228,13 @@ class Party:
     def _count_answer(self, number: int, commitment: bytes) -> None:
         """Count a batch against this party's limit, which a reorganised chain cannot reset."""
         state, name = self.member.state, digest_of(commitment).hex()
-        if len({*state.names(_ANSWERED), name}) > self.plan.terms.batches:
+        answered = {*(state.read_json(_ANSWERED) or ()), name}
+        if len(answered) > self.plan.terms.batches:
             self._acknowledge(number)
             raise OutOfRound(
                 f"has answered the {self.plan.terms.batches} batches that it agreed to"
             )
-        state.write(f"{_ANSWERED}/{name}", b"")
+        state.write_json(_ANSWERED, sorted(answered))
 
     def _coalition(self, record: RoundRecord, opening: ModelOpening) -> SwapRound:
         plan, me, mates = self.plan, self.member.address, {}
@@ -263,11 +281,16 @@ class Party:
         if outcome.note:
             logger.info("Round %d: %s.", number, outcome.note)
         self.checkpoint.save_merged(number, sum(result.taken for result in fetched.values()))
-        logger.info(
-            "Round %d: scored %.3f; took %d neurons from %d peers%s.",
-            number,
-            mates[self.member.address].score / MILLION,
-            self.checkpoint.taken,
-            len(offers),
-            "" if fetched else ", since the game left this party no peer in its coalition",
-        )
+        score = mates[self.member.address].score / MILLION
+        said = f"scored {score:.3f}; took {self.checkpoint.taken} neurons from {len(offers)} peers"
+        if all(outcome.reasons):
+            said += f", {_why_no_gain(fetched, outcome.reasons)}"
+        logger.info("Round %d: %s.", number, said)
+        note_round(self.member.state, number, outcome=said)
+
+
+def _why_no_gain(fetched: Mapping[str, Fetched], left_out: Sequence[str | None]) -> str:
+    if not fetched:
+        return "since the game left this party no peer in its coalition"
+    causes = dict.fromkeys(filter(None, [*(one.failure for one in fetched.values()), *left_out]))
+    return f"and merged none: {'; '.join(causes) or 'no neuron fitted its commitment'}"

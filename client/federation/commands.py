@@ -1,6 +1,7 @@
 """What the commands need of a protocol. Each has a module `commands` with these functions."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -20,7 +21,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Progress:
-    """Where a federation stands, in the chain's time. `details` are the protocol's own facts."""
+    """Where a federation stands, in the chain's time. `details` are the protocol's own facts.
+
+    `scores` are the latest that were proved, by member, from 0 to 1.
+    """
 
     round: int
     phase: str
@@ -30,6 +34,14 @@ class Progress:
     members: list[str]
     over: bool
     details: dict[str, Any]
+    scores: dict[str, float]
+
+    @property
+    def time_left(self) -> str:
+        if self.deadline is None:
+            return "no deadline"
+        left = self.deadline - self.time
+        return f"in {timedelta(seconds=left)}" if left >= 0 else "passed"
 
 
 @dataclass(frozen=True)

@@ -104,6 +104,7 @@ class PartySettings(StrictModel):
     listen: Endpoint = "127.0.0.1:0"
     endpoint: Endpoint | None = None
     accept_loss: bool = False
+    keep_rounds: int = Field(default=5, ge=2)
 
 
 class OrganizerSettings(StrictModel):

@@ -14,7 +14,7 @@ from covey.client.federation.commands import FinalModel, Progress
 from covey.client.federation.member import Consent, Member
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
-from covey.client.relay.contract import RelayContract
+from covey.client.relay.contract import RelayContract, RelayStatus
 from covey.client.relay.organizer import RelayOrganizer
 from covey.client.report.page import Element
 from covey.prover.errors import CoveyError
@@ -76,7 +76,18 @@ def progress(chain: Chain, address: str) -> Progress:
         members=members,
         over=status.over,
         details=details | (turn if attempt and not status.parallel else {}),
+        scores=_scores(contract, status) if status.over else {},
     )
+
+
+def _scores(contract: RelayContract, status: RelayStatus) -> dict[str, float]:
+    """The first metric of each site that has proved a result."""
+    from covey.client.relay.record import Record
+    from covey.client.relay.results import site_results
+
+    results = site_results(contract, Record(contract, status.block))
+    firsts = {result.party: next(iter(result.metrics.values()), None) for result in results}
+    return {party: score for party, score in firsts.items() if score is not None}
 
 
 def fixed_settings(chain: Chain, address: str) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from covey.client.relay.planning import planned_votes
 from covey.client.training.divergence import train_or_undo
 from covey.client.training.evaluate import example_losses, float_outputs
 from covey.client.training.settings import TrainingSettings
-from covey.client.training.train import TrainingStep, train
+from covey.client.training.train import TrainingStep, train, training_loss
 from covey.client.training.weights import InvalidWeights, dump_weights, load_tensors, load_weights
 from covey.coalition.voting.ballot import VoteRange, cast_vote
 from covey.coalition.voting.doubt import TRUSTED_ROUNDS, benefit_of_doubt
@@ -109,6 +109,10 @@ class RelayLearner:
         if not is_initial:
             self._pull_back(weights)
         return dump_weights(self._module)
+
+    def loss(self) -> float:
+        """The training loss of the weights that were trained last."""
+        return training_loss(self._module, self._examples, self._training)
 
     def train_on_all(self, start: bytes) -> bytes | None:
         """Train on all training examples. None if that diverged or the budget is spent."""

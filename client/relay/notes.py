@@ -7,6 +7,8 @@ from covey.client.base.state import StateFolder
 from covey.client.relay.moment import Moment
 from covey.prover.bn254.field import random_scalar
 
+_ROUNDS_OF_VOTES = 5  # more than a reorganisation undoes
+
 
 class OwnProposal(NamedTuple):
     """A model of this member's, by its hash, and the lots that went into it during the turn."""
@@ -39,6 +41,11 @@ class Notes:
         salt = secrets.token_bytes(32)
         self._state.write_json(_vote_file(moment, proposal), [vote, salt.hex()])
         return SaltedVote(vote, salt)
+
+    def drop_old_votes(self, number: int) -> None:
+        for name in self._state.names("votes"):
+            if int(name.partition("-")[0]) < number - _ROUNDS_OF_VOTES:
+                self._state.remove(f"votes/{name}")
 
     def draw_secret(self) -> int:
         """The secret that signs this member's tickets, which is made on first use."""

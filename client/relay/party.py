@@ -9,6 +9,7 @@ import logging
 from covey.client.base.state import StateFolder
 from covey.client.chain.overtaken import unless_overtaken
 from covey.client.chain.transactions import Sender
+from covey.client.federation.own_rounds import note_round
 from covey.client.relay.contract import TOO_LATE, RelayContract, RelayStatus
 from covey.client.relay.draw import public_key
 from covey.client.relay.learner import RelayLearner
@@ -44,7 +45,7 @@ class RelayParty:
         self._contract, self._rule, self._sender = contract, rule, sender
         self._notes, self._store, self._learner = Notes(state), store, learner
         self._site, self._summand, self._proposes_alone = site, summand, proposes_alone
-        self._decisions_seen = 0
+        self._state, self._decisions_seen, self._round = state, 0, 0
 
     def run(self) -> None:
         actions = {
@@ -61,6 +62,10 @@ class RelayParty:
             self._site.enrol(SumKey(self._notes.sum_secret()).public)
         while not (status := self._contract.status()).over:
             self._mark_lots(status)
+            if self._round != status.moment.round:
+                self._round = status.moment.round
+                self._sender.begin_round()
+                self._notes.drop_old_votes(self._round)
             if not status.overdue and self._contract.is_awaited(self._sender.address, status):
                 with unless_overtaken(TOO_LATE):
                     actions[status.moment.phase](status)
@@ -99,6 +104,7 @@ class RelayParty:
             return None
         if trained is None:
             return None
+        note_round(self._state, number, loss=self._learner.loss())
         candidate = OwnProposal(self._store.put(trained), [*start.lots, lot])
         self._notes.keep_candidate(number, attempt, candidate)
         return candidate
@@ -160,9 +166,14 @@ class RelayParty:
             own = self._notes.candidate(decision.round, decision.attempt)
             self._learner.lots.record(own.lots if own else [], accepted=decision.accepted)
             self._decisions_seen += 1
+            verdict = "accepted" if decision.accepted else "refused"
             if own:
-                verdict = "accepted" if decision.accepted else "refused"
                 logger.info("Round %d, try %d: %s.", decision.round, decision.attempt, verdict)
+            if decision.round >= status.moment.round - 1:  # A restart reads them all again.
+                outcome = f"the proposal was {verdict}"
+                note_round(self._state, decision.round, outcome=outcome)
+                if not own:
+                    logger.info("Round %d: %s.", decision.round, outcome)
 
     def _fetch(self, model: bytes, status: RelayStatus) -> bytes | None:
         return self._store.fetch(model, status.partner, self._contract.expiry(status.moment))

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from covey.client.base.state import StateFolder, StateRecord
 from covey.client.chain.transactions import Sender
+from covey.client.federation.own_rounds import note_round
 from covey.client.relay.contract import RelayContract, RelayStatus
 from covey.client.relay.courier import Courier
 from covey.client.relay.course import Course
@@ -165,6 +166,7 @@ class Summand:
             return None
         if update is None:
             return None
+        note_round(self.state, number, loss=self.learner.loss())
         context = self.contract.sums.proof_context(number, address)
         dealing = deal(self.hearings.round_of(record), seat, self.key, update, context)
         for holder, parcel in enumerate(dealing.parcels):

@@ -1,5 +1,7 @@
 """A page and its blocks. They are element trees, so no string is ever read as markup."""
 
+import base64
+import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
@@ -29,23 +31,40 @@ def element(tag: str, *children: Content, **attributes: str | float) -> Element:
 
 
 def write_page(path: Path, title: str, subtitle: str, sections: Iterable[Element]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(page_bytes(title, subtitle, sections))
+
+
+def page_bytes(
+    title: str, subtitle: str, sections: Iterable[Element], *, is_live: bool = False
+) -> bytes:
+    """A whole page. A live one has a single script, which fetches the page again and again."""
+    script = files(__package__).joinpath("live.js").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = _POLICY + f"; script-src 'sha256-{digest}'; connect-src 'self'" * is_live
     head = element(
         "head",
         element("meta", charset="utf-8"),
-        element("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        element("meta", http_equiv="Content-Security-Policy", content=policy),
         element("meta", name="viewport", content="width=device-width, initial-scale=1"),
         element("title", title),
         element("style", files(__package__).joinpath("style.css").read_text("utf-8")),
+        *[element("script", script, type="module")] * is_live,
     )
     header = element("header", element("h1", title), element("p", subtitle, class_="note"))
     page = element("html", head, element("body", header, *sections), lang="en")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(b"<!doctype html>\n" + ET.tostring(page, "utf-8", "html"))
+    return b"<!doctype html>\n" + bytes(ET.tostring(page, "utf-8", "html"))
 
 
 def section(title: str, *blocks: Element, note: str = "") -> Element:
     notes = [element("p", note, class_="note")] if note else []
     return element("section", element("h2", title), *notes, *blocks)
+
+
+def failure_section(title: str, lines: Iterable[str]) -> Element:
+    failure = section(title, *map(paragraph, lines))
+    failure.set("class", "failed")
+    return failure
 
 
 def paragraph(text: str) -> Element:

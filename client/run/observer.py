@@ -13,7 +13,7 @@ from covey.client.federation.audit import Audit
 from covey.client.federation.commands import Progress
 from covey.client.peers.identity import Peer
 from covey.client.project.folder import Project
-from covey.client.report.page import paragraph, section, write_page
+from covey.client.report.page import failure_section, write_page
 from covey.client.run.protocols import commands_of, readers_at
 
 
@@ -50,9 +50,7 @@ class Observer:
         audit = self.audit()
         sections = readers_at(chain, address).report_sections(chain, address, self.project)
         if audit.findings:
-            failure = section("The audit failed", *(paragraph(str(one)) for one in audit.findings))
-            failure.set("class", "failed")
-            sections = [failure, *sections]
+            sections = [failure_section("The audit failed", map(str, audit.findings)), *sections]
         title = f"Covey {self.protocol} federation"
         write_page(Path(path), title, f"{place}\n{audit.summary}", sections)
 

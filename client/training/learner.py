@@ -14,7 +14,7 @@ from covey.client.data.examples import Examples
 from covey.client.importers.torch_module import trace_module
 from covey.client.training.divergence import train_or_undo
 from covey.client.training.settings import TrainingSettings
-from covey.client.training.train import TrainingStep
+from covey.client.training.train import TrainingStep, training_loss
 from covey.client.training.weights import assign_weights, dump_tensors, load_tensors
 from covey.coalition.merge.batch import RevealedBatch, merge_metric
 from covey.coalition.merge.mean import look_ahead
@@ -86,6 +86,9 @@ class Learner:
         if latest:
             self.adopt(look_ahead(earlier or latest, latest, self._merging.momentum))
         train_or_undo(self.module, self.examples, self._training, self._step, self._privacy)
+
+    def loss(self) -> float:
+        return training_loss(self.module, self.examples, self._training)
 
     def float_model(self) -> FloatModel:
         return self._traced.read(self.module)

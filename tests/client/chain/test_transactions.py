@@ -197,3 +197,12 @@ def test_ganaches_words_for_a_nonce_in_use_are_waited_out(
     link.once(SEND, lambda *_: {"error": {"code": -32003, "message": message}})
     Sender(chain, account).send("add", tally.functions.add(1))
     assert total(chain, tally) == 1
+
+
+def test_the_journal_drops_what_is_five_rounds_old(sender, state, tally):
+    for number in range(8):
+        sender.begin_round()
+        receipt = sender.send(f"round-{number}", tally.functions.add(1))
+    (journal,) = state.names("transactions")
+    assert len(state.names(f"transactions/{journal}")) == 5
+    assert sender.send("round-7", tally.functions.add(1)) == receipt

@@ -103,6 +103,13 @@ def test_a_change_waits_for_the_round_and_holds_the_next_one_back(club, monkeypa
     assert newcomer in seen_by_next_round
 
 
+def test_a_change_to_an_ended_federation_is_refused(club, monkeypatch):
+    monkeypatch.setattr("covey.client.run.members.has_ended", lambda *_: True)
+    club.organizer.send("end", club.contract.functions.setRound(True))
+    assert "has ended" in club.members("admit", Account.create().address).stderr
+    club.organizer.send("reopen", club.contract.functions.setRound(False))
+
+
 def test_an_endpoint_that_is_not_text_harms_no_reader(club):
     member = club.new_member()
     call = club.contract.functions.register(FINGERPRINT, "\x1b[2J~~")

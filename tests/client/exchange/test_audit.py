@@ -5,11 +5,13 @@ from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
+import requests
 from click.testing import CliRunner
 from scipy.stats import binomtest
 
 from covey.client.cli.main import main
 from covey.client.devnet.chain import LocalChain
+from covey.client.run.live_report import live_report
 from covey.client.run.observer import Observer
 from covey.prover.circuit.compile import compile_circuit
 from tests.client.exchange.audited import Federation, altered
@@ -72,6 +74,19 @@ def test_an_honest_federation_is_clean(honest):
         "checked": {"rounds": 5, "batches": 0, "proofs": 19, "scores": 19, "partitions": 4},
     }
     assert result.exit_code == 0
+
+
+def test_the_live_report_follows_the_chain_and_keeps_members_words_as_text(honest, tmp_path):
+    observer, party = Observer(honest.chain, honest.address), honest.parties[0]
+    scores = observer.status().scores
+    assert len(scores) == 4
+    with live_report(observer) as report:
+        party.send("markup", honest.membership._functions.register(b"\x07" * 32, MARKUP[0]))
+        report.refresh()
+        (path := tmp_path / "live.html").write_bytes(requests.get(report.url).content)
+        assert requests.get(report.url.rpartition("/")[0]).status_code == 404
+    assert {MARKUP[0], "finished", f"{scores[party.address]:.3f}"} <= set(Page(path).texts)
+    assert path.read_text().count("<script") == 1
 
 
 def test_a_members_audit_checks_the_batches_too(honest, tmp_path):
