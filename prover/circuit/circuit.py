@@ -81,13 +81,14 @@ class Reading:
     """A constant plus tensors, each an address and a weight, summed with the axes' weights.
 
     The axes go from the highest address bits to the lowest. `repeats` are the indices that the
-    view does not depend on.
+    view does not depend on. `stacks` counts the parts that make each stacked number, in turn.
     """
 
     axes: tuple[Axis, ...]
     parts: tuple[tuple[int, int], ...]
     constant: int
-    repeats: tuple[Run, ...] = ()
+    repeats: tuple[Run, ...]
+    stacks: tuple[int, ...]
 
     @property
     def bits(self) -> int:

@@ -20,6 +20,7 @@ _GAS_PER_TABLE = 27_400
 _GAS_PER_AXIS = 1_280
 _GAS_PER_READING = 1_000
 _GAS_PER_PART = 325
+_GAS_PER_STACK = 200
 _GAS_PER_WINDOW = 800
 _GAS_PER_WINDOW_TAP = 104
 _GAS_PER_WINDOW_PLACE = 73
@@ -36,14 +37,16 @@ def estimate_gas(circuit: Constraints) -> int:
     readings += [factor.reading for factor in circuit.factors]
     axes = {axis for reading in readings for axis in reading.axes}
     axes |= {axis for term in circuit.products for axis in term.weights}
+    stacks = [(found.bits, limbs) for found in readings for limbs in found.stacks if limbs > 1]
     live = {axis.over_live_places() for found in readings if found.constant for axis in found.axes}
     return (
         _FIXED_GAS
         + _GAS_PER_COLUMN * circuit.layout.column_count
         + _GAS_PER_PAD * circuit.pad_count
         + _GAS_PER_TABLE * len(circuit.table_sums)
-        + _GAS_PER_AXIS * len(axes)
-        + sum(_GAS_PER_READING + _GAS_PER_PART * len(reading.parts) for reading in readings)
+        + _GAS_PER_AXIS * (len(axes) + len(set(stacks)))
+        + _GAS_PER_STACK * len(stacks)
+        + sum(_GAS_PER_READING + _GAS_PER_PART * len(reading.stacks) for reading in readings)
         + sum(_window_gas(axis) for axis in axes | live if not axis.is_direct)
         + _GAS_PER_OUTPUT_BYTE * circuit.outputs_length
         + _GAS_PER_PUBLIC_NUMBER * sum(term.run.size for term in circuit.public_sums)

@@ -27,13 +27,14 @@ from covey.prover.circuit.circuit import (
     Source,
     TableSum,
 )
-from covey.prover.constraints.relations import Scalar, Section
+from covey.prover.constraints.relations import Scalar, Section, bits_for
 from covey.prover.layers.base import InvalidNetwork
 
 _PAIRS_PER_SOURCE = 32
 _FIRST_WEIGHT = 2 * _PAIRS_PER_SOURCE * len(Source)
 _ONE = 0  # the first word of the first pair
 _MAX_VALUES = 1 << 16
+_BYTE_DOUBLINGS = 3  # from this pair on, the doubling weights are those of 256^k
 
 
 class _Block(NamedTuple):
@@ -43,7 +44,14 @@ class _Block(NamedTuple):
     bits: int
 
 
-_Value = int | Scalar | Axis | _Block  # an integer is a place that is already known
+class _Stack(NamedTuple):
+    """A number's limbs: the block that holds them all, and an axis that weighs limb k by 256^k."""
+
+    block: _Block
+    limbs: Axis
+
+
+_Value = int | Scalar | Axis | _Block | _Stack  # an integer is a place that is already known
 _Record = list[bytes | _Value]
 
 
@@ -87,14 +95,15 @@ def _lists(circuit: Constraints) -> tuple[list[bytes], int, int]:
         [_Block(column, circuit.column_power) for column in circuit.layout.columns],
     ]
 
-    used = dict.fromkeys(chain(*terms))
+    stacks = [value for value in dict.fromkeys(chain(*terms)) if isinstance(value, _Stack)]
+    used = dict.fromkeys(chain(*terms, *stacks))
     scalars = [value for value in used if isinstance(value, Scalar)]
     axes = [value for value in used if isinstance(value, Axis)]
     public_axes = [axis for axis in axes if axis.cells.source is not Source.CELLS]
     cell_axes = [axis for axis in axes if axis.cells.source is Source.CELLS]
     address_bits = circuit.layout.address_bits
     blocks = _with_ancestors([value for value in used if isinstance(value, _Block)], address_bits)
-    values: list[_Value] = [*scalars, *public_axes, *cell_axes, *blocks]
+    values: list[_Value] = [*scalars, *public_axes, *cell_axes, *blocks, *stacks]
     first_value = first_factor + len(circuit.factors)
     if first_value + len(values) > _MAX_VALUES:
         raise InvalidNetwork("the circuit has too many terms or columns: use a larger set-up")
@@ -112,7 +121,7 @@ def _lists(circuit: Constraints) -> tuple[list[bytes], int, int]:
         b"".join(at.constant.to_bytes(32) + struct.pack(">H", at.variable) for at in scalars),
         b"".join(map(_axis, public_axes)),
         b"".join(map(_axis, cell_axes)),
-        pack([*chain(*map(_block, blocks))]),
+        pack([*chain(*map(_block, blocks), *stacks)]),  # each is the product of two values
         *map(pack, terms),
         circuit.constants,
     ]
@@ -181,9 +190,19 @@ def _constant(weight: int, coefficient: Scalar, reading: Reading) -> _Record:
 
 def _cells(weight: int, coefficient: Scalar, reading: Reading) -> _Record:
     head = _operands(weight, _scalar(coefficient), list(reading.axes), reading.repeats)
-    bits = reading.bits
-    parts = [(_Block(at >> bits, bits), _scalar(Scalar(by))) for at, by in reading.parts]
+    firsts = (reading.parts[at] for at in accumulate(reading.stacks[:-1], initial=0))
+    parts = [
+        (_selector(address, reading.bits, limbs), _scalar(Scalar(by)))
+        for (address, by), limbs in zip(firsts, reading.stacks, strict=True)
+    ]
     return [*head, bytes([len(parts)]), *chain(*parts)]
+
+
+def _selector(address: int, bits: int, limbs: int) -> _Value:
+    all_bits = bits + bits_for(limbs)
+    block = _Block(address >> all_bits, all_bits)
+    by_limb = Axis(Run(Source.DOUBLING, _BYTE_DOUBLINGS, limbs), Run(Source.CELLS, bits, limbs))
+    return _Stack(block, by_limb) if limbs > 1 else block
 
 
 def _table_sum(term: TableSum) -> _Record:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from covey.prover.circuit.circuit import (
     UNIT,
@@ -16,6 +17,7 @@ from covey.prover.circuit.circuit import (
     Source,
 )
 from covey.prover.constraints.relations import (
+    BYTE_VALUES,
     Index,
     Joined,
     Position,
@@ -25,6 +27,7 @@ from covey.prover.constraints.relations import (
     Slide,
     Tensor,
     Term,
+    Value,
     View,
     bits_for,
 )
@@ -102,7 +105,7 @@ class Lowering:
             for at, (position, length) in enumerate(zip(positions, shape, strict=True))
         )
         parts = tuple((self.addresses[tensor], weight) for tensor, weight in view.value.parts)
-        return Reading(axes, parts, view.value.constant, repeats)
+        return Reading(axes, parts, view.value.constant, repeats, _stacks(view.value, parts))
 
 
 def _stacked(indices: tuple[Index, ...], source: Source) -> Runs:
@@ -112,6 +115,20 @@ def _stacked(indices: tuple[Index, ...], source: Source) -> Runs:
         for at, index in enumerate(indices)
         if index.size > 1
     }
+
+
+def _stacks(value: Value, parts: tuple[tuple[int, int], ...]) -> tuple[int, ...]:
+    """How many of the parts in a row are limbs of one stack, each 256 times the one before."""
+    counts = [1]
+    for (tensor, _), ((address, weight), part) in zip(
+        value.parts[1:], pairwise(parts), strict=True
+    ):
+        follows = part == (address + tensor.alignment, weight * BYTE_VALUES)
+        if follows and counts[-1] == tensor.stacked:
+            counts[-1] += 1
+        else:
+            counts.append(1)
+    return tuple(counts)
 
 
 def _full(run: Run) -> Run:

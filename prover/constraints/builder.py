@@ -18,6 +18,7 @@ from covey.prover.constraints.relations import (
     Term,
     Value,
     byte_count,
+    in_stacks,
 )
 
 Bytes = NDArray[np.uint8]
@@ -76,10 +77,18 @@ class Builder:
     shared: dict[str, Value] = field(default_factory=dict)  # constant tensors, stated only once
 
     def private(
-        self, name: str, indices: tuple[Index, ...], recipe: Recipe, largest: int = 255
+        self,
+        name: str,
+        indices: tuple[Index, ...],
+        recipe: Recipe,
+        largest: int = 255,
+        *,
+        stacked: bool = False,
     ) -> Value:
         """Add a tensor to the witness, with as many range-checked limbs as `largest` needs."""
         limbs = self.limbs(name, indices, largest)
+        if stacked:
+            limbs = in_stacks(limbs)
         self.privates.append(Private(self.qualified(name), self.layer, tuple(limbs), recipe))
         return Value.of_limbs(limbs)
 

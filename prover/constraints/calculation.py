@@ -89,7 +89,9 @@ class Calculation:
 
     def hint(self, name: str, at: Indices, compute: Compute, largest: int) -> Value:
         """A tensor of numbers from 0 to `largest`, which the caller's relations must pin down."""
-        value = self.builder.private(name, at, lambda trace: trace.hints[name], max(largest, 1))
+        value = self.builder.private(
+            name, at, lambda trace: trace.hints[name], max(largest, 1), stacked=True
+        )
         self.hints[value.parts[0][0]] = Hint(name, compute)
         return value
 
@@ -179,8 +181,7 @@ class Calculation:
             remainder = self.hint(f"{name} remainder", at, compute, most - 1)
             rest -= remainder
             if isinstance(divisor, View):
-                below = [total(divisor), total((-1 * remainder - 1)[at])]
-                self.define(f"{name} slack", at, below, 0, most - 1)
+                self._require_below(f"{name} slack", at, remainder, divisor)
             elif divisor != remainder.largest + 1:
                 raise ValueError(f"a constant divisor is a power of {BYTE_VALUES}")
         if clipping is not Clipping.NONE:
@@ -196,6 +197,13 @@ class Calculation:
                 terms.append(_saturation(excess[at], result[at], top).times(-2 * unit))
         self.builder.require(name, at, *terms, total(rest[at]))
         return result
+
+    def _require_below(self, name: str, at: Indices, value: Value, bound: View) -> None:
+        most = [total((bound.value - 1)[bound.positions])]
+        slack = self.hint(
+            name, at, lambda read: read.terms(at, most) - read.value(value), value.largest
+        )
+        self.builder.require(name, at, *most, total((-1 * (value + slack))[at]))
 
 
 @dataclass(frozen=True)

@@ -75,11 +75,16 @@ class Section(IntEnum):
 
 
 class Tensor(NamedTuple):
-    """A block of committed cells. Every axis but the first is padded to a power of two."""
+    """A block of committed cells. Every axis but the first is padded to a power of two.
+
+    A number's limbs may be stacked: limb k lies k alignments after limb 0. A verifier then reads
+    them as one tensor.
+    """
 
     name: str
     section: Section
     shape: tuple[int, ...]
+    stacked: int = 0  # its k, in a stack
 
     @property
     def padded_shape(self) -> tuple[int, ...]:
@@ -92,6 +97,13 @@ class Tensor(NamedTuple):
     @property
     def alignment(self) -> int:
         return 1 << sum(map(bits_for, self.shape))
+
+
+def in_stacks(limbs: list[Tensor]) -> list[Tensor]:
+    """A number's limbs in stacks of 2^k, largest first, so that they leave no gaps."""
+    stacks = (1 << bit for bit in reversed(range(8)) if len(limbs) >> bit & 1)
+    places = (place for size in stacks for place in range(size))
+    return [limb._replace(stacked=place) for limb, place in zip(limbs, places, strict=True)]
 
 
 @dataclass(frozen=True)

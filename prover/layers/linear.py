@@ -16,6 +16,7 @@ from covey.prover.constraints.relations import (
     Tensor,
     Term,
     Value,
+    in_stacks,
     total,
 )
 from covey.prover.layers.base import (
@@ -42,13 +43,14 @@ WEIGHT_OFFSET, BIAS_OFFSET = PLAIN_ROWS.weight_offset, PLAIN_ROWS.bias_offset
 def parameter_tensors(layer: int, shape: WeightShape, row_format: RowFormat) -> list[list[Tensor]]:
     """The limbs of the weights, of the bias and of the divisor. The neuron is the last axis."""
     shapes = {"weights": (*shape[1:], shape[0]), "bias": shape[:1], "divisor": shape[:1]}
-    return [
+    numbers = [
         [
             Tensor(f"{layer}.{name}" + f".{at}" * (limbs > 1), Section.WEIGHTS, shapes[name])
             for at in range(limbs)
         ]
         for name, limbs in zip(shapes, row_format, strict=True)
     ]
+    return numbers if row_format == PLAIN_ROWS else list(map(in_stacks, numbers))
 
 
 def largest_sums(parameters: Parameters) -> Integers:

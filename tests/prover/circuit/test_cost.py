@@ -9,6 +9,7 @@ from covey.prover.layers.base import InvalidNetwork
 from covey.prover.network.outputs import NO_SIGNATURE, SignatureRule
 from covey.prover.tallies.scorecard import Scorecard
 from covey.prover.tallies.task import Task
+from tests.prover.gadget_networks import convolutional, transformer
 from tests.prover.networks import (
     every_layer,
     lenet5,
@@ -29,6 +30,9 @@ DEMO, RULE = perceptron(784, 64, 32, 10), SignatureRule()
 CASES = {
     "least": (perceptron(1, 1), 1, NO_SIGNATURE, None),
     "every layer": (every_layer(), 5, SignatureRule(3, 1), None),
+    "transformer": (transformer(16, 32, 4, 1000, 1000, causal=True), 4, RULE, None),
+    "heads of 12": (transformer(9, 36, 3), 1, NO_SIGNATURE, None),
+    "groups and gates": (convolutional(), 5, RULE, None),
     "demo": (DEMO, 256, RULE, None),
     "demo, one input": (DEMO, 1, NO_SIGNATURE, None),
     "demo, many inputs": (DEMO, 16_384, RULE, None),

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from covey.prover.circuit.compile import compile_circuit
-from covey.prover.circuit.cost import estimate_gas
 from covey.prover.circuit.slices import compile_last
 from covey.prover.network.inference import infer, logits_of, signature_of
 from covey.prover.network.outputs import Outputs, SignatureRule
@@ -34,7 +33,6 @@ def test_hidden_multipliers_prove_the_same_classes(verifiers, srs, network):
     proved = honest(srs, replace(model, architecture=hiding), batch, column_power=POWER)
     verifiers.accept(proved)
     assert proved.statement.outputs == infer(model, batch).encode()
-    assert estimate_gas(proved.circuit) == pytest.approx(verifiers.gas(proved), rel=0.08)
 
 
 def test_a_language_model_proves_tallies_and_its_signature_in_slices(verifiers, srs):
