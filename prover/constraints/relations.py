@@ -11,6 +11,7 @@ from math import prod
 from typing import NamedTuple
 
 BYTE_VALUES = 256
+_LARGEST_STACKED = 1 << 16
 
 
 def bits_for(size: int) -> int:
@@ -100,7 +101,12 @@ class Tensor(NamedTuple):
 
 
 def in_stacks(limbs: list[Tensor]) -> list[Tensor]:
-    """A number's limbs in stacks of 2^k, largest first, so that they leave no gaps."""
+    """A number's limbs in stacks of 2^k, largest first, unless they are large.
+
+    A stack needs a larger gap than a limb does. For large tensors that costs more than it saves.
+    """
+    if limbs and limbs[0].alignment > _LARGEST_STACKED:
+        return limbs
     stacks = (1 << bit for bit in reversed(range(8)) if len(limbs) >> bit & 1)
     places = (place for size in stacks for place in range(size))
     return [limb._replace(stacked=place) for limb, place in zip(limbs, places, strict=True)]
