@@ -2,9 +2,9 @@
 
     python -m scripts.check_large_models SETUP [NAME ...] [--release FOLDER]
 
-The set-up needs power 20. Each stage is a process of its own, and must stay under 8 GB. With the
-folder that holds release 0.1.0's package, it also measures R: the time in which that release proves
-one image through a ten-class ResNet-18. The language models must then prove within 5 R.
+The set-up needs power 20, and 21 for DINOv2. Each stage is a process of its own, and must stay
+under 8 GB. With the folder that holds release 0.1.0's package, it also measures R: the time
+in which that release proves one image through a ten-class ResNet-18. Language models get 5 R.
 """
 
 import argparse

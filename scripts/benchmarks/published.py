@@ -1,25 +1,34 @@
 """Published models as workloads: each gives a model, inputs to calibrate on, and a batch."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from safetensors.torch import load_file
-from sklearn.datasets import load_sample_images
+from sklearn.datasets import load_digits, load_iris, load_sample_images
+from sklearn.linear_model import LogisticRegression
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForImageClassification,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+)
 
 from covey.client import api
 from scripts.benchmarks.resnet import ResNet18
 
-_SIDE = 224
+_SIDE, _RUNS = 224, 13
+_DESCRIBED = load_digits, load_iris
 _MEANS, _SPREADS = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
 
 class Published(NamedTuple):
     model: api.Model
-    calibration: NDArray[np.float32]
-    batch: NDArray[np.float32]
+    calibration: NDArray[Any]
+    batch: NDArray[Any]
 
 
 def crops(count: int) -> NDArray[np.float32]:
@@ -38,4 +47,43 @@ def resnet() -> Published:
     return Published(api.Model.from_module(module.eval(), images.shape[1:]), images, images)
 
 
-PUBLISHED: dict[str, Callable[[], Published]] = {"resnet": resnet}
+def dinov2() -> Published:
+    """With a head that is trained to tell the two photographs apart."""
+    name, images = "facebook/dinov2-small", crops(9)
+    module, features = AutoModelForImageClassification.from_pretrained(name, num_labels=2), []
+    hook = module.classifier.register_forward_pre_hook(lambda _, given: features.extend(given))
+    with torch.no_grad():
+        module.eval()(torch.from_numpy(images[:-1]))
+        head = LogisticRegression().fit(features[0], np.arange(len(images) - 1) % 2)
+        for parameter, fitted in zip(
+            module.classifier.parameters(), (head.coef_, head.intercept_), strict=True
+        ):
+            parameter.copy_(torch.from_numpy(np.concatenate([-fitted, fitted]) / 2))
+    hook.remove()
+    return Published(api.Model.from_module(module, images.shape[1:]), images[:-1], images[-1:])
+
+
+def distilbert() -> Published:
+    name = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+    ids = _tokens(name, 64)
+    inputs = np.stack([ids, np.ones_like(ids)], axis=1)
+    module = AutoModelForSequenceClassification.from_pretrained(name).eval()
+    return Published(api.Model.from_module(module, inputs.shape[1:]), inputs[1:], inputs[:1])
+
+
+def gpt2() -> Published:
+    name = "openai-community/gpt2"
+    ids, module = _tokens(name, 16), AutoModelForCausalLM.from_pretrained(name).eval()
+    return Published(api.Model.from_module(module, ids.shape[1:]), ids[1:], ids[:1])
+
+
+def _tokens(name: str, length: int) -> NDArray[Any]:
+    """Runs of so many tokens, from the prose that describes two of scikit-learn's data sets."""
+    text = " ".join(" ".join(load().DESCR for load in _DESCRIBED).split())
+    ids = AutoTokenizer.from_pretrained(name)(text)["input_ids"]
+    return np.array(ids[: _RUNS * length]).reshape(_RUNS, length)
+
+
+PUBLISHED: dict[str, Callable[[], Published]] = {
+    build.__name__: build for build in (resnet, dinov2, distilbert, gpt2)
+}
