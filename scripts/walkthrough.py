@@ -84,7 +84,7 @@ def follow_walkthroughs(
         if sorted(status["scores"]) != sorted(parties):
             raise WalkthroughFailed(f"the status has the scores {status['scores']}")
         run(check, clinic)
-        run(export, homes[0])
+        run(export, homes[0], DATA=str(clinic / "data" / "sample-party-1.csv"))
 
 
 def _meet_at_organizer(config: Path, port: int) -> None:
