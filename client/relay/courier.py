@@ -1,5 +1,6 @@
 """Fetching what one phase of a hidden sum needs from the other members, in time to act on it."""
 
+import random
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -35,13 +36,15 @@ class Courier:
 
     def from_dealers(self, routes: Sequence[Route]) -> dict[Route, bytes]:
         """The parcels that their dealers sign and deliver within half of the phase."""
+        found: dict[Route, bytes | None] = {}
 
         def fetch(dealer: int, stop: threading.Event) -> None:
             for route in routes:
-                if route[0] == dealer:
-                    self._parcel(route, [dealer], stop, is_unchecked=False)
+                if route[0] == dealer and not stop.is_set():
+                    found[route] = self._parcel(route, [dealer], stop, is_unchecked=False)
 
         self._for_each({dealer for dealer, _ in routes}, fetch, self.expiry(1 / 2))
+        self._keep(found.copy())
         kept = {route: self.files.get(self._name(route)) for route in routes}
         return {route: parcel for route, parcel in kept.items() if parcel is not None}
 
@@ -66,10 +69,13 @@ class Courier:
         def fetch(dealer: int, stop: threading.Event) -> bytes | None:
             vouchers = [one for one, bits in record.vouches.items() if bits >> dealer & 1]
             is_unchecked = (dealer, self.seat) in disputed or self.seat not in record.reports
+            # Accomplices can vouch first, and each would then use up a request's whole time.
+            random.shuffle(vouchers)
             sources = [*(one for one in vouchers if one != dealer), dealer]  # the suspect last
             return self._parcel((dealer, self.seat), sources, stop, is_unchecked)
 
         found = self._for_each(self._owing(dealers), fetch, self.expiry(1 / 2))
+        self._keep({(dealer, self.seat): parcel for dealer, parcel in found.items()})
         return {dealer: parcel for dealer, parcel in found.items() if parcel}
 
     def shares(self, suffice: Callable[[dict[int, bytes]], bool]) -> dict[int, bytes]:
@@ -98,7 +104,7 @@ class Courier:
     def _parcel(
         self, route: Route, sources: Sequence[int], stop: threading.Event, is_unchecked: bool
     ) -> bytes | None:
-        """Keep a parcel that its dealer signed and, if `is_unchecked`, that fits the notice."""
+        """A parcel that its dealer signed and, if `is_unchecked`, that fits the notice."""
 
         def is_good(parcel: bytes) -> bool:
             if is_unchecked:
@@ -107,9 +113,17 @@ class Courier:
 
         if (parcel := self.files.get(name := self._name(route))) and is_good(parcel):
             return parcel
-        if parcel := self._fetch(name, sources, is_good, stop):
-            self.files.put(name, parcel)
-        return parcel
+        return self._fetch(name, sources, is_good, stop)
+
+    def _keep(self, found: dict[Route, bytes | None]) -> None:
+        """Store the parcels that came in time.
+
+        No fetching thread may store one. A dealer could hold its answer back into the next phase,
+        and so replace a parcel that this member has vouched for.
+        """
+        for route, parcel in found.items():
+            if parcel and self.files.get(self._name(route)) != parcel:
+                self.files.put(self._name(route), parcel)
 
     def _name(self, route: Route) -> str:
         return parcel_name(self.record.number, *route)
