@@ -49,7 +49,8 @@ def own_rows(
 ) -> Rows:
     """Split a member's examples once, and find the same parts after every restart.
 
-    Rows that are added later go to training.
+    Rows that are added later go to training. If too few voting rows are left to hide a record,
+    training rows fill up.
     """
     key = hold_out_key(state)
     if private:
@@ -61,11 +62,17 @@ def own_rows(
         return json.dumps([[names[row] for row in part] for part in held]).encode()
 
     rows = {name: row for row, name in enumerate(names)}
+    held = json.loads(state.once(_HELD_OUT, first_split))
     voting, sealed = (
-        np.array([rows[name] for name in part if name in rows], np.int64)
-        for part in json.loads(state.once(_HELD_OUT, first_split))
+        np.array([rows[name] for name in part if name in rows], np.int64) for part in held
     )
-    return _with_training(_record_places(examples, key), voting, sealed)
+    places = _record_places(examples, key)
+    if held[0]:
+        order = np.concatenate([voting, _with_training(places, voting, sealed).training])
+        most = max(len(voting), len(examples) // 2)
+        sizes = range(max(len(voting), FEWEST_TEST_EXAMPLES), most + 1)
+        voting = _first_that_hide(examples, order, sizes)
+    return _with_training(places, voting, sealed)
 
 
 def split_rows(
@@ -103,6 +110,14 @@ def split_rows(
     return (
         _with_training(places, nothing, nothing) if rows.too_few or len(rows.training) < 2 else rows
     )
+
+
+def rows_for_a_vote(tests: Examples, order: Indices, count: int) -> Indices:
+    """The first `count` rows in this order, and as many more as it takes to hide a record."""
+    if count >= len(order):
+        return order
+    rows = _first_that_hide(tests, order, range(count, len(order)))
+    return rows if len(rows) else order
 
 
 def is_rare(examples: Examples) -> NDArray[np.bool_]:

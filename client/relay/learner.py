@@ -13,7 +13,7 @@ from torch import nn
 from covey.client.data.examples import Examples
 from covey.client.project.relay_settings import RelaySettings
 from covey.client.relay.course import Course
-from covey.client.relay.hold_out import is_rare
+from covey.client.relay.hold_out import is_rare, rows_for_a_vote
 from covey.client.relay.planning import planned_votes
 from covey.client.training.divergence import train_or_undo
 from covey.client.training.evaluate import example_losses, float_outputs
@@ -166,11 +166,10 @@ class RelayLearner:
     def _tests_for_a_vote(self, rng: np.random.Generator) -> Examples:
         if self._privacy:  # With a limit on their number, one example more would push another out.
             return self._tests
-        count = min(self._settings.test_examples, len(self._tests))
-        if not self._settings.fresh_tests:
-            return self._tests.take(slice(count))
-        self._known_losses = {}
-        return self._tests.take(rng.choice(len(self._tests), count, replace=False))
+        order = np.arange(len(self._tests))
+        if self._settings.fresh_tests:
+            self._known_losses, order = {}, rng.permutation(order)
+        return self._tests.take(rows_for_a_vote(self._tests, order, self._settings.test_examples))
 
     def _losses(self, weights: bytes, tests: Examples) -> NDArray[np.float64]:
         if weights in self._known_losses:

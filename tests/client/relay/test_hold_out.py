@@ -73,6 +73,19 @@ def test_an_example_keeps_its_side_when_the_file_changes(tmp_path):
     assert inputs(grown, later.training) == inputs(examples, np.r_[first.training, 300:400])
 
 
+@pytest.mark.parametrize("left", [0, 3, 30])
+def test_votes_still_hide_a_record_after_most_voting_rows_have_left_the_file(tmp_path, left):
+    examples = site(400, 60)
+    with StateFolder(tmp_path) as state:
+        first = own_rows(examples, USUAL, state)
+        fewer = examples.take(np.delete(np.arange(400), np.sort(first.voting)[::-1][left:]))
+        later = own_rows(fewer, USUAL, state)
+    assert len(later.voting) >= 20
+    assert fewer.y[later.voting].sum() >= 5
+    assert inputs(fewer, later.sealed) == inputs(examples, first.sealed)
+    assert sorted(np.concatenate(later)) == list(range(len(fewer)))
+
+
 def test_under_a_budget_nothing_is_sealed_and_no_row_moves_another():
     examples = site(200, 1)
     whole = split_rows(examples, USUAL, b"key", private=True)

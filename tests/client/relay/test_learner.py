@@ -1,9 +1,11 @@
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
 from torch import nn
 
 from covey.client.base.settings import InvalidConfig
+from covey.client.data.examples import Examples
 from covey.client.demo.relay import choose_saboteurs
 from covey.client.project.relay_settings import RelaySettings
 from covey.client.relay.learner import RelayLearner
@@ -49,6 +51,14 @@ def test_fresh_tests_change_from_vote_to_vote(fresh):
     votes = {member.vote(named_rule("loss-ratio"), INITIAL, better) for _ in range(3)}
     assert len(votes) == (3 if fresh else 1)
     assert min(votes) > 0
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_a_limit_on_test_examples_never_leaves_a_vote_to_a_few_events(fresh):
+    tests = Examples(blobs(1000, 1).x, (np.arange(1000) % 100 == 99).astype(np.int64))
+    settings = RelaySettings(test_examples=20, fresh_tests=fresh)
+    member = RelayLearner(network(), blobs(200, 0), tests, TRAINING, settings)
+    assert member._tests_for_a_vote(np.random.default_rng(0)).y.sum() == 5
 
 
 def test_the_first_step_is_whole_whichever_tool_saved_the_initial_weights():
