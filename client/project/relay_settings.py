@@ -58,6 +58,7 @@ class RelaySettings(StrictModel):
     test_examples: int = Field(default=1000, ge=FEWEST_TEST_EXAMPLES)
     fresh_tests: bool = False
     sealed_examples: int = Field(default=256, ge=0)
+    colluders: int | None = Field(default=None, ge=1)
 
     def parallel(self, members: int) -> bool:
         """Whether all members are partners in each round. From three up, that is the default."""

@@ -1,5 +1,7 @@
 """What a member gives away and relies on, in the numbers of the relay that it is about to join."""
 
+import re
+
 from covey.client.project.relay_settings import FEWEST_FOR_A_SUM
 from covey.client.relay.sites import Declaration
 from covey.client.relay.terms import RelayTerms
@@ -8,6 +10,7 @@ from covey.coalition.voting.rule import Rule
 
 # A member proposes alone only if the terms that it agreed to say this.
 SHOWS_MODELS = "every member gets the whole of each model that you propose, accepted or not."
+_COLLUDERS = re.compile(r"^That holds while at most (\d+) of them collude", re.MULTILINE)
 
 
 def disclosure(
@@ -34,13 +37,19 @@ def disclosure(
     ]
 
 
+def promised_colluders(agreed: str) -> int:
+    """How many colluders a sum withstands by these terms. Every sum withstands one."""
+    return int(promise[1]) if (promise := _COLLUDERS.search(agreed)) else 1
+
+
 def _hidden_sum(members: int) -> list[str]:
-    colluders = members // 3
+    colluders = max((members - 1) // 3, 1)  # what the contract keeps to when members are removed
     return [
         (
             "In this relay your updates leave only inside a sum. Every member gets each round's "
-            f"sum, over at least {max(members - colluders, FEWEST_FOR_A_SUM)} of the {members} "
-            "members, and can take its own update off it."
+            f"sum, over at least {max(members - members // 3, FEWEST_FOR_A_SUM)} of the {members} "
+            "members, and can take its own update off it. If members leave, a sum is still over "
+            f"{colluders + 2} or more."
         ),
         (
             f"That holds while at most {colluders} of them collude; more could read your update. "
@@ -93,7 +102,10 @@ def _resistance(rule: Rule, voters: int) -> str:
     validators = min(voters, rule.committee)
     liars = rule.liars_among(validators)
     if liars == 0:
-        return f"Among {validators} votes, one lying validator can get a worse model accepted."
+        return (
+            f"Among {validators} votes, one lying validator can get a worse model accepted, or "
+            "have every proposal refused."
+        )
     if not rule.calibrated:
         return "The rule is not calibrated: lying validators make a worse model likelier to pass."
     return (

@@ -14,7 +14,7 @@ from covey.client.project.model_code import training_step
 from covey.client.relay.closing import Closing
 from covey.client.relay.contract import RelayContract
 from covey.client.relay.course_store import CourseStore
-from covey.client.relay.disclosure import SHOWS_MODELS, disclosure
+from covey.client.relay.disclosure import SHOWS_MODELS, disclosure, promised_colluders
 from covey.client.relay.hearings import Hearings
 from covey.client.relay.hold_out import own_rows
 from covey.client.relay.learner import RelayLearner
@@ -74,8 +74,12 @@ def take_part(member: Member, contract: RelayContract, consent: Consent) -> None
                 courses=CourseStore(state, identity, server, membership.directory, module),
                 models=models,
                 learner=learner,
+                colluders=config.relay.colluders or promised_colluders(agreed),
             )
-        site = OwnSite(contract.sites, sender, state, committer, declaration, to_seal)
+        is_private = config.privacy is not None
+        site = OwnSite(
+            contract.sites, sender, state, committer, declaration, to_seal, is_private=is_private
+        )
         party = RelayParty(
             contract,
             terms.rule,

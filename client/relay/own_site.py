@@ -46,7 +46,10 @@ class FinalCommitter:
 
 
 class OwnSite:
-    """Without a `committer`, the federation's model cannot be proved, and nothing is sealed."""
+    """Without a `committer`, the federation's model cannot be proved, and nothing is sealed.
+
+    A site that `is_private` proves no result, even of a seal from before it had a budget.
+    """
 
     def __init__(
         self,
@@ -56,8 +59,10 @@ class OwnSite:
         committer: FinalCommitter | None,
         declaration: Declaration,
         to_seal: Examples,
+        *,
+        is_private: bool = False,
     ) -> None:
-        self._declaration, self._to_seal = declaration, to_seal
+        self._declaration, self._to_seal, self._is_private = declaration, to_seal, is_private
         self._sites, self._sender, self._state, self._committer = sites, sender, state, committer
 
     def enrol(self, sum_key: bytes) -> None:
@@ -78,6 +83,10 @@ class OwnSite:
         self._sites.report_collected(self._sender, moment, committed[1] if committed else NO_HASH)
 
     def prove_result(self, moment: Moment, weights: bytes | None) -> None:
+        if self._is_private:
+            logger.info("Proving no result, since it would be outside the privacy budget.")
+            self._sites.withhold_result(self._sender, moment)
+            return
         committed, address = self._commit(weights), self._sender.address
         closing, declared = self._committer and self._committer.closing, self._declared_seal()
         seal = closing.kept_seal(self._state) if closing else None

@@ -47,6 +47,8 @@ class KeptDealing(StateRecord):
 
 @dataclass(frozen=True)
 class Summand:
+    """`colluders` is how many a sum must withstand before this member gives it an update."""
+
     contract: RelayContract
     terms: RelayTerms
     circuit: bytes
@@ -58,6 +60,7 @@ class Summand:
     courses: CourseStore
     models: ModelStore
     learner: RelayLearner
+    colluders: int
 
     @property
     def actions(self) -> dict[RelayPhase, Callable[[RelayStatus], None]]:
@@ -71,7 +74,9 @@ class Summand:
     def commit(self, status: RelayStatus) -> None:
         record, seat = self._present(status)
         self.files.drop_before(record.number)
-        if kept := self._kept_dealing(record) or self._deal(status, record, seat):
+        if (tolerated := self.hearings.round_of(record).tolerated) < self.colluders:
+            self._hold_back(status, tolerated)
+        elif kept := self._kept_dealing(record) or self._deal(status, record, seat):
             posted = Posted(record.weights[seat], kept.commitment, kept.notice)
             self.contract.sums.commit(self.sender, status.moment, self.circuit, posted, kept.proof)
             logger.info("Round %d: committed an update.", record.number)
@@ -121,6 +126,19 @@ class Summand:
         digest = self.contract.sums.course(status.block)
         if digest != NO_HASH:
             self.courses.keep_latest(digest, self.contract.expiry(status.moment))
+
+    def _hold_back(self, status: RelayStatus, tolerated: int) -> None:
+        """Sit out while the others still get sums. Else wait: void rounds would end the relay."""
+        number, count = status.moment.round, status.decisions
+        logger.warning(
+            "Round %d: giving no update. So few have joined that its sum withstands %d colluders, "
+            "and this member agreed to %d. To accept that, set relay.colluders and start again.",
+            number,
+            tolerated,
+            self.colluders,
+        )
+        if any(one.round == number - 1 for one in self.contract.history(max(count - 1, 0), count)):
+            self.contract.sums.sit_out(self.sender, status.moment)
 
     def _present(self, status: RelayStatus) -> tuple[SumRecord, int]:
         record = self.contract.sums.recent(status.block)[-1]
