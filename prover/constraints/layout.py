@@ -18,7 +18,7 @@ def place(tensors: Iterable[Tensor], start: int, grain: int = 1) -> tuple[dict[T
     stacks: list[list[Tensor]] = []
     for tensor in tensors:
         stacks.append([*stacks.pop(), tensor] if tensor.stacked else [tensor])
-    addresses, gaps, end = {}, list[tuple[int, int]](), start
+    addresses, gaps, end = dict[Tensor, int](), list[tuple[int, int]](), start
     for stack in sorted(stacks, key=_alignment, reverse=True):
         alignment, apart = max(_alignment(stack), grain), stack[0].alignment
         cells = (len(stack) - 1) * apart + stack[0].cells

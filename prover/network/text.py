@@ -98,7 +98,8 @@ def layer_kinds() -> dict[str, type[BaseLayer]]:
 
 
 def _descendants(family: type) -> list[Any]:
-    return [found for child in family.__subclasses__() for found in (child, *_descendants(child))]
+    children: list[Any] = family.__subclasses__()
+    return [found for child in children for found in (child, *_descendants(child))]
 
 
 def _key(name: str) -> str:

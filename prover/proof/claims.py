@@ -1,8 +1,9 @@
 """What prover and verifier both derive from the challenges: the weights of cells and of pads."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 
 from covey.prover.bn254.field import Pair, R, product
 from covey.prover.circuit.circuit import (
@@ -88,6 +89,8 @@ class Challenges:
 
     def axis_sum(self, axis: Axis) -> int:
         """The inner product of the weights that reach an axis with its places' own weights."""
+        if not axis.is_direct and axis.inner.size == axis.stride == 1 and axis.offset >= 0:
+            return self._shifted_sum(axis)
         if not axis.is_direct:
             pairs = zip(self.axis_weights(axis), self.weights(axis.cells), strict=True)
             return sum(left * right for left, right in pairs) % R
@@ -101,6 +104,20 @@ class Challenges:
             ) % R
             whole = whole * (zero + one) % R
         return below
+
+    def _shifted_sum(self, axis: Axis) -> int:
+        """`axis_sum` bit by bit, where value t goes to place `t + offset`: an axis may be long."""
+        last = min(axis.outer.size, axis.cells.size - axis.offset) - 1
+        sums = {(0, True): int(last >= 0)}  # by the carry, and whether t's bits stay within `last`
+        bits = zip_longest(self.pairs(axis.outer), self.pairs(axis.cells), fillvalue=(1, 0))
+        for bit, (outer, cell) in enumerate(bits):
+            earlier, sums, limit = sums, defaultdict(int), last >> bit & 1
+            for (carry, within), weight in earlier.items():
+                for value in 0, 1:
+                    added = value + carry + (axis.offset >> bit & 1)
+                    state = added >> 1, within if value == limit else value < limit
+                    sums[state] = (sums[state] + weight * outer[value] * cell[added & 1]) % R
+        return sums[0, True]
 
     def selector(self, address: int, bits: int) -> int:
         """The cell point's weight for the block of 2^bits cells at `address`."""
