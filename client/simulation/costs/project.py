@@ -35,7 +35,7 @@ def project_with(code: Path, folder: Path | None) -> Project:
 def inspect_project(trial: Trial, parties: int) -> dict[str, Any]:
     """The facts of `Inspection`, for the federation's own circuit, and under `round` the costs.
 
-    A relay proves nothing, so it has only the model's size.
+    A relay proves no batch, so it has only the model's size.
     """
     schema, module = trial.schema, trial.module
     if trial.project.config.protocol == "relay":

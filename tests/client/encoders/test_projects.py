@@ -69,6 +69,7 @@ def test_a_real_relay_learns_from_text_and_turns_away_another_encoder(tmp_path):
     ):
         settings = {"chain": {"url": chain.url}, "relay": {"rounds": 2, "pause": 0}}
         project = text_project(tmp_path / "clinic", protocol="relay", **settings)
+        api.new_setup(project.folder / "setup.srs", 12)
         api.deploy(project, organizer)
         api.admit(project, organizer, *(key.address for key in keys))
         other = shutil.copytree(project.folder, tmp_path / "other")

@@ -24,16 +24,20 @@ from covey.client.relay.audit import audit
 from covey.client.relay.contract import RelayContract
 from covey.client.relay.moment import RelayPhase
 from covey.client.relay.own_site import OwnSite
+from covey.client.relay.plan import RelayPlan
 from covey.client.relay.record import Record
 from covey.client.relay.sum_store import parcel_name, share_name
 from covey.client.relay.summand import Summand
+from covey.client.report.costs import gas_used
 from covey.client.run.background import Background
 from covey.client.run.local import LocalFederation
 from covey.client.run.members import run_organizer, with_data
+from covey.client.simulation.costs.gas import sum_gas
 from covey.client.training.evaluate import accuracy
 from covey.coalition.summing.hearing import encode_report
 from covey.coalition.summing.keys import SIGNATURE_BYTES
 from covey.coalition.voting.weights import HEAVIEST
+from covey.prover.circuit.update import compile_update
 from tests.client.federations import skip_time, table
 from tests.client.relay.crashes import Crash, Crashes
 from tests.client.seeded import injected
@@ -223,6 +227,14 @@ def test_every_round_finishes_and_only_a_wrong_parcel_costs_a_seat(local):
     }
     disputed = [number for number, summed in local.record.sums.items() if summed.vouches]
     assert disputed == [WRONG_PARCEL, FALSE_DROPOUT]
+
+
+def test_a_sum_costs_what_inspect_foretells(local):
+    sent = [found for (at, _), found in local.record.transactions.items() if at == REPLAY]
+    plan, posted = RelayPlan.read(local.contract), local.record.sums[REPLAY].posted[0]
+    size, rule = len(posted.commitment + posted.notice), local.project.config.relay.rule
+    foretold = sum_gas(rule, len(ROWS), compile_update(plan.blocks), size).total
+    assert foretold == pytest.approx(gas_used(local.chain, set().union(*sent)), rel=0.1)
 
 
 def test_the_contract_refuses_replays_and_forged_results(local):

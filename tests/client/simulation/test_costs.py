@@ -69,13 +69,16 @@ def test_a_frozen_layer_is_no_traffic(code):
     assert 0 < found(code, *options)["round"]["traffic_bytes"]["to_peers"] < whole - 2 * 40 * 64
 
 
-@pytest.mark.parametrize(("protocol", "trained"), [("exchange", 10_000), ("relay", 7500 // 7)])
+@pytest.mark.parametrize(
+    ("protocol", "parties", "trained"),
+    [("exchange", 3, 10_000), ("relay", 2, 7500 // 7), ("relay", 3, 7500)],
+)
 def test_training_time_is_scaled_to_the_epochs_and_examples(
-    tmp_path, monkeypatch, protocol, trained
+    tmp_path, monkeypatch, protocol, parties, trained
 ):
     new_project(tmp_path, example="breast-cancer", protocol=protocol, training={"epochs": 3})
     (tmp_path / "model.py").write_text(template("model.py") + COUNTED_STEP)
     monkeypatch.setattr(meter, "time", Clock())
-    seconds = found("-C", tmp_path, "--examples=10000")["round"]["seconds"]
+    seconds = found("-C", tmp_path, "--examples=10000", f"--parties={parties}")["round"]["seconds"]
     assert seconds["train"] == seconds["total"] == pytest.approx(3 * trained)
     assert "Memory" in inspect(tmp_path / "model.py").stdout
