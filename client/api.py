@@ -30,9 +30,19 @@ if TYPE_CHECKING:
     from covey.client.run.deployment import deploy
     from covey.client.run.export import export
     from covey.client.run.hosting import local_chain, meeting_point
-    from covey.client.run.members import admit, remove, run_organizer, run_party
+    from covey.client.run.members import (
+        admit,
+        leave,
+        move_key,
+        pause,
+        remove,
+        resume,
+        run_organizer,
+        run_party,
+    )
     from covey.client.run.observer import Observer, watch
     from covey.client.run.projects import new_project, open_project
+    from covey.client.run.rounds import accept_rounds, extend_rounds
     from covey.client.run.setups import new_setup
     from covey.client.simulation.run import run_simulation
     from covey.client.standalone.sealed.evaluating import Evaluated, evaluate
@@ -63,6 +73,7 @@ __all__ = [
     "Stopped",
     "Verified",
     "VerifiedMetrics",
+    "accept_rounds",
     "admit",
     "check_seal",
     "check_site",
@@ -70,19 +81,24 @@ __all__ = [
     "deploy",
     "evaluate",
     "export",
+    "extend_rounds",
     "fidelity",
     "inspect",
+    "leave",
     "load_srs",
     "local_chain",
     "meeting_point",
+    "move_key",
     "new_key",
     "new_project",
     "new_setup",
     "open_key",
     "open_project",
+    "pause",
     "predict",
     "prove",
     "remove",
+    "resume",
     "run_organizer",
     "run_party",
     "run_simulation",
@@ -104,9 +120,19 @@ _LATE = {
     "run.deployment": ("deploy",),
     "run.export": ("export",),
     "run.hosting": ("local_chain", "meeting_point"),
-    "run.members": ("admit", "remove", "run_organizer", "run_party"),
+    "run.members": (
+        "admit",
+        "leave",
+        "move_key",
+        "pause",
+        "remove",
+        "resume",
+        "run_organizer",
+        "run_party",
+    ),
     "run.observer": ("Observer", "watch"),
     "run.projects": ("new_project", "open_project"),
+    "run.rounds": ("accept_rounds", "extend_rounds"),
     "run.setups": ("new_setup",),
     "simulation.run": ("run_simulation",),
     "standalone.sealed.evaluating": ("Evaluated", "evaluate"),

@@ -41,16 +41,24 @@ class Sender:
     """Sends for one account. A key names an action, such as "round-3/commit", on one contract.
 
     Repeating a key gives the first receipt and sends nothing new. A revert frees the key.
+    `address` is the account's, or that of the member which has moved to it and which it `acts_for`.
     """
 
     def __init__(
-        self, chain: Chain, account: LocalAccount, state: StateFolder | None = None
+        self,
+        chain: Chain,
+        account: LocalAccount,
+        state: StateFolder | None = None,
+        *,
+        acts_for: str | None = None,
     ) -> None:
         self.chain = chain
-        self.address = account.address
+        self.address = acts_for or account.address
         self.account = account
         self._lock = threading.RLock()
-        self._journal = Journal(state, f"transactions/{_network(chain, state)}-{self.address}")
+        self._journal = Journal(
+            state, f"transactions/{_network(chain, state)}-{self.account.address}"
+        )
         self._is_fit = False
         self._round_nonces = deque[int](maxlen=_ROUNDS_IN_JOURNAL)
         chain.on_reorg.append(self._resend_unmined)
@@ -107,12 +115,14 @@ class Sender:
     def _prepare(self, key: str, call: dict[str, Any], gas: int | None) -> Entry:
         rpc = self.chain.rpc
         if not self._is_fit:
-            require_fit(self.chain, self.address)
+            require_fit(self.chain, self.account.address)
             self._is_fit = True
         self._resend_unmined()
         needed = 0
         if gas is None:
-            needed = int(rpc.ask("eth_estimateGas", {"from": self.address, **call}, "latest"), 16)
+            needed = int(
+                rpc.ask("eth_estimateGas", {"from": self.account.address, **call}, "latest"), 16
+            )
             gas = needed + needed // 5 + _GAS_HEADROOM
         block = self.chain.raw_block("latest")
         most = int(block["gasLimit"], 16)
@@ -139,10 +149,10 @@ class Sender:
     def _check_balance(self, fields: dict[str, Any]) -> None:
         price = fields.get("maxFeePerGas", fields.get("gasPrice"))
         needed = fields["gas"] * price + int(fields.get("value", "0x0"), 16)
-        balance = int(self.chain.rpc.ask("eth_getBalance", self.address, "latest"), 16)
+        balance = int(self.chain.rpc.ask("eth_getBalance", self.account.address, "latest"), 16)
         if balance < needed:
             raise ChainError(
-                f"the account {self.address} holds {balance / 1e18:.6g} ether, "
+                f"the account {self.account.address} holds {balance / 1e18:.6g} ether, "
                 f"and this transaction needs up to {needed / 1e18:.6g}"
             )
 
@@ -234,7 +244,7 @@ class Sender:
         first = max(entry.first_block - _REORG_MARGIN, 0)
         for number in range(first, self.chain.head().number + 1):
             for mined in transactions_in(self.chain, number):
-                ours = mined["from"].lower() == self.address.lower()
+                ours = mined["from"].lower() == self.account.address.lower()
                 if ours and int(mined["nonce"], 16) == entry.nonce:
                     return mined
         return None
@@ -249,7 +259,7 @@ class Sender:
 
     def _raise_cause(self, call: dict[str, Any], receipt: TxReceipt, gas: int | None) -> None:
         """Raise why a mined call failed, by running it again. Return if a new estimate may do."""
-        replay = {"from": self.address, **call}
+        replay = {"from": self.account.address, **call}
         try:
             self.chain.rpc.ask("eth_call", replay, "latest")
         except RpcRefused as refusal:
@@ -258,7 +268,7 @@ class Sender:
             raise Reverted("OutOfGas", (gas,))
 
     def _nonce(self, block: str) -> int:
-        return int(self.chain.rpc.ask("eth_getTransactionCount", self.address, block), 16)
+        return int(self.chain.rpc.ask("eth_getTransactionCount", self.account.address, block), 16)
 
 
 def _network(chain: Chain, state: StateFolder | None) -> str:

@@ -12,13 +12,21 @@ from covey.client.project.folder import Project
 @click.command()
 @project_options
 @passphrase_option
+@click.option(
+    "--continue",
+    "continuing",
+    is_flag=True,
+    help="Follow the project's federation, which has ended, and start from its models.",
+)
 @json_option
-def command(project: Project, passphrase_file: Path | None, as_json: bool) -> None:
+def command(
+    project: Project, passphrase_file: Path | None, continuing: bool, as_json: bool
+) -> None:
     """Deploy the contracts, with this key as organizer, and print the federation's address."""
     account = load_key(project.key_file, passphrase_file)
     from covey.client.run.deployment import deploy
 
-    deployment, config = deploy(project, account), project.config
+    deployment, config = deploy(project, account, continuing=continuing), project.config
     shared = [project.deployment_file.name, config.model.code, config.model.initial_weights]
     if config.protocol == "exchange":
         shared.append(config.exchange.setup)

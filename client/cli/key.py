@@ -10,15 +10,16 @@ from eth_account.signers.local import LocalAccount
 from py_ecc.secp256k1.secp256k1 import N as CURVE_ORDER
 
 from covey.client.base import keys
-from covey.client.cli.options import EXISTING_FILE, FILE
-from covey.client.cli.passphrase import passphrase_option, read_passphrase
+from covey.client.cli.options import EXISTING_FILE, FILE, project_options
+from covey.client.cli.passphrase import load_key, passphrase_option, read_passphrase
+from covey.client.project.folder import Project
 
 _file_argument = click.argument("file", type=FILE, default="key.json")
 
 
 @click.group()
 def command() -> None:
-    """Make or import an account's key. FILE is key.json unless given."""
+    """Make, import or replace an account's key. FILE is key.json unless given."""
 
 
 @command.command()
@@ -56,6 +57,26 @@ def import_key(file: Path, keystore: Path | None, passphrase_file: Path | None) 
 def address(file: Path) -> None:
     """Print the address of the key in FILE."""
     click.echo(keys.key_address(file))
+
+
+@command.command()
+@click.argument("new_file", type=EXISTING_FILE)
+@project_options
+@passphrase_option
+@click.option("--new-passphrase-file", type=EXISTING_FILE, help="The new key's, if it differs.")
+def move(
+    project: Project, new_file: Path, passphrase_file: Path | None, new_passphrase_file: Path | None
+) -> None:
+    """Retire this member's key for that in NEW_FILE. Stop the party first."""
+    from covey.client.run.members import move_key
+
+    key = load_key(project.key_file, passphrase_file)
+    new_key = load_key(new_file, new_passphrase_file or passphrase_file)
+    member = move_key(project, key, new_key)
+    click.echo(
+        f"{new_key.address} now speaks for the member {member}. Name {new_file} as `key` in "
+        "covey.toml, and start the party again."
+    )
 
 
 def _read_private_key() -> LocalAccount:

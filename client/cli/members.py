@@ -16,7 +16,7 @@ _addresses_argument = click.argument("addresses", nargs=-1, required=True, metav
 
 @click.group()
 def command() -> None:
-    """Admit, remove and list members. Only the organizer admits and removes, between rounds."""
+    """Change and list the members. The organizer admits and removes; each pauses or leaves."""
 
 
 @command.command()
@@ -37,6 +37,33 @@ def remove(project: Project, addresses: tuple[str, ...], passphrase_file: Path |
     """Remove members."""
     for account in members.remove(project, load_key(project.key_file, passphrase_file), *addresses):
         click.echo(f"{account} is no longer a member.")
+
+
+@command.command()
+@project_options
+@passphrase_option
+def pause(project: Project, passphrase_file: Path | None) -> None:
+    """Stop being awaited, from the next round on."""
+    members.pause(project, load_key(project.key_file, passphrase_file))
+    click.echo("Paused from the next round on. Let the party finish any round that is open.")
+
+
+@command.command()
+@project_options
+@passphrase_option
+def resume(project: Project, passphrase_file: Path | None) -> None:
+    """End a pause, from the next round on."""
+    members.resume(project, load_key(project.key_file, passphrase_file))
+    click.echo("Awaited again from the next round on, so the party must be running.")
+
+
+@command.command()
+@project_options
+@passphrase_option
+def leave(project: Project, passphrase_file: Path | None) -> None:
+    """Leave the federation. Only the organizer can admit this member again."""
+    members.leave(project, load_key(project.key_file, passphrase_file))
+    click.echo("Leaving. The party finishes any round that is open, and then ends.")
 
 
 @command.command("list")

@@ -18,7 +18,7 @@ from aiohttp import web
 
 from covey.client.base.json_text import parse_json
 from covey.client.chain.errors import ChainError, RpcRefused
-from covey.client.chain.membership import may_meet
+from covey.client.chain.membership import visitor_account
 from covey.client.devnet.miner import Miner
 from covey.client.devnet.screening import INVALID_REQUEST, check_call
 from covey.client.peers import http_host
@@ -37,7 +37,7 @@ class Gateway(http_host.GuardedServer):
     def __init__(self, miner: Miner, worker: ThreadPoolExecutor) -> None:
         super().__init__(self._handle)
         self._miner, self._worker = miner, worker
-        self._meeting_point = MeetingPoint(partial(may_meet, miner.ask))
+        self._meeting_point = MeetingPoint(partial(visitor_account, miner.ask))
         self._second = 0
         self._calls: dict[str | None, int] = {}
 

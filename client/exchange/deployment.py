@@ -12,6 +12,7 @@ from covey.client.exchange.fitting import federation_card, federation_circuit
 from covey.client.exchange.plan import ProofTerms, slice_terms
 from covey.client.exchange.pool import Pool
 from covey.client.exchange.terms import EXTRA_BATCHES, Durations, ExchangeTerms, TallyLayout
+from covey.client.exchange.used_inputs import strike_out_earlier
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
 from covey.prover.circuit.encoding import encode_circuit
@@ -31,6 +32,7 @@ def deploy(
     settings, schema = project.config.exchange, manifest.data
     card, batches = federation_card(settings, schema.task), settings.rounds + EXTRA_BATCHES
     pool = Pool(examples, schema.centred_encoding(), schema, card.metrics[0], batches)
+    strike_out_earlier(pool, project, sender.chain, manifest)
     size = pool.batch_size(settings.test_inputs)
     logger.info("The pool has %d batches of %d test inputs.", len(pool) // size, size)
     setup = project.path(settings.setup)

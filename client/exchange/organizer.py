@@ -2,9 +2,13 @@
 
 import logging
 from dataclasses import dataclass
+from functools import lru_cache
 
 from covey.client.base.state import StateError
+from covey.client.chain.connection import Chain
 from covey.client.chain.membership import hold_between_rounds
+from covey.client.chain.overtaken import unless_overtaken
+from covey.client.exchange.agreed_rounds import extended
 from covey.client.exchange.batches import BATCHES, BlindedBatch
 from covey.client.exchange.clock import Clock
 from covey.client.exchange.contract import ExchangeContract
@@ -13,11 +17,13 @@ from covey.client.exchange.graph import members_graph
 from covey.client.exchange.plan import Plan
 from covey.client.exchange.pool import Pool
 from covey.client.exchange.records import ExchangePhase, ExchangeStatus, PostedBatch
+from covey.client.exchange.used_inputs import strike_out_earlier
 from covey.client.federation.fixed_settings import require_ignored_unused
 from covey.client.federation.member import Member
 from covey.client.peers.identity import Identity
 from covey.client.project.data import organizer_pool
 from covey.client.project.folder import Project
+from covey.client.project.manifest import Manifest
 from covey.prover.kzg.srs import Srs
 
 FEWEST_PARTIES = 2
@@ -28,16 +34,37 @@ logger = logging.getLogger(__name__)
 def run_organizer(member: Member) -> ExchangeStatus:
     contract = ExchangeContract(member.chain, member.contract_address)
     contract.membership.require_organizer(member.address)
-    plan = Plan.read(contract)
-    schema = member.manifest.data
-    examples = schema.apply(organizer_pool(member.project, schema))
-    pool = Pool(examples, plan.encoding(schema), schema, plan.metric, plan.terms.batches)
-    clock = Clock(contract, member.sender)
-    srs = plan.load_setup(member.project)
+    deployed, clock = Plan.read(contract), Clock(contract, member.sender)
+    srs = deployed.load_setup(member.project)
     with member.calling(COURIER) as identity:
-        organizer = Organizer(member, contract, clock, plan, srs, pool, identity)
-        organizer.take_stock()
-        return clock.play_rounds(organizer.play_round)
+
+        @lru_cache(maxsize=1)
+        def organizer(added: int) -> Organizer:
+            """Made anew when rounds are added, since the pool may have grown for them."""
+            plan = extended(deployed, added)
+            pool = _read_pool(member.project, member.chain, member.manifest, plan)
+            made = Organizer(member, contract, clock, plan, srs, pool, identity)
+            made.take_stock()
+            return made
+
+        return clock.play_rounds(
+            lambda number: organizer(contract.membership.extension().added).play_round(number)
+        )
+
+
+def require_lasting_pool(project: Project, chain: Chain, address: str, added: int) -> None:
+    """Refuse added rounds for which a new federation's pool would be refused."""
+    contract = ExchangeContract(chain, address)
+    plan, manifest = Plan.read(contract), Manifest.decode(contract.manifest(), project)
+    _read_pool(project, chain, manifest, extended(plan, added)).batch_size(plan.circuit.batch_size)
+
+
+def _read_pool(project: Project, chain: Chain, manifest: Manifest, plan: Plan) -> Pool:
+    schema = manifest.data
+    examples = schema.apply(organizer_pool(project, schema))
+    pool = Pool(examples, plan.encoding(schema), schema, plan.metric, plan.terms.batches)
+    strike_out_earlier(pool, project, chain, manifest)
+    return pool
 
 
 @dataclass(frozen=True)
@@ -73,10 +100,10 @@ class Organizer:
         )
 
     def play_round(self, number: int) -> None:
-        status = self.clock.reach(number, ExchangePhase.OPEN)
-        if status.phase == ExchangePhase.OPEN:
+        while (status := self.clock.reach(number, ExchangePhase.OPEN)).phase == ExchangePhase.OPEN:
             self._drawn(number, status)  # No round opens without a batch.
-            self._open(number)
+            with unless_overtaken(["TooManyAway"]):
+                self._open(number)
 
         status = self.clock.reach(number, ExchangePhase.CHALLENGE)
         if status.phase == ExchangePhase.CHALLENGE:
@@ -127,6 +154,9 @@ class Organizer:
         if number == 1 and not self._all_have_joined():
             logger.info("Waiting until two or more parties are admitted, and all have joined.")
             self.member.chain.wait_until(self._all_have_joined)
+        if self._are_too_many_away():
+            logger.info("Round %d: waiting for paused parties to return.", number)
+            contract.wait(sender, lambda now: now.round > number or not self._are_too_many_away())
         # Read anew, since this process may have waited long, and what members have seen is final.
         edited = Project.load(self.member.project.folder)
         require_ignored_unused(edited.config, self.member.manifest.data)
@@ -135,7 +165,8 @@ class Organizer:
             status = contract.status()
             if (status.round, status.phase) != (number, ExchangePhase.OPEN):
                 return
-            if status.graph_outdated:
+            contract.membership.remove_leavers(sender)
+            if (status := contract.status()).graph_outdated:
                 settings = self.member.project.config.exchange.graph
                 contract.set_graph(sender, *members_graph(settings, status.members))
             last_batch = len(self.pool) < 2 * self.plan.circuit.batch_size
@@ -143,5 +174,10 @@ class Organizer:
         logger.info("Round %d: opened for %d parties.", number, len(status.members))
 
     def _all_have_joined(self) -> bool:
-        peers = self.contract.membership.directory().values()
+        away, members = self.contract.membership.away(), self.contract.membership.directory()
+        peers = [peer for member, peer in members.items() if member not in away]
         return len(peers) >= FEWEST_PARTIES and all(peers)
+
+    def _are_too_many_away(self) -> bool:
+        away = self.contract.membership.away()
+        return bool(away) and len(self.contract.membership.members()) - len(away) < FEWEST_PARTIES

@@ -9,6 +9,7 @@ from itertools import compress
 from covey.client.base.background import end_in_time, in_background
 from covey.client.base.settings import InvalidConfig
 from covey.client.exchange import old_rounds
+from covey.client.exchange.agreed_rounds import agree, agreed, extended
 from covey.client.exchange.batches import BlindedBatch, WrongBatch, file_size
 from covey.client.exchange.checkpoint import Checkpoint, SavePoint, stored_opening
 from covey.client.exchange.clock import Clock, OutOfRound
@@ -27,13 +28,14 @@ from covey.client.exchange.records import (
 from covey.client.exchange.slices import send_slices
 from covey.client.exchange.swap import Fetched, Mate, Swap, SwapRound
 from covey.client.federation.architecture import as_committed, without_scales
-from covey.client.federation.member import Consent, Member, NotJoined
+from covey.client.federation.member import INHERITED_MODEL, Consent, Member, NotJoined
 from covey.client.federation.own_rounds import note_round
 from covey.client.peers.store import digest_of
 from covey.client.project.data import party_examples
 from covey.client.project.federation_model import initial_model
 from covey.client.project.model_code import training_step
 from covey.client.training.learner import Learner, Received
+from covey.client.training.weights import load_weights
 from covey.coalition.score import MILLION
 from covey.prover.circuit.cost import estimate_gas
 from covey.prover.kzg.srs import Srs
@@ -58,11 +60,14 @@ def run_party(member: Member, consent: Consent) -> ExchangeStatus:
     contract.check_code()
     plan = Plan.read(contract)
     srs = plan.load_setup(member.project)
-    learner = _learner(member, plan)
+    # The privacy budget stays spread over the rounds that there were when this party joined.
+    added = min(agreed(member.state), default=contract.membership.extension().added)
+    learner = _learner(member, extended(plan, added))
     if (status := contract.status()).over:
         return status
     parties = len({*status.members, member.address})
-    member.ask_consent(disclosure(plan, member.project, parties), consent)
+    member.ask_consent(disclosure(extended(plan, added), member.project, parties), consent)
+    agree(member.state, added)
     checkpoint = Checkpoint(member.state, learner)
     accept_loss = member.project.config.party.accept_loss
     checkpoint.require_current(*contract.last_rounds(member.address), accept_loss)
@@ -95,6 +100,8 @@ def _learner(member: Member, plan: Plan) -> Learner:
             f"{config.model.code} freezes layers {list(frozen)}, but the federation fixed layers "
             f"{list(plan.rule.frozen)} as frozen; `covey inspect` shows their numbers"
         )
+    if (inherited := member.state.read(INHERITED_MODEL)) is not None:
+        load_weights(learner.module, inherited)
     return learner
 
 
@@ -123,6 +130,7 @@ class Party:
             raise OutOfRound("the chain has gone back to a round that this party played long ago")
         self.swap.withdraw()
         self.inbox.await_nothing()
+        contract.membership.require_staying(sender.address)
 
         status = self.clock.reach(number, ExchangePhase.COMMIT)
         if self._is_due(status, ExchangePhase.COMMIT):
@@ -152,6 +160,10 @@ class Party:
 
     def _is_due(self, status: ExchangeStatus, phase: ExchangePhase) -> bool:
         stage, awaited = status.stages.get(self.member.address), AWAITED_STAGES[phase]
+        if stage in (None, Stage.AWAY):
+            self.contract.membership.require_staying(self.member.address)
+        if stage is Stage.AWAY:
+            raise OutOfRound("paused, until `covey members resume`")
         if stage is None:
             raise NotJoined("the organizer has removed this party from the federation")
         if stage <= max(awaited) and (status.phase > phase or status.overdue):
@@ -229,11 +241,9 @@ class Party:
         """Count a batch against this party's limit, which a reorganised chain cannot reset."""
         state, name = self.member.state, digest_of(commitment).hex()
         answered = {*(state.read_json(_ANSWERED) or ()), name}
-        if len(answered) > self.plan.terms.batches:
+        if len(answered) > (most := self.plan.terms.batches + max(agreed(state), default=0)):
             self._acknowledge(number)
-            raise OutOfRound(
-                f"has answered the {self.plan.terms.batches} batches that it agreed to"
-            )
+            raise OutOfRound(f"has answered the {most} batches that it agreed to")
         state.write_json(_ANSWERED, sorted(answered))
 
     def _coalition(self, record: RoundRecord, opening: ModelOpening) -> SwapRound:

@@ -33,6 +33,7 @@ class Stage(IntEnum):
     ACKNOWLEDGED = 2
     PROVED = 3
     MERGED = 4
+    AWAY = 5  # it had paused, or was leaving, when the round opened
 
 
 ORGANIZER_PHASES = (ExchangePhase.OPEN, ExchangePhase.CHALLENGE)

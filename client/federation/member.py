@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 Consent = bool | Callable[[str], bool]
 """Whether to join, or a function that is given the terms and says so. Only True joins."""
 
-_CONSENT = "consent.txt"
+CONSENT_FILE = "consent.txt"
+INHERITED_MODEL = "inherited.safetensors"  # in the state folder, from the federation before
 
 logger = logging.getLogger(__name__)
 
@@ -70,9 +71,14 @@ class Member:
 
     def ask_consent(self, disclosure: Sequence[str], consent: Consent) -> str:
         """Go on only if the operator agrees to the terms, now or earlier. Gives the agreed text."""
-        if (agreed := self.state.read(_CONSENT)) is not None:
+        if (agreed := self.state.read(CONSENT_FILE)) is not None:
             return agreed.decode()
         text = "\n".join(disclosure)
+        if self.manifest.follows:
+            text += (
+                f"\nThis federation starts from the models of that at {self.manifest.follows[-1]}. "
+                "What a privacy budget spent there still counts."
+            )
         if features := self.manifest.data.features:
             # The organizer chose these names, so they are shown escaped.
             text += f"\nYour model trains on these columns: {', '.join(map(repr, features))}."
@@ -80,7 +86,7 @@ class Member:
             raise NotJoined(f"not joined; give consent=True to join on these terms:\n{text}")
         if callable(consent) and consent(text) is not True:
             raise NotJoined("not joined; nothing was sent")
-        self.state.write(_CONSENT, text.encode())
+        self.state.write(CONSENT_FILE, text.encode())
         return text
 
     @contextmanager
@@ -90,9 +96,8 @@ class Member:
         """Answer members, or these `callers`. Once admitted, pin the certificate on chain."""
         reach = Reach.of(self.project, self.chain)
         membership = Membership(self.chain, self.contract_address)
-        identity = Identity.load(self.state, self.address)
         registered = membership.peer(self.address)
-        self._require_privacy_account(registered, identity)
+        identity = self._identity(registered)
         with ExitStack() as stack:
             server = stack.enter_context(
                 PeerServer(identity, callers or membership.peer, reach.host, reach.port)
@@ -128,14 +133,23 @@ class Member:
         else:
             yield identity
 
-    def _require_privacy_account(self, registered: Peer | None, identity: Identity) -> None:
-        """Refuse a new state folder under [privacy], which would spend the whole budget again."""
+    def move_to(self, key: LocalAccount) -> None:
+        """Let another key speak for this member from now on, under a new certificate."""
+        membership = Membership(self.chain, self.contract_address)
+        self._identity(membership.peer(self.address))
+        fingerprint = Identity.load(self.state, self.address, key.address).fingerprint
+        membership.move_key(self.sender, Sender(self.chain, key, self.state), fingerprint)
+
+    def _identity(self, registered: Peer | None) -> Identity:
+        """The certificate. Refuses a new state folder, which would spend a privacy budget again."""
+        identity = Identity.load(self.state, self.address, self.sender.account.address)
         has_moved = registered is not None and registered.fingerprint != identity.fingerprint
         if has_moved and self.project.config.privacy and self.state.read(ACCOUNT) is None:
             raise InvalidConfig(
                 "this account has joined from another state folder, which holds its privacy "
-                "account: restore it, or join under a new key with what is left of the budget"
+                "account: restore it, or join as a new member with what is left of the budget"
             )
+        return identity
 
 
 def _try_own_endpoint(identity: Identity, endpoint: str) -> None:
@@ -156,7 +170,7 @@ def open_member(
     chain, contract_address = project.federation()
     chain.rpc.stop = stop or Event()
     manifest = Manifest.decode(read_manifest(chain, contract_address), project)
-    with StateFolder(project.state_path(account.address)) as state:
-        yield Member(
-            project, chain, contract_address, manifest, Sender(chain, account, state), state
-        )
+    address = Membership(chain, contract_address).account_of(account.address)
+    with StateFolder(project.state_path(address)) as state:
+        sender = Sender(chain, account, state, acts_for=address)
+        yield Member(project, chain, contract_address, manifest, sender, state)

@@ -50,9 +50,9 @@ class Identity:
     meeting: "MeetingLink | None" = None
 
     @classmethod
-    def load(cls, state: StateFolder, address: str) -> Self:
-        """The identity kept in the state folder, which is made on first use."""
-        name = f"tls/{address}.pem"
+    def load(cls, state: StateFolder, address: str, key: str | None = None) -> Self:
+        """The identity kept in the state folder, made on first use, and anew for another `key`."""
+        name = f"tls/{key or address}.pem"
         certificate = x509.load_pem_x509_certificate(state.once(name, lambda: _new_pem(address)))
         server_context = _context(ssl.PROTOCOL_TLS_SERVER, state.path / name)
         server_context.num_tickets = 0

@@ -21,8 +21,8 @@ from covey.client.peers.http_host import GuardedServer, serving_http
 from covey.client.peers.meeting_wire import Greeting, keep_alive, until_one_ends
 from covey.prover.errors import CoveyError
 
-Admits = Callable[[str, str], bool]
-"""Whether the federation at a contract's address has an account as member or organizer."""
+Admits = Callable[[str, str], str | None]
+"""Given a contract's address and a key's, the member or organizer for which the key speaks."""
 
 _STALL_SECONDS = 120.0
 
@@ -41,6 +41,7 @@ class MeetingLimits:
 @dataclass(frozen=True, eq=False)
 class _Visit:
     member: tuple[str, str]  # the contract's address in lower case, and the account
+    key: str
     takes_calls: bool
     socket: web.WebSocketResponse
     ended: asyncio.Event = field(default_factory=asyncio.Event)
@@ -109,18 +110,18 @@ class MeetingPoint:
             return None
         try:
             greeting = Greeting.model_validate_json(message.data)
-            member = greeting.contract.lower(), greeting.account
-            if await self._is_admitted(member) and greeting.answers(challenge):
-                return _Visit(member, greeting.takes_calls, socket)
+            contract, key = greeting.contract.lower(), greeting.account
+            if (account := await self._account_of(contract, key)) and greeting.answers(challenge):
+                return _Visit((contract, account), key, greeting.takes_calls, socket)
         except (ValidationError, CoveyError):  # not a greeting, or the chain does not answer
             return None
         await socket.close(code=wire.NOT_A_MEMBER)
         return None
 
-    async def _is_admitted(self, member: tuple[str, str]) -> bool:
+    async def _account_of(self, contract: str, key: str) -> str | None:
         # One question at a time, even if its visitor hangs up: strangers must not flood the node.
         await self._asking_the_chain.acquire()
-        answer = asyncio.wrap_future(in_background(partial(self._admits, *member)))
+        answer = asyncio.wrap_future(in_background(partial(self._admits, contract, key)))
         answer.add_done_callback(lambda _: self._asking_the_chain.release())
         return await asyncio.shield(answer)
 
@@ -128,7 +129,7 @@ class MeetingPoint:
         while True:
             await asyncio.sleep(self._limits.recheck_seconds)
             with suppress(CoveyError):  # Members stay while the chain is down.
-                if not await self._is_admitted(visit.member):
+                if not await self._account_of(visit.member[0], visit.key):
                     return
 
     def _visits_of(self, member: tuple[str, str]) -> list[_Visit]:

@@ -27,11 +27,11 @@ def party_examples(project: Project, schema: Schema) -> Examples:
     return schema.apply(_read(project, party.data, party.labels, schema))
 
 
-def founding_data(project: Project) -> tuple[Schema, Examples]:
+def founding_data(project: Project, kept: Schema | None = None) -> tuple[Schema, Examples]:
     """A new federation's schema, and the pool's examples.
 
-    The schema comes from the sites' summaries, else from the pool, else from [data.columns]. A
-    relay has no use for a pool besides, so without one its examples are made up.
+    The schema is `kept`, or comes from the sites' summaries, else from the pool, else from
+    [data.columns]. A relay has no use for a pool besides, so without one its examples are made up.
     """
     config = project.config
     data, organizer, is_relay = config.data, config.organizer, config.protocol == "relay"
@@ -46,8 +46,8 @@ def founding_data(project: Project) -> tuple[Schema, Examples]:
             "and none is set"
         )
     if not organizer.summaries and (organizer.pool or not is_relay):
-        pool = organizer_pool(project)
-        schema = fit_schema(pool, data.classes, data.columns)
+        pool = organizer_pool(project, kept)
+        schema = kept or fit_schema(pool, data.classes, data.columns)
         return schema, schema.apply(pool)
     summaries = {str(path): Summary.load(project.path(path)) for path in organizer.summaries}
     labelling = Labelling.of(data.task, data.label, data.time)
@@ -60,7 +60,7 @@ def founding_data(project: Project) -> tuple[Schema, Examples]:
         data.ignore,
         data.as_recorded,
     )
-    schema = fit_schema(table, data.classes, data.columns)
+    schema = kept or fit_schema(table, data.classes, data.columns)
     return schema, schema.apply(table if is_relay else organizer_pool(project, schema))
 
 

@@ -95,10 +95,10 @@ class Project:
             )
         return chain, deployment.contract
 
-    def state_path(self, account: str) -> Path:
-        """The state folder of one account in this federation."""
+    def state_path(self, account: str, contract: str | None = None) -> Path:
+        """The state folder of one account in this federation, or in another on its chain."""
         deployment = self.deployment()
-        federation = f"{deployment.chain_id}-{deployment.contract}"
+        federation = f"{deployment.chain_id}-{contract or deployment.contract}"
         return self.path(self.config.state) / account / federation
 
     def state_paths(self) -> list[Path]:

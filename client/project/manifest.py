@@ -40,6 +40,7 @@ class Manifest(StrictModel):
     protocol: ProtocolName
     data: Schema
     behaviour: tuple[float, ...] | None = None  # of model.py; release 0.1.0 recorded none
+    follows: tuple[str, ...] = ()  # the federations whose models led to this one, oldest first
     salt: str = Field(default_factory=new_salt, repr=False)
     terms: dict[str, Any] = Field(default_factory=dict)
 
@@ -48,7 +49,9 @@ class Manifest(StrictModel):
 
     def private(self) -> dict[str, Any]:
         """The part for federation.json."""
-        return self.model_dump(mode="json", include=_PRIVATE)
+        return self.model_dump(
+            mode="json", include=_PRIVATE | ({"follows"} if self.follows else set())
+        )
 
     def encode(self) -> bytes:
         """The part for the chain."""

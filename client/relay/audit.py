@@ -69,6 +69,8 @@ def _check_order(terms: RelayTerms, record: Record) -> Iterator[Finding]:
                 yield Finding(turn.number, CONTRACT, "it had one partner in place of a hidden sum")
             continue
         place = place if place < len(turn.members) else 0
+        in_turn = [*range(place, len(turn.members)), *range(place)]
+        place = next((at for at in in_turn if turn.members[at] not in turn.away), place)
         if turn.members[place : place + 1] != (turn.partner,):
             yield Finding(turn.number, CONTRACT, f"it was not the turn of {turn.partner}")
         place += 1
@@ -76,7 +78,10 @@ def _check_order(terms: RelayTerms, record: Record) -> Iterator[Finding]:
 
 def _check_turn(contract: RelayContract, terms: RelayTerms, turn: Turn) -> Iterator[str]:
     validators = turn.candidates
-    if terms.rule.liars and len(validators) < terms.rule.fewest_validators:
+    everyone = len(validators) + turn.voters_away
+    if not has_quorum(len(validators), everyone):
+        yield "it opened although over a third of the validators were away"
+    if terms.rule.liars and everyone < terms.rule.fewest_validators:
         yield f"{len(validators)} validators cannot withstand the rule's liars"
         return
     if len(validators) > terms.rule.committee:
@@ -119,7 +124,7 @@ def _check_proposal(
         if not span.lowest <= vote <= span.highest:
             yield f"the vote of {voter} is out of range"
     votes = [ballot.vote for ballot in proposal.ballots]
-    bar = terms.bar_for(len(turn.candidates))
+    bar = terms.bar_for(len(turn.candidates), turn.voters_away)
     if proposal.accepted not in (None, bar is None or accepts(bar, votes)):
         verdict = "accepted" if proposal.accepted else "refused"
         yield f"the proposal was {verdict} against its votes"

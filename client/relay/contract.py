@@ -34,6 +34,7 @@ NO_PARTNER = ADDRESS_ZERO
 CANNOT_OPEN = {
     "TooFewValidators": "Too few members are left, or too few of them vote",
     "TooManyForASum": 'A hidden sum takes at most 255 members; partners = "one" takes more',
+    "TooManyAway": "Too many members have paused or left",
 }
 _PAGE = 200
 
@@ -87,8 +88,9 @@ class RelayContract(Aggregator[RelayStatus]):
         circuits = sum_circuit, list(seal_circuits.items())
         arguments = (terms.to_contract(), *circuits, *manifest_arguments(manifest))
         verifier = sender.deploy("verifier", "Verifier").address
+        judge = sender.deploy("judge", "Judge").address
         key = f"relay/{keccak(text=repr(arguments)).hex()}"
-        address = sender.deploy(key, cls.artifact, verifier, *arguments).address
+        address = sender.deploy(key, cls.artifact, verifier, judge, *arguments).address
         publish_manifest(sender, address, manifest)
         return cls(sender.chain, address)
 
@@ -112,6 +114,7 @@ class RelayContract(Aggregator[RelayStatus]):
         """Raise `ForeignCode` unless the code is ours. The aggregator's creates its parts."""
         check_creation(self.chain, self.address, self.artifact)
         check_stateless_code(self.chain, self._parts[0], "Verifier")
+        check_stateless_code(self.chain, self.chain.call(self._functions.judge()), "Judge")
 
     def terms(self) -> RelayTerms:
         return RelayTerms.from_contract(self.chain.call(self._functions.terms()))
@@ -198,16 +201,25 @@ class RelayContract(Aggregator[RelayStatus]):
         self._act(sender, moment, "revealVote", moment.attempt, vote, salt)
 
     def advance(self, sender: Sender, status: RelayStatus) -> None:
+        attendance = self.attendance() if status.moment.phase is RelayPhase.OPEN else ([], [])
         try:
             with unless_overtaken(TOO_LATE):
                 self._act(sender, status.moment, "advance", *map(int, status.moment[1:]))
         except Reverted as refusal:
             if refusal.name not in CANNOT_OPEN:
                 raise
-            logger.warning(
-                "%s; waiting for the organizer to change that.", CANNOT_OPEN[refusal.name]
-            )
-            self.chain.wait_until(lambda: self.status().moment != status.moment)
+            logger.warning("%s; waiting for the members to change.", CANNOT_OPEN[refusal.name])
+            self.await_change(status.moment, attendance)
+
+    def attendance(self) -> tuple[list[str], list[str]]:
+        """The members, and those of them that are away."""
+        return self.membership.members(), list(self.membership.away())
+
+    def await_change(self, moment: Moment, attendance: tuple[list[str], list[str]]) -> None:
+        """Wait until a round that could not open has opened, or might."""
+        self.chain.wait_until(
+            lambda: self.status().moment != moment or self.attendance() != attendance
+        )
 
     def _act(self, sender: Sender, moment: Moment, name: str, *arguments: Any) -> None:
         act(sender, moment, self._functions[name](moment.round, *arguments))

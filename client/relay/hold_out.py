@@ -22,7 +22,7 @@ from covey.prover.tallies.task import TaskKind
 FEWEST_OF_AN_OUTCOME = 5
 # More rows than this with one input are different people who share a profile, and not copies.
 _MOST_COPIES = 3
-_HELD_OUT = "held-out-rows"
+HELD_OUT_FILES = _KEY, _HELD_OUT = "hold-out-key", "held-out-rows"
 
 Places = NDArray[np.uint64]
 
@@ -41,7 +41,7 @@ class Rows(NamedTuple):
 
 
 def hold_out_key(state: StateFolder) -> bytes:
-    return state.once("hold-out-key", lambda: secrets.token_bytes(32))
+    return state.once(_KEY, lambda: secrets.token_bytes(32))
 
 
 def own_rows(

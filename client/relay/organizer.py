@@ -43,7 +43,8 @@ class RelayOrganizer:
         time.sleep(self._pause)
         try:
             with hold_between_rounds(self._state.path):
-                members = self._contract.membership.members()
+                self._contract.membership.remove_leavers(self._sender)
+                attendance = self._contract.attendance()
                 if self._is_ready(status):
                     self._salt_new_keys()
                     self._contract.open_round(self._sender, status.moment)
@@ -51,8 +52,8 @@ class RelayOrganizer:
         except Reverted as refusal:
             if refusal.name not in CANNOT_OPEN:
                 raise
-            logger.warning("%s: admit or remove members.", CANNOT_OPEN[refusal.name])
-            self._contract.chain.wait_until(lambda: self._contract.membership.members() != members)
+            logger.warning("%s; waiting for the members to change.", CANNOT_OPEN[refusal.name])
+            self._contract.await_change(status.moment, attendance)
 
     def _fewest_members(self, status: RelayStatus) -> int:
         needed = self._terms.rule.fewest_validators
@@ -62,10 +63,11 @@ class RelayOrganizer:
 
     def _is_ready(self, status: RelayStatus) -> bool:
         """Whether a round can open. The first waits until all who were admitted have joined."""
-        members = self._contract.membership.members()
-        return len(members) >= self._fewest_members(status) and (
-            status.moment.round > 1 or all(map(self._contract.sites.declaration, members))
-        )
+        membership = self._contract.membership
+        if len(members := membership.members()) < self._fewest_members(status):
+            return False
+        awaited = set(members) - membership.away().keys() if status.moment.round == 1 else ()
+        return all(map(self._contract.sites.declaration, awaited))
 
     def _salt_new_keys(self) -> None:
         for member in sorted(set(self._contract.membership.members()) - self._salted):

@@ -61,6 +61,7 @@ class RelayParty:
         with unless_overtaken(TOO_LATE):
             self._site.enrol(SumKey(self._notes.sum_secret()).public)
         while not (status := self._contract.status()).over:
+            self._contract.membership.require_staying(self._sender.address)
             self._mark_lots(status)
             if self._round != status.moment.round:
                 self._round = status.moment.round

@@ -6,6 +6,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from covey.client.chain.logs import read_events
+from covey.client.chain.membership import Attendance
 from covey.client.chain.mined import MinedHash
 from covey.client.relay.contract import NO_PARTNER, RelayContract
 from covey.client.relay.draw import from_words
@@ -60,6 +61,7 @@ class Turn:
     members: tuple[str, ...]
     keys: dict[str, DrawKey]
     abstainers: frozenset[str]
+    away: frozenset[str] = frozenset()
     tickets: dict[str, bytes] = field(default_factory=dict)
     committee: set[str] | None = None
     proposals: list[Proposal] = field(default_factory=list)
@@ -67,7 +69,12 @@ class Turn:
     @property
     def candidates(self) -> set[str]:
         """The members that may vote."""
-        return set(self.members) - self.abstainers - {self.partner}
+        return set(self.members) - self.abstainers - self.away - {self.partner}
+
+    @property
+    def voters_away(self) -> int:
+        """How many more might have voted, had they not paused or been leaving."""
+        return len(self.away - self.abstainers)
 
 
 class Record:
@@ -84,6 +91,7 @@ class Record:
         self.sites: dict[str, Enrolled] = {}
         self.named: dict[str, bytes] = {}
         self.results: dict[str, ProvedResult] = {}
+        self._away: set[str] = set()
         self._unsalted: dict[str, bytes] = {}
         self._keys: dict[str, DrawKey] = {}
         chain, previous = contract.chain, None
@@ -115,6 +123,11 @@ class Record:
             case "MemberRemoved" if event["member"] in self.members:
                 self.members[self.members.index(event["member"])] = self.members[-1]
                 self.members.pop()
+                self._away.discard(event["member"])
+            case "AttendanceSet" if event["attendance"] == Attendance.PRESENT:
+                self._away.discard(event["member"])
+            case "AttendanceSet":
+                self._away.add(event["member"])
             case "DrawKeyRegistered":
                 self._unsalted.setdefault(event["member"], from_words(event["key"]))
             case "DrawKeySalted" if event["member"] in self._unsalted:
@@ -128,7 +141,12 @@ class Record:
                 )
                 self.turns.append(
                     Turn(
-                        event["round"], partner, tuple(self.members), self._keys, frozenset(silent)
+                        event["round"],
+                        partner,
+                        tuple(self.members),
+                        self._keys,
+                        frozenset(silent),
+                        frozenset(self._away),
                     )
                 )
 

@@ -106,7 +106,7 @@ def _proposals(terms: RelayTerms, record: Record, numbers: dict[str, str]) -> El
     decided = record.decided()
     series: dict[str, list[float | None]] = {"Trimmed mean vote": [], "Needed": []}
     for turn, proposal in decided:
-        if (bar := terms.bar_for(len(turn.candidates))) is None:
+        if (bar := terms.bar_for(len(turn.candidates), turn.voters_away)) is None:
             for line in series.values():
                 line.append(None)
             continue

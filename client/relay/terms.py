@@ -72,11 +72,16 @@ class RelayTerms:
         """Whether a round that opens with so many members has a hidden sum."""
         return RelaySettings(partners=self.partners).parallel(members)
 
-    def bar_for(self, candidates: int) -> Bar | None:
-        """What a proposal must pass if so many may vote. None if they are too few to judge it."""
-        validators = min(candidates, self.rule.committee)
-        if validators < self.rule.fewest_validators:
+    def bar_for(self, candidates: int, away: int = 0) -> Bar | None:
+        """What a proposal must pass if so many may vote. None if they are too few to judge it.
+
+        Those who are `away` besides count as far as it takes to withstand as many liars.
+        """
+        rule = self.rule
+        if (everyone := min(candidates + away, rule.committee)) < rule.fewest_validators:
             return None
+        counts = range(max(min(candidates, everyone), rule.fewest_validators), everyone + 1)
+        validators = next(n for n in counts if rule.liars_among(n) == rule.liars_among(everyone))
         bar = bar_for(self.rule, validators)
         return replace(bar, critical=self.criticals[validators - self.rule.fewest_validators])
 

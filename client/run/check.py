@@ -30,6 +30,7 @@ from covey.client.project.data import party_examples
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
 from covey.client.run.protocols import check_can_run, commands_of, has_ended
+from covey.client.run.succession import as_heir
 from covey.prover.errors import CoveyError
 from covey.prover.limits import MAX_TRANSACTION_GAS
 
@@ -76,7 +77,8 @@ class _CheckedSite:
 
     @cached_property
     def _is_member(self) -> bool:
-        return self._key.address in Membership(self._chain, self._address).members()
+        membership = Membership(self._chain, self._address)
+        return membership.account_of(self._key.address) in membership.members()
 
     def check_chain(self) -> str:
         self._chain, self._address = chain, address = self._project.federation()
@@ -113,9 +115,10 @@ class _CheckedSite:
         """Start a party in a state folder of no value, and decline its terms."""
         chain, key, manifest = self._chain, self._key, self._manifest
         with _scratch_state() as state, suppress(NotJoined):
-            sender = Sender(chain, key)
+            account = Membership(chain, self._address).account_of(key.address)
+            sender = Sender(chain, key, acts_for=account)
             member = Member(self._project, chain, self._address, manifest, sender, state)
-            commands_of(manifest.protocol).run_party(member, False)
+            commands_of(manifest.protocol).run_party(as_heir(member), False)
         setup = ", the set-up" if manifest.protocol == "exchange" else ""
         return f"the contracts are this release's; the model{setup} and the initial weights match"
 

@@ -16,6 +16,7 @@ from covey.client.project.folder import Deployment, Project
 from covey.client.project.manifest import Manifest, new_salt
 from covey.client.project.model_code import build_model
 from covey.client.run.protocols import check_can_run, commands_of
+from covey.client.run.succession import ended_federation
 from covey.client.training.behaviour import behaviour_of
 from covey.client.training.train import check_model
 from covey.client.training.weights import (
@@ -29,16 +30,20 @@ from covey.prover.files import write_private
 logger = logging.getLogger(__name__)
 
 
-def deploy(project: Project, account: LocalAccount) -> Deployment:
-    """Put the federation on chain, with `account` as organizer. After a crash, call it again."""
+def deploy(project: Project, account: LocalAccount, *, continuing: bool = False) -> Deployment:
+    """Put the federation on chain, with `account` as organizer. After a crash, call it again.
+
+    If `continuing`, it follows the project's federation, which has ended, from its models.
+    """
     config = project.config
     journal = project.path(config.state) / account.address / "deploying"
-    if project.deployment_file.exists():
+    if project.deployment_file.exists() and not continuing:
         logger.info(
             "Already deployed. For a new federation, move %s away.", project.deployment_file
         )
     else:
-        schema, examples = founding_data(project)
+        earlier, start = ended_federation(project) if continuing else (None, None)
+        schema, examples = founding_data(project, earlier.data if earlier else None)
         if schema.features:
             logger.info(
                 "The model's inputs, and the only columns sent: %s.", ", ".join(schema.features)
@@ -49,10 +54,18 @@ def deploy(project: Project, account: LocalAccount) -> Deployment:
         behaviour = behaviour_of(module, schema.shape)
         with StateFolder(journal) as state:
             salt = state.once("salt", lambda: new_salt().encode()).decode()
+            follows = (*earlier.follows, project.deployment().contract) if earlier else ()
             manifest = Manifest(
-                protocol=config.protocol, data=schema, behaviour=behaviour, salt=salt
+                protocol=config.protocol,
+                data=schema,
+                behaviour=behaviour,
+                follows=follows,
+                salt=salt,
             )
             _require_repeatable(project, manifest, digest)
+            if earlier and start:
+                initial_model(project, earlier, digest if config.protocol == "relay" else start)
+                digest = start
             chain = project.chain()
             sender = Sender(chain, account, state)
             commands = commands_of(config.protocol)
@@ -64,6 +77,9 @@ def deploy(project: Project, account: LocalAccount) -> Deployment:
             meeting_authority=MeetingAuthority(account, address).certificate(),
             private=manifest.private(),
         )
+        if follows:
+            kept = project.deployment_file.with_stem(f"federation-{follows[-1]}")
+            write_private(kept, project.deployment_file.read_bytes())
         write_private(project.deployment_file, deployment.model_dump_json(indent=2).encode())
     # With its journal gone, the next deployment of the same project is a new federation.
     shutil.rmtree(journal, ignore_errors=True)

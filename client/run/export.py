@@ -12,6 +12,7 @@ from covey.client.exports.writing import export_model
 from covey.client.federation.commands import FinalModel, SiteResult
 from covey.client.project.data import party_examples
 from covey.client.project.folder import Project
+from covey.client.run.observer import account_behind
 from covey.client.run.party_data import with_data, with_noted_data
 from covey.client.run.protocols import readers_at
 from covey.prover.tallies.task import TaskKind
@@ -47,8 +48,9 @@ def export(
     Probabilities are `calibrated` on `data`, by default what the party trained on, unless
     [privacy] protects that.
     """
-    account = key_address(project.key_file) if party is None else parse_address(party)
+    key = key_address(project.key_file) if party is None else parse_address(party)
     chain, address = project.federation()
+    account = account_behind(chain, address, key)
     readers, state = readers_at(chain, address), project.state_path(account)
     model = readers.final_model(project, chain, address, account, state)
     origin = {

@@ -11,7 +11,7 @@ from covey.client.base.keys import parse_address
 from covey.client.base.settings import InvalidConfig
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError
-from covey.client.chain.membership import Membership, may_meet
+from covey.client.chain.membership import Membership, visitor_account
 from covey.client.devnet.chain import LocalChain
 from covey.client.federation.member import Member
 from covey.client.peers.endpoint import ANY_HOST, THIS_HOST, CannotListen, host_and_port
@@ -93,7 +93,8 @@ def _meetings(
 ) -> AbstractContextManager[int]:
     Membership(chain, address).organizer()  # A wrong address fails now, not at the first visit.
 
-    def admits(contract: str, account: str) -> bool:
-        return contract == address.lower() and may_meet(chain.rpc.relay, contract, account)
+    def admits(contract: str, key: str) -> str | None:
+        is_ours = contract == address.lower()
+        return visitor_account(chain.rpc.relay, contract, key) if is_ours else None
 
     return serving_meetings(MeetingPoint(admits), host, port, tls)

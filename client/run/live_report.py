@@ -15,7 +15,7 @@ from covey.client.federation.own_rounds import own_rounds
 from covey.client.peers.http_host import GuardedServer, serving_http
 from covey.client.report.page import Element, failure_section, page_bytes
 from covey.client.report.present import own_section, present_section
-from covey.client.run.observer import Observer
+from covey.client.run.observer import Observer, account_behind
 from covey.client.run.protocols import readers_at
 from covey.prover.errors import CoveyError
 
@@ -78,7 +78,8 @@ class LiveReport:
     def _own(self) -> Iterator[Element]:
         project = self._observer.project
         if project and project.key_file.exists():
-            account = key_address(project.key_file)
+            place = self._observer.chain, self._observer.address
+            account = account_behind(*place, key_address(project.key_file))
             if rounds := own_rounds(StateReader(project.state_path(account))):
                 yield own_section(account, [(r.number, r.loss, r.outcome) for r in rounds])
 

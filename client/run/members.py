@@ -1,4 +1,4 @@
-"""Admitting and removing members, and running the organizer or a party to the federation's end."""
+"""Changing the members, and running the organizer or a party to the federation's end."""
 
 import logging
 from collections.abc import Iterator
@@ -9,14 +9,16 @@ from threading import Event
 from eth_account.signers.local import LocalAccount
 
 from covey.client.base.keys import parse_address
+from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError
-from covey.client.chain.membership import Membership, hold_between_rounds
+from covey.client.chain.membership import Attendance, HasLeft, Membership, hold_between_rounds
 from covey.client.chain.transactions import Sender
 from covey.client.federation.member import Consent, open_member
 from covey.client.project.folder import Project
 from covey.client.run.hosting import organizers_meeting_point
 from covey.client.run.party_data import note_data, with_data
-from covey.client.run.protocols import check_can_run, commands_of, has_ended
+from covey.client.run.protocols import check_can_run, commands_of, has_ended, require_runnable
+from covey.client.run.succession import as_heir
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +38,7 @@ def run_party(
     data: Path | str | None = None,
     stop: Event | None = None,
 ) -> None:
-    """Run a party until the federation ends, or raise `Stopped` once `stop` is set.
+    """Run a party until it leaves or the federation ends, or raise `Stopped` once `stop` is set.
 
     `data` replaces `party.data`. Without `consent`, now or in an earlier run, nothing is sent.
     """
@@ -44,7 +46,10 @@ def run_party(
     check_can_run(project)
     with open_member(project, key, stop) as member:
         note_data(project, member.state)
-        commands_of(member.manifest.protocol).run_party(member, consent)
+        try:
+            commands_of(member.manifest.protocol).run_party(as_heir(member), consent)
+        except HasLeft:
+            logger.info("This party has left the federation. `covey export` still works.")
 
 
 def admit(project: Project, key: LocalAccount, *addresses: str) -> list[str]:
@@ -64,6 +69,51 @@ def remove(project: Project, key: LocalAccount, *addresses: str) -> list[str]:
         for account in accounts:
             membership.remove(sender, account)
     return accounts
+
+
+def pause(project: Project, key: LocalAccount) -> None:
+    """Have this member not awaited, from the next round that opens until it resumes."""
+    _set_attendance(project, key, Attendance.PAUSED)
+
+
+def resume(project: Project, key: LocalAccount) -> None:
+    """End a pause, from the next round that opens."""
+    _set_attendance(project, key, Attendance.PRESENT)
+
+
+def leave(project: Project, key: LocalAccount) -> None:
+    """Leave the federation once any round that is open has ended. The party then ends too."""
+    _set_attendance(project, key, Attendance.LEAVING)
+
+
+def move_key(project: Project, key: LocalAccount, new_key: LocalAccount) -> str:
+    """Retire a member's key for a new one, and give the member's address, which stays as it is.
+
+    The party must not be running. Started with the new key, it carries on where it stopped.
+    """
+    _, _, membership = running_federation(project)
+    moved = membership.member_of(new_key.address)
+    if not membership.member_of(key.address) and moved not in (None, new_key.address):
+        return str(moved)  # An earlier call got this far.
+    account = membership.require_member(key.address)
+    with open_member(project, key) as member:
+        member.move_to(new_key)
+    return account
+
+
+def running_federation(project: Project) -> tuple[Chain, str, Membership]:
+    chain, address = project.federation()
+    require_runnable(project, chain, address)
+    if has_ended(chain, address):
+        raise ChainError("the federation has ended")
+    return chain, address, Membership(chain, address)
+
+
+def _set_attendance(project: Project, key: LocalAccount, attendance: Attendance) -> None:
+    chain, _, membership = running_federation(project)
+    # The party's process may hold the journal.
+    sender = Sender(chain, key, acts_for=membership.require_member(key.address))
+    membership.set_attendance(sender, attendance)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from covey.client.base.protocol_names import ProtocolName
 from covey.client.base.settings import InvalidConfig
 from covey.client.chain.connection import Chain
 from covey.client.chain.manifest import describe, read_manifest
+from covey.client.chain.membership import Membership
 from covey.client.federation.commands import Commands, Readers
 from covey.client.federation.fixed_settings import compare_settings
 from covey.client.project.folder import Project
@@ -36,6 +37,18 @@ def readers_at(chain: Chain, address: str) -> Readers:
 def check_can_run(project: Project) -> None:
     """Refuse a federation that this release cannot run, or that covey.toml contradicts."""
     chain, address = project.federation()
+    require_runnable(project, chain, address)
+    protocol = project.config.protocol
+    schema = Manifest.decode(read_manifest(chain, address), project).data
+    terms = commands_of(protocol).fixed_settings(chain, address)
+    # Members accept added rounds apart from the file, which may still name the first number.
+    planned = terms[f"{protocol}.rounds"] + Membership(chain, address).extension().added
+    if getattr(project.config, protocol).rounds >= planned:
+        terms[f"{protocol}.rounds"] = planned
+    compare_settings(project, schema, terms)
+
+
+def require_runnable(project: Project, chain: Chain, address: str) -> None:
     description = describe(chain, address)
     if description.version == 1:
         raise InvalidConfig(
@@ -47,9 +60,6 @@ def check_can_run(project: Project) -> None:
             f'protocol is "{project.config.protocol}", but the federation at {address} '
             f'runs "{description.protocol}"'
         )
-    schema = Manifest.decode(read_manifest(chain, address), project).data
-    terms = commands_of(description.protocol).fixed_settings(chain, address)
-    compare_settings(project, schema, terms)
 
 
 def has_ended(chain: Chain, address: str) -> bool:

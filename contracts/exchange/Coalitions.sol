@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
+import {Blocks} from "../federation/Blocks.sol";
 import {Federation} from "../federation/Federation.sol";
 import {GameSetup, IGame} from "../game/IGame.sol";
 import {CodeStore} from "./CodeStore.sol";
@@ -51,7 +52,7 @@ abstract contract Coalitions is Federation, Phases {
         GAME.validate(_setupOf(graph));
         delete _graph;
         _graph.write(abi.encode(graph));
-        _graphBlock = block.number;
+        _graphBlock = Blocks.current();
         emit GraphSet(members(), graph);
     }
 

@@ -22,7 +22,8 @@ contract ExchangeAggregator is Slices {
         Committed,
         Acknowledged,
         Proved,
-        Merged
+        Merged,
+        Away // only in a `Status`
     }
 
     /// @dev A party's latest round, in one slot. Overwriting it costs a quarter of a new one.
@@ -95,20 +96,21 @@ contract ExchangeAggregator is Slices {
     /// @notice Commits to a model. A copy of another's is harmless: proving needs its opening.
     /// @param model The commitment to the weights, with the public scales.
     function commit(uint32 round, bytes calldata model) external during(round, Phase.Commit) {
-        _requireRegistered(msg.sender);
-        _requireStage(round, Stage.Absent);
-        _entries[msg.sender] = Entry(_digest(model), round, Stage.Committed);
-        emit Committed(round, msg.sender, model);
+        address party = _callerAt(round, Stage.Absent);
+        _requireRegistered(party);
+        require(!isAway(party), SittingOut(party));
+        _entries[party] = Entry(_digest(model), round, Stage.Committed);
+        emit Committed(round, party, model);
         _countAction();
     }
 
     /// @notice Says that the party holds the committed batch. A proof says so too, so this is for
     /// a party that may not prove in time. It can still do so.
     function acknowledge(uint32 round) external during(round, Phase.Prove) {
-        _requireStage(round, Stage.Committed);
-        _entries[msg.sender].stage = Stage.Acknowledged;
+        address party = _callerAt(round, Stage.Committed);
+        _entries[party].stage = Stage.Acknowledged;
         _clock.holders++;
-        emit Acknowledged(round, msg.sender);
+        emit Acknowledged(round, party);
     }
 
     /// @notice Verifies the caller's next slice. It publishes nothing, and earns no score.
@@ -121,10 +123,10 @@ contract ExchangeAggregator is Slices {
         bytes calldata proof,
         uint32 number
     ) external during(round, Phase.Prove) {
-        (, bytes32 context) = _requireProver(round, model);
+        (address party, , bytes32 context) = _requireProver(round, model);
         bytes memory columns = _recordSlice(context, number, batch, carry);
         VERIFIER.verify(context, _sliceCircuit.read(), model, columns, "", proof);
-        emit SliceProved(round, msg.sender, number, carry);
+        emit SliceProved(round, party, number, carry);
     }
 
     /// @notice Verifies and scores. The proof is bound to this chain, contract, round and party.
@@ -137,16 +139,16 @@ contract ExchangeAggregator is Slices {
         bytes calldata outputs,
         bytes calldata proof
     ) external during(round, Phase.Prove) {
-        (Stage stage, bytes32 context) = _requireProver(round, model);
+        (address party, Stage stage, bytes32 context) = _requireProver(round, model);
         bytes calldata columns = _lastColumns(context, batch);
         TallyLayout memory layout = _settings.tallies;
-        require(outputs.length >= layout.length, WrongOutputs(msg.sender));
+        require(outputs.length >= layout.length, WrongOutputs(party));
         VERIFIER.verify(context, _circuit.read(), model, columns, outputs, proof);
         if (stage == Stage.Committed) _clock.holders++;
-        _entries[msg.sender] = Entry(_digest(outputs), round, Stage.Proved);
+        _entries[party] = Entry(_digest(outputs), round, Stage.Proved);
         uint32 score = Scoring.score(outputs, layout);
-        _recordScore(round, msg.sender, score);
-        emit Proved(round, msg.sender, outputs, score);
+        _recordScore(round, party, score);
+        emit Proved(round, party, outputs, score);
         _countAction();
     }
 
@@ -154,9 +156,9 @@ contract ExchangeAggregator is Slices {
     /// @param neurons How many neurons the party took by transfer, on its own word. It counts bad
     /// ones too, or a sender could tell from it whether a neuron that it spoiled was chosen.
     function reportMerged(uint32 round, uint32 neurons) external during(round, Phase.Exchange) {
-        _requireStage(round, Stage.Proved);
-        _entries[msg.sender].stage = Stage.Merged;
-        emit Merged(round, msg.sender, neurons);
+        address party = _callerAt(round, Stage.Proved);
+        _entries[party].stage = Stage.Merged;
+        emit Merged(round, party, neurons);
         _countAction();
     }
 
@@ -188,7 +190,9 @@ contract ExchangeAggregator is Slices {
         current.members = members();
         current.stages = new bytes(current.members.length);
         for (uint256 i = 0; i < current.members.length; i++) {
-            current.stages[i] = bytes1(uint8(_stageOf(current.members[i], _clock.round)));
+            address party = current.members[i];
+            Stage stage = isAway(party) ? Stage.Away : _stageOf(party, _clock.round);
+            current.stages[i] = bytes1(uint8(stage));
         }
     }
 
@@ -220,26 +224,29 @@ contract ExchangeAggregator is Slices {
         return entry.round == round ? entry.stage : Stage.Absent;
     }
 
-    function _requireStage(uint32 round, Stage needed) private view {
-        Stage stage = _stageOf(msg.sender, round);
-        require(stage >= needed, SittingOut(msg.sender));
-        require(stage == needed, AlreadyActed(msg.sender));
+    /// @dev The party for which the caller speaks, which must be at this stage.
+    function _callerAt(uint32 round, Stage needed) private view returns (address party) {
+        party = _caller();
+        Stage stage = _stageOf(party, round);
+        require(stage >= needed, SittingOut(party));
+        require(stage == needed, AlreadyActed(party));
     }
 
     /// @dev Requires that the caller still owes a proof of this model, and gives its context.
     function _requireProver(
         uint32 round,
         bytes calldata model
-    ) private view returns (Stage stage, bytes32 context) {
+    ) private view returns (address party, Stage stage, bytes32 context) {
         // An audit finds the proof in the transaction's input. An account with code (EIP-7702)
         // could call itself first, and hide it.
         // solhint-disable-next-line avoid-tx-origin
         require(msg.sender == tx.origin && msg.sender.code.length == 0, IndirectCall());
-        stage = _stageOf(msg.sender, round);
-        require(stage != Stage.Absent, SittingOut(msg.sender));
-        require(stage < Stage.Proved, AlreadyActed(msg.sender));
-        require(_entries[msg.sender].digest == _digest(model), WrongModel());
-        context = keccak256(abi.encode(block.chainid, address(this), round, msg.sender));
+        party = _caller();
+        stage = _stageOf(party, round);
+        require(stage != Stage.Absent, SittingOut(party));
+        require(stage < Stage.Proved, AlreadyActed(party));
+        require(_entries[party].digest == _digest(model), WrongModel());
+        context = keccak256(abi.encode(block.chainid, address(this), round, party));
     }
 
     function _requireProven(uint32 round, address party, bytes calldata outputs) private view {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
+import {Blocks} from "../federation/Blocks.sol";
 import {Durations, Settings, SettingsCheck} from "./Settings.sol";
 
 /// @title The clock of an exchange federation: rounds, phases and deadlines
@@ -72,7 +73,7 @@ abstract contract Phases {
         _settings = terms;
         _clock.round = 1;
         _clock.batchesLeft = terms.rounds + EXTRA_BATCHES;
-        _firstBlocks[1] = block.number;
+        _firstBlocks[1] = Blocks.current();
         emit PhaseStarted(1, Phase.Open, 0);
     }
 
@@ -81,7 +82,8 @@ abstract contract Phases {
         _requireCurrent(round, phase);
         require(_clock.deadline != 0, NoDeadline(phase));
         require(block.timestamp > _clock.deadline, DeadlineNotReached(_clock.deadline));
-        if (phase == Phase.Open || phase == Phase.Challenge) _voidRound(true);
+        if (phase == Phase.Open) _voidRound(!_areTooManyAway());
+        else if (phase == Phase.Challenge) _voidRound(true);
         else _endPlayersPhase();
     }
 
@@ -107,6 +109,8 @@ abstract contract Phases {
         _clock.acted = 0;
         emit PhaseStarted(_clock.round, phase, deadline);
     }
+
+    function _areTooManyAway() internal view virtual returns (bool);
 
     function _renewDeadline() internal {
         _clock.deadline = uint40(block.timestamp + _duration(_clock.phase));
@@ -144,7 +148,7 @@ abstract contract Phases {
     }
 
     function _nextRound() private {
-        _firstBlocks[++_clock.round] = block.number;
+        _firstBlocks[++_clock.round] = Blocks.current();
         _clock.players = 0;
         _clock.holders = 0;
         _clock.closing = false;

@@ -35,7 +35,7 @@ abstract contract Slices is TestBatches {
     ) internal returns (bytes memory) {
         require(number < SLICES && carry.length == CARRY_BYTES, WrongSlice());
         _requireSlices(context, number, batch);
-        _progress[msg.sender] = keccak256(bytes.concat(context, batch, carry));
+        _progress[_caller()] = keccak256(bytes.concat(context, batch, carry));
         return bytes.concat(batch[number * SHARD_BYTES:(number + 1) * SHARD_BYTES], carry);
     }
 
@@ -54,6 +54,6 @@ abstract contract Slices is TestBatches {
         require(batch.length >= carries, WrongBatch());
         require(keccak256(batch[:batch.length - carries]) == _batch, WrongBatch());
         if (count == 0) return;
-        require(_progress[msg.sender] == keccak256(bytes.concat(context, batch)), SliceMissing());
+        require(_progress[_caller()] == keccak256(bytes.concat(context, batch)), SliceMissing());
     }
 }

@@ -14,6 +14,7 @@ abstract contract TestBatches is Coalitions {
     event BatchPosted(uint32 indexed round, bytes commitment, bytes32 digest, bytes32 fingerprint);
 
     error GraphOutdated();
+    error TooManyAway();
 
     /// @notice Opens a round, which freezes members, graph and limits until it ends.
     /// @param closeEarly Makes this the closing round although rounds are left.
@@ -21,9 +22,10 @@ abstract contract TestBatches is Coalitions {
         _requireManifest();
         _requireCircuit();
         require(_graphBlock != 0, GraphOutdated());
-        _clock.players = uint16(_memberCount());
-        _clock.closing =
-            closeEarly || _clock.completed == _settings.rounds || _clock.batchesLeft == 1;
+        require(!_areTooManyAway(), TooManyAway());
+        _clock.players = uint16(_callRoll());
+        bool arePlayed = _clock.completed == uint256(_settings.rounds) + _addedRounds;
+        _clock.closing = closeEarly || arePlayed || _clock.batchesLeft == 1;
         emit RoundOpened(round, _clock.closing, _graphBlock);
         _start(Phase.Commit);
     }
@@ -42,6 +44,19 @@ abstract contract TestBatches is Coalitions {
         _clock.batchesLeft--;
         emit BatchPosted(round, commitment, digest, fingerprint);
         _start(Phase.Prove);
+    }
+
+    function _afterAdding(uint16 rounds) internal override {
+        _clock.batchesLeft += rounds;
+    }
+
+    function _areRoundsOver() internal view override returns (bool) {
+        return _clock.closing || _clock.phase >= Phase.Finished;
+    }
+
+    /// @dev A round for one party would use up a batch, and bring nothing.
+    function _areTooManyAway() internal view override returns (bool) {
+        return _awayCount != 0 && _memberCount() < _awayCount + 2;
     }
 
     function _requireCircuit() internal view virtual;

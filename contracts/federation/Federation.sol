@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
-import {Membership} from "./Membership.sol";
+import {Blocks} from "./Blocks.sol";
+import {Extension} from "./Extension.sol";
 
 /// @title What every aggregator tells a stranger who knows only its address
 /// @notice The manifest is the client's description of the federation: its architecture, and the
 /// salted hash of its schema. The contract fixes its hash and size, and emits its bytes.
-abstract contract Federation is Membership {
+abstract contract Federation is Extension {
     enum Protocol {
         Exchange,
         Relay
@@ -39,7 +40,7 @@ abstract contract Federation is Membership {
     error ManifestIncomplete();
 
     constructor(Protocol protocol, bytes32 manifestHash, uint32 manifestSize) {
-        uint64 here = uint64(block.number);
+        uint64 here = Blocks.current();
         _description = Description(VERSION, protocol, here, here, manifestSize, 0, manifestHash);
         emit FederationCreated(msg.sender);
     }
@@ -52,7 +53,7 @@ abstract contract Federation is Membership {
         uint256 limit = left < MAX_CHUNK_BYTES ? left : MAX_CHUNK_BYTES;
         require(chunk.length != 0 && chunk.length <= limit, InvalidChunk(chunk.length, limit));
         stored.published += uint32(chunk.length);
-        stored.lastBlock = uint64(block.number);
+        stored.lastBlock = Blocks.current();
         emit ManifestPublished(offset, chunk);
     }
 

@@ -29,14 +29,14 @@ abstract contract Ballots {
         delete _votes;
     }
 
-    function _seal(bytes32 seal) internal {
-        _ballots[msg.sender] = Ballot(seal, _proposals, false);
+    function _seal(address voter, bytes32 seal) internal {
+        _ballots[voter] = Ballot(seal, _proposals, false);
         _sealCount++;
     }
 
-    function _reveal(int64 vote, bytes32 salt) internal {
-        Ballot storage ballot = _ballots[msg.sender];
-        bytes32 seal = keccak256(abi.encode(VOTE_DOMAIN, _subject, msg.sender, vote, salt));
+    function _reveal(address voter, int64 vote, bytes32 salt) internal {
+        Ballot storage ballot = _ballots[voter];
+        bytes32 seal = keccak256(abi.encode(VOTE_DOMAIN, _subject, voter, vote, salt));
         require(seal == ballot.seal, SealMismatch());
         ballot.revealed = true;
         _votes.push(vote);

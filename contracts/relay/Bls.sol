@@ -5,8 +5,7 @@ import {HashToCurve} from "./HashToCurve.sol";
 
 /// @title BLS signatures on BN254: signatures in G1, keys in G2, encoded as in EIP-197
 /// @notice A key and a message have one valid signature, which makes it a verifiable random value.
-/// @dev A contract of its own, to keep its code out of the aggregator's.
-contract Bls {
+abstract contract Bls {
     bytes private constant DOMAIN = "COVEY-V1-RELAY-DRAW-BN254G1_XMD:SHA-256_SVDW_RO_";
 
     /// @dev The precompile refuses coordinates that are not reduced and keys outside G2. Infinity

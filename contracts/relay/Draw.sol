@@ -2,7 +2,7 @@
 pragma solidity 0.8.30;
 
 import {Federation} from "../federation/Federation.sol";
-import {Bls} from "./Bls.sol";
+import {Judge} from "./Judge.sol";
 
 /// @title The draw of a committee, by each candidate's own verifiable random ticket
 /// @notice A ticket is the hash of a member's BLS signature on the round, and the lowest tickets
@@ -17,7 +17,7 @@ abstract contract Draw is Federation {
         uint32 lastSeat;
     }
 
-    Bls private immutable BLS = new Bls();
+    Judge internal immutable JUDGE;
 
     mapping(address member => DrawKey) private _keys;
     /// @dev The top 96 bits of a ticket, then its holder.
@@ -32,14 +32,18 @@ abstract contract Draw is Federation {
     error InvalidSalt();
     error InvalidSignature();
 
+    constructor(Judge judge_) {
+        JUDGE = judge_;
+    }
+
     /// @param possession The key's signature on round 0, with the key's hash for a salt.
     function registerDrawKey(uint256[4] calldata key, uint256[2] calldata possession) external {
-        require(isMember(msg.sender), NotMember(msg.sender));
-        require(!_hasKey(msg.sender), KeyAlreadySet(msg.sender));
+        address account = _callingMember();
+        require(!_hasKey(account), KeyAlreadySet(account));
         bytes32 message = _message(0, keccak256(abi.encode(key)));
-        require(BLS.verify(key, message, possession), InvalidSignature());
-        _keys[msg.sender].key = key;
-        emit DrawKeyRegistered(msg.sender, key, possession);
+        require(JUDGE.verify(key, message, possession), InvalidSignature());
+        _keys[account].key = key;
+        emit DrawKeyRegistered(account, key, possession);
     }
 
     /// @notice Salts a key. Without its secret, the organizer cannot tell what a salt will draw.
@@ -51,19 +55,24 @@ abstract contract Draw is Federation {
         emit DrawKeySalted(account, salt);
     }
 
+    function judge() external view returns (Judge) {
+        return JUDGE;
+    }
+
     function drawKey(address account) external view returns (DrawKey memory) {
         return _keys[account];
     }
 
     /// @dev Seats the caller if its ticket is among the lowest `size` so far.
     function _enterDraw(uint32 round, uint256[2] calldata signature, uint256 size) internal {
-        DrawKey storage own = _keys[msg.sender];
-        require(BLS.verify(own.key, _message(round, own.salt), signature), InvalidSignature());
+        address account = _caller();
+        DrawKey storage own = _keys[account];
+        require(JUDGE.verify(own.key, _message(round, own.salt), signature), InvalidSignature());
         own.lastTicket = round;
-        emit TicketPosted(round, msg.sender, signature);
+        emit TicketPosted(round, account, signature);
 
         uint256 ticket = uint256(keccak256(abi.encode(signature))) >> 160;
-        uint256 seat = (ticket << 160) | uint160(msg.sender);
+        uint256 seat = (ticket << 160) | uint160(account);
         if (_seats.length < size) {
             _seats.push(seat);
         } else {
@@ -105,7 +114,7 @@ abstract contract Draw is Federation {
 
     /// @dev What a ticket signs. It names the signer, so that equal secrets still draw apart.
     function _message(uint32 round, bytes32 salt) private view returns (bytes32) {
-        return keccak256(abi.encode(block.chainid, address(this), msg.sender, round, salt));
+        return keccak256(abi.encode(block.chainid, address(this), _caller(), round, salt));
     }
 
     function _highestSeat() private view returns (uint256 highest) {

@@ -49,18 +49,19 @@ abstract contract Enrolment is RelayPart {
         bytes32 seal,
         bytes32[2] calldata sumKey
     ) external {
-        require(RELAY.isMember(msg.sender), NotMember(msg.sender));
-        require(_sites[msg.sender].firstRound == 0, AlreadyEnrolled(msg.sender));
+        address member = _caller();
+        require(RELAY.isMember(member), NotMember(member));
+        require(_sites[member].firstRound == 0, AlreadyEnrolled(member));
         require(sealedExamples == 0 || _circuits[sealedExamples] != 0, NoCircuit(sealedExamples));
         Site memory declared = Site(RELAY.comingRound(), examples, votes, sealedExamples, seal);
-        _sites[msg.sender] = declared;
-        if (!votes) _abstainers.push(msg.sender);
+        _sites[member] = declared;
+        if (!votes) _abstainers.push(member);
         if (_mostEnrolled < type(uint8).max) {
             (address[] memory roster, ) = enrolled();
             uint256 most = roster.length < type(uint8).max ? roster.length : type(uint8).max;
             if (most > _mostEnrolled) _mostEnrolled = uint8(most);
         }
-        emit Enrolled(msg.sender, declared, sumKey);
+        emit Enrolled(member, declared, sumKey);
     }
 
     function site(address member) external view returns (Site memory) {
@@ -76,7 +77,7 @@ abstract contract Enrolment is RelayPart {
         return _circuits[examples];
     }
 
-    /// @notice The present members that have enrolled, in order, with their declared examples.
+    /// @notice The members that have enrolled, in order, with their declared examples.
     function enrolled() public view returns (address[] memory roster, uint32[] memory declared) {
         address[] memory members = RELAY.members();
         uint256 count = 0;
@@ -89,10 +90,12 @@ abstract contract Enrolment is RelayPart {
         }
     }
 
-    /// @notice How many of the present members abstain in this round.
-    function abstainerCount(uint32 round) external view returns (uint256 count) {
+    /// @notice How many of the members abstain in this round, and how many of those are away.
+    function abstainerCount(uint32 round) external view returns (uint256 count, uint256 away) {
         for (uint256 i = 0; i < _abstainers.length; i++) {
-            if (RELAY.isMember(_abstainers[i]) && abstains(_abstainers[i], round)) count++;
+            if (!RELAY.isMember(_abstainers[i]) || !abstains(_abstainers[i], round)) continue;
+            count++;
+            if (RELAY.isAway(_abstainers[i])) away++;
         }
     }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
+import {Blocks} from "../federation/Blocks.sol";
 import {IVerifier} from "../verifier/IVerifier.sol";
 import {Enrolment} from "./Enrolment.sol";
 import {RelayPart} from "./RelayPart.sol";
@@ -75,6 +76,7 @@ contract HiddenSum is RelayPart {
     event SumAgreed(uint32 indexed round, Outcome outcome);
 
     error TooManyForASum(uint256 members, uint256 limit);
+    error TooManyAway();
     error IndirectCall();
     error WrongCircuit();
     error PostTooLong(uint256 length, uint256 limit);
@@ -100,18 +102,19 @@ contract HiddenSum is RelayPart {
         require(msg.sender == tx.origin && msg.sender.code.length == 0, IndirectCall());
         require(keccak256(encodedCircuit) == CIRCUIT, WrongCircuit());
         _requireShort(notice);
-        uint16 weight = Weights.weight(SITES.site(msg.sender).examples, _progress.median);
-        bytes32 context = keccak256(abi.encode(block.chainid, address(this), round, msg.sender));
+        address member = _caller();
+        uint16 weight = Weights.weight(SITES.site(member).examples, _progress.median);
+        bytes32 context = keccak256(abi.encode(block.chainid, address(this), round, member));
         bytes memory limit = abi.encodePacked(weight * weight);
         VERIFIER.verify(context, encodedCircuit, commitment, "", limit, proof);
-        _committed[msg.sender] = round;
+        _committed[member] = round;
         _progress.posts++;
-        emit UpdateCommitted(round, msg.sender, commitment, notice);
+        emit UpdateCommitted(round, member, commitment, notice);
     }
 
     /// @notice Spares the others the wait for a member that has no update to give.
     function sitOut(uint32 round) external acting(round, 1, Turns.Phase.Commit) {
-        emit SatOut(round, msg.sender);
+        emit SatOut(round, _caller());
     }
 
     /// @param report The caller's complaints about the shares that it was dealt; empty for none.
@@ -122,12 +125,12 @@ contract HiddenSum is RelayPart {
         _requireShort(report);
         _progress.posts++;
         if (report.length != 0) _progress.disputed = true;
-        emit Checked(round, msg.sender, report);
+        emit Checked(round, _caller(), report);
     }
 
     /// @param dealers A bit for each seat whose disputed shares the caller holds, and found sound.
     function vouch(uint32 round, uint256 dealers) external acting(round, 1, Turns.Phase.Vouch) {
-        emit Vouched(round, msg.sender, dealers);
+        emit Vouched(round, _caller(), dealers);
     }
 
     /// @notice The first outcome that more members post than may collude is the round's.
@@ -135,7 +138,7 @@ contract HiddenSum is RelayPart {
         uint32 round,
         Outcome calldata outcome
     ) external acting(round, 1, Turns.Phase.Add) {
-        emit Added(round, msg.sender, outcome);
+        emit Added(round, _caller(), outcome);
         if (outcome.model != 0) _back(round, outcome);
     }
 
@@ -188,14 +191,15 @@ contract HiddenSum is RelayPart {
         return CIRCUIT;
     }
 
-    /// @dev Seats every member that has enrolled, and gives their number.
-    function _begin(uint32 round) private returns (uint256 seats) {
+    /// @dev Seats every member that has enrolled, and gives how many of them are present. One that
+    /// is away keeps its seat, so a pause changes neither the threshold nor the weights.
+    function _begin(uint32 round) private returns (uint256 present) {
         (address[] memory roster, uint32[] memory declared) = SITES.enrolled();
-        seats = roster.length;
+        uint256 seats = roster.length;
         require(seats <= MOST_SEATS, TooManyForASum(seats, MOST_SEATS));
         Progress memory last = _progress;
         if (!last.seen) {
-            (last.median, last.since) = (Weights.median(declared), uint64(block.number));
+            (last.median, last.since) = (Weights.median(declared), Blocks.current());
         }
         uint8 most = uint8(_max(_max(seats, last.mostSeats), SITES.mostEnrolled()));
         _progress = Progress(last.median, last.seen, last.since, uint8(seats), most, 0, 0, false);
@@ -203,7 +207,9 @@ contract HiddenSum is RelayPart {
         uint8[] memory weights = new uint8[](seats);
         for (uint256 seat = 0; seat < seats; seat++) {
             weights[seat] = Weights.weight(declared[seat], last.median);
+            if (!RELAY.isAway(roster[seat])) present++;
         }
+        require(present == seats || present >= _quorum(), TooManyAway());
         emit SumBegun(round, roster, weights, _course, most);
     }
 

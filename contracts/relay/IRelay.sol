@@ -16,5 +16,9 @@ interface IRelay {
 
     function members() external view returns (address[] memory);
 
+    function accountOf(address key) external view returns (address);
+
+    function isAway(address account) external view returns (bool);
+
     function isMember(address account) external view returns (bool);
 }

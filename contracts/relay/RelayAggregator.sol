@@ -7,6 +7,7 @@ import {Ballots} from "./Ballots.sol";
 import {Draw} from "./Draw.sol";
 import {Enrolment} from "./Enrolment.sol";
 import {HiddenSum} from "./HiddenSum.sol";
+import {Judge} from "./Judge.sol";
 import {RelayTerms} from "./RelayTerms.sol";
 import {SiteResults} from "./SiteResults.sol";
 import {Turns} from "./Turns.sol";
@@ -46,6 +47,7 @@ contract RelayAggregator is Draw, Turns, Ballots {
     uint16 private _nextPartner;
     uint16 private _turnsWithoutProposal;
     uint16 private _roundsWithoutGain;
+    /// @dev How many may vote in this round, and are not away.
     uint16 private _candidates;
     bool private _parallel;
     Verdict.Bar private _bar;
@@ -72,10 +74,9 @@ contract RelayAggregator is Draw, Turns, Ballots {
     error NotAwaited(address caller);
     error NotPart(address caller);
     error VoteOutOfRange(int64 vote);
-    error RoundsOver();
 
     modifier onlyAwaited() {
-        require(isAwaited(msg.sender), NotAwaited(msg.sender));
+        _requireAwaited(_caller());
         _;
     }
 
@@ -87,12 +88,13 @@ contract RelayAggregator is Draw, Turns, Ballots {
     /// @param sumCircuit The hash of the circuit that bounds an update.
     constructor(
         IVerifier verifier,
+        Judge judge_,
         RelayTerms.Terms memory agreed,
         bytes32 sumCircuit,
         Enrolment.SealCircuit[] memory sealCircuits,
         bytes32 manifestHash,
         uint32 manifestSize
-    ) Federation(Protocol.Relay, manifestHash, manifestSize) Turns(agreed) {
+    ) Federation(Protocol.Relay, manifestHash, manifestSize) Draw(judge_) Turns(agreed) {
         _model = agreed.initialModel;
         VERIFIER = verifier;
         SITES = new SiteResults(verifier, sealCircuits);
@@ -136,8 +138,8 @@ contract RelayAggregator is Draw, Turns, Ballots {
         uint8 attempt,
         bytes32 seal
     ) external during(round, attempt, Phase.Seal) onlyAwaited {
-        _seal(seal);
-        emit VoteSealed(round, attempt, msg.sender, seal);
+        _seal(_caller(), seal);
+        emit VoteSealed(round, attempt, _caller(), seal);
         _countAction();
     }
 
@@ -148,8 +150,8 @@ contract RelayAggregator is Draw, Turns, Ballots {
         bytes32 salt
     ) external during(round, attempt, Phase.Reveal) onlyAwaited {
         require(vote >= _terms.rule.lowest && vote <= _terms.rule.highest, VoteOutOfRange(vote));
-        _reveal(vote, salt);
-        emit VoteRevealed(round, attempt, msg.sender, vote, salt);
+        _reveal(_caller(), vote, salt);
+        emit VoteRevealed(round, attempt, _caller(), vote, salt);
         _countAction();
     }
 
@@ -160,7 +162,7 @@ contract RelayAggregator is Draw, Turns, Ballots {
         uint8 attempt,
         Phase phase
     ) external onlyPart during(round, attempt, phase) {
-        require(isAwaited(account), NotAwaited(account));
+        _requireAwaited(account);
         _lastActions[account] = _clock.serial;
     }
 
@@ -171,7 +173,7 @@ contract RelayAggregator is Draw, Turns, Ballots {
 
     /// @notice See IRelay.
     function comingRound() external view returns (uint32) {
-        require(_clock.phase < Phase.Collect, RoundsOver());
+        require(!_areRoundsOver(), RoundsOver());
         return isBetweenRounds() ? _clock.round : _clock.round + 1;
     }
 
@@ -194,7 +196,8 @@ contract RelayAggregator is Draw, Turns, Ballots {
 
     /// @notice Whether this member has yet to act in the current phase.
     function isAwaited(address account) public view returns (bool) {
-        if (!isMember(account) || _lastActions[account] == _clock.serial) return false;
+        if (!isMember(account) || isAway(account)) return false;
+        if (_lastActions[account] == _clock.serial) return false;
         Phase phase = _clock.phase;
         if (phase == Phase.Collect) return true;
         if (phase == Phase.Prove) return SITES.owesProof(account);
@@ -209,6 +212,10 @@ contract RelayAggregator is Draw, Turns, Ballots {
 
     function isBetweenRounds() public view override returns (bool) {
         return _clock.phase == Phase.Open;
+    }
+
+    function _areRoundsOver() internal view override returns (bool) {
+        return _clock.phase >= Phase.Collect;
     }
 
     function _endPhase() internal override {
@@ -237,15 +244,19 @@ contract RelayAggregator is Draw, Turns, Ballots {
         uint32 round = _clock.round;
         _parallel = _parallel || RelayTerms.isParallel(_terms.partners, count);
         RelayTerms.requireMembers(_terms.rule, count, _parallel);
-        uint256 candidates = count - SITES.abstainerCount(round);
+        uint256 present = _callRoll();
+        require(present != 0, RelayTerms.TooManyAway());
+        (uint256 abstainers, uint256 abstainersAway) = SITES.abstainerCount(round);
         if (!_parallel) {
             uint256 number = _nextPartner < count ? _nextPartner : 0;
+            while (isAway(_memberAt(number))) number = (number + 1) % count;
             _partner = _memberAt(number);
             _nextPartner = uint16(number + 1);
-            if (!SITES.abstains(_partner, round)) candidates--;
+            if (!SITES.abstains(_partner, round)) abstainers++;
         }
-        _candidates = uint16(candidates);
-        _bar = RelayTerms.barFor(_terms.rule, candidates);
+        _candidates = uint16(present + abstainersAway - abstainers);
+        uint256 counted = RelayTerms.counted(_terms.rule, count - abstainers, _candidates);
+        _bar = RelayTerms.barFor(_terms.rule, counted);
         _clearSeats();
         emit RoundOpened(round, _partner, _bar.validators, _isDrawn());
         if (_parallel) {
@@ -296,11 +307,11 @@ contract RelayAggregator is Draw, Turns, Ballots {
     }
 
     function _startSealing() private {
-        _start(Phase.Seal, _isDrawn() ? _seatCount() : _bar.validators);
+        _start(Phase.Seal, _isDrawn() ? _seatCount() : _candidates);
     }
 
     function _endVote() private {
-        bool accepted = Verdict.accepts(_bar, _votes);
+        bool accepted = JUDGE.accepts(_bar, _votes);
         _record(accepted);
         if (accepted) _roundsWithoutGain = 0;
         if (accepted || _parallel || _clock.attempt == _terms.tries) _endTurn();
@@ -321,12 +332,16 @@ contract RelayAggregator is Draw, Turns, Ballots {
             _parallel
                 ? _roundsWithoutGain >= _terms.patience
                 : _turnsWithoutProposal >= _memberCount();
-        if (spent || _clock.round == _terms.rounds) {
-            _start(Phase.Collect, _memberCount());
+        if (spent || _clock.round == uint256(_terms.rounds) + _addedRounds) {
+            _start(Phase.Collect, _callRoll());
         } else {
             _clock.round++;
             _start(Phase.Open, 0);
         }
+    }
+
+    function _requireAwaited(address account) private view {
+        require(isAwaited(account), NotAwaited(account));
     }
 
     function _isDrawn() private view returns (bool) {

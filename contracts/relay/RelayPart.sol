@@ -12,6 +12,7 @@ abstract contract RelayPart {
     IVerifier internal immutable VERIFIER;
 
     error NotAggregator(address caller);
+    error KeyRetired();
 
     modifier onlyAggregator() {
         require(msg.sender == address(RELAY), NotAggregator(msg.sender));
@@ -20,12 +21,18 @@ abstract contract RelayPart {
 
     /// @dev Makes the call the sender's one action in this step.
     modifier acting(uint32 round, uint8 attempt, Turns.Phase phase) {
-        RELAY.beginAction(msg.sender, round, attempt, phase);
+        RELAY.beginAction(_caller(), round, attempt, phase);
         _;
         RELAY.endAction();
     }
 
     constructor(IVerifier verifier) {
         VERIFIER = verifier;
+    }
+
+    /// @dev The account for which the sender's key speaks.
+    function _caller() internal view returns (address account) {
+        account = RELAY.accountOf(msg.sender);
+        require(account != address(0), KeyRetired());
     }
 }

@@ -76,6 +76,7 @@ library RelayTerms {
 
     error InvalidTerm(string name);
     error ThresholdOutOfRange(uint32 threshold, int256 limit);
+    error TooManyAway();
     error TooFewValidators(uint256 validators, uint256 needed);
 
     function check(Terms memory terms) internal pure {
@@ -107,6 +108,22 @@ library RelayTerms {
         if (parallel && needed < FEWEST_IN_A_SUM) needed = FEWEST_IN_A_SUM;
         uint256 validators = parallel || members == 0 ? members : members - 1;
         require(validators >= needed, TooFewValidators(validators, needed));
+    }
+
+    /// @notice How many candidates the bar is set for, when only `present` of them are not away.
+    /// The others are left out only as far as the bar still withstands as many liars, and beyond
+    /// that are missing votes. It reverts if no proposal could pass, or under two thirds would judge.
+    function counted(
+        Rule storage rule,
+        uint256 candidates,
+        uint256 present
+    ) internal view returns (uint256) {
+        if (present == candidates) return present;
+        uint256 liars = barFor(rule, candidates).liars;
+        uint256 needed = _fewestValidators(rule.test, rule.liars);
+        if (rule.liars < 0 && liars != 0) needed = liars == 1 ? 4 : 4 * liars + 1;
+        require(Verdict.hasQuorum(present, candidates) && present + liars >= needed, TooManyAway());
+        return present > needed ? present : needed;
     }
 
     /// @notice The bar for so many members who may vote, up to the committee's size. Where too few

@@ -44,11 +44,12 @@ contract SiteResults is Enrolment {
         uint32 round,
         bytes32 commitment
     ) external acting(round, 0, Turns.Phase.Collect) {
-        emit ModelCollected(msg.sender, commitment);
+        address member = _caller();
+        emit ModelCollected(member, commitment);
         if (commitment != 0) {
-            _named[msg.sender] = commitment;
+            _named[member] = commitment;
             Support storage support = _support[commitment];
-            if (_sites[msg.sender].sealedExamples != 0) support.provers++;
+            if (_sites[member].sealedExamples != 0) support.provers++;
             if (++support.members > _support[_leading].members) _leading = commitment;
         }
     }
@@ -62,18 +63,19 @@ contract SiteResults is Enrolment {
         bytes calldata outputs,
         bytes calldata proof
     ) external acting(round, 0, Turns.Phase.Prove) {
-        Site storage own = _sites[msg.sender];
+        address member = _caller();
+        Site storage own = _sites[member];
         require(keccak256(encodedCircuit) == _circuits[own.sealedExamples], WrongCircuit());
         require(keccak256(model) == _agreed, WrongModel());
         require(keccak256(data) == own.seal, WrongData());
-        bytes32 context = keccak256(abi.encode(block.chainid, address(this), msg.sender));
+        bytes32 context = keccak256(abi.encode(block.chainid, address(this), member));
         VERIFIER.verify(context, encodedCircuit, model, data, outputs, proof);
-        emit ResultProved(msg.sender, model, data, outputs, proof);
+        emit ResultProved(member, model, data, outputs, proof);
     }
 
     /// @notice Lets the relay end without the caller's result, as when its seal is lost.
     function withholdResult(uint32 round) external acting(round, 0, Turns.Phase.Prove) {
-        emit ResultWithheld(msg.sender);
+        emit ResultWithheld(_caller());
     }
 
     /// @notice Ends the collecting, and gives how many members now owe a proof.

@@ -45,14 +45,18 @@ class Meeting:
     def __init__(self, folder, stack, limits):
         self._folder, self._stack, self._limits = folder, stack, limits
         self.members = {key.address for key in (ALICE, BOB, CAROL)}
+        self.moved = {}
         self.registered, self.heard, self.servers, self.port = {}, [], {}, 0
         self.running = stack.enter_context(ExitStack())
         self.start()
         self.place = MeetingPlace(f"https://127.0.0.1:{self.port}", AUTHORITY.certificate())
         self.alice, self.bob = self.join(ALICE), self.join(BOB)
 
+    def _account_of(self, _contract, key):
+        return self.moved.get(key, key if key in self.members else None)
+
     def start(self):
-        self.point = MeetingPoint(lambda _, account: account in self.members, self._limits)
+        self.point = MeetingPoint(self._account_of, self._limits)
         tls = AUTHORITY.tls_for("127.0.0.1")
         serving = serving_meetings(self.point, "127.0.0.1", self.port, tls)
         self.port = self.running.enter_context(serving)
@@ -235,6 +239,14 @@ def test_a_greeting_holds_for_one_account_challenge_and_federation():
         assert not greeting.model_copy(update=change).answers(bytes(32))
 
 
+def test_a_member_is_called_under_its_own_address_after_moving_to_a_new_key(meeting):
+    meeting.moved = {STRANGER.address: CAROL.address, CAROL.address: None}
+    assert isinstance(meeting.visit(CAROL).failure, NotAdmitted)
+    meeting.visit(STRANGER, lambda call: (call.sendall(b"here"), call.close()), takes_calls=True)
+    with meeting.alice.meeting.call(CAROL.address) as call:
+        assert call.recv(4) == b"here"
+
+
 def test_a_members_address_without_its_key_is_refused(meeting):
     class Impostor:
         address, sign_message = CAROL.address, STRANGER.sign_message
@@ -398,7 +410,7 @@ def test_a_proxy_is_used_with_its_password_which_no_message_shows(monkeypatch):
             return [await asyncio.to_thread(visit, f"http://{user}@{at}") for user in users]
 
     monkeypatch.setenv("no_proxy", "elsewhere.example.org")
-    point = MeetingPoint(lambda *_: True)
+    point = MeetingPoint(lambda _, key: key)
     with serving_meetings(point, "127.0.0.1", 0, AUTHORITY.tls_for(name)) as port:
         (is_up, _), (is_up_too, message) = asyncio.run(through_a_proxy())
     assert (is_up, is_up_too) == (True, False)

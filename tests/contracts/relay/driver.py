@@ -23,7 +23,7 @@ def secret_of(member):
 
 
 def deployment_arguments(circuits=False, partners="one", **settings):
-    """All but the verifier."""
+    """All but the verifier and the judge."""
     terms = RelayTerms.from_settings(RelaySettings(partners=partners, **settings), INITIAL)
     hashes = (keccak(CIRCUIT), [(20, keccak(CIRCUIT))]) if circuits else (NO_HASH, [])
     return terms.to_contract(), *hashes, keccak(MANIFEST), len(MANIFEST)
@@ -34,7 +34,8 @@ class Driver:
         self.organizer, *self.members = brownie.accounts[: members + 1]
         self.outsider = brownie.accounts[9]
         verifier = brownie.AcceptingVerifier.deploy({"from": self.organizer})
-        arguments = verifier, *deployment_arguments(**settings)
+        judge = brownie.Judge.deploy({"from": self.organizer})
+        arguments = verifier, judge, *deployment_arguments(**settings)
         self.contract = brownie.RelayAggregator.deploy(*arguments, {"from": self.organizer})
         _, sites, sums = self.contract.parts()
         self._contracts = self.contract, brownie.SiteResults.at(sites), brownie.HiddenSum.at(sums)

@@ -10,6 +10,8 @@ from covey.coalition.voting.rule import Method
 from tests.contracts.exchange.driver import refusal
 from tests.contracts.relay.driver import INITIAL, deployment_arguments
 
+NOBODY = ZERO_ADDRESS, ZERO_ADDRESS  # as verifier and judge
+
 TERMS = ["rounds", "tries", "partners", "patience", "momentum", "model", "durations"]
 RULE = ["test", "combiner", "calibrated", "threshold", "liars", "committee", "low", "high", "bars"]
 
@@ -55,7 +57,7 @@ def test_unsafe_terms_are_refused(deploy, RelayAggregator, web3, changes, error)
             "eth_call",
             {
                 "data": "0x"
-                + RelayAggregator.deploy.encode_input(ZERO_ADDRESS, [*terms, rule], *manifest)
+                + RelayAggregator.deploy.encode_input(*NOBODY, [*terms, rule], *manifest)
             },
             "latest",
         )
@@ -70,7 +72,7 @@ def test_no_round_opens_with_too_few_to_withstand_the_liars(deploy, accounts):
 
 
 def test_no_round_opens_before_the_manifest_is_out(deploy, RelayAggregator, accounts):
-    contract = RelayAggregator.deploy(ZERO_ADDRESS, *deployment_arguments(), {"from": accounts[0]})
+    contract = RelayAggregator.deploy(*NOBODY, *deployment_arguments(), {"from": accounts[0]})
     assert refusal(contract.openRound, 1, by=accounts[0]) == "ManifestIncomplete"
 
 

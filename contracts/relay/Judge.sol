@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: Apache-2.0
+pragma solidity 0.8.30;
+
+import {Bls} from "./Bls.sol";
+import {Verdict} from "./Verdict.sol";
+
+/// @title Checks a relay's tickets and gives its verdicts. Stateless.
+/// @notice It is deployed apart, since the aggregator and its constructor have no room for it.
+contract Judge is Bls {
+    function accepts(Verdict.Bar memory bar, int64[] memory votes) external pure returns (bool) {
+        return Verdict.accepts(bar, votes);
+    }
+}
