@@ -12,7 +12,7 @@ _STEPS_A_ROUND, _MOST_EPOCHS = 200, 10
 # A stronger decay would suit a small site alone, but it erases what peers have taught it.
 _STRONGEST_DECAY = 0.01
 _OUTCOME_EPOCHS, _OUTCOME_DECAY, _SMALL_SITE = 3, 0.05, 150
-_RATE_FOR_FEATURES = 0.005
+_FOR_FEATURES = {"learning_rate": 0.01, "weight_decay": 0.002, "whiten": True}
 
 
 class TrainingSettings(StrictModel):
@@ -26,6 +26,7 @@ class TrainingSettings(StrictModel):
     weight_decay: float = Field(default=0.0, ge=0)
     max_gradient_norm: float = Field(default=2.0, ge=0)
     balance_classes: bool = True
+    whiten: bool = False
 
     def for_rows(self, rows: int) -> Self:
         """Fill in what the user left open, to suit a table of this size.
@@ -57,12 +58,12 @@ class TrainingSettings(StrictModel):
         return self.model_validate(suited | given)
 
     def for_features(self) -> Self:
-        """Fill in the rate for an encoder's features, of which a small site has more than rows.
+        """Fill in what suits an encoder's features, of which a small site has more than rows.
 
         At the usual rate each site fits its own examples exactly, and their mean is the worse.
         """
         given = self.model_dump(exclude_unset=True)
-        return self.model_validate({"learning_rate": _RATE_FOR_FEATURES} | given)
+        return self.model_validate(_FOR_FEATURES | given)
 
     @model_serializer(mode="wrap")
     def _with_open_as_none(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:

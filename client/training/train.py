@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import cast
 
@@ -23,6 +23,7 @@ from covey.client.training.loss import (
     loss_of,
 )
 from covey.client.training.settings import TrainingSettings
+from covey.client.training.whitening import whitened_gradients
 
 _SAMPLED_EXAMPLES = 128
 
@@ -51,7 +52,8 @@ def train(
     prepare = (
         partial(_own_update, step) if step else partial(_descent, _loss(module, examples, settings))
     )
-    with on_best_device(module) as device, seeded(seed, device):
+    whitening = whitened_gradients(module, x) if settings.whiten else nullcontext()
+    with on_best_device(module) as device, seeded(seed, device), whitening:
         update = prepare(module, settings)
         module.train()
         for layer in filter(is_frozen, module.modules()):

@@ -135,9 +135,9 @@ def test_a_site_and_a_user_of_the_model_get_the_organizers_inputs(founded, tmp_p
 def test_the_defaults_follow_from_the_encoder_and_give_way_to_the_users(founded):
     project, schema, _ = founded
     assert len([*build_model(project, schema).parameters()]) == 2
-    assert project.config.training.learning_rate == 0.005
+    assert project.config.training.learning_rate == 0.01
     assert Simulation.from_names({"encoder": "makers/small"}).model == "linear"
-    assert Simulation.from_names({"encoder": "makers/small"}).training.learning_rate == 0.005
+    assert Simulation.from_names({"encoder": "makers/small"}).training.learning_rate == 0.01
     edit(project.folder / "covey.toml", "# learning_rate = 0.05", "learning_rate = 0.05")
     assert Simulation.from_names({"project": project.folder}).training.learning_rate == 0.05
 
