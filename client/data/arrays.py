@@ -3,6 +3,8 @@
 import zipfile
 import zlib
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -11,6 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from covey.client.base.token_inputs import TOKEN_INPUTS
 from covey.client.data.examples import (
     DEFLATE_RATIO,
     MAX_VALUES,
@@ -31,7 +34,8 @@ _NPY_FAULTS = (ValueError, TypeError, SyntaxError, TokenError)
 def read_npz(path: Path, labelling: Labelling | None = None) -> RawData:
     """Inputs from the array `x` and, given a labelling, labels from `y` where there is one.
 
-    Times are the first column of `y`, or the array that the labelling names.
+    Times are the first column of `y`, or the array that the labelling names. In place of `x`, a
+    tokenizer's arrays become the rows of each input.
     """
     with path.open("rb") as file:
         try:
@@ -39,9 +43,11 @@ def read_npz(path: Path, labelling: Labelling | None = None) -> RawData:
             members = {
                 each.filename.removesuffix(".npy").casefold(): each for each in archive.infolist()
             }
-            if "x" not in members:
+            if "x" not in members and TOKEN_INPUTS[0] not in members:
                 raise DataError(f"{path} has no array 'x'; it holds {listed(members)}")
-            values = _read_member(archive, members["x"], path)
+            inputs = ["x"] if "x" in members else [*takewhile(members.__contains__, TOKEN_INPUTS)]
+            rows = [_read_member(archive, members[name], path) for name in inputs]
+            values = np.stack(rows, axis=1) if len(rows) > 1 else rows[0]
             names = [(labelling.time or "").casefold(), "y"] if labelling and "y" in members else []
             parts = [
                 _read_member(archive, members[name], path) for name in names if name in members
@@ -51,7 +57,8 @@ def read_npz(path: Path, labelling: Labelling | None = None) -> RawData:
             raise DataError(
                 f"{path} is not an .npz file of plain arrays: {error!s:.200}"
             ) from error
-    return from_arrays(values, labels, labelling.kind if labelling else None, str(path))
+    raw = from_arrays(values, labels, labelling.kind if labelling else None, str(path))
+    return raw if "x" in members else replace(raw, are_tokens=True)
 
 
 def from_arrays(

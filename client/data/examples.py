@@ -83,6 +83,7 @@ class RawData:
     label_columns: tuple[str, ...] = ()
     contents: tuple[Content, ...] = ()
     encoder: "EncoderPin | None" = None
+    are_tokens: bool = False  # a tokenizer's output, which is never scaled
 
     def __post_init__(self) -> None:
         if self.values.dtype.kind not in "biuf":

@@ -27,6 +27,7 @@ from covey.prover.tallies.task import TaskKind
 if TYPE_CHECKING:
     from covey.prover.layers.input import Input
 
+_LAST_TOKEN = 2**24 - 1  # a 32-bit float holds every whole number up to it
 _SAMPLE_IMAGES = 2048
 _MOST_PIXELS_AS_FLOATS = 1 << 23  # Up to here floats take little room, and train a little faster.
 _ROWS_AT_ONCE = 8192
@@ -135,7 +136,7 @@ class Schema(Target):
     def inputs(self, raw: RawData) -> NDArray[np.float32]:
         """What the model takes for each example. The data needs no labels."""
         x = self.unclipped(raw)
-        if len(self.shape) > 1:
+        if len(self.shape) > 1 and self.high != (_LAST_TOKEN,):
             self._check_range(raw)
         x.clip(np.array(self.low, x.dtype), np.array(self.high, x.dtype), out=x)
         return x.astype(np.float32, copy=False)
@@ -221,8 +222,10 @@ def fit_schema(
 
 def fit_inputs(raw: RawData, target: Target, columns: Dictionary | None = None) -> Schema:
     """Standardise a table column by column, and images as a whole. Wild values are passed over."""
-    values, fitted = channels_first(raw.values), list[Column]()
-    if raw.features:
+    values, fitted = raw.values if raw.are_tokens else channels_first(raw.values), list[Column]()
+    if raw.are_tokens:
+        scaling: Scaling = np.array([[0], [1], [0], [_LAST_TOKEN]])
+    elif raw.features:
         fitted, scaling = fit_table(raw, columns or {})
     elif _are_bytes(values):
         scaling = _as_a_whole(values)

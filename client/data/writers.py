@@ -4,14 +4,20 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from covey.client.base.token_inputs import TOKEN_INPUTS
 from covey.client.data.examples import DataError, RawData
 
 
 def write_npz(path: Path, raw: RawData) -> None:
-    np.savez_compressed(path, x=raw.values, y=raw.required_labels())
+    arrays: dict[str, Any] = {"x": raw.values}
+    if raw.are_tokens:
+        rows = raw.values.reshape(len(raw), -1, raw.values.shape[-1]).swapaxes(0, 1)
+        arrays = dict(zip(TOKEN_INPUTS, rows, strict=False))
+    np.savez_compressed(path, **arrays, y=raw.required_labels())
 
 
 def write_csv(path: Path, raw: RawData, label: str) -> None:

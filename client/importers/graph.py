@@ -12,10 +12,11 @@ from covey.client.importers.curves import pointwise, recognised
 from covey.client.importers.folding import Affine, Constant, Folding, Scaling
 from covey.client.importers.operations import Above, Marker, Operation, Refusal
 from covey.client.importers.recording import MIXES_BATCH, Recording
-from covey.client.importers.tensors import GraphTensor, Moment, Operand
+from covey.client.importers.tensors import Activation, GraphTensor, Moment, Operand
 from covey.client.importers.windows import Sliding
 from covey.prover.layers.add import Add
 from covey.prover.layers.arithmetic import Multiply, Sum
+from covey.prover.layers.attention import Attention
 from covey.prover.layers.average_pool import AveragePool
 from covey.prover.layers.embedding import Embedding
 from covey.prover.layers.functions import Floats, Pointwise
@@ -42,6 +43,15 @@ class Graph(Recording):
         """How many kinds of token the model reads; 0 if its input is real numbers."""
         actions = (operation.action for operation in self.operations)
         return max((at.vocabulary for at in actions if isinstance(at, Embedding)), default=0)
+
+    def logits(self, output: Activation) -> GraphTensor:
+        """The logits in a model's output. Of a language model's, those of the last token count."""
+        self.place = "the model's output"
+        actions = (operation.action for operation in self.operations)
+        is_causal = any(isinstance(action, Attention) and action.causal for action in actions)
+        if is_causal and self.full_shape(output)[2:] == (self.vocabulary,):
+            output = self.rearrange(output, lambda cells: cells[:, -1])
+        return self.batch_first(output)
 
     def own_axis(self, x: GraphTensor, axis: int) -> int:
         """The place in `x.shape` of an axis."""

@@ -1,17 +1,18 @@
 """One ONNX node with its inputs, and the operators that only compute constants or shapes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
 import numpy as np
 
+from covey.client.importers.attention import Flags, Scores
 from covey.client.importers.folding import Constant
 from covey.client.importers.graph import Graph
 from covey.client.importers.onnx_file import DATA_TYPES, Array, Node
-from covey.client.importers.operations import InvalidModel
-from covey.client.importers.tensors import GraphTensor
+from covey.client.importers.operations import Above, InvalidModel
+from covey.client.importers.tensors import Activation, GraphTensor
 
 _LARGEST_FILL = 1 << 24
 _LONGEST_SETTING = 128  # two numbers for each axis that NumPy allows
@@ -27,19 +28,19 @@ class Call:
 
     @property
     def x(self) -> GraphTensor:
-        if not isinstance(self.inputs[0], GraphTensor):
-            raise self.graph.refuse("its first operand does not depend on the input")
-        return self.inputs[0]
+        return self.graph.batch_first(self.inputs[0])
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The first input's shape, with the batch."""
         first = self.inputs[0]
-        return (self.graph.batch, *first.shape) if isinstance(first, GraphTensor) else first.shape
+        if isinstance(first, Activation):
+            return self.graph.full_shape(first)
+        return (self.graph.batch, *first.shape) if isinstance(first, Scores) else first.shape
 
     @property
     def is_constant(self) -> bool:
-        return not any(isinstance(found, GraphTensor) for found in self.inputs)
+        return all(isinstance(found, np.ndarray | None) for found in self.inputs)
 
     def has(self, index: int) -> bool:
         return index < len(self.inputs) and self.inputs[index] is not None
@@ -49,7 +50,7 @@ class Call:
 
     def setting(self, index: int, name: str = "", default: Any = None) -> Any:
         """A setting that is an attribute in old opsets and an input in new ones."""
-        found = self._array(index) if self.has(index) else self.attribute(name, default)
+        found = self.array(index) if self.has(index) else self.attribute(name, default)
         if np.size(found) > _LONGEST_SETTING:
             raise self.graph.refuse(f"its operand {index + 1} has over {_LONGEST_SETTING} numbers")
         return found.tolist() if self.has(index) else found
@@ -62,7 +63,7 @@ class Call:
         return (*shape, *[1] * (len(self.shape[axis:]) - len(shape)))
 
     def weights(self, index: int, times: float = 1.0) -> Constant:
-        array = self._array(index)
+        array = self.array(index)
         if not np.isfinite(array).all():
             name = self.node.inputs[index]
             raise InvalidModel(f"the tensor {name!r} of {self.node.place} holds NaN or infinity")
@@ -70,10 +71,14 @@ class Call:
 
     def operand(self, index: int) -> GraphTensor | Constant:
         found = self.inputs[index]
-        return found if isinstance(found, GraphTensor) else self.weights(index)
+        if isinstance(found, Flags):
+            raise self.graph.refuse("a mask can only be given to attention; pool by taking a token")
+        return (
+            self.weights(index) if isinstance(found, np.ndarray) else self.graph.batch_first(found)
+        )
 
-    def _array(self, index: int) -> Array:
-        if isinstance(self.inputs[index], GraphTensor):
+    def array(self, index: int) -> Array:
+        if not isinstance(self.inputs[index], np.ndarray):
             raise self.graph.refuse(f"its operand {index + 1} depends on the input")
         return np.asarray(self.inputs[index])
 
@@ -141,14 +146,17 @@ def _joined(call: Call) -> Array:
 
 def _cast_like(call: Call) -> Any:
     first, like = call.inputs
-    dtype = np.dtype(np.float32) if isinstance(like, GraphTensor) else like.dtype
-    return cast(call, dtype) if isinstance(first, GraphTensor) else first.astype(dtype)
+    like = like.values[0] if isinstance(like, Flags) else like
+    dtype = like.dtype if isinstance(like, np.ndarray) else np.dtype(np.float32)
+    if isinstance(first, Flags):
+        return replace(first, values=[values.astype(dtype) for values in first.values])
+    return first.astype(dtype) if isinstance(first, np.ndarray) else cast(call, dtype)
 
 
-def cast(call: Call, dtype: np.dtype[Any]) -> GraphTensor:
-    if dtype.kind != "f":
+def cast(call: Call, dtype: np.dtype[Any]) -> Any:
+    if dtype.kind != "f" and not isinstance(call.x.operation.action, Above):
         raise call.graph.refuse("it casts to whole numbers")
-    return call.x
+    return call.inputs[0]
 
 
 def _sliced(call: Call) -> Array:
@@ -162,12 +170,15 @@ def _sliced(call: Call) -> Array:
     return np.asarray(call.inputs[0][tuple(slices)])
 
 
-def _elementwise(function: Callable[..., Any]) -> Callable[[Call], Array]:
+def _elementwise(function: Callable[..., Any], typed: int = 0) -> Callable[[Call], Array]:
+    """The rule for a function of broadcast operands, whose result has the type of one of them."""
+
     def evaluate(call: Call) -> Array:
         first, *rest = call.inputs
         operands = [first, *(other.reshape(call.aligned(other.shape)) for other in rest)]
         _check_count(call, prod(np.broadcast_shapes(*map(np.shape, operands))))
-        return np.asarray(function(*operands)).astype(first.dtype)
+        result = np.asarray(function(*operands))
+        return result if result.dtype.kind == "b" else result.astype(operands[typed].dtype)
 
     return evaluate
 
@@ -179,12 +190,51 @@ def _divide(dividend: Array, divisor: Array) -> Any:
     return (dividend - np.fmod(dividend, divisor)) // divisor
 
 
+def _split(call: Call) -> tuple[Array, ...]:
+    axis, count = call.attribute("axis", 0), len(call.node.outputs)
+    lengths = call.setting(1, "split") or [-(-call.shape[axis] // count)] * count
+    return tuple(np.split(call.inputs[0], np.cumsum(lengths)[:-1], axis))
+
+
+def _range(call: Call) -> Array:
+    start, end, gap = (found.item() for found in call.inputs)
+    _check_count(call, int((end - start) / gap))
+    return np.arange(start, end, gap, call.inputs[0].dtype)
+
+
+def _gathered_at(call: Call) -> Array:
+    """GatherND: the last axis of the places holds one index for each leading axis."""
+    values, places = call.inputs
+    if call.attribute("batch_dims"):
+        raise call.graph.refuse("it has batch_dims")
+    _check_count(call, prod(places.shape[:-1]) * prod(values.shape[places.shape[-1] :]))
+    return np.asarray(values[tuple(np.moveaxis(places, -1, 0))])
+
+
+def _gathered_elements(call: Call) -> Array:
+    (values, places), axis = call.inputs, call.attribute("axis", 0)
+    index = list(np.indices(places.shape, sparse=True))
+    index[axis] = places
+    return np.asarray(values[tuple(index)])
+
+
+def _columns(call: Call) -> Array:
+    values, places = call.inputs
+    _check_count(call, prod(values.shape[:-1]) * places.size)
+    return np.asarray(np.atleast_2d(values)[..., places.ravel()])
+
+
+def _triangle(call: Call) -> Array:
+    part = np.triu if call.attribute("upper", 1) else np.tril
+    return np.asarray(part(call.inputs[0], call.setting(1, default=0)))
+
+
 def _shape(call: Call) -> Array:
     return np.array(call.shape, np.int64)[call.attribute("start") : call.attribute("end")]
 
 
-# Exporters compute shapes and paddings in the graph. These run where no input is a `Value`.
-ON_CONSTANTS: dict[str, Callable[[Call], Array]] = {
+# Exporters compute shapes and paddings in the graph. These run where all operands are arrays.
+ON_CONSTANTS: dict[str, Callable[[Call], Any]] = {
     "Constant": _literal,
     "ConstantOfShape": lambda call: _filled(
         call, call.setting(0), call.attribute("value", np.zeros(1, np.float32)).reshape(())
@@ -202,9 +252,31 @@ ON_CONSTANTS: dict[str, Callable[[Call], Array]] = {
     "Pow": _elementwise(np.power),
     "Sqrt": _elementwise(np.sqrt),
     "Neg": _elementwise(np.negative),
+    "Reciprocal": _elementwise(lambda x: 1 / x),
+    "Equal": _elementwise(np.equal),
+    "Greater": _elementwise(np.greater),
+    "GreaterOrEqual": _elementwise(np.greater_equal),
+    "Less": _elementwise(np.less),
+    "LessOrEqual": _elementwise(np.less_equal),
+    "Not": _elementwise(np.logical_not),
+    "And": _elementwise(np.logical_and),
+    "Or": _elementwise(np.logical_or),
+    "Where": _elementwise(np.where, typed=1),
+    "Mod": lambda call: _elementwise(np.fmod if call.attribute("fmod") else np.mod)(call),
+    "Split": _split,
+    "Range": _range,
+    "Trilu": _triangle,
+    "GatherND": _gathered_at,
+    "GatherElements": _gathered_elements,
+    "ai.onnx.ml.ArrayFeatureExtractor": _columns,
 }
 
-# These read at most the shape or the type of an input that is a `Value`.
+# These only move, drop or repeat the entries of their first operand.
+REARRANGEMENTS = {
+    *("Transpose", "Slice", "Gather", "Split", "Expand", "ai.onnx.ml.ArrayFeatureExtractor"),
+}
+
+# These read at most the shape or the type of an activation.
 ON_SHAPES: dict[str, Callable[[Call], Any]] = {
     "Shape": _shape,
     "CastLike": _cast_like,

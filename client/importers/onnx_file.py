@@ -12,6 +12,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
+from covey.client.base.token_inputs import TOKEN_INPUTS
 from covey.client.importers.operations import InvalidModel
 
 Array = NDArray[Any]
@@ -26,13 +27,15 @@ DATA_TYPES = {
     1: ("<f4", "float_data"),
     2: ("u1", "int32_data"),
     3: ("i1", "int32_data"),
+    4: ("<u2", "int32_data"),
+    5: ("<i2", "int32_data"),
     6: ("<i4", "int32_data"),
     7: ("<i8", "int64_data"),
     9: ("?", "int32_data"),
     10: ("<f2", "int32_data"),
     11: ("<f8", "double_data"),
 }
-_FLOAT_TYPES = {1, 10, 11, 16}
+_FLOAT_TYPES, _LABEL_TYPES, _TEXT_TYPE = {1, 10, 11, 16}, {6, 7, 8}, 8
 _OWN_DOMAIN = {"", "ai.onnx"}
 # AttributeProto.AttributeType
 _FLOAT, _INT, _STRING, _TENSOR, _FLOATS, _INTS = 1, 2, 3, 4, 6, 7
@@ -52,10 +55,11 @@ class Node:
 class OnnxFile:
     """An ONNX model. `shape` starts with the batch, and has 0 for each size that is left open.
 
-    `size` is in bytes, with the files that hold its tensors.
+    Several `inputs` are the rows of one, along the axis after the batch. `size` is in bytes, with
+    the files that hold its tensors.
     """
 
-    input: str
+    inputs: list[str]
     shape: tuple[int, ...]
     takes_floats: bool
     output: str
@@ -119,18 +123,26 @@ def parse_onnx(path: Path) -> Any:
     return model
 
 
+def _leading_to(
+    ends: Sequence[str], nodes: Any, start: str | None = None
+) -> tuple[list[tuple[int, Any]], set[str]]:
+    """The numbered nodes and the tensors that the `ends` need, from the tensor `start` on."""
+    needed, kept = set(ends), []
+    for number, node in reversed(list(enumerate(nodes, 1))):
+        if start not in node.output and not needed.isdisjoint(node.output):
+            needed.update(node.input)
+            kept.append((number, node))
+    return kept[::-1], needed
+
+
 def cut_graph(graph: Any, start: str, ends: Sequence[str]) -> None:
     """Keep only what leads from the tensor `start` to the tensors `ends`."""
     described = {found.name: found for found in (*graph.value_info, *graph.input, *graph.output)}
     if start not in described:
         raise InvalidModel(f"the graph has no tensor {str(start)[:80]!r}")
-    needed, kept = set(ends), []
-    for node in reversed(graph.node):
-        if start not in node.output and not needed.isdisjoint(node.output):
-            needed.update(node.input)
-            kept.append(node)
+    kept, needed = _leading_to(ends, graph.node, start)
     parts = {
-        "node": kept[::-1],
+        "node": [node for _, node in kept],
         "input": [described[start]],
         "output": [described.get(end) or _messages().ValueInfoProto(name=end) for end in ends],
         "initializer": [found for found in graph.initializer if found.name in needed],
@@ -148,25 +160,47 @@ def read_onnx(path: Path) -> OnnxFile:
     if NETWORK_INPUT_KEY in metadata:
         cut_graph(graph, metadata[NETWORK_INPUT_KEY], [metadata.get(NETWORK_OUTPUT_KEY, "")])
     initializers = {found.name: _array(found, folder) for found in graph.initializer}
+    output = _class_output(graph.output, path)
+    kept = list(enumerate(graph.node, 1))
+    if len(graph.output) > 1:
+        kept, _ = _leading_to([output], graph.node)
     inputs = [found for found in graph.input if found.name not in initializers]
-    if len(inputs) != 1 or len(graph.output) != 1:
+    inputs.sort(key=lambda found: (*TOKEN_INPUTS, found.name).index(found.name))
+    kinds = [found.type.tensor_type for found in inputs]
+    shapes = {tuple(max(size.dim_value, 0) for size in kind.shape.dim) for kind in kinds}
+    if len(shapes) != 1:
         raise InvalidModel(
-            f"{path} has {len(inputs)} inputs and {len(graph.output)} outputs, not one of each"
+            f"{path} has {len(inputs)} inputs; export it with one, or with tokens and masks of one "
+            "shape"
         )
+    (shape,) = shapes
     opset = max(
         (each.version for each in model.opset_import if each.domain in _OWN_DOMAIN), default=1
     )
-    nodes = [_node(found, number, opset, folder) for number, found in enumerate(graph.node, 1)]
+    nodes = [_node(found, number, opset, folder) for number, found in kept]
     return OnnxFile(
-        input=inputs[0].name,
-        shape=tuple(max(size.dim_value, 0) for size in inputs[0].type.tensor_type.shape.dim),
-        takes_floats=inputs[0].type.tensor_type.elem_type in _FLOAT_TYPES,
-        output=graph.output[0].name,
+        inputs=[found.name for found in inputs],
+        shape=(*shape[:1], len(inputs), *shape[1:]) if len(inputs) > 1 else shape,
+        takes_floats=kinds[0].elem_type in _FLOAT_TYPES,
+        output=output,
         nodes=nodes,
         initializers=initializers,
         metadata=metadata,
         size=folder.size,
     )
+
+
+def _class_output(outputs: Any, path: Path) -> str:
+    """The only output, the one named `logits`, or a label that comes before its probabilities."""
+    names = [found.name for found in outputs]
+    if "logits" in names:
+        return "logits"
+    is_label = len(names) == 2 and outputs[0].type.tensor_type.elem_type in _LABEL_TYPES
+    if len(names) != 1 and not is_label:
+        raise InvalidModel(
+            f"{path} has {len(names)} outputs; export it with one, or name the one to prove logits"
+        )
+    return str(names[0])
 
 
 def _text(field: str | bytes) -> str:
@@ -199,6 +233,8 @@ def _attribute(attribute: Any, folder: _Folder) -> Any:
 
 
 def _array(tensor: Any, folder: _Folder) -> Array:
+    if tensor.data_type == _TEXT_TYPE:
+        return np.array([_text(label) for label in tensor.string_data], object)
     if tensor.data_type not in DATA_TYPES:
         raise InvalidModel(
             f"the tensor {tensor.name!r} has ONNX type {tensor.data_type}; export it in float32"

@@ -3,15 +3,19 @@
 from collections.abc import Callable
 from functools import partial, reduce
 from math import prod
+from typing import Any
 
 import numpy as np
 
+from covey.client.importers import attention
+from covey.client.importers.attention import Scores
 from covey.client.importers.folding import Affine, Constant
+from covey.client.importers.joining import concatenate
 from covey.client.importers.onnx_call import Call, cast
 from covey.client.importers.onnx_file import DATA_TYPES
 from covey.client.importers.tensors import GraphTensor
 from covey.client.importers.windows import Padding, Sliding
-from covey.prover.layers.functions import SELU, erf
+from covey.prover.layers.functions import SELU, Pointwise, erf
 
 _AUTO_PAD: dict[str, Padding] = {
     "SAME_UPPER": "same_upper",
@@ -104,16 +108,91 @@ def _batch_norm(call: Call) -> GraphTensor:
     return call.graph.scale_channels(call.x, affine)
 
 
-def _dropout(call: Call) -> GraphTensor:
+def _dropout(call: Call) -> Any:
     _check_mode(call, trains=bool(call.setting(2)))
-    return call.x
+    return call.inputs[0]
 
 
-def _arithmetic(sign: str, call: Call) -> GraphTensor:
+def _arithmetic(sign: str, call: Call) -> GraphTensor | Scores:
+    graph = call.graph
+    if any(isinstance(found, Scores) for found in call.inputs):
+        operands = (graph.constant(at) if isinstance(at, np.ndarray) else at for at in call.inputs)
+        return attention.arithmetic(graph, sign, *operands)
     first, second = call.operand(0), call.operand(1)
     if isinstance(second, Constant):
         second = second.reshaped(call.aligned(second.shape))
-    return call.graph.arithmetic(sign, first, second)
+    return graph.arithmetic(sign, first, second)
+
+
+def _matmul(call: Call) -> GraphTensor | Scores:
+    if not isinstance(call.inputs[1], np.ndarray):
+        return attention.matmul(call.graph, *call.inputs)
+    return call.graph.dense(call.x, call.weights(1), neurons_first=False)
+
+
+def _concatenate(call: Call) -> GraphTensor:
+    parts = [call.operand(index) for index in range(len(call.inputs))]
+    return concatenate(call.graph, parts, call.attribute("axis", 1))
+
+
+def _layer_norm(call: Call, *, centres: bool) -> GraphTensor:
+    count, epsilon = len(call.shape[call.attribute("axis", -1) :]), call.attribute("epsilon", 1e-5)
+    normalised = call.graph.normalise_last(call.x, count, epsilon, centres=centres)
+    shift = call.weights(2) if call.has(2) else None
+    return call.graph.affine(normalised, call.weights(1), shift, channels=False)
+
+
+def _group_norm(call: Call, groups: int) -> GraphTensor:
+    """Add a group norm. Its gain and shift are for each channel or, in opset 18, each group."""
+    normalised = call.graph.normalise_groups(call.x, groups, call.attribute("epsilon", 1e-5))
+    parts = normalised.reshaped((call.array(1).size, -1))
+    scaled = call.graph.affine(parts, call.weights(1), call.weights(2), channels=True)
+    return scaled.reshaped(normalised.shape)
+
+
+def _total(call: Call) -> GraphTensor:
+    axes = call.setting(1, "axes", ())
+    return call.graph.total(call.x, axes, bool(call.attribute("keepdims", 1)))
+
+
+def _where(call: Call) -> Any:
+    graph, (condition, *branches) = call.graph, call.inputs
+    if isinstance(condition, np.ndarray) and condition.ndim == 0:
+        scores = branches[not condition]
+        if isinstance(scores, Scores):
+            return scores
+    for scores, fill, inverted in (*branches, True), (*branches[::-1], False):
+        if isinstance(scores, Scores):
+            return attention.filled(
+                graph, scores, condition, graph.constant(fill), inverted=inverted
+            )
+    return graph.fragment(np.where, *map(call.operand, range(3)))
+
+
+def _compare(call: Call, *, larger: int) -> GraphTensor:
+    operands = call.operand(larger), call.operand(1 - larger)
+    threshold = call.graph.scalar(operands[1])
+    if isinstance(operands[0], GraphTensor) and threshold is not None:
+        return call.graph.above(operands[0], threshold)
+    is_strict = not call.node.kind.endswith("Equal")
+    return call.graph.fragment(np.greater if is_strict else np.greater_equal, *operands)
+
+
+def _round(call: Call) -> GraphTensor:
+    if call.x.operation.action != Pointwise("sigmoid"):
+        raise call.graph.refuse("only a final sigmoid can be rounded")
+    return call.graph.above(call.x, 0.5)
+
+
+def _prelu(call: Call) -> GraphTensor:
+    slopes = call.weights(1)
+    shape = call.graph.without_batch(slopes, len(call.x.shape)).shape
+    axes = [axis for axis, size in enumerate(shape, 1) if size > 1]
+    if len(axes) > 1:
+        raise call.graph.refuse("its slopes vary within a channel; share them over space")
+    if axes:
+        return call.graph.prelu(call.x, slopes, axes[0])
+    return call.graph.activate(call.x, "leaky_relu", _scalar(call, 1) or 0.0)
 
 
 def _sum(call: Call) -> GraphTensor:
@@ -154,13 +233,16 @@ def _gelu(call: Call) -> GraphTensor:
     return call.graph.activate(call.x, "gelu_tanh" if approximate else "gelu")
 
 
-def _softmax(call: Call) -> GraphTensor:
+def _softmax(call: Call) -> GraphTensor | Scores:
     """Add a softmax. Before opset 13 it runs over its axis and all later ones together."""
+    if isinstance(scores := call.inputs[0], Scores) and call.node.kind == "Softmax":
+        axis = call.attribute("axis", -1 if call.node.opset >= 13 else 1)
+        return attention.softmax(call.graph, scores, axis)
     if call.node.opset >= 13:
         return call.graph.rank(call.x, call.attribute("axis", -1))
     axis = call.attribute("axis", 1)
     rows = call.graph.reshape(call.x, (*call.shape[:axis], prod(call.shape[axis:])))
-    return call.graph.reshape(call.graph.rank(rows, -1), call.shape)
+    return call.graph.rank(call.graph.batch_first(rows), -1).reshaped(call.x.shape)
 
 
 def _arg_max(call: Call) -> GraphTensor:
@@ -169,9 +251,9 @@ def _arg_max(call: Call) -> GraphTensor:
     return call.graph.rank(call.x, call.attribute("axis", 0))
 
 
-OPERATORS: dict[str, Callable[[Call], GraphTensor]] = {
+OPERATORS: dict[str, Callable[[Call], Any]] = {
     "Gemm": _gemm,
-    "MatMul": lambda call: call.graph.dense(call.x, call.weights(1), neurons_first=False),
+    "MatMul": _matmul,
     "Conv": _convolution,
     "MaxPool": lambda call: call.graph.max_pool(call.x, _sliding(call)),
     "AveragePool": _average_pool,
@@ -183,9 +265,18 @@ OPERATORS: dict[str, Callable[[Call], GraphTensor]] = {
     "BatchNormalization": _batch_norm,
     "Dropout": _dropout,
     "Cast": lambda call: cast(call, np.dtype(DATA_TYPES[call.attribute("to")][0])),
-    "Transpose": lambda call: call.graph.batch_first(
-        call.graph.rearrange(call.x, partial(np.transpose, axes=call.attribute("perm")))
-    ),
+    "Concat": _concatenate,
+    "LayerNormalization": partial(_layer_norm, centres=True),
+    "RMSNormalization": partial(_layer_norm, centres=False),
+    "InstanceNormalization": lambda call: _group_norm(call, call.shape[1]),
+    "GroupNormalization": lambda call: _group_norm(call, call.attribute("num_groups")),
+    "ReduceSum": _total,
+    "Where": _where,
+    # Exporters guard attention against a query without keys, which Covey's never gives NaN for.
+    "IsNaN": lambda _: np.zeros((), np.bool_),
+    **dict.fromkeys(["Greater", "GreaterOrEqual"], partial(_compare, larger=0)),
+    **dict.fromkeys(["Less", "LessOrEqual"], partial(_compare, larger=1)),
+    "Round": _round,
     "Add": partial(_arithmetic, "+"),
     "Sub": partial(_arithmetic, "-"),
     "Mul": partial(_arithmetic, "*"),
@@ -199,7 +290,7 @@ OPERATORS: dict[str, Callable[[Call], GraphTensor]] = {
     "Clip": lambda call: call.graph.clip(call.x, _scalar(call, 1, "min"), _scalar(call, 2, "max")),
     "Max": lambda call: call.graph.clip(call.x, _bound(call), None),
     "Min": lambda call: call.graph.clip(call.x, None, _bound(call)),
-    "PRelu": lambda call: call.graph.activate(call.x, "leaky_relu", _scalar(call, 1) or 0.0),
+    "PRelu": _prelu,
     "LeakyRelu": _activation("leaky_relu", alpha=0.01),
     "Tanh": _activation("tanh"),
     "Sigmoid": _activation("sigmoid"),
@@ -214,5 +305,16 @@ OPERATORS: dict[str, Callable[[Call], GraphTensor]] = {
     "Abs": _activation("abs"),
     "Gelu": _gelu,
     "Erf": lambda call: call.graph.fragment(erf, call.x),
+    "Exp": lambda call: call.graph.fragment(np.exp, call.x),
+    "Log": lambda call: call.graph.fragment(np.log, call.x),
     "Pow": _power,
+    "Sqrt": lambda call: call.graph.power(call.x, 0.5),
+    "Reciprocal": lambda call: call.graph.power(call.x, -1),
+}
+
+# These treat each row of the last axis alike, wherever the batch is.
+MATRIX_OPERATORS = {"MatMul", "Gemm"}
+ROW_OPERATORS = {
+    *("Add", "Sub", "Mul", "Div", "Relu", "Gelu", "Erf", "Tanh", "Sigmoid"),
+    *("LayerNormalization", "RMSNormalization", *MATRIX_OPERATORS),
 }

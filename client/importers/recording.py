@@ -21,7 +21,6 @@ from covey.client.importers.tensors import (
     BatchTensor,
     GraphTensor,
     Rearrangement,
-    is_one_row,
 )
 from covey.prover.constraints.builder import Integers
 from covey.prover.layers.functions import Floats
@@ -29,8 +28,8 @@ from covey.prover.network.architecture import MAX_ACTIVATIONS, MAX_LAYERS, Layer
 from covey.prover.network.encoding import as_planes
 
 MAX_OPERATIONS = 16 * MAX_LAYERS
-# Values that all operations read and make for one input: so many, and more for a large model.
-MAX_HANDLED, HANDLED_PER_WEIGHT = 1 << 27, 64
+# Values that the operations read and make for an input: so many, and more for each million weights.
+MAX_HANDLED, _PER_MILLION = 1 << 27, 1 << 26
 
 MIXES_BATCH = "it mixes the inputs of a batch"
 
@@ -49,7 +48,7 @@ class Recording:
         self.constants: dict[str, Floats] = {}
         self.operations: list[Operation] = []
         self._tensors = tensors or {}
-        self._handled, self._limit = 0, MAX_HANDLED + HANDLED_PER_WEIGHT * weights
+        self._handled, self._limit = 0, MAX_HANDLED + _PER_MILLION * (weights // 10**6)
         self.input = self.record(Marker.INPUT, [], sample_shape)
 
     def refuse(self, reason: str = "") -> UnsupportedOperation:
@@ -142,7 +141,8 @@ class Recording:
         def put_back(cells: Integers) -> Integers:
             return cells.reshape(len(order), -1)[np.argsort(order)].reshape(*leading, -1)
 
-        if not (has_matrix or all(is_one_row(x) for x in operands if isinstance(x, Constant))):
+        constants = [x for x in operands if isinstance(x, Constant | np.ndarray)]
+        if not has_matrix and any(prod(x.shape[:-1]) > 1 for x in constants):
             raise self.refuse("the batch is not its first axis")
         gathered = [
             self.batch_first(self.rearrange(x, rows)) if isinstance(x, Activation) else x

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import prod
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -98,7 +97,3 @@ class BatchTensor:
 
 Activation = GraphTensor | BatchTensor
 Operand = GraphTensor | Constant
-
-
-def is_one_row(constant: Constant) -> bool:
-    return prod(constant.shape[:-1]) == 1

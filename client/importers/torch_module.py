@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from covey.client.base.token_inputs import TOKEN_INPUTS
 from covey.client.importers.graph import Graph
 from covey.client.importers.lowering import Network, lower
-from covey.client.importers.operations import TOKEN_INPUTS, InvalidModel
+from covey.client.importers.operations import InvalidModel
 from covey.client.importers.tensors import Activation, GraphTensor
 from covey.client.importers.torch_recorder import Recorder, named_tensors
-from covey.prover.layers.attention import Attention
 from covey.prover.layers.functions import Floats
 from covey.prover.layers.input import Input
 from covey.prover.network.architecture import Architecture
@@ -99,9 +99,11 @@ def _record(
 ) -> tuple[Graph, GraphTensor, Tensor]:
     """Run the module on real numbers or else on tokens. Gives its graph, logits and input."""
     like = next(module.parameters(), torch.empty(0))
-    kinds = [torch.int64] if _token_arguments(module, shape) else [like.dtype]
-    if any(isinstance(part, nn.Embedding) for part in module.modules()):
-        kinds = [*dict.fromkeys([*kinds, torch.int64])]
+    kinds = [like.dtype]  # which is all that a federation's training gives a module
+    if is_final and _token_arguments(module, shape):
+        kinds = [torch.int64]
+    elif is_final and any(isinstance(part, nn.Embedding) for part in module.modules()):
+        kinds.append(torch.int64)
     bits = np.random.default_rng(0).integers(2, size=(_BATCH, *shape))
     bits[..., :1] = 1  # as a mask, they leave each query a key
     arrays, errors = _arrays(module), []
@@ -117,9 +119,7 @@ def _record(
             continue
         if not isinstance(logits := recorder.meaning(output), Activation):
             raise InvalidModel("the model must return a tensor of logits, computed from its input")
-        if _predicts_next_token(graph, logits):
-            logits = graph.rearrange(logits, lambda cells: cells[:, -1])
-        return graph, graph.batch_first(logits), x
+        return graph, graph.logits(logits), x
     raise InvalidModel(
         f"the model does not run on inputs of shape {tuple(shape)}: {errors[-1]}"
     ) from errors[-1]
@@ -151,13 +151,6 @@ def _run(module: nn.Module, x: Tensor) -> Any:
     else:
         output = module(x)
     return getattr(output, "logits", output)
-
-
-def _predicts_next_token(graph: Graph, logits: Activation) -> bool:
-    """Whether it is a language model, with logits at each token, of which the last one's count."""
-    actions = (operation.action for operation in graph.operations)
-    is_causal = any(isinstance(action, Attention) and action.causal for action in actions)
-    return is_causal and graph.full_shape(logits)[2:] == (graph.vocabulary,)
 
 
 def _compare(module: nn.Module, model: FloatModel, like: Tensor) -> None:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from covey.client.data.arrays import read_npz
 from covey.client.data.examples import DataError, RawData
 from covey.client.data.labels import Label
-from covey.client.data.layout import channels_first, in_shape
+from covey.client.data.layout import channels_first, image_shape, in_shape
 from covey.client.data.names import column_key
 from covey.client.data.sources import announced, is_table, label_names, read_data
 from covey.client.standalone.framing import join
@@ -68,7 +68,8 @@ class InputFormat:
         if is_archive:
             raw, unread = announced(read_npz(path)), b""
         else:
-            features, shape = (schema.features, schema.shape) if schema else (None, self.shape)
+            features = schema.features if schema else None
+            shape = schema.shape if schema else image_shape(self.shape)
             labels = label_names(path, label or None)
             for name in labels:
                 if column_key(name) in map(column_key, features or ()):

@@ -209,7 +209,7 @@ def test_onnx_scaling_that_many_layers_read(kind, weights, tmp_path):
 
 @pytest.mark.parametrize(
     ("nodes", "axes", "cause"),
-    [(1, 70, "70 axes"), (4097, 2, "over 4,096 operations"), (65_537, 2, "over 65,536 nodes")],
+    [(1, 70, "70 axes"), (8193, 2, "over 8,192 operations"), (65_537, 2, "over 65,536 nodes")],
 )
 def test_onnx_graphs_of_a_great_many_parts(nodes, axes, cause, tmp_path):
     path = write(tmp_path / "m.onnx", [node("Relu", "x", "y")] * nodes, [1] * axes)

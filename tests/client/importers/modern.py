@@ -86,7 +86,8 @@ def patches():
 def padded_text():
     """Tokens first, as torch's default has it, with 0 for padding."""
 
-    def forward(net, ids):
+    def forward(net, x):
+        ids = x.long()
         x = net.words(ids) + net.places(torch.arange(ids.shape[1]))
         return net.head(net.block(x.transpose(0, 1), src_key_padding_mask=ids == 0)[0])
 
@@ -120,6 +121,12 @@ def distilbert():
     return _text_model("DistilBertForSequenceClassification", "DistilBertConfig", [2], **sizes)
 
 
+def federated_distilbert():
+    """A federation gives its model one tensor of floats."""
+    inner, shape = distilbert()
+    return Written(lambda net, x: net.inner(*x.long().unbind(1)).logits, inner=inner), shape
+
+
 def bert():
     sizes = {"hidden_size": 8, "intermediate_size": 12, "num_attention_heads": 2}
     settings = {"num_hidden_layers": 1, "attn_implementation": "eager", **sizes}
@@ -151,7 +158,7 @@ def build(make, seed=0):
     module, x = zoo.build(make, seed)
     with torch.no_grad():
         for parameter in module.parameters():
-            parameter += 0.1 * torch.randn_like(parameter)
+            parameter.add_(0.1 * torch.randn_like(parameter))
     if x.shape[-1] == TOKENS:
         random = np.random.default_rng(0)
         is_kept = np.arange(TOKENS) < random.integers(2, TOKENS + 1, (len(x), 1))
@@ -164,7 +171,7 @@ def build(make, seed=0):
 def outputs_of(module, x):
     x = torch.from_numpy(x)
     with torch.no_grad():
-        if x.ndim == 3 and not x.is_floating_point():
+        if x.ndim == 3 and hasattr(module, "config"):
             names = "input_ids", "attention_mask", "token_type_ids"
             output = module(**dict(zip(names, x.unbind(1), strict=False)))
         else:

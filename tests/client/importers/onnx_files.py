@@ -38,6 +38,8 @@ def reference(path, x):
     """One input at a time, since a file may fix its batch at 1."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
+    # Its fused kernels for 8 bits overflow on some processors.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(path, options)
     name = session.get_inputs()[0].name
     return np.stack([session.run(None, {name: sample[None]})[0].ravel() for sample in x])

@@ -95,9 +95,9 @@ def test_the_public_lenet_agrees_with_onnxruntime_once_quantised(shared_data):
     [
         (node("LSTM", "x", "a", name="memory"), r"LSTM at node 1 \('memory'\) is not supported"),
         (node("Relu", "x", "a", domain="other"), "other.Relu at node 1"),
-        (node("Concat", "x x", "a", axis=1), "Concat at node 1.*depend on the input"),
+        (node("Concat", "x x", "a", axis=0), "Concat at node 1.*over the batch"),
         (node("Erf", "x", "a"), "Erf at node 1"),
-        (node("Transpose", "x", "a"), "batch is not its first axis"),
+        (node("Div", "x x", "a"), "divides by a value"),
         (node("Pad", "x", "a", mode="reflect", pads=[0, 0, 1, 1] * 2), "only zeros"),
         (node("AveragePool", "x", "a", kernel_shape=[3, 3], pads=[1] * 4), "same count"),
     ],
