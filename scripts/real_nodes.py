@@ -62,7 +62,7 @@ def hardhat(modules: Path, folder: Path, treasury: LocalAccount) -> Iterator[str
         "chainId": _CHAIN_ID,
         "blockGasLimit": _GAS_LIMIT,
         "mining": {"auto": False, "interval": 1000 * _BLOCK_SECONDS},
-        "accounts": [{"privateKey": treasury.key.to_0x_hex(), "balance": str(_TREASURY)}],
+        "accounts": [{"privateKey": f"0x{bytes(treasury.key).hex()}", "balance": str(_TREASURY)}],
         "loggingEnabled": False,
     }
     (folder / "package.json").write_text('{"type": "module"}')

@@ -31,7 +31,7 @@ def input_of(chain: Chain, transaction: MinedHash) -> bytes:
     with suppress(TransactionNotFound, RpcRefused):
         return bytes(chain.web3.eth.get_transaction(HexBytes(transaction))["input"])
     for mined in transactions_in(chain, transaction.block):
-        if HexBytes(mined["hash"]) == transaction:
+        if bytes(HexBytes(mined["hash"])) == transaction:
             return bytes(HexBytes(mined["input"]))
     raise HistoryDropped(chain.rpc.host, transaction.block)
 
@@ -41,7 +41,7 @@ def receipt_of(chain: Chain, transaction: MinedHash) -> TxReceipt:
         return chain.web3.eth.get_transaction_receipt(HexBytes(transaction))
     with suppress(BlockNotFound, RpcRefused):
         for receipt in chain.web3.eth.get_block_receipts(transaction.block):
-            if receipt["transactionHash"] == transaction:
+            if bytes(receipt["transactionHash"]) == transaction:
                 return receipt
     raise HistoryDropped(chain.rpc.host, transaction.block)
 

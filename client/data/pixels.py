@@ -23,7 +23,7 @@ class ScaledPixels:
         return len(self.pixels)
 
     def __getitem__(self, rows: Any) -> NDArray[np.float32]:
-        return self.levels[np.ascontiguousarray(self.pixels[rows])]
+        return np.asarray(self.levels[np.ascontiguousarray(self.pixels[rows])])
 
     def __iter__(self) -> Iterator[NDArray[np.float32]]:
         return (self[row] for row in range(len(self)))

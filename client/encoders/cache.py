@@ -29,8 +29,9 @@ class FeatureCache:
         """The example's features, unless they are absent or damaged."""
         query = "SELECT row, checksum FROM features WHERE key = ?"
         row, checksum = self._database.execute(query, [key]).fetchone() or (None, None)
-        is_whole = isinstance(row, bytes) and zlib.crc32(key + row) == checksum
-        return np.frombuffer(row, "<f4") if is_whole else None
+        if isinstance(row, bytes) and zlib.crc32(key + row) == checksum:
+            return np.frombuffer(row, "<f4")
+        return None
 
     def put(self, keys: Sequence[bytes], features: NDArray[np.float32]) -> None:
         rows = zip(keys, (row.tobytes() for row in features.astype("<f4")), strict=True)

@@ -105,7 +105,7 @@ def _for_images(folder: str) -> tuple[Any, BatchEncoder]:
 
     def encode(images: Iterable[Any]) -> Any:
         batch = torch.cat([*map(prepared, images)])
-        parts = batch.split(_IMAGES_ON_A_CPU) if model.device.type == "cpu" else [batch]
+        parts = torch.split(batch, _IMAGES_ON_A_CPU) if model.device.type == "cpu" else [batch]
         return torch.cat([*map(features, parts)])
 
     return model, encode

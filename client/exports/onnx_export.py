@@ -30,7 +30,7 @@ class _Answering(nn.Module):
     def __init__(self, network: nn.Module, card: ModelCard) -> None:
         super().__init__()
         self.network, self.schema = network, card.schema
-        self.shifts = card.calibration and torch.tensor(card.calibration.shifts)
+        self.shifts = torch.tensor(card.calibration.shifts) if card.calibration else None
         self.logits = logits_for(network, torch.zeros(2, *card.schema.shape), card.schema.kind)
         decides = card.schema.kind in (TaskKind.CLASS, TaskKind.LABELS)
         self.names = ["output", "prediction", "probabilities"][

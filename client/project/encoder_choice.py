@@ -38,7 +38,8 @@ class EncoderChoice:
     @property
     def path(self) -> str:
         """The Python file or the folder, where the setting names one."""
-        return function[1] if (function := _FUNCTION.fullmatch(self.setting)) else self.setting
+        function = _FUNCTION.fullmatch(self.setting)
+        return function[1] if function else self.setting
 
     def find(self, pin: EncoderPin | None) -> "Encoder":
         """The encoder. One on the hub is taken at the pin's commit, unless another is named."""
