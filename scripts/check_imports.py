@@ -120,8 +120,7 @@ def keras_models() -> Exports:
         model.export(str(path), format="onnx", verbose=False)
 
     dense = [layers.Dense(8, name) for name in ("softplus", "gelu", "swish", "elu")]
-    head = [layers.LayerNormalization(), layers.Dense(1, "sigmoid")]
-    yield "perceptron", partial(export, (FEATURES,), [*dense, *head])
+    yield "perceptron", partial(export, (FEATURES,), [*dense, layers.Dense(1, "sigmoid")])
     colour = [
         *(layers.Rescaling(0.5), layers.Conv2D(4, 3, 2, "same"), layers.BatchNormalization()),
         *(layers.ReLU(), layers.MaxPooling2D(), layers.SeparableConv2D(4, 2, activation="relu")),
