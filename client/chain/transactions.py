@@ -120,9 +120,7 @@ class Sender:
         self._resend_unmined()
         needed = 0
         if gas is None:
-            needed = int(
-                rpc.ask("eth_estimateGas", {"from": self.account.address, **call}, "latest"), 16
-            )
+            needed = self._estimate(call)
             gas = needed + needed // 5 + _GAS_HEADROOM
         block = self.chain.raw_block("latest")
         most = int(block["gasLimit"], 16)
@@ -145,6 +143,18 @@ class Sender:
         entry = Entry(key, fields, int(block["number"], 16))
         self._sign(entry)
         return entry
+
+    def _estimate(self, call: dict[str, Any]) -> int:
+        rpc, asked = self.chain.rpc, {"from": self.account.address, **call}
+        try:
+            return int(rpc.ask("eth_estimateGas", asked, "latest"), 16)
+        except RpcRefused:
+            # Unless told, a node may search only up to the usual cap, although more is allowed.
+            if not self.chain.is_local:
+                roomy = asked | {"gas": self.chain.raw_block("latest")["gasLimit"]}
+                with suppress(RpcRefused):
+                    return int(rpc.ask("eth_estimateGas", roomy, "latest"), 16)
+            raise
 
     def _check_balance(self, fields: dict[str, Any]) -> None:
         price = fields.get("maxFeePerGas", fields.get("gasPrice"))

@@ -118,7 +118,9 @@ def test_a_real_node_may_ask_for_more_than_the_usual_cap(link, account, tally):
         offered.append(TypedTransaction.from_bytes(HexBytes(params[0])).as_dict()["gas"])
         return {"error": {"code": -32000, "message": "noted"}}
 
-    link.faults["eth_estimateGas"] = lambda *_: {"result": hex(30_000_000)}
+    link.faults["eth_estimateGas"] = lambda call, _: (
+        {"result": hex(30_000_000)} if "gas" in call[0] else refusing(-32000, "out of gas")()
+    )
     link.faults["eth_sendRawTransaction"] = note
     with pytest.raises(RpcRefused, match="noted"):
         Sender(Chain(link.url, confirmations=0), account).send(
