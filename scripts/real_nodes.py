@@ -61,6 +61,7 @@ def hardhat(modules: Path, folder: Path, treasury: LocalAccount) -> Iterator[str
         "hardfork": "amsterdam",
         "chainId": _CHAIN_ID,
         "blockGasLimit": _GAS_LIMIT,
+        "transactionGasCap": False,  # Its pool would keep the cap that EIP-8037 lifts.
         "mining": {"auto": False, "interval": 1000 * _BLOCK_SECONDS},
         "accounts": [{"privateKey": f"0x{bytes(treasury.key).hex()}", "balance": str(_TREASURY)}],
         "loggingEnabled": False,
