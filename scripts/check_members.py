@@ -12,6 +12,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import click
 from eth_account import Account
@@ -43,7 +44,7 @@ class Consortium:
         if key is self.organizer:
             member.start(api.run_organizer, self.project, key)
         else:
-            data = self.project.folder / f"data/sample-party-{len(self.running) % 2 + 1}.csv"
+            data = self.project.folder / "data/sample-party-1.csv"
             member.start(api.run_party, self.project, key, consent=True, data=data)
 
     def stop(self, key: LocalAccount) -> None:
@@ -127,7 +128,10 @@ def main(protocol: str, folder: Path) -> None:
     organizer, new_key, *keys = (Account.create() for _ in range(7))
     own = {"test_inputs": 32} if protocol == "exchange" else {"pause": 0}
     with api.local_chain(folder / "chain", fund=[organizer.address]) as chain:
-        settings = {"chain": {"url": chain.url}, protocol: {"rounds": ROUNDS - 1, **own}}
+        settings: dict[str, Any] = {
+            "chain": {"url": chain.url},
+            protocol: {"rounds": ROUNDS - 1, **own},
+        }
         project = api.new_project(
             folder / "project", example="clinic", protocol=protocol, **settings
         )
