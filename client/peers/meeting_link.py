@@ -182,8 +182,10 @@ class MeetingLink:
         try:
             yield opened
         finally:
+            # Not `wait_for`, which before Python 3.12 can swallow the link's own cancellation.
             with suppress(TimeoutError):
-                await asyncio.wait_for(opened.close(), _CLOSING_SECONDS)
+                async with asyncio.timeout(_CLOSING_SECONDS):
+                    await opened.close()
 
 
 def _start(running: set[asyncio.Task[None]], job: Coroutine[Any, Any, None]) -> None:
