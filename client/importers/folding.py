@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.constraints.builder import Integers
 from covey.prover.layers.base import Neurons
 from covey.prover.layers.functions import Floats
 
 Tensors = Mapping[str, Floats]
+Cells = NDArray[np.integer[Any]]  # places in a flattened tensor
 View = Callable[[NDArray[Any]], NDArray[Any]]
 
 _WEIGHTS_AT_ONCE = 1 << 18
@@ -41,7 +41,7 @@ class Constant:
         return cls(name, tuple(shape), tuple(shape))
 
     @property
-    def cells(self) -> Integers:
+    def cells(self) -> Cells:
         """Where each entry lies in the model's tensor."""
         return self.of(np.arange(prod(self.stored)).reshape(self.stored))
 
@@ -57,7 +57,7 @@ class Constant:
     def reshaped(self, shape: Sequence[int]) -> "Constant":
         return self if tuple(shape) == self.shape else self.viewed(methodcaller("reshape", shape))
 
-    def picked(self, cells: Integers) -> "Constant":
+    def picked(self, cells: Cells) -> "Constant":
         return self.viewed(partial(np.take, indices=cells), cells.shape)
 
 
@@ -89,7 +89,7 @@ class Scaling:
     """An affine map, and which of its entries applies to each value that it scales."""
 
     affine: Affine
-    entries: Integers
+    entries: Cells
 
     @property
     def moves_zero(self) -> bool:
@@ -116,7 +116,7 @@ class Folding:
     shape: tuple[int, int]
     before: list[Scaling] = field(default_factory=list)
     after: list[Scaling] = field(default_factory=list)
-    spread: tuple[Integers, int] | None = None
+    spread: tuple[Cells, int] | None = None
 
     def of_rows(self, rows: slice) -> "Folding":
         weight = self.weight.reshaped(self.shape).viewed(itemgetter(rows))
@@ -152,7 +152,7 @@ class Folding:
         changed: dict[str, Floats] = {}
         current = ChainMap(changed, dict(tensors))
 
-        def assign(name: str, entries: Integers, values: Floats | float) -> None:
+        def assign(name: str, entries: Cells, values: Floats | float) -> None:
             changed[name] = tensors[name].astype(np.float64, order="C")
             changed[name].ravel()[entries] = values
 
@@ -203,7 +203,7 @@ class Folding:
         return None
 
 
-def spread_out(neurons: Neurons, columns: Integers, width: int) -> Neurons:
+def spread_out(neurons: Neurons, columns: Cells, width: int) -> Neurons:
     """The neurons with each weight in its column among `width`, and zeros in the others."""
     full = np.zeros((len(neurons), width + 1), np.float32)
     np.put_along_axis(full, columns, neurons[:, :-1], axis=1)

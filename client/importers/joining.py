@@ -16,7 +16,7 @@ from covey.prover.layers.functions import Pointwise
 
 def concatenate(graph: Graph, parts: Sequence[Operand], axis: int) -> GraphTensor:
     """Join tensors along an axis, in the layout of the largest. Empty constants are left out."""
-    parts = [x for x in parts if isinstance(x, Constant) is False or prod(x.shape)]
+    parts = [x for x in parts if not isinstance(x, Constant) or 0 not in x.shape]
     tensors = [graph.batch_first(x) for x in parts if not isinstance(x, Constant)]
     largest = max(tensors, key=lambda x: x.cells.size)
     own, order = graph.own_axis(largest, axis), largest.stored_axes

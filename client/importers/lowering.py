@@ -9,7 +9,7 @@ from math import log, prod
 import numpy as np
 
 from covey.client.importers import moves
-from covey.client.importers.folding import Affine, Constant, Folding, Scaling, Tensors
+from covey.client.importers.folding import Affine, Cells, Constant, Folding, Scaling, Tensors
 from covey.client.importers.graph import Graph
 from covey.client.importers.operations import (
     RANKING,
@@ -24,7 +24,6 @@ from covey.client.importers.operations import (
 )
 from covey.client.importers.stack import Stack
 from covey.client.importers.tensors import GraphTensor
-from covey.prover.constraints.builder import Integers
 from covey.prover.layers.add import Add
 from covey.prover.layers.arithmetic import Multiply, Sum
 from covey.prover.layers.base import SIGNED_ZERO_POINT, Shape, SumLayer
@@ -206,7 +205,7 @@ class _Fusing:
         """Add a ReLU. It commutes with max pooling, so a layer before the pooling can take it."""
         if source.owner is None:
             return self._append(Add(sources=(0,), relu=True), source.node)
-        self.layers[source.owner] = replace(self.layers[source.owner], relu=True)  # type: ignore[call-arg]
+        self.layers[source.owner] = replace(self.layers[source.owner], relu=True)  # type: ignore[arg-type]
         return source
 
     def _table(self, function: Pointwise, source: _Result) -> _Result:
@@ -333,7 +332,7 @@ class _Fusing:
 
     def _by_channel(self, scalings: Sequence[Scaling], node: int) -> list[Scaling]:
         """The scalings with one entry for each channel; none if one varies within a channel."""
-        planes: list[Integers] = [at.entries.reshape(self.shapes[node][0], -1) for at in scalings]
+        planes: list[Cells] = [at.entries.reshape(self.shapes[node][0], -1) for at in scalings]
         if any((plane != plane[:, :1]).any() for plane in planes):
             return []
         return [

@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from covey.prover.constraints.builder import Integers
+from covey.client.importers.folding import Cells
 from covey.prover.layers.base import InvalidNetwork, Shape
 from covey.prover.layers.reshape import Reshape
 from covey.prover.layers.selection import Slice, Transpose
@@ -21,7 +21,7 @@ def reshaping(source: Shape, target: Shape) -> list[Reshape]:
     return [Reshape(sources=(0,), shape=target)] if path else []
 
 
-def cutting(source: Shape, cells: Integers) -> list[Reshape | Slice] | None:
+def cutting(source: Shape, cells: Cells) -> list[Reshape | Slice] | None:
     """The layers that keep these cells, which ascend. None unless they are evenly spaced."""
     for shape in source, (prod(source), 1, 1):
         axes = [np.unique(places) for places in np.unravel_index(cells, shape)]
@@ -34,12 +34,12 @@ def cutting(source: Shape, cells: Integers) -> list[Reshape | Slice] | None:
     return None
 
 
-def moving(source: Shape, cells: Integers) -> list[Reshape | Transpose] | None:
+def moving(source: Shape, cells: Cells) -> list[Reshape | Transpose] | None:
     """The layers that give the source's outputs as `cells`. None if one transposition cannot."""
     flat, target = cells.ravel(), as_planes(cells.shape)
     for shape in source, _stored_shape(flat):
         outputs = np.arange(flat.size).reshape(shape)
-        found = [
+        found: list[list[Reshape | Transpose]] = [
             [
                 *reshaping(source, shape),
                 Transpose(sources=(0,), axes=as_planes(axes)),
@@ -53,9 +53,9 @@ def moving(source: Shape, cells: Integers) -> list[Reshape | Transpose] | None:
     return None
 
 
-def _stored_shape(cells: Integers) -> Shape:
+def _stored_shape(cells: Cells) -> Shape:
     """The shape of which the cells may be a transposition, judging by their evenly spaced runs."""
-    size, lengths = cells.size, {}
+    size, lengths = cells.size, dict[int, int]()
     while cells.size > 1 and len(lengths) < 3:
         gaps = np.diff(cells)
         length = int((gaps != gaps[0]).argmax()) + 1 if (gaps != gaps[0]).any() else cells.size

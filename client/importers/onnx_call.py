@@ -199,7 +199,7 @@ def _split(call: Call) -> tuple[Array, ...]:
 def _range(call: Call) -> Array:
     start, end, gap = (found.item() for found in call.inputs)
     _check_count(call, int((end - start) / gap))
-    return np.arange(start, end, gap, call.inputs[0].dtype)
+    return np.asarray(np.arange(start, end, gap), call.inputs[0].dtype)
 
 
 def _gathered_at(call: Call) -> Array:

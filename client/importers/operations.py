@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from covey.client.importers.folding import Folding, Scaling
-from covey.prover.constraints.builder import Integers
+from covey.client.importers.folding import Cells, Folding, Scaling
 from covey.prover.errors import CoveyError
 from covey.prover.layers.base import Shape
 from covey.prover.layers.functions import FORMULAS, Floats, Pointwise
@@ -56,14 +55,14 @@ class Above:
 class Cut:
     """Keeps some of its source's outputs, in their order."""
 
-    cells: Integers
+    cells: Cells
 
 
 @dataclass(frozen=True, eq=False)
 class Move:
     """Gives its source's outputs in another order, as channels, height and width."""
 
-    cells: Integers
+    cells: Cells
 
 
 Action = Marker | Refusal | Above | Cut | Move | Pointwise | Scaling | Layer

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.client.importers.folding import Constant, Folding, Tensors
+from covey.client.importers.folding import Cells, Constant, Folding, Tensors
 from covey.client.importers.operations import (
     Action,
     Cut,
@@ -22,7 +22,6 @@ from covey.client.importers.tensors import (
     GraphTensor,
     Rearrangement,
 )
-from covey.prover.constraints.builder import Integers
 from covey.prover.layers.functions import Floats
 from covey.prover.network.architecture import MAX_ACTIVATIONS, MAX_LAYERS, Layer, output_shape
 from covey.prover.network.encoding import as_planes
@@ -92,13 +91,13 @@ class Recording:
         """Apply a function that only moves, drops or repeats the entries of a whole batch."""
         return self.tensor_of(x.operation, function(self.batch_cells(x)))
 
-    def batch_cells(self, x: Activation) -> Integers:
+    def batch_cells(self, x: Activation) -> Cells:
         self.handle(prod(self.full_shape(x)))
         if isinstance(x, BatchTensor):
             return x.cells
         return np.add.outer(np.arange(self.batch) * x.operation.size, x.cells)
 
-    def tensor_of(self, operation: Operation, cells: Integers) -> Activation:
+    def tensor_of(self, operation: Operation, cells: Cells) -> Activation:
         """The tensor with these of an operation's `batch_cells`."""
         if cells.size == 0:
             raise self.refuse("it gives an empty tensor")
@@ -133,12 +132,12 @@ class Recording:
         leading = mixed.cells.shape[:-1]
         order = np.argsort(mixed.cells[..., :1].ravel() // mixed.operation.size, kind="stable")
 
-        def rows(cells: Integers) -> Integers:
+        def rows(cells: Cells) -> Cells:
             if cells.shape[:-1] != leading or len(order) % self.batch:
                 raise self.refuse(MIXES_BATCH)
             return cells.reshape(len(order), -1)[order].reshape(self.batch, -1, *cells.shape[-1:])
 
-        def put_back(cells: Integers) -> Integers:
+        def put_back(cells: Cells) -> Cells:
             return cells.reshape(len(order), -1)[np.argsort(order)].reshape(*leading, -1)
 
         constants = [x for x in operands if isinstance(x, Constant | np.ndarray)]

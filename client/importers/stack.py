@@ -6,8 +6,7 @@ from math import prod
 
 import numpy as np
 
-from covey.client.importers.folding import Folding, spread_out
-from covey.prover.constraints.builder import Integers
+from covey.client.importers.folding import Cells, Folding, spread_out
 from covey.prover.layers.add import Add
 from covey.prover.layers.arithmetic import Multiply, Sum
 from covey.prover.layers.attention import Attention
@@ -136,7 +135,7 @@ def with_full_kernels(model: FloatModel) -> tuple[Neurons, ...]:
     return tuple(matrices)
 
 
-def _full_kernel(layer: ScaledLinear, channels: int) -> tuple[Linear, Integers, int]:
+def _full_kernel(layer: ScaledLinear, channels: int) -> tuple[Linear, Cells, int]:
     """The ordinary layer with the same function, each weight's column in it, and their number."""
     window, own = layer.window or Window((1, 1)), channels // layer.groups
     height, width = (

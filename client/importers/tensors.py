@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.client.importers.curves import GRID
-from covey.client.importers.folding import Constant
+from covey.client.importers.folding import Cells, Constant
 from covey.client.importers.operations import Operation
-from covey.prover.constraints.builder import Integers
 from covey.prover.layers.functions import Floats
 
 Rearrangement = Callable[[NDArray[Any]], NDArray[Any]]
@@ -35,7 +34,7 @@ class GraphTensor:
     """
 
     operation: Operation
-    cells: Integers
+    cells: Cells
     moment: Moment | None = None
 
     @property
@@ -92,7 +91,7 @@ class BatchTensor:
     """A tensor whose first axis is not the batch. `cells` counts on through the batch's inputs."""
 
     operation: Operation
-    cells: Integers
+    cells: Cells
 
 
 Activation = GraphTensor | BatchTensor

@@ -54,7 +54,7 @@ def _rearranged(
     func: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], array: NDArray[Any]
 ) -> list[NDArray[Any]]:
     """The results of a call that is given `array` as its first operand."""
-    results = func(torch.from_numpy(np.require(array, requirements="CW")), *args, **kwargs)
+    results = func(torch.from_numpy(np.require(array, requirements=("C", "W"))), *args, **kwargs)
     return [found.numpy() for found in _leaves(results)]
 
 
