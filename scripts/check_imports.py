@@ -183,7 +183,7 @@ def verdict(path: Path) -> str:
     names = [found.name for found in session.get_inputs()]
     random, shape = np.random.default_rng(1), (INPUTS, *model.input_format.shape)
     if model.floats.architecture.input.vocabulary:
-        x = random.integers(VOCABULARY, size=shape)
+        x: Any = random.integers(VOCABULARY, size=shape)
         rows = x.reshape(INPUTS, len(names), 1, TOKENS)
         rows[:, 1:] = np.arange(TOKENS) < random.integers(1, TOKENS + 1, rows[:, 1:, :, :1].shape)
     else:
