@@ -40,7 +40,7 @@ def _export_module(make: Callable[[], Any], shape: Any, dynamo: bool, path: Path
         named = {name: torch.ones(1, TOKENS, dtype=torch.long) for name in shape}
         for tensor in named.values():
             tensor[0, -1] = 0
-        options = {"kwargs": named, "input_names": shape, "output_names": ["logits"]}
+        options: Any = {"kwargs": named, "input_names": shape, "output_names": ["logits"]}
         torch.onnx.export(module.eval(), (), path, dynamo=dynamo, verbose=False, **options)
         return
     for part in module.modules():
@@ -84,10 +84,11 @@ def torchvision_models() -> Exports:
 
 def timm_models() -> Exports:
     create = partial(import_module("timm").create_model, num_classes=10)
-    for name, settings in [
-        ("vit_tiny_patch16_224", {"img_size": 32, "depth": 2}),
-        ("convnext_atto", {"depths": (1, 1, 1, 1)}),
-    ]:
+    models: dict[str, dict[str, Any]] = {
+        "vit_tiny_patch16_224": {"img_size": 32, "depth": 2},
+        "convnext_atto": {"depths": (1, 1, 1, 1)},
+    }
+    for name, settings in models.items():
         yield name, partial(_export_module, partial(create, name, **settings), (3, 32, 32), True)
 
 
