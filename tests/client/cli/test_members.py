@@ -41,7 +41,8 @@ class Club:
 
     def new_member(self):
         member = Sender(self.chain, Account.create())
-        assert self.members("admit", member.address.lower()).exit_code == 0
+        admitted = self.members("admit", member.address.lower())
+        assert admitted.exit_code == 0, admitted.stderr
         return member
 
 
