@@ -3,11 +3,13 @@
 import secrets
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from aiohttp import web
 
+from covey.client.base.background import in_background
 from covey.client.base.keys import key_address
 from covey.client.base.state import StateReader
 from covey.client.chain.rpc import LOOPBACK
@@ -31,7 +33,8 @@ class LiveReport:
     def __init__(self, observer: Observer) -> None:
         self.path = f"/{secrets.token_urlsafe(16)}"
         self._observer, self._title = observer, f"Covey {observer.protocol} federation"
-        self._phase: tuple[int, str] | None = None
+        self._reading: Future[list[Element]] | None = None
+        self._read_at: tuple[int, str] | None = None
         self._history: list[Element] = []
         self._show(self._sections())
 
@@ -60,10 +63,7 @@ class LiveReport:
 
     def _sections(self) -> list[Element]:
         observer, progress = self._observer, self._observer.status()
-        if self._phase != (phase := (progress.round, progress.phase)):
-            place = observer.chain, observer.address
-            self._history = readers_at(*place).report_sections(*place, observer.project)
-            self._phase = phase
+        self._follow_history((progress.round, progress.phase))
         facts = {"Round": str(progress.round), "Phase": progress.phase, "Ends": progress.time_left}
         members = [
             [
@@ -74,6 +74,22 @@ class LiveReport:
             for account, peer in observer.members().items()
         ]
         return [present_section(facts, members, progress.awaited), *self._own(), *self._history]
+
+    def _follow_history(self, phase: tuple[int, str]) -> None:
+        """Read the past rounds in the background, since hundreds of them take a while."""
+        if (reading := self._reading) and reading.done():
+            self._reading = None
+            try:
+                self._history = reading.result()
+            except CoveyError:
+                self._read_at = None
+                raise
+        if self._reading is None and self._read_at != phase:
+            place, project = (self._observer.chain, self._observer.address), self._observer.project
+            self._reading = in_background(
+                lambda: readers_at(*place).report_sections(*place, project)
+            )
+            self._read_at = phase
 
     def _own(self) -> Iterator[Element]:
         project = self._observer.project
