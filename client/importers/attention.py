@@ -34,7 +34,7 @@ class Flags:
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class AttentionScores:
     """Queries [..., tokens, size] times keys, on the way to attention.
 
     `mask_row` is the row of the model's input that says, by a zero, which keys are left out.
@@ -52,30 +52,30 @@ class Scores:
         return (*self.query.shape[:-1], self.key.shape[-2])
 
 
-def matmul(graph: Graph, first: Any, second: Any) -> GraphTensor | Scores:
+def matmul(graph: Graph, first: Any, second: Any) -> GraphTensor | AttentionScores:
     """`first @ second`, where both depend on the input."""
     second = graph.batch_first(second)
-    if isinstance(first, Scores):
+    if isinstance(first, AttentionScores):
         return attend(graph, first, second)
     swapped = np.swapaxes(second.cells, -1, -2) if len(second.shape) > 1 else second.cells
     return scores_of(graph, graph.batch_first(first), GraphTensor(second.operation, swapped))
 
 
-def scores_of(graph: Graph, query: GraphTensor, key: GraphTensor) -> Scores:
+def scores_of(graph: Graph, query: GraphTensor, key: GraphTensor) -> AttentionScores:
     if len(query.shape) < 2 or np.delete(query.shape, -2).tolist() != [
         *key.shape[:-2],
         key.shape[-1],
     ]:
         raise graph.refuse(f"its queries {query.shape} and keys {key.shape} differ in their heads")
     (query, first), (key, second) = _unscaled(graph, query), _unscaled(graph, key)
-    return Scores(query, key, first * second)
+    return AttentionScores(query, key, first * second)
 
 
-def arithmetic(graph: Graph, sign: str, first: Any, second: Any) -> Scores:
+def arithmetic(graph: Graph, sign: str, first: Any, second: Any) -> AttentionScores:
     """Scale the scores by a constant, or add a mask to them."""
-    if isinstance(second, Scores) and sign in "+*":
+    if isinstance(second, AttentionScores) and sign in "+*":
         first, second = second, first
-    if not isinstance(first, Scores) or first.are_weights:
+    if not isinstance(first, AttentionScores) or first.are_weights:
         raise graph.refuse(_SPELLING)
     if sign == "+":
         return masked(graph, first, second)
@@ -85,7 +85,9 @@ def arithmetic(graph: Graph, sign: str, first: Any, second: Any) -> Scores:
     return replace(first, gain=first.gain * (number if sign == "*" else 1 / number))
 
 
-def filled(graph: Graph, scores: Scores, where: Any, fill: Any, *, inverted: bool) -> Scores:
+def filled(
+    graph: Graph, scores: AttentionScores, where: Any, fill: Any, *, inverted: bool
+) -> AttentionScores:
     """Put a very low `fill` in place of the scores `where` a mask is true, or else is false."""
     number = graph.scalar(fill)
     if number is None or number > _BLOCKS:
@@ -94,7 +96,9 @@ def filled(graph: Graph, scores: Scores, where: Any, fill: Any, *, inverted: boo
     return _restricted(graph, scores, allowed, where)
 
 
-def masked(graph: Graph, scores: Scores, mask: Any, *, true_attends: bool = True) -> Scores:
+def masked(
+    graph: Graph, scores: AttentionScores, mask: Any, *, true_attends: bool = True
+) -> AttentionScores:
     """Apply a mask of truth values, or one that is added to the scores."""
     allowed = []
     for values in _values(graph, mask):
@@ -104,13 +108,13 @@ def masked(graph: Graph, scores: Scores, mask: Any, *, true_attends: bool = True
     return _restricted(graph, scores, allowed, mask)
 
 
-def softmax(graph: Graph, scores: Scores, axis: int) -> Scores:
+def softmax(graph: Graph, scores: AttentionScores, axis: int) -> AttentionScores:
     if scores.are_weights or axis not in {-1, len(scores.shape)}:
         raise graph.refuse(_SPELLING)
     return replace(scores, are_weights=True)
 
 
-def attend(graph: Graph, scores: Scores, value: GraphTensor) -> GraphTensor:
+def attend(graph: Graph, scores: AttentionScores, value: GraphTensor) -> GraphTensor:
     if not scores.are_weights or value.shape[:-1] != scores.key.shape[:-1]:
         raise graph.refuse(_SPELLING)
     heads, keys = value.shape[:-2], value.shape[-2]
@@ -154,8 +158,8 @@ def _values(graph: Graph, mask: Any) -> Sequence[NDArray[Any]]:
 
 
 def _restricted(
-    graph: Graph, scores: Scores, allowed: Sequence[NDArray[np.bool_]], mask: Any
-) -> Scores:
+    graph: Graph, scores: AttentionScores, allowed: Sequence[NDArray[np.bool_]], mask: Any
+) -> AttentionScores:
     """The scores with the mask that allows just these pairs of a query and a key."""
     full = (graph.batch, *scores.shape)
     if scores.are_weights or np.broadcast_shapes(allowed[0].shape, full) != full:

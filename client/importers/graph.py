@@ -12,7 +12,7 @@ from covey.client.importers.curves import pointwise, recognised
 from covey.client.importers.folding import Affine, Constant, Folding, Scaling
 from covey.client.importers.operations import Above, Marker, Operation, Refusal
 from covey.client.importers.recording import MIXES_BATCH, Recording
-from covey.client.importers.tensors import Activation, GraphTensor, Moment, Operand
+from covey.client.importers.tensors import Activation, GraphTensor, Operand, Statistic
 from covey.client.importers.windows import Sliding
 from covey.prover.layers.add import Add
 from covey.prover.layers.arithmetic import Multiply, Sum
@@ -180,8 +180,8 @@ class Graph(Recording):
         if largest or len(reduced) > 1:
             return pooled
         if x.moment and x.moment.kind == "square":
-            return replace(pooled, moment=Moment("variance", x.moment.of, *reduced))
-        return replace(pooled, moment=Moment("mean", x, *reduced))
+            return replace(pooled, moment=Statistic("variance", x.moment.of, *reduced))
+        return replace(pooled, moment=Statistic("mean", x, *reduced))
 
     def total(self, x: GraphTensor, axes: Sequence[int], keep: bool) -> GraphTensor:
         mean = self.reduce(x, axes, keep)
@@ -252,10 +252,10 @@ class Graph(Recording):
             return self._combine("*", x, x)
         result = self.fragment(lambda values: values**exponent, x)
         match x.moment, exponent:
-            case Moment(kind="variance") as moment, 0.5:
+            case Statistic(kind="variance") as moment, 0.5:
                 return replace(result, moment=moment._replace(kind="deviation"))
-            case (Moment(kind="variance") as moment, -0.5) | (
-                Moment(kind="deviation") as moment,
+            case (Statistic(kind="variance") as moment, -0.5) | (
+                Statistic(kind="deviation") as moment,
                 -1,
             ):
                 return replace(result, moment=moment._replace(kind="inverse deviation"))
@@ -355,7 +355,7 @@ class Graph(Recording):
             result = self.record(layer, [first, second])
             if first.in_order and sign == "+":
                 result.operation.reads = (as_planes(first.shape),) * 2
-        moment = Moment("square", first) if sign == "*" and first.equals(second) else None
+        moment = Statistic("square", first) if sign == "*" and first.equals(second) else None
         return replace(self._on_curve(result, _FUNCTIONS[sign], first, second), moment=moment)
 
     def _broadcast(self, sign: str, first: GraphTensor, second: GraphTensor) -> GraphTensor:

@@ -14,7 +14,7 @@ from covey.client.importers.graph import Graph
 from covey.client.importers.operations import (
     RANKING,
     Above,
-    Cut,
+    Excerpt,
     InvalidModel,
     Marker,
     Move,
@@ -22,7 +22,7 @@ from covey.client.importers.operations import (
     Refusal,
     UnsupportedOperation,
 )
-from covey.client.importers.stack import Stack
+from covey.client.importers.stack import LayerStack
 from covey.client.importers.tensors import GraphTensor
 from covey.prover.layers.add import Add
 from covey.prover.layers.arithmetic import Multiply, Sum
@@ -128,7 +128,7 @@ class _Result:
 class _Fusing:
     def __init__(self, graph: Graph, input_shape: Shape) -> None:
         self.graph = graph
-        self.stack = Stack(input_shape)
+        self.stack = LayerStack(input_shape)
         self.layers, self.shapes = self.stack.layers, self.stack.shapes
         self.input_is_laid_out = False
         self.results: dict[Operation, _Result] = {}
@@ -145,7 +145,7 @@ class _Fusing:
         if shared:
             self.shared.add(operation)
 
-    def finish(self, last: Operation, full_kernels: bool) -> Stack:
+    def finish(self, last: Operation, full_kernels: bool) -> LayerStack:
         result, size = self._settled(last), last.size
         if not self.stack.foldings:
             raise InvalidModel("the model has no dense or convolutional layer")
@@ -178,7 +178,7 @@ class _Fusing:
                 return self._table(action, self._read(operation, 0))
             case Scaling():
                 return self._scale(action, self.results[operation.sources[0]])
-            case Cut() | Move():
+            case Excerpt() | Move():
                 return self._select(action, self.results[operation.sources[0]])
             case Linear() | ScaledLinear():
                 return self._linear(action, operation)
@@ -227,8 +227,8 @@ class _Fusing:
             return source
         return _Result(source.node, (*source.pending, scaling))
 
-    def _select(self, action: Cut | Move, source: _Result) -> _Result:
-        find = moves.cutting if isinstance(action, Cut) else moves.moving
+    def _select(self, action: Excerpt | Move, source: _Result) -> _Result:
+        find = moves.cutting if isinstance(action, Excerpt) else moves.moving
         layers = find(self.shapes[source.node], action.cells)
         if layers is None:
             raise self.graph.refuse(

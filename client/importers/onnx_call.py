@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.client.importers.attention import Flags, Scores
+from covey.client.importers.attention import AttentionScores, Flags
 from covey.client.importers.folding import Constant
 from covey.client.importers.graph import Graph
 from covey.client.importers.onnx_file import DATA_TYPES, Array, Node
@@ -36,7 +36,9 @@ class Call:
         first = self.inputs[0]
         if isinstance(first, Activation):
             return self.graph.full_shape(first)
-        return (self.graph.batch, *first.shape) if isinstance(first, Scores) else first.shape
+        return (
+            (self.graph.batch, *first.shape) if isinstance(first, AttentionScores) else first.shape
+        )
 
     @property
     def is_constant(self) -> bool:

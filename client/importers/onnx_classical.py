@@ -11,7 +11,7 @@ from covey.client.importers.tensors import GraphTensor
 
 
 @dataclass(frozen=True, eq=False)
-class Decision:
+class ChosenClass:
     """The class that has the largest of the `logits`."""
 
     logits: GraphTensor
@@ -33,10 +33,10 @@ def _linear(call: Call, outputs: int) -> GraphTensor:
     return graph.arithmetic("+", result, graph.constant(call.attribute("intercepts") or 0))
 
 
-def _classifier(call: Call) -> Decision:
+def _classifier(call: Call) -> ChosenClass:
     check_labels(call, call.attribute("classlabels_ints", ()))
     logits = _linear(call, len(call.attribute("coefficients")) // call.shape[-1])
-    return Decision(call.graph.rank(logits, -1) if logits.cells.size > 1 else logits)
+    return ChosenClass(call.graph.rank(logits, -1) if logits.cells.size > 1 else logits)
 
 
 def _regressor(call: Call) -> GraphTensor:

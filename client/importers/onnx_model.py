@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.client.importers.attention import Flags, Scores
+from covey.client.importers.attention import AttentionScores, Flags
 from covey.client.importers.graph import Graph
 from covey.client.importers.lowering import lower
 from covey.client.importers.onnx_call import (
@@ -15,7 +15,7 @@ from covey.client.importers.onnx_call import (
     RESHAPES,
     Call,
 )
-from covey.client.importers.onnx_classical import CLASSICAL, Decision, check_labels
+from covey.client.importers.onnx_classical import CLASSICAL, ChosenClass, check_labels
 from covey.client.importers.onnx_file import Array, OnnxFile
 from covey.client.importers.onnx_operators import MATRIX_OPERATORS, OPERATORS, ROW_OPERATORS
 from covey.client.importers.onnx_quantised import QUANTISED
@@ -82,7 +82,7 @@ def import_onnx(file: OnnxFile) -> FloatModel:
         known.update(zip(node.outputs, results, strict=False))
         allowance.spend(*results)
     output = known.get(file.output)
-    output = output.logits if isinstance(output, Decision) else output
+    output = output.logits if isinstance(output, ChosenClass) else output
     if not isinstance(output, Activation):
         raise InvalidModel("the model's output is not logits that depend on its input")
     return lower(graph, graph.logits(output), Input(shape=as_planes(file.shape[1:]))).fold({})
@@ -145,7 +145,7 @@ def _evaluate(call: Call) -> Any:
     kind, graph = call.node.kind, call.graph
     if kind in ON_SHAPES:
         return ON_SHAPES[kind](call)
-    if any(isinstance(found, Decision) for found in call.inputs):
+    if any(isinstance(found, ChosenClass) for found in call.inputs):
         return _on_decision(call)
     if call.is_constant and kind not in QUANTISED:
         return _on_constants(call)
@@ -158,7 +158,7 @@ def _evaluate(call: Call) -> Any:
     if kind not in _RULES:
         raise graph.refuse("it is applied to values that depend on the input")
     if kind == "ArgMax":
-        return Decision(_RULES[kind](call))
+        return ChosenClass(_RULES[kind](call))
     if kind not in ROW_OPERATORS or call.attribute("axis", -1) != -1:
         return _RULES[kind](call)
     return graph.by_rows(
@@ -181,7 +181,7 @@ def _on_constants(call: Call) -> Any:
 def _moved(call: Call) -> Any:
     """Evaluate an operator that changes no value of its first operand."""
     graph, (x, *rest) = call.graph, call.inputs
-    if isinstance(x, Scores) and call.node.kind == "Identity":
+    if isinstance(x, AttentionScores) and call.node.kind == "Identity":
         return x
     if not isinstance(x, Activation) or not replace(call, inputs=rest).is_constant:
         raise graph.refuse("it must move an activation's values to fixed places")
@@ -210,7 +210,7 @@ def _on_tokens(call: Call) -> GraphTensor | Flags:
     return replace(flags, values=[on_batch(index) for index in range(len(flags.tokens))])
 
 
-def _on_decision(call: Call) -> Decision:
+def _on_decision(call: Call) -> ChosenClass:
     """Follow a class through the nodes that only reshape it or give it its label."""
     kind, first = call.node.kind, call.inputs[0]
     if kind in {"Gather", "ai.onnx.ml.ArrayFeatureExtractor"} and isinstance(first, np.ndarray):
@@ -218,6 +218,6 @@ def _on_decision(call: Call) -> Decision:
         first = call.inputs[1]
     elif kind not in RESHAPES and (kind != "Cast" or call.attribute("to") == _BOOLEAN):
         first = None
-    if not isinstance(first, Decision):
+    if not isinstance(first, ChosenClass):
         raise call.graph.refuse("it computes on the predicted class; end the model before it")
     return first

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from covey.client.importers import attention
-from covey.client.importers.attention import Scores
+from covey.client.importers.attention import AttentionScores
 from covey.client.importers.folding import Affine, Constant
 from covey.client.importers.joining import concatenate
 from covey.client.importers.onnx_call import Call, cast
@@ -113,9 +113,9 @@ def _dropout(call: Call) -> Any:
     return call.inputs[0]
 
 
-def _arithmetic(sign: str, call: Call) -> GraphTensor | Scores:
+def _arithmetic(sign: str, call: Call) -> GraphTensor | AttentionScores:
     graph = call.graph
-    if any(isinstance(found, Scores) for found in call.inputs):
+    if any(isinstance(found, AttentionScores) for found in call.inputs):
         operands = (graph.constant(at) if isinstance(at, np.ndarray) else at for at in call.inputs)
         return attention.arithmetic(graph, sign, *operands)
     first, second = call.operand(0), call.operand(1)
@@ -124,7 +124,7 @@ def _arithmetic(sign: str, call: Call) -> GraphTensor | Scores:
     return graph.arithmetic(sign, first, second)
 
 
-def _matmul(call: Call) -> GraphTensor | Scores:
+def _matmul(call: Call) -> GraphTensor | AttentionScores:
     if not isinstance(call.inputs[1], np.ndarray):
         return attention.matmul(call.graph, *call.inputs)
     return call.graph.dense(call.x, call.weights(1), neurons_first=False)
@@ -159,10 +159,10 @@ def _where(call: Call) -> Any:
     graph, (condition, *branches) = call.graph, call.inputs
     if isinstance(condition, np.ndarray) and condition.ndim == 0:
         scores = branches[not condition]
-        if isinstance(scores, Scores):
+        if isinstance(scores, AttentionScores):
             return scores
     for scores, fill, inverted in (*branches, True), (*branches[::-1], False):
-        if isinstance(scores, Scores):
+        if isinstance(scores, AttentionScores):
             return attention.filled(
                 graph, scores, condition, graph.constant(fill), inverted=inverted
             )
@@ -233,9 +233,9 @@ def _gelu(call: Call) -> GraphTensor:
     return call.graph.activate(call.x, "gelu_tanh" if approximate else "gelu")
 
 
-def _softmax(call: Call) -> GraphTensor | Scores:
+def _softmax(call: Call) -> GraphTensor | AttentionScores:
     """Add a softmax. Before opset 13 it runs over its axis and all later ones together."""
-    if isinstance(scores := call.inputs[0], Scores) and call.node.kind == "Softmax":
+    if isinstance(scores := call.inputs[0], AttentionScores) and call.node.kind == "Softmax":
         axis = call.attribute("axis", -1 if call.node.opset >= 13 else 1)
         return attention.softmax(call.graph, scores, axis)
     if call.node.opset >= 13:

@@ -52,7 +52,7 @@ class Above:
 
 
 @dataclass(frozen=True, eq=False)
-class Cut:
+class Excerpt:
     """Keeps some of its source's outputs, in their order."""
 
     cells: Cells
@@ -65,7 +65,7 @@ class Move:
     cells: Cells
 
 
-Action = Marker | Refusal | Above | Cut | Move | Pointwise | Scaling | Layer
+Action = Marker | Refusal | Above | Excerpt | Move | Pointwise | Scaling | Layer
 
 
 @dataclass(eq=False)
@@ -88,6 +88,6 @@ class Operation:
     def is_input(self) -> bool:
         """Whether it gives the model's input, or a part of it."""
         operation = self
-        while isinstance(operation.action, Cut | Move):
+        while isinstance(operation.action, Excerpt | Move):
             operation = operation.sources[0]
         return operation.action is Marker.INPUT

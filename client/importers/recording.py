@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from covey.client.importers.folding import Cells, Constant, Folding, Tensors
 from covey.client.importers.operations import (
     Action,
-    Cut,
+    Excerpt,
     Marker,
     Move,
     Operation,
@@ -112,7 +112,7 @@ class Recording:
         if present.all():
             return GraphTensor(operation, own)
         kept = np.flatnonzero(present)
-        cut = self.record(Cut(kept), [GraphTensor(operation, own)], kept.shape)
+        cut = self.record(Excerpt(kept), [GraphTensor(operation, own)], kept.shape)
         return GraphTensor(cut.operation, np.asarray(present.cumsum(dtype=np.int32)[own] - 1))
 
     def batch_first(self, x: object) -> GraphTensor:

@@ -22,7 +22,7 @@ from covey.prover.network.architecture import Layer, output_shape
 from covey.prover.network.float_model import FloatModel
 
 
-class Stack:
+class LayerStack:
     """Layers by their nodes' numbers, with each node's shape and the foldings of their neurons."""
 
     def __init__(self, input_shape: Shape) -> None:
@@ -68,7 +68,7 @@ class Stack:
                     rows = slice(start, start + count * stride, stride)
                     self.foldings[node] = self.foldings[source].of_rows(rows)
 
-    def trimmed(self, last: int) -> "Stack":
+    def trimmed(self, last: int) -> "LayerStack":
         """The layers that lead to `last`, each computed only at the places that are read.
 
         A head that reads one token needs the last block's dense layers for that token alone.
@@ -83,7 +83,7 @@ class Stack:
                 narrowed[node] = None if isinstance(layer, Slice) else reads[node][0]
                 for source, own in zip(layer.sources, reads[node], strict=True):
                     wanted[source].add(own)
-        stack, renumbered = Stack(self.shapes[0]), {0: 0}
+        stack, renumbered = LayerStack(self.shapes[0]), {0: 0}
         for node in reversed(reads):
             layer, sources = self.layers[node], []
             for source, places in zip(layer.sources, reads[node], strict=True):

@@ -16,7 +16,7 @@ from covey.prover.layers.functions import Floats
 Rearrangement = Callable[[NDArray[Any]], NDArray[Any]]
 
 
-class Moment(NamedTuple):
+class Statistic(NamedTuple):
     """What a tensor is to another, as a part of a norm that is spelled out in arithmetic."""
 
     kind: Literal["mean", "centred", "square", "variance", "deviation", "inverse deviation"]
@@ -35,7 +35,7 @@ class GraphTensor:
 
     operation: Operation
     cells: Cells
-    moment: Moment | None = None
+    moment: Statistic | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from covey.client.importers import attention, torch_attention
-from covey.client.importers.attention import Scores
+from covey.client.importers.attention import AttentionScores
 from covey.client.importers.folding import Affine, Constant
 from covey.client.importers.graph import Graph
 from covey.client.importers.joining import concatenate
@@ -67,7 +67,7 @@ def _linear(
     return graph.arithmetic("+", result, bias) if bias else result
 
 
-def _matmul(graph: Graph, x: Any, other: Any) -> GraphTensor | Scores:
+def _matmul(graph: Graph, x: Any, other: Any) -> GraphTensor | AttentionScores:
     if isinstance(other, Constant):
         return graph.dense(graph.batch_first(x), other, neurons_first=False)
     return attention.matmul(graph, x, other)
@@ -296,9 +296,10 @@ def _arithmetic(sign: str, graph: Graph, first: Any, other: Any, **more: Any) ->
     if more.get("alpha", 1) != 1 or more.get("rounding_mode"):
         raise graph.refuse(f"it is called with {', '.join(more)}")
     operands = [
-        x if isinstance(x, Scores | attention.Flags) else _operand(graph, x) for x in (first, other)
+        x if isinstance(x, AttentionScores | attention.Flags) else _operand(graph, x)
+        for x in (first, other)
     ]
-    if any(isinstance(x, Scores) for x in operands):
+    if any(isinstance(x, AttentionScores) for x in operands):
         return attention.arithmetic(graph, sign, *operands)
     return graph.arithmetic(sign, _operand(graph, first), _operand(graph, other))
 
@@ -308,13 +309,17 @@ def _rank(graph: Graph, x: GraphTensor, dim: int | None = None, *_: Any, **__: A
 
 
 def _softmax(graph: Graph, x: Any, dim: int | None = None, *_: Any, **__: Any) -> Any:
-    return attention.softmax(graph, x, dim or 0) if isinstance(x, Scores) else _rank(graph, x, dim)
+    return (
+        attention.softmax(graph, x, dim or 0)
+        if isinstance(x, AttentionScores)
+        else _rank(graph, x, dim)
+    )
 
 
 def _where(graph: Graph, condition: Any, x: Any, other: Any) -> Any:
-    if isinstance(x, Scores):
+    if isinstance(x, AttentionScores):
         return attention.filled(graph, x, condition, _operand(graph, other), inverted=True)
-    if isinstance(other, Scores):
+    if isinstance(other, AttentionScores):
         return attention.filled(graph, other, condition, _operand(graph, x), inverted=False)
     return graph.fragment(np.where, *(_operand(graph, at) for at in (condition, x, other)))
 

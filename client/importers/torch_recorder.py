@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from covey.client.importers.attention import Flags, Scores
+from covey.client.importers.attention import AttentionScores, Flags
 from covey.client.importers.folding import Constant
 from covey.client.importers.graph import Graph
 from covey.client.importers.operations import Above
@@ -195,7 +195,7 @@ class Recorder(TorchFunctionMode):
         """Record a call that changes no value."""
         x, was_tokens = self.meaning(args[0]), self._is_from_tokens(args[0])
         result = func(*args, **kwargs)
-        if isinstance(x, Scores):
+        if isinstance(x, AttentionScores):
             if name not in RESHAPES or result.shape != args[0].shape:
                 raise self.graph.refuse("it rearranges attention's scores")
             self._note(result, lambda _: x)

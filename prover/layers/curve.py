@@ -22,7 +22,7 @@ _FAR = 1024.0  # where their slopes are taken
 
 
 @dataclass(frozen=True)
-class Levels:
+class PieceValues:
     """A real number for each piece, as `(byte - zero) * unit`."""
 
     table: tuple[int, ...]
@@ -47,8 +47,8 @@ class Curve(GadgetLayer):
     kind: Literal["curve"] = "curve"
     function: str
     width: float
-    slopes: Levels
-    intercepts: Levels | None = None
+    slopes: PieceValues
+    intercepts: PieceValues | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -131,8 +131,8 @@ def _piece_divisor(source_bits: int) -> int:
 class _Fit(NamedTuple):
     error: float
     width: float
-    slopes: Levels
-    intercepts: Levels | None
+    slopes: PieceValues
+    intercepts: PieceValues | None
 
 
 @cache
@@ -184,8 +184,8 @@ def _fit(function: Pointwise, width: float) -> _Fit:
     return _Fit(
         max(float(errors[best].max()), float(np.abs(reached - values(beyond)).max())),
         width,
-        Levels(tuple(map(int, choices[best] + slope_zero)), slope_zero, slope_unit),
-        Levels(tuple(map(int, rounded[best] + zero)), zero, unit) if is_needed else None,
+        PieceValues(tuple(map(int, choices[best] + slope_zero)), slope_zero, slope_unit),
+        PieceValues(tuple(map(int, rounded[best] + zero)), zero, unit) if is_needed else None,
     )
 
 

@@ -14,7 +14,7 @@ from covey.prover.layers.window import MAX_EXTENT, Number
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection(ByteLayer):
+class CopyLayer(ByteLayer):
     """Each output is one activation of the source, with its bits and its scale."""
 
     selects = keeps_bits = True
@@ -44,7 +44,7 @@ class Selection(ByteLayer):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Slice(Selection):
+class Slice(CopyLayer):
     """Takes `shape` places along each axis, `stride` apart, from `start` on."""
 
     kind: Literal["slice"] = "slice"
@@ -76,7 +76,7 @@ class Slice(Selection):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Transpose(Selection):
+class Transpose(CopyLayer):
     """The output's axis i is the source's axis `axes[i]`."""
 
     kind: Literal["transpose"] = "transpose"
