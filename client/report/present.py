@@ -9,12 +9,12 @@ def present_section(
     facts: Mapping[str, str], members: Sequence[Sequence[str]], awaited: Sequence[str]
 ) -> Element:
     """Each of `members` is an account, its latest score and its endpoint."""
-    rows = ([account, "awaited" * (account in awaited), *rest] for account, *rest in members)
+    rows = ([score, account, endpoint] for account, score, endpoint in members)
     return section(
         "Now",
         tiles(facts),
         paragraph(f"Awaited: {', '.join(awaited) or 'nobody'}."),
-        table(["Member", "", "Latest score", "Endpoint"], rows),
+        table(["Latest score", "Member", "Endpoint"], rows),
     )
 
 
