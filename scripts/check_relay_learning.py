@@ -14,7 +14,7 @@ import click
 
 from covey.client.simulation.run import run_simulation
 
-_RELAY = {
+_RELAY: dict[str, Any] = {
     "protocol": "relay",
     "parties": 10,
     "examples": 20_000,

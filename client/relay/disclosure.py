@@ -7,6 +7,7 @@ from covey.client.relay.sites import Declaration
 from covey.client.relay.terms import RelayTerms
 from covey.client.training.privacy_settings import PrivacySettings
 from covey.coalition.voting.rule import Rule
+from covey.coalition.voting.weights import MOST_DECLARED
 
 # A member proposes alone only if the terms that it agreed to say this.
 SHOWS_MODELS = "every member gets the whole of each model that you propose, accepted or not."
@@ -80,9 +81,10 @@ def _under_budget(privacy: PrivacySettings) -> list[str]:
 
 
 def _from_own_data(declaration: Declaration) -> list[str]:
+    or_more = " or more" if declaration.examples == MOST_DECLARED else ""
     lines = [
         "Weights can give away training examples; a [privacy] table in covey.toml bounds that.",
-        f"The chain will show that you train on {declaration.examples:,} examples.",
+        f"The chain will show that you train on {declaration.examples:,}{or_more} examples.",
     ]
     if not declaration.votes:
         return [*lines, 'It will show you as "too few": you cast no vote, and prove no result.']

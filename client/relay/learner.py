@@ -4,6 +4,7 @@ A real member and the simulation both run this. Models come and go as safetensor
 """
 
 import logging
+import zlib
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch import nn
 from covey.client.data.examples import Examples
 from covey.client.project.relay_settings import RelaySettings
 from covey.client.relay.course import Course
+from covey.client.relay.focus import favour_weak_classes, shift_constant_inputs
 from covey.client.relay.hold_out import is_rare, rows_for_a_vote
 from covey.client.relay.planning import planned_votes
 from covey.client.training.divergence import train_or_undo
@@ -25,6 +27,7 @@ from covey.coalition.voting.doubt import TRUSTED_ROUNDS, benefit_of_doubt
 from covey.coalition.voting.lots import Lots
 from covey.coalition.voting.noised import cast_noised_vote
 from covey.coalition.voting.rule import Rule
+from covey.coalition.voting.weights import MOST_DECLARED
 from covey.prover.tallies.task import TaskKind
 
 if TYPE_CHECKING:
@@ -79,7 +82,7 @@ class RelayLearner:
     @property
     def declared_examples(self) -> int:
         """What sets this member's weight. 0 asks for the usual one, and shows nothing."""
-        return 0 if self._privacy else len(self._examples)
+        return 0 if self._privacy else min(len(self._examples), MOST_DECLARED)
 
     @property
     def votes(self) -> bool:
@@ -115,10 +118,18 @@ class RelayLearner:
         return training_loss(self._module, self._examples, self._training)
 
     def train_on_all(self, start: bytes) -> bytes | None:
-        """Train on all training examples. None if that diverged or the budget is spent."""
-        load_weights(self._module, start)
-        train_or_undo(self._module, self._examples, self._training, self._step, self._privacy)
-        trained = dump_weights(self._module)
+        """Train for a sum. None if that diverged or the budget is spent."""
+        module, examples = self._module, self._examples
+        load_weights(module, start)
+        # Under a budget, only DP-SGD may read the examples.
+        balances = self._training.balance_classes and not (self._privacy or self._step)
+        if balances and examples.kind is TaskKind.CLASS:
+            # The rows left out differ between rounds, and a restart leaves out the same.
+            examples = favour_weak_classes(module, examples, zlib.crc32(start))
+        train_or_undo(module, examples, self._training, self._step, self._privacy)
+        if len(examples.inputs.shape) > 2 and not self._privacy:  # A table's columns are centred.
+            shift_constant_inputs(module, start, self._examples)
+        trained = dump_weights(module)
         return None if trained == start else trained
 
     def update(self, course: Course, weight: int) -> NDArray[np.int8] | None:

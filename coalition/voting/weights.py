@@ -9,6 +9,9 @@ from covey.prover.circuit.blocks import HEAVIEST
 USUAL_WEIGHT = 3 * HEAVIEST // 4
 # A sum of one heavy update and two weightless ones would hide nothing.
 LIGHTEST = USUAL_WEIGHT // 4
+# An honest member declares no more. If large sites outweighed all others, two of them could outpush
+# the honest majority, and so could two that only claim to be large.
+MOST_DECLARED = 1000
 
 
 def member_weights(declared: Sequence[int]) -> list[int]:

@@ -43,6 +43,7 @@ def test_says_when_a_members_own_model_is_shown(members, partners, shows):
 
 def test_names_what_the_chain_will_show_of_the_data():
     assert "train on 150 examples" in screen(3)
+    assert "train on 1,000 or more examples" in screen(3, Declaration(1000, votes=True))
     assert "seal 25 other examples" in screen(3)
     assert "too few" in screen(3, Declaration(40, votes=False))
     private = screen(3, Declaration(0, votes=True), PrivacySettings(epsilon=8, delta=1e-5))
