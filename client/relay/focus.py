@@ -51,8 +51,10 @@ def shift_constant_inputs(module: nn.Module, start: bytes, examples: Examples) -
         return
     inputs = torch.cat([one.reshape(-1, layer.in_features) for one in seen])
     mean = inputs.mean(dim=0)
-    constant_part = (mean.square() / inputs.square().mean(dim=0)).nan_to_num(0)
+    varying_part = 1 - (mean.square() / inputs.square().mean(dim=0)).nan_to_num(0)
+    # Squared, since an input that seldom leaves the background would still carry a patch.
+    kept = varying_part.square()
     with torch.no_grad():
-        moved = (layer.weight - load_tensors(start)[f"{name}.weight".lstrip(".")]) * constant_part
+        moved = (layer.weight - load_tensors(start)[f"{name}.weight".lstrip(".")]) * (1 - kept)
         layer.weight -= moved
         layer.bias += moved @ mean

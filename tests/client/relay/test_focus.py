@@ -62,7 +62,7 @@ def test_a_constant_inputs_change_goes_to_the_biases():
     before = module(mean)
     shift_constant_inputs(module, start, examples)
     change = module[1].weight - load_tensors(start)["1.weight"]
-    assert change[:, 3].abs().max() < 1e-5 < 0.9 < change[:, :3].min()
+    assert change[:, 3].abs().max() < 1e-5 < 0.8 < change[:, :3].min()
     torch.testing.assert_close(module(mean), before)
 
 
