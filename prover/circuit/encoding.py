@@ -81,6 +81,7 @@ def encode_circuit(circuit: Constraints, tau_g2: bytes) -> bytes:
 
 def _lists(circuit: Constraints) -> tuple[list[bytes], int, int]:
     """The lists in the header's order, how many values they need, and how many pairs of ones."""
+    _require_room(circuit.layout.column_count)  # before any work for each of them
     first_factor = _FIRST_WEIGHT + len(circuit.relations)
     readings = [
         *((_FIRST_WEIGHT + at.relation, at.coefficient, at.reading) for at in circuit.linear_terms),
@@ -105,8 +106,7 @@ def _lists(circuit: Constraints) -> tuple[list[bytes], int, int]:
     blocks = _with_ancestors([value for value in used if isinstance(value, _Block)], address_bits)
     values: list[_Value] = [*scalars, *public_axes, *cell_axes, *blocks, *stacks]
     first_value = first_factor + len(circuit.factors)
-    if first_value + len(values) > _MAX_VALUES:
-        raise InvalidNetwork("the circuit has too many terms or columns: use a larger set-up")
+    _require_room(first_value + len(values))
     places = {value: place for place, value in enumerate(values, first_value)}
     places[_Block(0, address_bits)] = _ONE
 
@@ -131,6 +131,11 @@ def _lists(circuit: Constraints) -> tuple[list[bytes], int, int]:
         first_value + len(values),
         max(run.bits for run in runs if run.source is Source.ONES),
     )
+
+
+def _require_room(values: int) -> None:
+    if values > _MAX_VALUES:
+        raise InvalidNetwork("the circuit has too many terms or columns: use a larger set-up")
 
 
 def _with_ancestors(blocks: list[_Block], address_bits: int) -> list[_Block]:

@@ -37,8 +37,8 @@ from covey.prover.constraints.relations import (
     total,
 )
 
-# No dividend reaches 2^80, as a layer has at most 2^24 inputs. So the separator is far above the
-# rest of a relation, and its term stays below the modulus.
+# No dividend that is clipped at both ends reaches 2^80, as a layer has at most 2^24 inputs. So the
+# separator is far above the rest of a relation, and its term stays below the modulus.
 _SEPARATOR = 1 << 120
 
 
@@ -129,8 +129,12 @@ class Calculation:
     def mark(self, name: str, at: Indices, among: Index, compute: Compute) -> Value:
         """Bytes of which one along `among` is 1 and the others 0. `compute` gives its place."""
         axis = at.index(among)
-        places = np.arange(among.size).reshape(-1, *[1] * len(at[axis + 1 :]))
-        marks = self.hint(name, at, lambda read: places == np.expand_dims(compute(read), axis), 1)
+
+        def marked(read: Evaluation) -> Array:
+            places = np.arange(among.size).reshape(-1, *[1] * len(at[axis + 1 :]))
+            return np.asarray(places == np.expand_dims(compute(read), axis))
+
+        marks = self.hint(name, at, marked, 1)
         others = at[:axis] + at[axis + 1 :]
         ones = total((among.size * marks - 1)[at], over=(among,))
         self.builder.require(f"one {name}", others, ones)

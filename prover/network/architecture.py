@@ -17,6 +17,7 @@ from covey.prover.layers.base import (
 )
 from covey.prover.layers.gadget import GadgetLayer
 from covey.prover.layers.input import Input
+from covey.prover.layers.intake import Intake
 from covey.prover.layers.neurons import NeuronLayer
 from covey.prover.limits import MAX_CLASSES
 from covey.prover.network.text import read_text, write_text
@@ -61,6 +62,8 @@ class Architecture:
             raise InvalidNetwork("exact logits take no ReLU: follow the layer with a rescaling one")
         if not 1 <= sum(map(prod, self.weight_shapes.values())) <= MAX_WEIGHTS:
             raise InvalidNetwork(f"a network has 1 to {MAX_WEIGHTS} weights")
+        if sum(isinstance(layer, Intake) for layer in self.layers) > 1:
+            raise InvalidNetwork("a network has at most one intake")
         for node, layer in self.nodes.items():
             takes_any = isinstance(layer, GadgetLayer) or layer.keeps_bits
             if not takes_any and any(self.bits[source] > 8 for source in layer.sources):

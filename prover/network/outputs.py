@@ -55,8 +55,12 @@ class SignatureRule:
         nodes, shapes = self.publishing_nodes(architecture), architecture.weight_shapes
         return np.concatenate([np.full(shape[0], node in nodes) for node, shape in shapes.items()])
 
+    def row_count(self, architecture: Architecture) -> int:
+        shapes = architecture.weight_shapes
+        return sum(shapes[node][0] for node in self.publishing_nodes(architecture))
+
     def outputs_length(self, architecture: Architecture, batch_size: int) -> int:
-        rows = int(self.publishes(architecture).sum())
+        rows = self.row_count(architecture)
         return batch_size * architecture.prediction_bytes + rows * self.bytes_per_neuron(batch_size)
 
 
@@ -90,7 +94,7 @@ class Outputs:
         width = architecture.prediction_bytes
         classes = np.frombuffer(data, f">u{width}", batch_size).astype(f"u{width}")
         rows = np.frombuffer(data, np.uint8)[batch_size * width :].reshape(
-            int(rule.publishes(architecture).sum()), rule.bytes_per_neuron(batch_size)
+            rule.row_count(architecture), rule.bytes_per_neuron(batch_size)
         )
         bits = np.unpackbits(rows[:, ::-1], axis=1, bitorder="little")
         return cls(classes, bits[:, : rule.probe_count(batch_size)].astype(np.bool_))

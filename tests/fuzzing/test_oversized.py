@@ -19,9 +19,20 @@ from covey.client.importers import recording
 from covey.client.project.config import parse_config
 from covey.client.project.manifest import Manifest, PublicManifest
 from covey.client.standalone.framing import join, split
-from covey.client.standalone.public_model import PublicModel
+from covey.client.standalone.public_model import PublicModel, within_gas
+from covey.prover.bn254.g2 import G2_BYTES
+from covey.prover.circuit.compile import MIN_COLUMN_POWER, compile_circuit
+from covey.prover.circuit.encoding import encode_circuit
+from covey.prover.layers.arithmetic import Sum
+from covey.prover.layers.embedding import Embedding
+from covey.prover.layers.input import Input
+from covey.prover.layers.intake import MAX_FEATURES, Intake
+from covey.prover.layers.learned import Learned
 from covey.prover.layers.linear import Linear
-from covey.prover.network.architecture import MAX_LAYERS
+from covey.prover.layers.selection import Slice
+from covey.prover.network.architecture import MAX_LAYERS, Architecture
+from covey.prover.network.outputs import NO_SIGNATURE
+from covey.prover.network.text import write_text
 from tests.client.importers.onnx_files import node, write
 from tests.fuzzing.harness import assert_refused
 from tests.stored.files import VERSION_1
@@ -106,10 +117,36 @@ def test_an_architecture_at_the_limit_of_layers(proof):
     table = next(layer for layer in proof.model.architecture.layers if layer.kind == "lookup")
     layers = [replace(table, sources=(node,)) for node in range(MAX_LAYERS - 1)]
     layers.append(Linear(sources=(len(layers),), neurons=2))
-    model = replace(
-        proof.model, architecture=replace(proof.model.architecture, layers=tuple(layers))
+    architecture = replace(proof.model.architecture, layers=tuple(layers))
+    circuit = compile_circuit(architecture, 4, proof.model.column_power, NO_SIGNATURE)
+    assert_refused(within_gas, circuit, "gas")
+
+
+def test_few_weights_whose_slice_has_millions_of_columns():
+    """A slice's statement and a federation's plan encode a circuit before anyone weighs its gas."""
+    layers = (
+        Learned(sources=(0,), shape=(1, 4096, 1)),
+        Learned(sources=(0,), shape=(1, 1, 4096)),
+        Sum(sources=(1, 2)),
+        Slice(sources=(3,), start=(0, 0, 0), shape=(1, 1, 1)),
     )
-    assert_refused(model.circuit, 4, "gas")
+    architecture = Architecture(Input(shape=(1, 1, 1)), layers)
+    circuit = compile_circuit(architecture, 4, MIN_COLUMN_POWER, NO_SIGNATURE)
+    assert_refused(lambda tau_g2: encode_circuit(circuit, tau_g2), bytes(G2_BYTES), "columns")
+
+
+def test_an_embedding_of_an_absurd_vocabulary():
+    layer = Embedding(sources=(0,), neurons=1, vocabulary=1 << 28)
+    architecture = Architecture(Input.of_tokens((1, 1, 1), 2), (layer,))
+    assert_refused(lambda power: compile_circuit(architecture, 1, power, NO_SIGNATURE), 24, "large")
+
+
+def test_an_architecture_of_intakes():
+    """Each costs a verifier work for all of its features, and its text is one line."""
+    intake = Intake(sources=(0,), features=MAX_FEATURES, width=1, zero_point=0)
+    layers = *[intake] * (MAX_LAYERS - 1), Linear(sources=(1,), neurons=2)
+    text = write_text(Input(shape=(MAX_FEATURES, 1, 1)), layers)
+    assert_refused(Architecture.from_json, text, "one intake")
 
 
 @pytest.mark.parametrize(

@@ -31,9 +31,9 @@ def test_evaluations(made, srs, kind):
         api.verify_evaluation(api.Evaluation.decode(data), srs)
 
     parts = (
-        of_field(0, 4, of_field(0, 6, of_json)),
-        of_field(1, 4, OF_DATA),
-        of_field(2, 4, of_bytes),
+        of_field(0, 6, of_field(0, 6, of_json)),
+        of_field(1, 6, OF_DATA),
+        *(of_field(index, 6, of_bytes) for index in (2, 3, 4)),
     )
     mutate = either(of_bytes, *(after(12, part) for part in parts))
     fuzz(verify, made[2][kind].encode(), mutate, 40, may_read=False)
