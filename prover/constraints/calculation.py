@@ -18,8 +18,8 @@ from covey.prover.constraints.evaluation import (
     SAFE_TO_ADD,
     Array,
     Compute,
-    Evaluation,
     Hint,
+    HintValues,
     Indices,
 )
 from covey.prover.constraints.relations import (
@@ -130,7 +130,7 @@ class Calculation:
         """Bytes of which one along `among` is 1 and the others 0. `compute` gives its place."""
         axis = at.index(among)
 
-        def marked(read: Evaluation) -> Array:
+        def marked(read: HintValues) -> Array:
             places = np.arange(among.size).reshape(-1, *[1] * len(at[axis + 1 :]))
             return np.asarray(places == np.expand_dims(compute(read), axis))
 
@@ -228,13 +228,13 @@ class _Division:
         """What the excess is counted in."""
         return self.divisor if isinstance(self.divisor, int) else 1
 
-    def result(self, read: Evaluation) -> Array:
+    def result(self, read: HintValues) -> Array:
         found = self._sums(read) // self._divisors(read)
         if self.offsets:
             found = found + read.terms(self.at, self.offsets)
         return np.asarray((found + self.zero_point).clip(0, self.top))
 
-    def excess(self, result: Value, read: Evaluation) -> Array:
+    def excess(self, result: Value, read: HintValues) -> Array:
         """How far clipping moved the result: above zero at the top, and below it at 0."""
         left, found = self._left_over(result, read), read.value(result)
         over = ((left - self._divisors(read)) // self.unit + 1).clip(0) * (found == self.top)
@@ -242,24 +242,24 @@ class _Division:
             return np.asarray(over)
         return np.asarray(over + (left // self.unit).clip(max=0) * (found == 0))
 
-    def remainder(self, result: Value, read: Evaluation) -> Array:
+    def remainder(self, result: Value, read: HintValues) -> Array:
         left = self._left_over(result, read)
         if self.clipping is Clipping.NONE:
             return left
         return np.asarray(left - self.unit * self.excess(result, read))
 
-    def _left_over(self, result: Value, read: Evaluation) -> Array:
+    def _left_over(self, result: Value, read: HintValues) -> Array:
         taken = read.value(result - self.zero_point) - read.terms(self.at, self.offsets)
         divisors = self._divisors(read)
         if int(np.abs(taken).max()) * int(np.max(divisors)) >= SAFE_TO_ADD:
             taken = taken.astype(object)
         return np.asarray(self._sums(read) - taken * divisors)
 
-    def _sums(self, read: Evaluation) -> Array:
+    def _sums(self, read: HintValues) -> Array:
         sums = read.terms(self.at, self.dividend)
         return sums + self.raised if self.raised else sums
 
-    def _divisors(self, read: Evaluation) -> Array | int:
+    def _divisors(self, read: HintValues) -> Array | int:
         divisor = self.divisor
         return divisor if isinstance(divisor, int) else read.terms(self.at, [total(divisor)])
 

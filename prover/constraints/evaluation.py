@@ -22,7 +22,7 @@ from covey.prover.constraints.relations import (
 
 Array = NDArray[Any]  # machine integers or, where those could overflow, Python's
 Indices = tuple[Index, ...]
-Compute = Callable[["Evaluation"], Array]
+Compute = Callable[["HintValues"], Array]
 
 _EXACT_IN_DOUBLES = 1 << 53
 SAFE_TO_ADD = 1 << 58  # thirty-two such numbers add up within 64 bits
@@ -57,7 +57,7 @@ class _Named(NamedTuple):
 
 
 @dataclass
-class Evaluation:
+class HintValues:
     """Computes each hint when it is first read. Numbers are known by their lowest limb.
 
     `shortcuts` gives the sums of some products of views in a quicker way.

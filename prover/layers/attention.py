@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from covey.prover.constraints.calculation import Calculation, Clipping, largest_of
-from covey.prover.constraints.evaluation import Array, Evaluation
+from covey.prover.constraints.evaluation import Array, HintValues
 from covey.prover.constraints.relations import Index, Term, Value, joined, total
 from covey.prover.layers.base import Cell, InvalidNetwork, Operand, Port, Shape
 from covey.prover.layers.functions import Floats
@@ -133,7 +133,7 @@ class Attention(GadgetLayer):
             penalties.append(total((2 * penalty * ahead)[asking, token]))
         span = 2 * bound + largest_of(penalties)
 
-        def lowest_costs(read: Evaluation) -> Array:
+        def lowest_costs(read: HintValues) -> Array:
             levels = read.terms(at, costs) // divisor + read.terms(at, penalties)
             return np.asarray(levels.min(axis=2) + bound)
 

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from covey.prover.constraints.calculation import Calculation
-from covey.prover.constraints.evaluation import Array, Evaluation
+from covey.prover.constraints.evaluation import Array, HintValues
 from covey.prover.constraints.relations import MULTIPLIER_LIMIT, Position, Value, shifted, total
 from covey.prover.layers.base import Cell, InvalidNetwork, Operand, Port, Shape
 from covey.prover.layers.functions import Floats
@@ -54,7 +54,7 @@ class Concatenate(GadgetLayer):
             for place, (source, at) in enumerate(zip(sources, cells, strict=True))
         ]
 
-        def sums(read: Evaluation) -> Array:
+        def sums(read: HintValues) -> Array:
             parts = [read.terms(at, [term]) for at, term in zip(cells, terms, strict=True)]
             return np.concatenate(parts, self.axis) + raised
 

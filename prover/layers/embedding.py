@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from covey.prover.constraints.calculation import Calculation
-from covey.prover.constraints.evaluation import Array, Evaluation
+from covey.prover.constraints.evaluation import Array, HintValues
 from covey.prover.constraints.relations import Index, Term, Value, total
 from covey.prover.layers.base import InvalidNetwork, Operand, Quantised, Shape, Sizing, WeightShape
 from covey.prover.layers.functions import Floats
@@ -44,7 +44,7 @@ class Embedding(NeuronLayer):
         marked = total(sheet.ramp(entry.size)[(entry,)], marks, over=(entry,))
         sheet.builder.require("mark is the token's", at, marked, total((-1 * token)[at]))
 
-        def picked(read: Evaluation) -> Array:
+        def picked(read: HintValues) -> Array:
             return np.moveaxis(read.value(weights)[read.value(token), 0, 0], -1, 0)
 
         term = total(weights[entry, 0, 0, channel], marks, over=(entry,))

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from covey.prover.constraints.builder import Activations, Builder, Bytes, Integers, LayerTrace
 from covey.prover.constraints.calculation import Calculation
-from covey.prover.constraints.evaluation import Evaluation, Given
+from covey.prover.constraints.evaluation import Given, HintValues
 from covey.prover.constraints.relations import Value, indices_of
 from covey.prover.layers import rescale
 from covey.prover.layers.base import ByteLayer, Cell, InvalidNetwork, Operand
@@ -74,7 +74,7 @@ def _check_batch(architecture: Architecture, batch: Bytes) -> None:
 
 def evaluation_of(
     model: IntegerModel, node: int, layer: GadgetLayer, inputs: list[Activations]
-) -> tuple[Evaluation, Value]:
+) -> tuple[HintValues, Value]:
     """A layer's calculation on these inputs, with nothing worked out yet, and its output."""
     architecture, sheet = model.architecture, Calculation(Builder(layer=node))
     given = layer.given(node, model.parameters[node]) if isinstance(layer, NeuronLayer) else {}
@@ -85,7 +85,7 @@ def evaluation_of(
         sources.append(Operand(Value.of_limbs(limbs), port.zero_point))
     cell = Cell.over(architecture.shapes[node], inputs[0].shape[-1])
     output = layer.calculate(sheet, sources, cell)
-    return Evaluation(sheet.hints, given, model.multipliers.get(node, ()), sheet.shortcuts), output
+    return HintValues(sheet.hints, given, model.multipliers.get(node, ()), sheet.shortcuts), output
 
 
 def run_layer(
