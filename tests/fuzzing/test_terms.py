@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from covey.client import api
-from covey.client.exchange.plan import Plan, ProofTerms
+from covey.client.exchange.plan import Plan, ProofTerms, slice_terms
 from covey.client.exchange.terms import TallyLayout
 from covey.client.project.manifest import PublicManifest
 from covey.prover.circuit.compile import compile_circuit
@@ -37,7 +37,8 @@ def read(compiled):
     """Reads a plan from a contract that was deployed for the good terms."""
     manifest = PublicManifest(protocol="exchange", private_hash="", terms={})
     head = manifest.model_dump_json().encode().removesuffix(b"{}}")
-    terms = SimpleNamespace(tallies=TallyLayout.of(compiled.scorecard), probes=4)
+    slices, _ = slice_terms(compiled, bytes(128))
+    terms = SimpleNamespace(tallies=TallyLayout.of(compiled.scorecard), probes=4, slices=slices)
     circuit = encode_circuit(compiled, bytes(128))
     return lambda data: Plan.read(
         SimpleNamespace(

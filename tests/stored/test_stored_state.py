@@ -58,8 +58,9 @@ def stored(stack, tmp_path):
 
 
 def check_journal(state):
-    genesis = SimpleNamespace(hash=bytes.fromhex(state.facts["genesis"]))
-    chain = SimpleNamespace(chain_id=state.facts["chain_id"], block=lambda _: genesis, on_reorg=[])
+    genesis = {"hash": f"0x{state.facts['genesis']}"}
+    chain_id = state.facts["chain_id"]
+    chain = SimpleNamespace(chain_id=chain_id, past_block=lambda _: genesis, on_reorg=[])
     Sender(chain, SimpleNamespace(address=state.address), state)
     assert not any(name.startswith("transactions/") for name in state.unread)
     (folder,) = state.names("transactions")

@@ -86,7 +86,9 @@ def test_the_live_report_follows_the_chain_and_keeps_members_words_as_text(hones
         report.refresh()
         (path := tmp_path / "live.html").write_bytes(requests.get(report.url).content)
         assert requests.get(report.url.rpartition("/")[0]).status_code == 404
-    assert {MARKUP[0], "finished", "Gas and time", f"{scores[party.address]:.3f}"} <= set(Page(path).texts)
+    assert {MARKUP[0], "finished", "Gas and time", f"{scores[party.address]:.3f}"} <= set(
+        Page(path).texts
+    )
     assert path.read_text().count("<script") == 1
 
 
