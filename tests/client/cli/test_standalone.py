@@ -7,6 +7,7 @@ import pytest
 import safetensors
 import torch
 from click.testing import CliRunner
+from onnxruntime import InferenceSession
 
 from covey.client.base.keys import throwaway_key
 from covey.client.chain.connection import Chain
@@ -137,7 +138,8 @@ def test_an_exported_model_carries_its_card_and_proves_raw_tables(tmp_path):
     load_weights(other, weights.read_bytes())
     assert torch.equal(other[1].weight, module[1].weight)
     expected = zoo.outputs_of(module, schema.inputs(table))
-    assert np.allclose(reference(model, schema.inputs(table)), expected, atol=1e-5)
+    cells = dict(zip(table.features, table.values.T.copy(), strict=True))
+    assert np.allclose(InferenceSession(model).run(["output"], cells)[0], expected, atol=1e-5)
     assert b".py" not in model.read_bytes()
 
     write_csv(tmp_path / "table.csv", table, "diagnosis")
