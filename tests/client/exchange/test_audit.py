@@ -101,7 +101,7 @@ def test_a_members_audit_checks_the_batches_too(honest, tmp_path):
 @pytest.fixture(scope="module")
 def corrupt(tmp_path_factory):
     """It verifies no proof in round 2, adds a millionth to a score in 3, and miscounts holders."""
-    verify, record = "VERIFIER.verify(", "_recordScore(round, msg.sender, score);"
+    verify, record = "VERIFIER.verify(context, _circuit", "_recordScore(round, party, score);"
     changes = {
         verify: f"if (round != 2) {verify}",
         "if (stage == Stage.Committed) _clock.holders++;": "_clock.holders += 2;",

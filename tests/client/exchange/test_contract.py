@@ -98,7 +98,7 @@ def test_a_deployment_goes_on_where_it_stopped(organizer, stand_in, monkeypatch)
     def deploy():
         return ExchangeContract.deploy(organizer, TERMS, b"circuit", LONG, verifier=stand_in)
 
-    crash_before(monkeypatch, organizer, "manifest/120000")
+    crash_before(monkeypatch, organizer, f"manifest/{manifests.CHUNK_BYTES}")
     with pytest.raises(Crash):
         deploy()
     assert deploy().manifest() == LONG
@@ -140,9 +140,9 @@ def test_accepts_only_the_code_that_we_ship(new_sender, stand_in):
 
     # Another first instruction of the constructor, which returns the same code all the same.
     ours = load_artifact("ExchangeAggregator")
-    assert ours.bytecode.startswith("0x60e0")
+    assert ours.bytecode.startswith("0x6101")  # where its free memory starts
     with pytest.raises(ForeignCode, match="not the ExchangeAggregator"):
-        deploy(aggregator=replace(ours, bytecode="0x60ff" + ours.bytecode[6:])).check_code()
+        deploy(aggregator=replace(ours, bytecode="0x6102" + ours.bytecode[6:])).check_code()
 
 
 def test_the_probes_follow_from_every_partys_commitment(contract, parties):
