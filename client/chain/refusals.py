@@ -1,5 +1,6 @@
 """Telling a node's refusal that will pass from one that will stand."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,7 +31,8 @@ _LASTING_WORDS = ("revert", "prune", "missing trie node")
 
 
 def will_pass(method: str, error: Mapping[str, Any]) -> bool:
-    message, code = str(error.get("message")).lower(), error.get("code")
+    # What a node quotes is the request's own text.
+    message, code = re.sub(r'".*"', "", str(error.get("message")).lower()), error.get("code")
     if code in _LASTING_CODES or any(word in message for word in _LASTING_WORDS):
         return False
     is_passing = code == _LIMIT_EXCEEDED or any(word in message for word in _PASSING_WORDS)
