@@ -126,6 +126,8 @@ def _starts_as_image(path: str) -> bool:
 
 def _in_own_shape(paths: list[str], folder: Path) -> NDArray[np.uint8]:
     """The pixels of images that all have one size. They are grey unless one is in colour."""
+    with _opened(paths[0]) as header:
+        check_size(len(paths) * math.prod(header.size), folder)
     width, height = size = open_image(paths[0]).size
     values = _room_for(len(paths), (1, height, width), folder)
     for place, path in enumerate(paths):
