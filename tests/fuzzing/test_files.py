@@ -123,10 +123,10 @@ def test_openings_of_today(stored_srs, tmp_path):
     """The checksum is made to fit, so that the damage reaches the reader of the weights."""
     api.Opening.decode(stored("model.opening"), stored_srs).save(tmp_path / "opening")
     good = (tmp_path / "opening").read_bytes()
-    public, secrets, floats, _ = split(good[12:], 4)
+    public, secrets, floats, range_proof, _ = split(good[12:], 5)
 
     def read(data):
-        fields = [public, data, floats]
+        fields = [public, data, floats, range_proof]
         api.Opening.decode(good[:12] + join([*fields, sha256(join(fields)).digest()]), stored_srs)
 
     fuzz(read, secrets, of_bytes, 100)

@@ -19,10 +19,11 @@ from covey.client.importers import recording
 from covey.client.project.config import parse_config
 from covey.client.project.manifest import Manifest, PublicManifest
 from covey.client.standalone.framing import join, split
-from covey.client.standalone.public_model import PublicModel, within_gas
+from covey.client.standalone.public_model import PublicModel
 from covey.prover.bn254.g2 import G2_BYTES
 from covey.prover.circuit.compile import MIN_COLUMN_POWER, compile_circuit
 from covey.prover.circuit.encoding import encode_circuit
+from covey.prover.formats import PROOF
 from covey.prover.layers.arithmetic import Sum
 from covey.prover.layers.embedding import Embedding
 from covey.prover.layers.input import Input
@@ -113,13 +114,14 @@ def test_a_schema_of_an_absurd_shape(proof, shape, tmp_path):
     assert_refused(input_format.read, tmp_path, "another shape")
 
 
-def test_an_architecture_at_the_limit_of_layers(proof):
+@pytest.mark.parametrize("version", [1, PROOF.version])
+def test_an_architecture_at_the_limit_of_layers(proof, stored_srs, version):
     table = next(layer for layer in proof.model.architecture.layers if layer.kind == "lookup")
     layers = [replace(table, sources=(node,)) for node in range(MAX_LAYERS - 1)]
     layers.append(Linear(sources=(len(layers),), neurons=2))
     architecture = replace(proof.model.architecture, layers=tuple(layers))
-    circuit = compile_circuit(architecture, 4, proof.model.column_power, NO_SIGNATURE)
-    assert_refused(within_gas, circuit, "gas")
+    deep = replace(proof, model=replace(proof.model, architecture=architecture), version=version)
+    assert_refused(lambda data: api.verify(deep, data, stored_srs), VERSION_1 / "data.npz", "gas")
 
 
 def test_few_weights_whose_slice_has_millions_of_columns():

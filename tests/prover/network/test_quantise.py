@@ -61,7 +61,9 @@ def test_no_weights_and_no_calibration_let_an_input_overflow(quantiser, seed):
     for neurons in floats.neurons:
         neurons[:, -1] *= rng.choice([0, 1, 1e6])
     model = quantiser(floats, rng.normal(size=(2, 2, 4, 4)) * rng.choice([0, 1e-6, 1]))
-    extremes = rng.integers(2, size=(32, 2, 4, 4), dtype=np.uint8) * np.uint8(255)
+    extremes = rng.integers(
+        2, size=(32, *model.architecture.input.shape), dtype=np.uint8
+    ) * np.uint8(255)
     extremes[0], extremes[1] = 0, 255
     trace = run(model, extremes)
     rescaled = filter(model.architecture.is_rescaled, model.multipliers)

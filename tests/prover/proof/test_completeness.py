@@ -13,7 +13,6 @@ from covey.prover.layers.input import Input
 from covey.prover.layers.linear import Linear
 from covey.prover.layers.rescale import LARGEST_SCALED
 from covey.prover.layers.window import Window
-from covey.prover.limits import MAX_CLASSES
 from covey.prover.network.architecture import MAX_SOURCES, Architecture
 from covey.prover.network.inference import run
 from covey.prover.network.outputs import MAX_PROBES, SignatureRule
@@ -90,10 +89,11 @@ def test_single_logit_at_its_bound(verifiers, srs, extreme):
         ((3, *[3] * 40, 2), 2),
         ((5000, 3, 2), 1),
         ((2, 3000, 2), 1),
-        ((2, 2, MAX_CLASSES), 3),
+        ((2, 2, 256), 3),
+        ((2, 2, 257), 3),
         ((2, 2, 3), 1000),
     ],
-    ids=["least", "deep", "wide input", "wide layer", "most classes", "large batch"],
+    ids=["least", "deep", "wide input", "wide layer", "256 classes", "257 classes", "large batch"],
 )
 def test_perceptrons_of_any_depth_and_width(verifiers, srs, widths, batch_size):
     rng, architecture = np.random.default_rng(0), perceptron(*widths)
