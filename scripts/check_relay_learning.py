@@ -32,7 +32,7 @@ def shortfalls(folder: Path, split: str, seeds: int) -> list[str]:
     """Print one data set's results under one split, and name those that miss their limit."""
 
     def run(attack: str | None, baselines: str = "none") -> list[dict[str, Any]]:
-        settings = _RELAY | {"data": folder, "split": split, "baselines": baselines}
+        settings: dict[str, Any] = _RELAY | {"data": folder, "split": split, "baselines": baselines}
         runs = [
             run_simulation(**settings, attack=attack and f"{attack}:2", seed=seed).summary()
             for seed in range(seeds)

@@ -49,7 +49,12 @@ def _project(folder: Path, **settings: Any) -> api.Project:
 
 
 def simulated(folder: Path, seeds: int) -> bool:
-    settings = {"project": _project(folder).folder, "data": "digits", "parties": 6, "rounds": 5}
+    settings: dict[str, Any] = {
+        "project": _project(folder).folder,
+        "data": "digits",
+        "parties": 6,
+        "rounds": 5,
+    }
     gains = []
     for seed in range(seeds):
         result = api.run_simulation(**settings, split="dirichlet:0.5", baselines="alone", seed=seed)
