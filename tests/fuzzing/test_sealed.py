@@ -53,16 +53,18 @@ def test_seals(made, srs, through_file):
     fuzz(read, body, either(of_bytes, of_field(0, 8, OF_DATA)), 80)
 
 
-@pytest.mark.parametrize(("tag", "kind"), [(b"COVEYSEL", "Seal"), (b"COVEYEVL", "Evaluation")])
-def test_files_past_their_limit(through_file, tag, kind):
-    assert_refused(through_file("file", getattr(api, kind).load), tag + bytes(1 << 24), "at most")
+@pytest.mark.parametrize(("kind", "limit"), [("Seal", 1 << 24), ("Evaluation", 1 << 30)])
+def test_files_past_their_limit(tmp_path, kind, limit):
+    with (tmp_path / "file").open("wb") as file:
+        file.truncate(limit + 1)
+    assert_refused(getattr(api, kind).load, tmp_path / "file", f"at most {limit:,}")
 
 
 @pytest.mark.parametrize(
     ("claim", "cause"),
     [
         ({"examples": 1 << 40}, "damaged"),
-        ({"examples": 1 << 16, "column_power": 8}, "gas|columns"),
+        ({"examples": 1 << 16, "column_power": 8}, "cannot be cut into slices of 0"),
         ({"shape": [1 << 30], "planes": [1 << 30, 1, 1]}, "damaged"),
     ],
 )
@@ -71,3 +73,12 @@ def test_a_form_that_claims_a_great_deal(made, srs, claim, cause):
     form = json.dumps(json.loads(proof.data.form_json) | claim).encode()
     claiming = replace(proof, data=replace(proof.data, form_json=form))
     assert_refused(lambda found: api.verify_evaluation(found, srs), claiming, cause)
+
+
+@pytest.mark.parametrize("slice_size", [1, 256])
+def test_slices_of_a_form_that_claims_a_great_deal(made, srs, slice_size):
+    proof = made[2][1]
+    form = json.dumps(json.loads(proof.data.form_json) | {"examples": 1 << 16, "column_power": 8})
+    data = replace(proof.data, form_json=form.encode())
+    claiming = replace(proof, data=data, slice_size=slice_size)
+    assert_refused(lambda found: api.verify_evaluation(found, srs), claiming, "gas|columns")

@@ -89,7 +89,7 @@ def with_tanh():
 def test_a_late_joiner_catches_up_in_one_round(build):
     sites = [learner(examples(seed), module=build()) for seed in range(4)]
     play(sites, range(4))
-    late, lone = (learner(examples(9, count=10), module=build()) for _ in range(2))
+    late, lone = (learner(examples(9, count=6), module=build()) for _ in range(2))
     play([*sites, late], [4])
     assert quality(late) > 0.8 > 0.7 > quality(alone(lone, 1))
 

@@ -5,7 +5,8 @@ import pytest
 
 from covey.prover.circuit.compile import compile_circuit
 from covey.prover.circuit.cost import choose_column_power, estimate_gas
-from covey.prover.layers.base import InvalidNetwork
+from covey.prover.kzg.srs import SetupTooSmall
+from covey.prover.limits import MAX_CLASSES
 from covey.prover.network.outputs import NO_SIGNATURE, SignatureRule
 from covey.prover.tallies.scorecard import Scorecard
 from covey.prover.tallies.task import Task
@@ -39,6 +40,7 @@ CASES = {
     "demo, small set-up": (DEMO, 256, RULE, 1 << 10),
     "deep": (perceptron(*[16] * 41), 32, SignatureRule(32, 1), None),
     "wide": (perceptron(784, 4096, 10), 128, SignatureRule(128), None),
+    "most classes": (perceptron(2, 2, MAX_CLASSES), 3, RULE, None),
     "LeNet-5": (lenet5(), 64, RULE, None),
     "TCLearn": (tclearn_cnn(), 32, RULE, None),
     **{
@@ -88,7 +90,7 @@ def test_tallies_with_probes_cost_little_more_than_predictions(verifiers, tau):
     assert tallies < 1.06 * receipt(verifiers, tau, circuit_for(*CASES["demo"]))
 
 
-def test_smaller_set_up_gives_shorter_columns_until_none_fits():
+def test_smaller_set_up_gives_shorter_columns_until_none_fits(srs_of_size):
     assert circuit_for(DEMO, 256, RULE, 511).srs_size <= 511
-    with pytest.raises(InvalidNetwork, match="needs at least 256"):
-        circuit_for(DEMO, 256, RULE, 255)
+    with pytest.raises(SetupTooSmall, match="255 powers of tau, but 256"):
+        srs_of_size(255).require(circuit_for(DEMO, 256, RULE, 255).srs_size)
