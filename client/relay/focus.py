@@ -57,4 +57,4 @@ def shift_constant_inputs(module: nn.Module, start: bytes, examples: Examples) -
     with torch.no_grad():
         moved = (layer.weight - load_tensors(start)[f"{name}.weight".lstrip(".")]) * (1 - kept)
         layer.weight -= moved
-        layer.bias += moved @ mean
+        layer.bias.add_(moved @ mean)
