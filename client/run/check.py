@@ -119,8 +119,7 @@ class _CheckedSite:
             sender = Sender(chain, key, acts_for=account)
             member = Member(self._project, chain, self._address, manifest, sender, state)
             commands_of(manifest.protocol).run_party(as_heir(member), False)
-        setup = ", the set-up" if manifest.protocol == "exchange" else ""
-        return f"the contracts are this release's; the model{setup} and the initial weights match"
+        return "the contracts are this release's; the model, set-up and initial weights match"
 
     def check_reachability(self) -> str:
         reach, found = Reach.of(self._project, self._chain), []
