@@ -226,15 +226,16 @@ def prepare(organizer: Site, protocol: str, config: str, rare_share: float) -> N
     make_certificate(organizer)
 
 
-def found(organizer: Site, parties: list[Site], rare_shares: list[float], *files: str) -> list[str]:
+def found(organizer: Site, parties: list[Site], rare_shares: list[float]) -> list[str]:
     """Deploy, hand out the project, and admit the parties. Gives their addresses."""
+    organizer.run("setup", "new", "--power", "15", "-o", "setup.srs")
     organizer.run("deploy")
     for seed, (party, rare_share, separator) in enumerate(
         zip(parties, rare_shares, ",;\t", strict=True), start=1
     ):
         party.folder.mkdir()
         write_table(party.folder / "own.csv", seed, 2000, rare_share, separator)
-        for name in (*INVITATION, *files):
+        for name in (*INVITATION, "setup.srs"):
             shutil.copy(organizer.folder / name, party.folder)
     addresses = [party.run("key", "new") for party in parties]
     organizer.run("members", "admit", *addresses)
@@ -243,9 +244,8 @@ def found(organizer: Site, parties: list[Site], rare_shares: list[float], *files
 
 def play_exchange(organizer: Site, parties: list[Site], proxy: Host, engine: str) -> None:
     prepare(organizer, "exchange", EXCHANGE_CONFIG, 0.05)
-    organizer.run("setup", "new", "--power", "15", "-o", "setup.srs")
     chain = start_chain(organizer, engine)
-    addresses = found(organizer, parties, [0.05, 0.05, 0], "setup.srs")
+    addresses = found(organizer, parties, [0.05, 0.05, 0])
     with (parties[2].folder / "model.py").open("a") as model:
         model.write(ALWAYS_HEALTHY)
     check_gateway(organizer, proxy)

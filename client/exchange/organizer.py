@@ -47,6 +47,7 @@ def run_organizer(member: Member) -> ExchangeStatus:
             made.take_stock()
             return made
 
+        organizer(contract.membership.extension().added)  # A fault shows before any waiting.
         return clock.play_rounds(
             lambda number: organizer(contract.membership.extension().added).play_round(number)
         )

@@ -12,6 +12,7 @@ from tests.client.seeded import injected
 SETTINGS = {
     "protocol": "relay",
     "relay": {"pause": 0, "lot_size": 150},
+    "training": {"epochs": 5},
     "privacy": {"epsilon": 8, "delta": 1e-5, "epochs": 5},
 }
 
@@ -19,7 +20,7 @@ SETTINGS = {
 @injected()
 def test_a_killed_member_carries_on_within_its_budget(tmp_path):
     shares = [table(500, seed) for seed in (1, 2)]
-    with LocalFederation(tmp_path, "anvil", SETTINGS, "mlp", table(100, 0), shares, 10) as local:
+    with LocalFederation(tmp_path, "anvil", SETTINGS, "mlp", table(100, 0), shares, 12) as local:
         place = (local.chain, local.address)
         local.start()
         local.wait(lambda: RelayContract(*place).status().decisions)
@@ -39,5 +40,7 @@ def test_a_killed_member_carries_on_within_its_budget(tmp_path):
         secrets["columns"].remove(b"weight")  # a word of the manifest's own
         assert leaks(local.local_chain, secrets) == {}
     with StateFolder(local.state_path(0)) as state:
-        ((_, rate, steps),) = state.read_json("privacy-account.json")
+        charges = sorted(state.read_json("privacy-account.json"), key=lambda charge: charge[1])
+    (_, rate, steps), (_, rate_of_votes, _) = charges
+    assert rate_of_votes == 1
     assert 5 <= rate * steps < 5.5

@@ -138,7 +138,8 @@ def test_a_new_project_rehearses_its_sample_parties(tmp_path, protocol):
 
 def test_privacy_follows_the_seed_and_stops_when_the_budget_is_spent(tmp_path, files):
     privacy = {"epsilon": 2, "delta": 1e-5, "epochs": 5}
-    folder = project(tmp_path, privacy=privacy, exchange={"share": 0, "rounds": 2})
+    exchange = {"share": 0, "rounds": 2}
+    folder = project(tmp_path, privacy=privacy, exchange=exchange, training={"epochs": 5})
     curves = run_simulation(folder, **files, baselines="alone").curves
     assert curves["covey"][0] == curves["covey"][1] == curves["alone"][1]
     assert curves != run_simulation(folder, **files, baselines="alone", privacy="none").curves
