@@ -28,8 +28,7 @@ def command(
 
     deployment, config = deploy(project, account, continuing=continuing), project.config
     shared = [project.deployment_file.name, config.model.code, config.model.initial_weights]
-    if config.protocol == "exchange":
-        shared.append(config.exchange.setup)
+    shared.append(config.exchange.setup if config.protocol == "exchange" else config.relay.setup)
     click.echo(f"Each party needs covey.toml, {', '.join(map(str, shared))}.", err=True)
     facts = deployment.model_dump_json(exclude={"private", "meeting_authority"})
     click.echo(facts if as_json else deployment.contract)

@@ -94,7 +94,8 @@ def layer_kinds() -> dict[str, type[BaseLayer]]:
     """The class of each kind. Each file of `layers` is read, so a new kind is listed nowhere."""
     for module in pkgutil.iter_modules(layers.__path__, f"{layers.__name__}."):
         import_module(module.name)
-    return {found.kind: found for found in _descendants(BaseLayer) if hasattr(found, "kind")}
+    # Reversed, so that a class which only inherits its kind does not displace its parent.
+    return {one.kind: one for one in reversed(_descendants(BaseLayer)) if hasattr(one, "kind")}
 
 
 def _descendants(family: type) -> list[Any]:
