@@ -87,9 +87,10 @@ def with_tanh():
 
 @pytest.mark.parametrize("build", [lambda: None, with_tanh], ids=["relu", "tanh"])
 def test_a_late_joiner_catches_up_in_one_round(build):
-    sites = [learner(examples(seed), module=build()) for seed in range(4)]
+    short = {"epochs": 2, "weight_decay": 0}  # too little for a site to catch up by itself
+    sites = [learner(examples(seed), module=build(), **short) for seed in range(4)]
     play(sites, range(4))
-    late, lone = (learner(examples(9, count=6), module=build()) for _ in range(2))
+    late, lone = (learner(examples(9, count=10), module=build(), **short) for _ in range(2))
     play([*sites, late], [4])
     assert quality(late) > 0.8 > 0.7 > quality(alone(lone, 1))
 
