@@ -137,7 +137,7 @@ abstract contract Membership {
         _successors[msg.sender] = key;
     }
 
-    /// @notice Takes the place of a member's key that has named the caller, and retires it for good.
+    /// @notice Takes the place of a member's key that has named the caller, and retires it.
     /// @param fingerprint The member's new certificate: the old key may have registered any.
     function succeed(address key, bytes32 fingerprint) external {
         require(_successors[key] == msg.sender, NotSuccessor());

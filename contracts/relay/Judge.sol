@@ -7,7 +7,10 @@ import {Verdict} from "./Verdict.sol";
 /// @title Checks a relay's tickets and gives its verdicts. Stateless.
 /// @notice It is deployed apart, since the aggregator and its constructor have no room for it.
 contract Judge is Bls {
-    function accepts(Verdict.Bar memory bar, int64[] memory votes) external pure returns (bool) {
+    function accepts(
+        Verdict.Bar calldata bar,
+        int64[] calldata votes
+    ) external pure returns (bool) {
         return Verdict.accepts(bar, votes);
     }
 }

@@ -112,7 +112,8 @@ library RelayTerms {
 
     /// @notice How many candidates the bar is set for, when only `present` of them are not away.
     /// The others are left out only as far as the bar still withstands as many liars, and beyond
-    /// that are missing votes. It reverts if no proposal could pass, or under two thirds would judge.
+    /// that are missing votes. It reverts if no proposal could pass, or if under two thirds would
+    /// judge.
     function counted(
         Rule storage rule,
         uint256 candidates,
