@@ -1,4 +1,4 @@
-"""Runs a command under limits, and reports its wall time and peak memory.
+"""Runs a command under limits, and reports its times and peak memory.
 
 Linux counts a parent's memory towards its child's peak, so this file is also the small process
 that starts the command. It imports only the standard library.
@@ -28,6 +28,7 @@ class Limits:
 @dataclass(frozen=True)
 class Cost:
     seconds: float
+    cpu_seconds: float
     memory: int
     output: str
 
@@ -64,8 +65,9 @@ def _run(seconds: float, memory: int, command: list[str]) -> None:
         sys.exit("out of memory")
     if done.returncode:
         sys.exit(f"exit code {done.returncode}: {' '.join(done.stderr.split())[-200:]}")
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
-    print(json.dumps({"seconds": elapsed, "memory": peak, "output": done.stdout}))
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cost = Cost(elapsed, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024, done.stdout)
+    print(json.dumps(vars(cost)))
 
 
 if __name__ == "__main__":
