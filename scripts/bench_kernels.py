@@ -83,6 +83,12 @@ def _alone(job: Callable[[], object]) -> float:
         return _least(job)
 
 
+def lane_product_seconds() -> float:
+    """The best price of one field product on one core."""
+    powers, batch = Srs.generate(11).powers, new_batch()
+    return _least(lambda: _lane_products(powers, batch)) / (3 * 8 * _LANE_STEPS)
+
+
 def _curve_workloads(srs: Srs) -> list[tuple[str, Callable[[], object], int | None]]:
     """Each with its count of point additions."""
     size, bits = srs.size, R.bit_length()
@@ -144,8 +150,7 @@ def _workloads(srs: Srs) -> list[tuple[str, Callable[[], object], int | None]]:
 def main(power: int) -> None:
     srs, left, right = Srs.generate(power), random_vector(1024), random_vector(1024)
     product = _least(lambda: _products(left, right)) / (_REPEATS * len(left))
-    batch = new_batch()
-    lane = _least(lambda: _lane_products(srs.powers, batch)) / (3 * 8 * _LANE_STEPS)
+    lane = lane_product_seconds()
     report = Table(
         "kernel",
         "products",
