@@ -4,6 +4,7 @@ pragma solidity 0.8.30;
 import {Challenges} from "./Challenges.sol";
 import {Circuit, POINT_BYTES, SCALAR_BYTES} from "./Circuit.sol";
 import {inverse, minus, plus, times} from "./Field.sol";
+import {Pairing} from "./IVerifier.sol";
 import {Sum, Sums} from "./Sum.sol";
 import {Sumcheck} from "./Sumcheck.sol";
 import {Transcript, scalarAt} from "./Transcript.sol";
@@ -81,14 +82,13 @@ library Openings {
         return times(minus(minus(products, plus(claim, claim)), times(z, self.crossZ)), z);
     }
 
-    /// @dev Whether the opening holds. `left` has the combined columns, times `1 + mix`.
-    function holds(
+    /// @dev The check that the opening comes to. `left` has the combined columns, times `1 + mix`.
+    function pairing(
         Opening memory self,
         Sum memory left,
         uint256 pads,
-        uint256 crossAtInverse,
-        uint256 tauG2
-    ) internal view returns (bool) {
+        uint256 crossAtInverse
+    ) internal view returns (Pairing memory) {
         uint256 both = plus(1, self.mix);
         uint256 gamma = self.gamma;
         uint256 atZ = plus(
@@ -106,6 +106,6 @@ library Openings {
         left.add(self.quotients + POINT_BYTES, times(self.mix, self.zInverse));
         Sum memory right = Sums.from(self.quotients);
         right.add(self.quotients + POINT_BYTES, self.mix);
-        return left.isTauTimes(right, tauG2);
+        return Pairing(left.x, left.y, right.x, right.y);
     }
 }

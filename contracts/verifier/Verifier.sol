@@ -15,8 +15,9 @@ import {
 } from "./Circuit.sol";
 import {Claims} from "./Claims.sol";
 import {minus, plus, times} from "./Field.sol";
-import {IVerifier} from "./IVerifier.sol";
+import {IVerifier, Pairing} from "./IVerifier.sol";
 import {Opening, Openings} from "./Opening.sol";
+import {Pairings} from "./Pairings.sol";
 import {Sum} from "./Sum.sol";
 import {Sumcheck} from "./Sumcheck.sol";
 import {Transcript, scalarAt} from "./Transcript.sol";
@@ -24,7 +25,6 @@ import {CELLS, PLACE, PRODUCTS, Values} from "./Values.sol";
 
 /// @dev The calldata offsets of the statement's parts and of the proof's commitments.
 struct Offsets {
-    uint256 tauG2;
     uint256 multipliers;
     uint256 weights;
     uint256 batch;
@@ -59,6 +59,32 @@ contract Verifier is IVerifier {
         bytes calldata outputs,
         bytes calldata proof
     ) external view {
+        uint256 tauG2 = offsetOf(circuit);
+        Pairing memory pairing = pendingPairing(context, circuit, model, batch, outputs, proof);
+        if (!Pairings.holds(pairing, tauG2)) revert InvalidProof();
+    }
+
+    /// @inheritdoc IVerifier
+    function pairingsHold(
+        uint256[4] calldata tauG2,
+        Pairing[] calldata pending
+    ) external view returns (bool) {
+        uint256 offset;
+        assembly ("memory-safe") {
+            offset := tauG2
+        }
+        return Pairings.holds(Pairings.join(pending), offset);
+    }
+
+    /// @inheritdoc IVerifier
+    function pendingPairing(
+        bytes32 context,
+        bytes calldata circuit,
+        bytes calldata model,
+        bytes calldata batch,
+        bytes calldata outputs,
+        bytes calldata proof
+    ) public view returns (Pairing memory) {
         Transcript memory transcript = Transcript(
             keccak256(
                 abi.encode(
@@ -75,16 +101,15 @@ contract Verifier is IVerifier {
         );
         Circuit memory parsed = parseCircuit(circuit);
         Offsets memory at = _readStatement(parsed, model, batch, outputs);
-        at.tauG2 = offsetOf(circuit);
         _requireLength("proof", _proofLength(parsed), proof.length);
-        _verify(parsed, at, transcript);
+        return _reduce(parsed, at, transcript);
     }
 
-    function _verify(
+    function _reduce(
         Circuit memory circuit,
         Offsets memory at,
         Transcript memory transcript
-    ) private view {
+    ) private view returns (Pairing memory) {
         at.witness = transcript.readPoints(circuit.witnessColumns);
         at.pads = transcript.readPoints(1);
         Challenges memory challenges = Weighing.start(circuit, transcript.challenge());
@@ -108,7 +133,7 @@ contract Verifier is IVerifier {
         uint256 scale = Claims.cellWeight(circuit, challenges);
         uint256 crossInverse = opening.crossInverse(circuit, challenges, scale, claim);
         Sum memory columns = _combineColumns(circuit, challenges.values, at, plus(1, opening.mix));
-        if (!opening.holds(columns, at.pads, crossInverse, at.tauG2)) revert InvalidProof();
+        return opening.pairing(columns, at.pads, crossInverse);
     }
 
     /// @dev Runs the product sumcheck, and returns the one linear claim that all checks become.

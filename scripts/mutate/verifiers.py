@@ -176,8 +176,9 @@ _CONTRACT: Table = {
     "contracts/verifier/Transcript.sol": [
         ("the modulus as a scalar", {"(cursor), R)": "(cursor), add(R, 1))"}, "modulus_as_any"),
     ],
-    "contracts/verifier/Sum.sol": [
+    "contracts/verifier/Pairings.sol": [
         ("a stale answer", {"mstore(0, 0)": ""}, "without_the_pairing"),
+        ("equal weights", {"times(weight, ratio)": "1"}, "errors_cancel"),
     ],
     "contracts/verifier/Opening.sol": [
         ("only z opened", {"mix = transcript.challenge()": "mix = 0"}, "wrong_class_over"),
