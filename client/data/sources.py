@@ -166,17 +166,8 @@ def load_inputs(
     names_no_label = is_data_frame(source) or (
         isinstance(source, str | os.PathLike) and is_table(Path(source))
     )
-    raw = read_data(
-        source,
-        task=None if names_no_label else schema.kind,
-        features=schema.features,
-        shape=schema.shape,
-        columns=columns,
-        kinds=schema.kinds,
-    )
-    raw = raw if schema.features else raw.as_numbers()
-    schema.check(raw, as_recorded)
-    return schema.inputs(raw)
+    task = None if names_no_label else schema.kind
+    return schema.inputs(_read_checked(schema, source, as_recorded, task=task, columns=columns))
 
 
 def read_for(
@@ -191,18 +182,24 @@ def read_for(
 ) -> RawData:
     """A site's data, unscaled, once the schema has checked it."""
     labelling = schema.labelling(task, label_names(source, label), time)
-    raw = read_data(
+    return _read_checked(
+        schema,
         source,
+        as_recorded,
         label=labelling.label,
         time=labelling.time,
         task=labelling.kind,
         labels=labels,
-        features=schema.features,
-        shape=schema.shape,
         classes=schema.classes,
         columns=columns,
-        kinds=schema.kinds,
     )
+
+
+def _read_checked(
+    schema: "Schema", source: Source, as_recorded: Collection[str], **options: Any
+) -> RawData:
+    form = {"features": schema.features, "shape": schema.shape, "kinds": schema.kinds}
+    raw = read_data(source, **(form | options))
     raw = raw if schema.features else raw.as_numbers()
     schema.check(raw, as_recorded)
     return raw

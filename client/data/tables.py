@@ -98,14 +98,27 @@ def read_text(
     if len(names) > 1:
         raise DataError(f"{path}: the text could be in {listed(names)}; name one as [data] text")
     _refuse_two_roles(path, labelling, names, ignore)
-    (place,) = _places(table, names)
+    places = _places(table, names)
     table = table.for_free_text() if isinstance(table, Sheet) else table
-    frame = read_frame(table, label_places, [place, *label_places])
-    if isinstance(table, Sheet):
-        texts = [cells[place] for _, cells in table.rows()]  # in which "NA" is text
-    else:
-        texts = frame.columns[place].astype(object).astype(str).fillna("").tolist()
+    frame = read_frame(table, label_places, [*places, *label_places])
+    (texts,) = _as_written(table, frame, places)
     return texts, names[0], _labels(table, frame, label_places, labelling, None)
+
+
+def read_columns(path: Path, names: Sequence[str]) -> dict[str, list[str]]:
+    """The cells of these columns as they are written."""
+    table = open_table(path, names)
+    places = _places(table, names)
+    table = table.for_free_text() if isinstance(table, Sheet) else table
+    texts = _as_written(table, read_frame(table, (), places), places)
+    return dict(zip(names, texts, strict=True))
+
+
+def _as_written(table: Table, frame: TableCells, places: Sequence[int]) -> list[list[str]]:
+    if not isinstance(table, Sheet):
+        return [frame.columns[at].astype(object).astype(str).fillna("").tolist() for at in places]
+    rows = ([cells[at] for at in places] for _, cells in table.rows())  # in which "NA" is text
+    return [*map(list, zip(*rows, strict=True))]
 
 
 def label_list(path: Path, label: str) -> list[str]:

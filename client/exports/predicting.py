@@ -14,10 +14,9 @@ from covey.client.data.dictionary import ColumnSettings, Dictionary
 from covey.client.data.examples import DataError
 from covey.client.data.idx import idx_images
 from covey.client.data.images import image_files
-from covey.client.data.labels import Labelling
 from covey.client.data.schema import Schema
 from covey.client.data.sources import Source, is_table, load_inputs
-from covey.client.data.tables import read_text
+from covey.client.data.tables import read_columns
 from covey.client.data.writers import csv_bytes
 from covey.client.importers.onnx_file import NETWORK_INPUT_KEY, cut_graph, parse_onnx
 from covey.client.importers.operations import InvalidModel
@@ -150,7 +149,7 @@ def _identity(data: RawInputs, count: int, keep: Collection[str]) -> dict[str, S
     if keep:
         if not (path and is_table(path)):
             raise DataError("only a table in a file has columns to keep")
-        return {name: read_text(path, Labelling(), name)[0] for name in keep}
+        return {**read_columns(path, [*dict.fromkeys(keep)])}
     if path and path.is_dir() and not any(idx_images(path)):
         return {"file": [str(file.relative_to(path)) for file in image_files(path)]}
     return {"example": range(1, count + 1)}

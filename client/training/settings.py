@@ -12,7 +12,6 @@ _STEPS_A_ROUND, _MOST_EPOCHS = 200, 10
 # A stronger decay would suit a small site alone, but it erases what peers have taught it.
 _STRONGEST_DECAY = 0.01
 _OUTCOME_EPOCHS, _OUTCOME_DECAY, _SMALL_SITE = 3, 0.05, 150
-_FOR_FEATURES = {"learning_rate": 0.01, "weight_decay": 0.002, "whiten": True}
 
 
 class TrainingSettings(StrictModel):
@@ -33,15 +32,14 @@ class TrainingSettings(StrictModel):
 
         A small table needs many passes to be learnt at all, and a decay not to be learnt by heart.
         """
-        given = self.model_dump(exclude_unset=True)
-        batch_size = given.get("batch_size", max(self.batch_size, round(2 * math.sqrt(rows))))
+        usual = max(self.batch_size, round(2 * math.sqrt(rows)))
+        batch_size = self._filled_in(batch_size=usual).batch_size
         epochs = math.ceil(_STEPS_A_ROUND * batch_size / rows)
-        suited = {
-            "batch_size": batch_size,
-            "epochs": min(max(epochs, self.epochs), _MOST_EPOCHS),
-            "weight_decay": min(2 * rows ** (-2 / 3), _STRONGEST_DECAY),
-        }
-        return self.model_validate(suited | given)
+        return self._filled_in(
+            batch_size=batch_size,
+            epochs=min(max(epochs, self.epochs), _MOST_EPOCHS),
+            weight_decay=min(2 * rows ** (-2 / 3), _STRONGEST_DECAY),
+        )
 
     def for_shared_outcome(self, rows: int) -> Self:
         """Fill in what the user left open, where all members train one model of a table's outcome.
@@ -49,21 +47,22 @@ class TrainingSettings(StrictModel):
         A row tells at most one bit, so the decay is strong. Short rounds let votes stop in time.
         How common the outcome is at each site is worth learning, since the model serves them all.
         """
-        given = self.model_dump(exclude_unset=True, exclude_none=True)
-        suited = {
-            "epochs": min(self.for_rows(rows).epochs, _OUTCOME_EPOCHS),
-            "weight_decay": min(_OUTCOME_DECAY * _SMALL_SITE / rows, _OUTCOME_DECAY),
-            "balance_classes": False,
-        }
-        return self.model_validate(suited | given)
+        return self._filled_in(
+            epochs=min(self.for_rows(rows).epochs, _OUTCOME_EPOCHS),
+            weight_decay=min(_OUTCOME_DECAY * _SMALL_SITE / rows, _OUTCOME_DECAY),
+            balance_classes=False,
+        )
 
     def for_features(self) -> Self:
         """Fill in what suits an encoder's features, of which a small site has more than rows.
 
         At the usual rate each site fits its own examples exactly, and their mean is the worse.
         """
-        given = self.model_dump(exclude_unset=True)
-        return self.model_validate(_FOR_FEATURES | given)
+        return self._filled_in(learning_rate=0.01, weight_decay=0.002, whiten=True)
+
+    def _filled_in(self, **suited: float) -> Self:
+        """These values, wherever the user gave none."""
+        return self.model_validate(suited | self.model_dump(exclude_unset=True))
 
     @model_serializer(mode="wrap")
     def _with_open_as_none(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
