@@ -23,7 +23,7 @@ def reshaping(source: Shape, target: Shape) -> list[Reshape]:
 
 def cutting(source: Shape, cells: Cells) -> list[Reshape | Slice] | None:
     """The layers that keep these cells, which ascend. None unless they are evenly spaced."""
-    for shape in source, (prod(source), 1, 1):
+    for shape in source, (prod(source), 1, 1), _in_periods(source, cells):
         axes = [np.unique(places) for places in np.unravel_index(cells, shape)]
         if prod(map(len, axes)) == len(cells) and not any(np.diff(at, 2).any() for at in axes):
             start = as_planes([at[0] for at in axes])
@@ -51,6 +51,13 @@ def moving(source: Shape, cells: Cells) -> list[Reshape | Transpose] | None:
         if found:
             return min(found, key=len)
     return None
+
+
+def _in_periods(source: Shape, cells: Cells) -> Shape:
+    """A shape with one row for each run of adjacent cells, as a shuffle of channels leaves them."""
+    starts = cells[np.flatnonzero(np.diff(cells) > 1)[:1] + 1]
+    period = int(starts[0] - cells[0]) if len(starts) else 1
+    return source if prod(source) % period else (prod(source) // period, 1, period)
 
 
 def _stored_shape(cells: Cells) -> Shape:

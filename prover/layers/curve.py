@@ -1,6 +1,6 @@
 """Pointwise functions in 8 or 16 bits: any activation as 256 straight pieces, and a threshold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil, inf
 from typing import Literal, NamedTuple, Self
@@ -14,16 +14,15 @@ from covey.prover.layers.functions import Floats, Pointwise
 from covey.prover.layers.gadget import GadgetLayer, Ports, Ratio
 from covey.prover.layers.lookup import named_function
 
-_WIDTHS = [
-    2.0**power for power in (-4, -5, -3, -6, -2, -7, -1, -8, 0, 1)
-]  # of a piece, usual first
+# Of a piece, usual first. SiLU and Mish become straight a little past 128 pieces of 1/16.
+_WIDTHS = 1 / 16, 1 / 32, 5 / 64, *(2.0**power for power in (-3, -6, -2, -7, -1, -8, 0, 1))
 _BEYOND = np.outer(2.0 ** np.arange(-1, 9), [1, 1.25, 1.5, 1.75]).ravel()  # the tails' checks
 _FAR = 1024.0  # where their slopes are taken
 
 
 @dataclass(frozen=True)
 class PieceValues:
-    """A real number for each piece, as `(byte - zero) * unit`."""
+    """A real number for each piece, as `(entry - zero) * unit`."""
 
     table: tuple[int, ...]
     zero: int
@@ -31,9 +30,14 @@ class PieceValues:
 
     def __post_init__(self) -> None:
         entries = (*self.table, self.zero)
-        are_bytes = len(self.table) == BYTE_VALUES and 0 <= min(entries) <= max(entries) <= 255
-        if not (are_bytes and 0 < self.unit < inf):
-            raise InvalidNetwork("a curve's table must hold 256 bytes, in a positive unit")
+        fits = len(self.table) == BYTE_VALUES and 0 <= min(entries) <= max(entries) <= 0xFFFF
+        if not (fits and 0 < self.unit < inf):
+            raise InvalidNetwork("a curve's table holds 256 entries of 16 bits, in a positive unit")
+
+    @property
+    def levels(self) -> int:
+        """How many values the bytes of an entry can take."""
+        return BYTE_VALUES if max(*self.table, self.zero) < BYTE_VALUES else BYTE_VALUES**2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,10 +58,12 @@ class Curve(GadgetLayer):
         super().__post_init__()
         if not 0 < self.width < inf:
             raise InvalidNetwork("a curve's pieces must have a positive, finite width")
+        if self.slopes.levels > BYTE_VALUES:
+            raise InvalidNetwork("a curve's slopes must be bytes")
 
     @classmethod
     def of(cls, function: Pointwise, source: int) -> Self:
-        _, width, slopes, intercepts = _best_fit(function)
+        _, width, slopes, intercepts = _best_fit(function, 8)
         return cls(
             sources=(source,),
             function=str(function),
@@ -65,6 +71,12 @@ class Curve(GadgetLayer):
             slopes=slopes,
             intercepts=intercepts,
         )
+
+    def with_intercepts(self, bits: int) -> Self:
+        """The curve fitted anew. 16 bits cost one more lookup, so they must err clearly less."""
+        plain, wanted = (_best_fit(named_function(self.function), at) for at in (8, bits))
+        _, width, slopes, intercepts = wanted if wanted.error < plain.error * 2 / 3 else plain
+        return replace(self, width=width, slopes=slopes, intercepts=intercepts)
 
     def output_shape(self, source: Shape, *_others: Shape) -> Shape:
         return source
@@ -75,7 +87,8 @@ class Curve(GadgetLayer):
             Ratio(_piece_divisor(bits) / self.width, (0,), per_output=False),
             Ratio(self.divisor(bits + 8) * self.slopes.unit, (0,)),
         ]
-        return ratios + ([Ratio(BYTE_VALUES * self.intercepts.unit)] if self.intercepts else [])
+        heights = self.intercepts
+        return [*ratios, Ratio(heights.levels * heights.unit)] if heights else ratios
 
     def calculate(self, sheet: Calculation, sources: list[Operand], cell: Cell) -> Value:
         x, bits = sources[0].centred[cell], sources[0].port.bits
@@ -85,9 +98,9 @@ class Curve(GadgetLayer):
         )
         slope = sheet.table("slope", cell, piece, self.slopes.table) - self.slopes.zero
         terms = [sheet.multiplied(total(slope[cell], x), 1)]
-        if levels := self.intercepts:
-            intercept = sheet.table("intercept", cell, piece, levels.table) - levels.zero
-            terms.append(sheet.multiplied(total((divisor // BYTE_VALUES * intercept)[cell]), 2))
+        if heights := self.intercepts:
+            intercept = sheet.table("intercept", cell, piece, heights.table) - heights.zero
+            terms.append(sheet.multiplied(total((divisor // heights.levels * intercept)[cell]), 2))
         return self.rescaled(sheet, cell, terms, divisor)
 
     def floats(self, sources: list[Floats], _neurons: object) -> Floats:
@@ -136,14 +149,16 @@ class _Fit(NamedTuple):
 
 
 @cache
-def _best_fit(function: Pointwise) -> _Fit:
+def _best_fit(function: Pointwise, intercept_bits: int) -> _Fit:
     """The pieces with the least error. An unusual width must be clearly better to be taken."""
-    fits = [_fit(function, width) for width in _WIDTHS]
+    fits = [_fit(function, width, (1 << intercept_bits) - 1) for width in _WIDTHS]
     least = min(fit.error for fit in fits)
     return next(fit for fit in fits if fit.error <= 1.25 * least + 1e-6)
 
 
-def _fit(function: Pointwise, width: float) -> _Fit:
+def _fit(function: Pointwise, width: float, top: int) -> _Fit:
+    """Pieces of this width, with intercepts of the levels from 0 to `top`."""
+
     def values(x: Floats) -> Floats:
         # Every party must arrive at the same tables: narrowing drops the last bits, in which one
         # processor's tanh differs from another's.
@@ -167,14 +182,14 @@ def _fit(function: Pointwise, width: float) -> _Fit:
     nearest = np.rint(slopes / slope_unit)[:, None]
     natural, _ = intercepts_for(nearest)
     low, high = min(float(natural.min()), 0.0), max(float(natural.max()), 0.0)
-    unit = (high - low) / 254 or 1.0
+    unit = (high - low) / (top - 1) or 1.0
     zero = ceil(-low / unit)
     # A slightly other slope may come with an intercept that rounds better. The tails keep theirs.
     nudges = np.array([0, *range(1, 9), *range(-8, 0)]) * (abs(x[:, 2:3]) < 127 * width)
     choices = (nearest + nudges).clip(-slope_zero, 255 - slope_zero)
     exact, errors = intercepts_for(choices)
     is_needed = high - low > 1e-5
-    rounded = np.rint(exact / unit).clip(-zero, 255 - zero) * is_needed
+    rounded = np.rint(exact / unit).clip(-zero, top - zero) * is_needed
     errors = errors + np.abs(exact - rounded * unit)
     best = np.arange(BYTE_VALUES), errors.argmin(axis=1)
 

@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covey.prover.layers.curve import Curve
 from covey.prover.layers.functions import Floats
 from covey.prover.layers.gadget import GadgetLayer
+from covey.prover.layers.input import Input
 from covey.prover.layers.neurons import NeuronLayer
 from covey.prover.network.architecture import Architecture, Layer
 from covey.prover.network.dequantise import weighed_source
 from covey.prover.network.float_model import FloatModel
 from covey.prover.network.inference import logits_of
 from covey.prover.network.model import IntegerModel
-from covey.prover.network.precision import widened
+from covey.prover.network.precision import activation_cells, widened
 from covey.prover.network.quantise import quantise_within
 
 # The rounding noise, over the signal, up to which a layer's weights get 8 bits. Each is tried in
@@ -22,6 +24,9 @@ from covey.prover.network.quantise import quantise_within
 _TOLERANCES = 0.05, 0.015, 0.005
 _ACTIVATIONS_MEASURED, _FEWEST_INPUTS, _MOST_INPUTS = 1 << 24, 8, 512
 _WORTH_MORE_BITS = 2  # how many times smaller they must make the error
+_WORTH_AN_ERROR = 0.8  # the share of the finest model's cells that one with a larger error may take
+# Few of a sample's inputs are near-ties, and often none. Wider noise meets more in proportion.
+_WIDER_NOISE = 4
 
 
 class Error(NamedTuple):
@@ -46,8 +51,9 @@ _SMALL = Error(0.03, 0.003)
 def quantise_measured(
     model: FloatModel, ranges: list[float], samples: Floats, plain: IntegerModel | None
 ) -> IntegerModel:
-    """The first of ever finer integer models whose error is small, or near the finest one's.
+    """The first of ever finer integer models whose error is small.
 
+    One that is much cheaper than the finest also serves if its error is near that one's.
     `plain` is the model in bytes with one scale for each layer, if it has that form.
     """
     count = _ACTIVATIONS_MEASURED // sum(map(prod, model.architecture.shapes))
@@ -61,27 +67,48 @@ def quantise_measured(
     plain_error = error_of(plain) if plain else None
     if plain and plain_error and plain_error.is_bearable:
         return plain
-    encoding = model.architecture.input
-    if not encoding.vocabulary:
-        rounded = _error(logits, model.logits(encoding.decode(encoding.encode(samples))))
-        is_noisy = rounded.relative > _SMALL.relative / 2 or rounded.changes > _SMALL.changes / 2
-        encoding = encoding.refined() if is_noisy else encoding
+    encoding = _fine_enough(model, samples, logits)
     wide = FloatModel(widened(encoding, model.architecture.layers), model.neurons)
     noise = _Noise.of(wide, ranges, samples)
 
-    def quantised(architecture: Architecture) -> IntegerModel:
-        return quantise_within(FloatModel(architecture, model.neurons), ranges, noise.means)
+    def quantised(architecture: Architecture, is_tight: bool) -> tuple[IntegerModel, Error]:
+        floats = FloatModel(architecture, model.neurons)
+        integers = quantise_within(floats, ranges, noise.means, is_tight=is_tight)
+        return integers, error_of(integers)
 
-    finest = quantised(noise.architecture(0))
-    enough = _WORTH_MORE_BITS * error_of(finest).relative
+    (finest, least), is_tight = quantised(noise.architecture(0), False), False
+    if not least.is_small:  # neurons of very different sizes may need the bits of the headroom
+        tight, error = quantised(finest.architecture, True)
+        if is_tight := _WORTH_MORE_BITS * error.relative <= least.relative:
+            finest, least = tight, error
+    enough = _WORTH_MORE_BITS * least.relative
     if plain and plain_error and plain_error.relative <= enough:
         return plain
     for architecture in dict.fromkeys(map(noise.architecture, _TOLERANCES)):
         if architecture != finest.architecture:
-            error = error_of(integers := quantised(architecture))
-            if error.is_small or error.relative <= enough:
+            integers, error = quantised(architecture, is_tight)
+            is_cheap = _cells(architecture) <= _WORTH_AN_ERROR * _cells(finest.architecture)
+            if error.is_small or (is_cheap and error.relative <= enough):
                 return integers
     return finest
+
+
+def _fine_enough(model: FloatModel, samples: Floats, logits: Floats) -> Input:
+    """The model's input, with a second byte if rounding to one adds too much error."""
+    encoding = model.architecture.input
+    if encoding.vocabulary:
+        return encoding
+    rounded = _error(logits, model.logits(encoding.decode(encoding.encode(samples))))
+    is_noisy = rounded.relative > _SMALL.relative / 2 or rounded.changes > _SMALL.changes / 2
+    return encoding.refined() if is_noisy else encoding
+
+
+def _cells(architecture: Architecture) -> int:
+    """About how many cells the proof of one input has."""
+    return activation_cells(architecture) + sum(
+        prod(shape) * architecture.row_format(node).weight
+        for node, shape in architecture.weight_shapes.items()
+    )
 
 
 def _error(floats: Floats, integers: Floats) -> Error:
@@ -93,8 +120,9 @@ def _error(floats: Floats, integers: Floats) -> Error:
         margins, spread = first - second, sqrt(2 * floats.shape[1] / (floats.shape[1] - 1))
     size = float(np.sqrt(np.square(noise).mean())) or 1e-30
     usual = float(np.median(np.sqrt(np.square(signal).mean(axis=1)))) or 1e-30
-    chances = [erfc(margin / (size * spread * sqrt(2))) / 2 for margin in margins.tolist()]
-    return Error(size / usual, float(np.mean(chances)))
+    reach = _WIDER_NOISE * size * spread * sqrt(2)
+    chances = [erfc(margin / reach) / 2 for margin in margins.tolist()]
+    return Error(size / usual, float(np.mean(chances)) / _WIDER_NOISE)
 
 
 @dataclass(frozen=True)
@@ -125,9 +153,13 @@ class _Noise:
         return cls(architecture, means, activations, weights)
 
     def architecture(self, tolerance: float) -> Architecture:
+        """The layers with 8 bits where those add less noise. Tolerance 0 gives the finest."""
+
         def chosen(node: int, layer: Layer) -> Layer:
             if isinstance(layer, NeuronLayer) and not self.of_weights[node] < tolerance:
                 layer = replace(layer, weight_bits=16)
+            if isinstance(layer, Curve) and not tolerance:
+                return layer.with_intercepts(bits=16)
             if isinstance(layer, GadgetLayer) and 8 in layer.bit_choices:
                 is_quiet = self.of_activations[node] < tolerance / 4 and node != self.wide.last
                 return replace(layer, bits=8) if is_quiet else layer

@@ -17,7 +17,8 @@ from covey.prover.network.float_model import FloatModel
 from covey.prover.network.model import IntegerModel, Multipliers
 
 # With 16 bits, a part of one is well spent on inputs that go further than the calibration's.
-_HEADROOM = 1.5
+# A vector, such as the logits, shows one value for each input and channel, and so needs two.
+_HEADROOM, _VECTOR_HEADROOM = 1.5, 4
 
 
 def scale_fixers(architecture: Architecture) -> dict[int, int]:
@@ -48,11 +49,12 @@ def calibrated_ranges(model: FloatModel, calibration: Floats) -> list[float]:
 
 
 def quantise_within(
-    model: FloatModel, ranges: list[float], means: Sequence[Floats] = ()
+    model: FloatModel, ranges: list[float], means: Sequence[Floats] = (), *, is_tight: bool = False
 ) -> IntegerModel:
     """Quantise so that each node saturates at about its size of output in `ranges`.
 
     `means` has each node's mean of each channel, by which a bias makes up for rounded weights.
+    With `is_tight`, vectors get no more room beyond their ranges than other nodes do.
     """
     architecture = model.architecture
     nodes, fixers = architecture.nodes, scale_fixers(architecture)
@@ -62,10 +64,11 @@ def quantise_within(
     for node, layer in nodes.items():
         fixed = nodes[fixers[node]].fixed_input_scale if node in fixers else None
         port, source = architecture.port(node), layer.sources[0]
-        headroom = _HEADROOM if port.bits > 8 else 1
+        headroom = _VECTOR_HEADROOM if port.shape[1:] == (1, 1) and not is_tight else _HEADROOM
+        size = ranges[node] * (headroom if port.bits > 8 else 1)
         sizing = Sizing(
             source_scales=[scales[source] for source in layer.sources],
-            scale=fixed or ranges[node] * headroom / max(port.top - port.zero_point, 1),
+            scale=fixed or size / max(port.top - port.zero_point, 1),
             is_fixed=fixed is not None,
             is_exact=architecture.is_exact(node),
             rows=_rows(model, scales, node) if node in model.by_node else None,

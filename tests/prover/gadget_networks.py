@@ -1,5 +1,6 @@
 """Small networks of the layers that are made of gadgets, with usual and with extreme parameters."""
 
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -131,7 +132,9 @@ def _random_layer(rng, net, kind):  # noqa: C901 (a case for each kind)
         case "transpose":
             net(Transpose, x, axes=tuple(rng.permutation(3).tolist()))
         case "curve":
-            net.add(Curve.of(pick(*FUNCTIONS), x))
+            net.add(replace(Curve.of(pick(*FUNCTIONS), x).with_intercepts(pick(8, 16)), **bits))
+        case "threshold":
+            net(Multiply, x, net(Threshold, x), **rescaled)
         case "norm":
             options = {"centres": pick(True, False), "spatial": pick(True, False)}
             net(Norm, x, epsilon=pick(0.0, 1e-3), groups=parts_of(channels), **options)
@@ -148,7 +151,7 @@ def _random_layer(rng, net, kind):  # noqa: C901 (a case for each kind)
 
 KINDS = (
     *("scaled_linear", "learned", "prelu", "sum", "multiply", "mean", "max_pool", "concatenate"),
-    *("slice", "transpose", "curve", "norm", "attention"),
+    *("slice", "transpose", "curve", "threshold", "norm", "attention"),
 )
 
 
@@ -160,7 +163,8 @@ def random_gadget_architecture(rng, seed):
     else:
         vocabulary = int(rng.choice([2, 7, 256, 300]))
         net = Stack(Input.of_tokens((1, *shape[1:]), vocabulary))
-        net(Embedding, 0, neurons=shape[0], vocabulary=vocabulary, bits=int(rng.choice([8, 16])))
+        bits = dict(zip(("bits", "weight_bits"), rng.choice([8, 16], 2).tolist(), strict=True))
+        net(Embedding, 0, neurons=shape[0], vocabulary=vocabulary, **bits)
     for kind in rng.choice(KINDS), KINDS[seed % len(KINDS)], rng.choice(KINDS):
         _random_layer(rng, net, kind)
     return net.ending_in(int(rng.integers(1, 5)))

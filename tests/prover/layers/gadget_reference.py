@@ -118,7 +118,8 @@ def _curve(layer, sources, ports, multipliers):
         piece = min(max(128 + (multipliers[0] * x >> ports[0].bits + 8), 0), 255)
         summed = multipliers[1] * x * (layer.slopes.table[piece] - layer.slopes.zero)
         if levels := layer.intercepts:
-            summed += multipliers[2] * (levels.table[piece] - levels.zero) << shift - 8
+            bits = 16 if max(levels.table) > 255 else 8
+            summed += multipliers[2] * (levels.table[piece] - levels.zero) << shift - bits
         return _rounded(summed, shift)
 
     return at

@@ -46,6 +46,9 @@ LAYERS = {
     "mean": lambda net: net(Mean, 0, window=Window((1, 3))),
     "concatenate": lambda net: net(Concatenate, 0, 0, axis=1, bits=8),
     "curve": lambda net: net.add(Curve.of(Pointwise("gelu"), 0)),
+    "fine curve": lambda net: net.add(Curve.of(Pointwise("gelu"), 0).with_intercepts(16)),
+    "group norm": lambda net: net(Norm, 0, epsilon=1e-3, groups=2, spatial=True),
+    "two heads": lambda net: net(Attention, 0, 0, 0, heads=2, causal=True),
     "norm": lambda net: net(Norm, 0, epsilon=1e-3),
     "rms norm": lambda net: net(Norm, 0, epsilon=1e-3, centres=False),
     "attention": attention,
@@ -175,6 +178,12 @@ def test_rejects_an_inner_number_that_is_off_by_one(verifiers, layer, hint, inde
     keep_parts(cheat, node, hint)
     cheat.forge(f"{node}.{hint}", index, 1)
     verifiers.stop(cheat, f"{node}.{relation}")
+
+
+def test_rejects_another_high_byte_of_an_intercept(verifiers):
+    cheat, _ = cheat_on("fine curve")
+    cheat.forge("1.intercept", FIRST, 256)
+    verifiers.stop(cheat, "1.intercept 1 sum")
 
 
 def test_rejects_gaps_from_above_the_best_score(verifiers):

@@ -62,19 +62,20 @@ def test_the_integers_follow_the_floats_on_other_inputs(network):
 
 
 @pytest.mark.parametrize("name", FORMULAS)
-@pytest.mark.parametrize("span", [0.5, 8, 100])
-def test_a_curve_follows_its_function_at_any_scale(name, span):
+@pytest.mark.parametrize(("span", "bits"), [(0.5, 8), (8, 8), (100, 8), (2, 16)])
+def test_a_curve_follows_its_function_at_any_scale(name, span, bits):
     function, net = (
         Pointwise(name, CONSTANTS.get(name, ())),
         Stack(Input.of_tokens((1, 1, 1), 2**16)),
     )
-    net.add(Curve.of(function, net.linear(0, 1, weight_bits=16)))
+    net.add(Curve.of(function, net.linear(0, 1, weight_bits=16)).with_intercepts(bits))
     rows = np.float32([[span / 2**15, -span]]), np.float32([[1, 0]])
     tokens = np.arange(0, 2**16, 7)[:, None]
     model = quantise(FloatModel(net.ending_in(1), rows), tokens)
     trace = run(model, model.architecture.input.encode(tokens), with_hints=False)
     x, y = ((trace[node].output - 2.0**15) * model.scales[node] for node in (1, 2))
-    allowed = 0.06 if name == "softsign" else 0.004  # its tails never become straight
+    # Softsign's tails never become straight.
+    allowed = 0.06 if name == "softsign" else 0.004 if bits == 8 else 0.0005
     assert np.abs(y - function(x)).max() < allowed + 2 * model.scales[2]
 
 
@@ -123,6 +124,33 @@ def test_only_a_network_with_a_gadget_is_widened_by_its_structure():
     assert set(assemble(plain.input, gated).bits[1:]) == {16}
     with pytest.raises(InvalidNetwork, match="only activations of 8 bits"):
         Architecture(plain.input, (*gated, Linear(sources=(len(gated),), neurons=2)))
+
+
+def test_a_federations_weights_get_16_bits_but_where_that_is_dear():
+    net = Stack(Input(shape=(4000, 1, 1)))
+    net.linear(net.add(Curve.of(Pointwise("silu"), net.linear(0, 100))), 100)
+    first, curve, *rest = assemble(net.encoding, net.ending_in(10).layers).layers
+    assert [layer.weight_bits for layer in (first, *rest)] == [8, 16, 16]
+    assert curve.intercepts.levels == 1 << 16
+
+
+def test_logits_far_beyond_the_calibrated_ones_keep_their_order():
+    net = Stack(Input(shape=(8, 1, 1), zero_point=128, scales=(1 / 64,)))
+    net.linear(0, 16, relu=True)
+    floats, x = drawn(net.ending_in(5))
+    floats = replace(
+        floats, neurons=tuple(np.pad(at[:, :-1], [(0, 0), (0, 1)]) for at in floats.neurons)
+    )
+    assert error(floats, quantise(floats, x / 3.5), x) < 0.02
+
+
+def test_a_thousand_close_classes_keep_their_answers():
+    floats, x = drawn(convolutional(1000), 600)
+    federated = replace(
+        floats, architecture=assemble(floats.architecture.input, floats.architecture.layers)
+    )
+    for model in quantise_calibrated(floats, x[:64]), quantise(federated, x[:64]):
+        assert error(floats, model, x[64:]) < 0.001
 
 
 def test_measuring_keeps_a_plain_network_unless_it_needs_more():
