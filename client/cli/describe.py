@@ -57,6 +57,12 @@ def command(
         click.echo(f"Wrote {output}. Read it, and then send it to the organizer.", err=True)
     else:
         click.echo(summary.text(), nl=False)
+    if unused := [column.name for column in summary.columns if column.kind is None]:
+        click.echo(
+            f"The summary only names {listed(unused)}: free text, or under {FEWEST_ROWS} filled "
+            "cells. --ignore leaves out a column's name too.",
+            err=True,
+        )
     if raw.kind is TaskKind.CLASS and (
         rare := sorted({*np.unique(raw.required_labels()).tolist()} - {*summary.labels[0].counts})
     ):

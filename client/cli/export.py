@@ -8,7 +8,7 @@ import click
 
 from covey.client.cli.options import EXISTING, PATH, json_option, project_options
 from covey.client.project.folder import Project
-from covey.client.run.export import export
+from covey.client.run.export import Exported, export
 
 
 @click.command()
@@ -29,18 +29,22 @@ def command(
     The party may be running.
     """
     exported = export(project, out, calibrated=calibrate, data=data)
-    files, score, interval = list(map(str, exported.files)), exported.score, exported.interval
-    if as_json:
-        facts = {
-            "score": score,
-            "score_interval": interval,
-            "site_results": list(map(asdict, exported.results)),
-            "calibrated": exported.is_calibrated,
-            "files": files,
-            "card": str(exported.card),
-        }
-        click.echo(json.dumps(exported.origin | facts))
+    if not as_json:
+        echo_exported(exported)
         return
+    facts = {
+        "score": exported.score,
+        "score_interval": exported.interval,
+        "site_results": list(map(asdict, exported.results)),
+        "calibrated": exported.is_calibrated,
+        "files": list(map(str, exported.files)),
+        "card": str(exported.card),
+    }
+    click.echo(json.dumps(exported.origin | facts))
+
+
+def echo_exported(exported: Exported) -> None:
+    files, score, interval = map(str, exported.files), exported.score, exported.interval
     scored = "" if score is None else f", with a verified score of {score:.3f}"
     if interval:
         scored += f" (95% interval: {interval[0]:.3f} to {interval[1]:.3f})"

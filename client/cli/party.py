@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from covey.client.cli.options import PATH, label_options, project_options
+from covey.client.cli.options import FOLDER, PATH, label_options, project_options
 from covey.client.cli.passphrase import load_key, passphrase_option
 from covey.client.federation.member import NotJoined
 from covey.client.project.folder import Project
@@ -39,14 +39,25 @@ def party_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option(
     "--accept-loss", is_flag=True, help="Go on although the state folder has lost rounds."
 )
+@click.option("--export", "out", type=FOLDER, help="At the end, export the model into this folder.")
 @click.option("--yes", "agreed", is_flag=True, help="Join on the terms shown, without asking.")
 def command(
-    project: Project, passphrase_file: Path | None, accept_loss: bool, agreed: bool
+    project: Project,
+    passphrase_file: Path | None,
+    accept_loss: bool,
+    out: Path | None,
+    agreed: bool,
 ) -> None:
     """Run a party until the federation ends. After a crash, run the same command again."""
     project = project.overridden({"party.accept_loss": accept_loss or None})
     key = load_key(project.key_file, passphrase_file)
     run_party(project, key, consent=partial(_ask, agreed))
+    if out:
+        # Late, so that a party does not hold the libraries for ONNX while it runs.
+        from covey.client.cli.export import echo_exported
+        from covey.client.run.export import export
+
+        echo_exported(export(project, out))
 
 
 def _ask(agreed: bool, terms: str) -> bool:

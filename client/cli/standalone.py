@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from covey.client.standalone.sealed.evaluation import Evaluation
     from covey.client.standalone.sealed.form import SealedForm
 
+_SHOWN_COLUMNS = 100
+
 model_argument = click.argument("model_file", metavar="MODEL", type=EXISTING_FILE)
 data_argument = click.argument("data", type=click.Path(exists=True, path_type=Path))
 srs_option = click.option(
@@ -107,6 +109,8 @@ def echo_data(form: "SealedForm") -> None:
     ]
     reading = "".join(note for note in notes if note)
     click.echo(f"Sealed data: {form.examples:,} examples of {shape} values{reading}.")
+    if form.features:
+        click.echo(f"The model reads them in this order: {listed(form.features, _SHOWN_COLUMNS)}.")
     click.echo(f"Task: {target.kind}, with the outputs {listed(target.output_names)}.")
 
 

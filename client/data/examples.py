@@ -158,7 +158,7 @@ class RawData:
             raise DataError(f"{self.origin} has no column of numbers")
         both = zip(self.features, self.contents, strict=True)
         if others := [name for name, content in both if not content.is_numeric]:
-            message = "%s: leaving out %s, which holds no numbers."
+            message = "%s: leaving out what holds no numbers: %s."
             logger.warning(message, self.origin, listed(others))
         numbers = self.select(places)
         for name, values in numbers.columns():

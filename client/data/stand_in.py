@@ -35,7 +35,7 @@ class SiteColumn:
 
     @property
     def filled(self) -> int:
-        return self.rows - self.summary.missing
+        return self.rows - self.summary.missing if self.summary.kind else 0
 
 
 def stand_in_table(
@@ -116,22 +116,20 @@ def _held_by_all(
     names: list[str], told: Mapping[str, list[SiteColumn]], origins: list[str], is_required: bool
 ) -> list[str]:
     """The columns that every site has. A site that lacks one of the schema's could not join."""
-    lacking = {
-        name: origin
-        for name in names
-        for origin in set(origins) - {site.origin for site in told.get(column_key(name), [])}
-    }
-    if lacking:
-        problem = f"{min(lacking.values())} or another summary has no column {listed(lacking)}"
-        if is_required:
-            raise DataError(f"{problem}, which [data] features names")
-        logger.warning("Leaving out what not every site has: %s.", problem)
-    return [name for name in names if name not in lacking]
+    holders = {name: {site.origin for site in told.get(column_key(name), [])} for name in names}
+    for origin in origins:
+        if lacking := [name for name in names if origin not in holders[name]]:
+            problem = f"{origin} has no column {listed(lacking)}"
+            if is_required:
+                raise DataError(f"{problem}, which [data] features names")
+            logger.warning("Leaving out what not every site has: %s.", problem)
+            names = [name for name in names if origin in holders[name]]
+    return names
 
 
 def _column(name: str, sites: list[SiteColumn], said: ColumnSettings) -> tuple[Content, Cells]:
     kind = said.implied_kind or agreed_kind(name, {one.origin: one.summary.kind for one in sites})
-    missing = sum(one.summary.missing for one in sites)
+    missing = sum(one.rows - one.filled for one in sites)
     gaps = min(-(-_ROWS * missing // sum(one.rows for one in sites)), _ROWS // 2) if missing else 0
     categories: tuple[str, ...] = ()
     if kind is ColumnKind.CATEGORY:

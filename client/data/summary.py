@@ -23,7 +23,7 @@ Percent = Annotated[int, Field(ge=1, le=99)]
 
 
 class ColumnSummary(StrictModel):
-    """One column. It has no kind if it holds free text, or under ten filled cells.
+    """One column. It has only a name if it holds free text, or under ten filled cells.
 
     Counts of rows are rounded down to tens, and a category with fewer is not named.
     """
@@ -90,7 +90,7 @@ def summarise(raw: RawData) -> Summary:
 def _of_column(name: str, content: Content, cells: Cells) -> ColumnSummary:
     filled = cells[~np.isnan(cells)]
     if len(filled) < FEWEST_ROWS:
-        return ColumnSummary(name=name, missing=_in_tens(len(cells)))
+        return ColumnSummary(name=name)
     told: dict[str, Any]
     if content.kind in (ColumnKind.CATEGORY, ColumnKind.YES_NO):
         names = content.categories or ("no", "yes")

@@ -45,9 +45,8 @@ def deploy(project: Project, account: LocalAccount, *, continuing: bool = False)
         earlier, start = ended_federation(project) if continuing else (None, None)
         schema, examples = founding_data(project, earlier.data if earlier else None)
         if schema.features:
-            logger.info(
-                "The model's inputs, and the only columns sent: %s.", ", ".join(schema.features)
-            )
+            columns = ", ".join(schema.features)
+            logger.info("The model takes these columns, and no others: %s.", columns)
         module = build_model(project, schema)
         check_model(module, examples)
         digest = weights_hash(_initial_weights(project, module))

@@ -63,6 +63,7 @@ def test_from_seal_to_chain_and_audit():
     assert as_json("inspect proof")["data_commitment"] == data
     told = covey("verify proof --srs srs")
     assert "does not show that the data is real" in told.stdout
+    assert "in this order: 'age', 'dose', 'pulse', 'count', 'ratio'." in told.stdout
     assert "without --data-commitment" in told.stderr
     refusal = as_json(f"verify proof --srs srs --data-commitment {model}", 1)
     assert (refusal["valid"], refusal["metrics"]) == (False, None)

@@ -56,7 +56,7 @@ def test_small_counts_are_not_told():
     columns = {column.pop("name"): column for column in told["columns"]}
     assert told["rows"] == 40
     assert columns["rare"] == {"kind": "yes/no", "counts": {"no": 30}}
-    assert columns["sparse"] == {"missing": 40}
+    assert columns["sparse"] == {}
     assert "missing" not in columns["ferritin"]  # of which seven are
     with pytest.raises(DataError, match="under 10 rows"):
         summary_of(table[:9])
@@ -64,7 +64,8 @@ def test_small_counts_are_not_told():
 
 def test_describe_writes_a_summary_and_says_what_it_withholds(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    visits().assign(y=["rare"] + ["well"] * 119, mrn=range(120)).to_csv("site.csv", index=False)
+    site = visits().assign(y=["rare"] + ["well"] * 119, mrn=range(120))
+    site.assign(remark=[f"seen by team {n}" for n in range(120)]).to_csv("site.csv", index=False)
 
     def describe(line):
         return CliRunner().invoke(main, f"describe site.csv {line}", catch_exceptions=False)
@@ -72,7 +73,9 @@ def test_describe_writes_a_summary_and_says_what_it_withholds(tmp_path, monkeypa
     assert "--label" in describe("").stderr
     assert "'mrn' looks like an identifier" in describe("--label y").stderr
     assert "would replace" in describe("--label y -o site.csv").stderr
-    assert "leaves out the class 'rare'" in describe("--label y --ignore mrn -o site.json").stderr
+    said = describe("--label y --ignore mrn -o site.json").stderr
+    assert "leaves out the class 'rare'" in said
+    assert "only names 'remark': free text" in said
     text = (tmp_path / "site.json").read_text()
     assert text == describe("--label y --ignore mrn").stdout
     assert "rare" not in text
@@ -82,7 +85,7 @@ def test_describe_writes_a_summary_and_says_what_it_withholds(tmp_path, monkeypa
 def test_summaries_give_the_schema_that_the_sites_need(tmp_path, caplog):
     sites = [visits(0), visits(1).assign(ward="Maternity", extra=1.5), visits(2).assign(age=None)]
     schema = founded(tmp_path, [*map(summary_of, sites)])
-    assert "no column 'extra'" in caplog.text
+    assert "0.json has no column 'extra'" in caplog.text
     assert schema.classes == ("ill", "well")
     assert schema.columns[1].categories == ("day care", "ICU", "Maternity", "North wing")
     assert all(column.flags_gaps for column in schema.columns)
@@ -99,7 +102,7 @@ def test_summaries_give_the_schema_that_the_sites_need(tmp_path, caplog):
     [
         (visits(1).assign(ward=[3, 4] * 60), {}, "'ward' is of the kind category in 0.json, but"),
         (visits(1).eval("age = age * 12"), {}, "1.json: column 'age' seems to be in other units"),
-        (visits(1).drop(columns="age"), {"features": ["age"]}, "1.json .* no column 'age'"),
+        (visits(1).drop(columns="age"), {"features": ["age"]}, "1.json has no column 'age'"),
         (visits(1), {"columns": {"aeg": "number"}}, "no column 'aeg' .did you mean 'age'"),
         (visits(1), {"task": "number"}, "0.json is for the task class"),
     ],
