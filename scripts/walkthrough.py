@@ -32,7 +32,7 @@ def follow_walkthroughs(
 ) -> None:
     """One organizer in `clinic` and two parties in `a` and `b`, with the `covey` on PATH."""
     init, setup, chain, deploy, invite, admit, organize, check = _blocks_of("organizer.md")
-    unpack, check_site, take_part, export = _blocks_of("party.md")
+    unpack, check_site, take_part, predict = _blocks_of("party.md")
     clinic, homes, port = folder / "clinic", [folder / "a", folder / "b"], free_port()
     shared = {
         **environment,
@@ -70,9 +70,11 @@ def follow_walkthroughs(
         else:  # An organizer's meeting point answers only once `covey organizer` runs.
             run(check_site, homes[0], DATA=str(clinic / "data" / "sample-party-1.csv"))
         run(admit, clinic, ADDRESSES=" ".join(parties))
-        members = [start(organize, clinic)] + [
-            start(take_part, home, DATA=str(clinic / "data" / f"sample-party-{number}.csv"))
-            for number, home in enumerate(homes, start=1)
+        data = [str(clinic / "data" / f"sample-party-{number}.csv") for number in (1, 2)]
+        members = [
+            start(organize, clinic),
+            start(take_part, homes[0], DATA=data[0]),
+            start(take_part.partition(" --export")[0], homes[1], DATA=data[1]),  # exports are slow
         ]
         while (codes := {member.poll() for member in members}) != {0}:
             if any(codes):
@@ -84,7 +86,7 @@ def follow_walkthroughs(
         if sorted(status["scores"]) != sorted(parties):
             raise WalkthroughFailed(f"the status has the scores {status['scores']}")
         run(check, clinic)
-        run(export, homes[0], DATA=str(clinic / "data" / "sample-party-1.csv"))
+        run(predict, homes[0], DATA=data[0])
 
 
 def _meet_at_organizer(config: Path, port: int) -> None:
