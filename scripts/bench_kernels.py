@@ -13,8 +13,9 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from covey.prover.bn254 import table, vectors
+from covey.prover.bn254 import vectors
 from covey.prover.bn254.addition import BATCH, PRODUCTS_PER_ADDITION, Batch, add_pairs, new_batch
+from covey.prover.bn254.coded import add_weighed_rows
 from covey.prover.bn254.curve import GENERATOR
 from covey.prover.bn254.digits import window_count
 from covey.prover.bn254.field import (
@@ -31,7 +32,7 @@ from covey.prover.bn254.msm import addition_count, best_window
 from covey.prover.bn254.pairing import G2_GENERATOR, pairing_check
 from covey.prover.bn254.point_lanes import gather, keep, multiply
 from covey.prover.bn254.points import Points
-from covey.prover.bn254.product_sum import ProductSum
+from covey.prover.bn254.product_sum import ProductSum, folded
 from covey.prover.bn254.scaling import WINDOW_BITS, scale_each
 from covey.prover.bn254.threads import CORES, one_thread
 from covey.prover.kzg.check import check_powers
@@ -127,10 +128,10 @@ def _workloads(srs: Srs) -> list[tuple[str, Callable[[], object], int | None]]:
     """Each with its count of field products."""
     size, scalars, ratio = srs.size, random_vector(srs.size), random_scalar()
     codes = np.random.default_rng(0).integers(0, 256, (size // 256, 256), np.uint8)
-    entries = table.Table(scalars)
+    sums = vectors.zeros(len(codes))
 
     def first_round() -> object:
-        return ProductSum([entries], [0, 0, 0], [1, 2, 3], ratio).polynomial()
+        return ProductSum([scalars], [0, 0, 0], [1, 2, 3], ratio).polynomial()
 
     return [
         *(
@@ -138,8 +139,12 @@ def _workloads(srs: Srs) -> list[tuple[str, Callable[[], object], int | None]]:
             for name, job, additions in _curve_workloads(srs)
         ),
         ("a sumcheck's first cubic round", first_round, size // 2 * _PRODUCTS_PER_PAIR),
-        ("folding a table", lambda: entries.bind(ratio), size // 2),
-        ("weigh_rows", lambda: vectors.weigh_rows(codes, BYTES, scalars[:256]), size),
+        ("folding a table", lambda: folded(scalars, ratio), size // 2),
+        (
+            "weighing bytes",
+            lambda: add_weighed_rows(sums, codes, BYTES, scalars[:256]),
+            size,
+        ),
         ("value_at", lambda: vectors.value_at(scalars, ratio), size),
         ("quotient", lambda: vectors.quotient(scalars, ratio), size),
     ]

@@ -7,6 +7,7 @@ import numpy as np
 
 from covey.prover import domains
 from covey.prover.bn254 import vectors
+from covey.prover.bn254.coded import add_combined_rows
 from covey.prover.bn254.curve import GENERATOR, POINT_BYTES, negate
 from covey.prover.bn254.field import R, Vector, to_ints
 from covey.prover.bn254.msm import combine
@@ -46,4 +47,6 @@ def _challenge(circuit: Circuit, batch: Bytes, commitment: bytes) -> tuple[Vecto
             row[segment.offset : segment.offset + len(segment.codes)] = segment.codes
     seed = keccak(domains.BATCH_OPENING + keccak(cells.tobytes()) + keccak(commitment))
     weights = powers_of(int.from_bytes(seed) % R, columns.count)
-    return weights, vectors.combine_rows(cells, BYTES, weights), int.from_bytes(keccak(seed)) % R
+    combined = vectors.zeros(cells.shape[1])
+    add_combined_rows(combined, cells, BYTES, weights)
+    return weights, combined, int.from_bytes(keccak(seed)) % R

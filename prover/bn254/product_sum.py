@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from covey.prover.bn254.field import (
     FR_ONE,
     ZERO,
@@ -11,6 +13,7 @@ from covey.prover.bn254.field import (
     evaluate,
     fr_add,
     fr_mul,
+    is_zero,
     kernel,
     load,
     product,
@@ -21,15 +24,18 @@ from covey.prover.bn254.field import (
 )
 from covey.prover.bn254.lanes import Lanes, all_zero, broadcast
 from covey.prover.bn254.limbs import LANES
-from covey.prover.bn254.scalar_lanes import minus, plus, store_lanes, times
-from covey.prover.bn254.table import Table, entries
-from covey.prover.bn254.threads import in_parallel
-from covey.prover.bn254.vectors import GRAIN, empty
+from covey.prover.bn254.moments import Numbers, moments
+from covey.prover.bn254.scalar_lanes import load_lanes, minus, plus, store_lanes, times
+from covey.prover.bn254.table import CodedTable
+from covey.prover.bn254.threads import share_out
+from covey.prover.bn254.vectors import blend, empty, scaled
 from covey.prover.jit import subroutine
 
 Polynomial = list[int]  # coefficients, the constant first
 
 _HALF = pow(2, -1, R)
+# The rounds that run on moments, by the fewest cells for which they pay. The fifth saves memory.
+_EARLY_ROUNDS = {1 << 13: 3, 1 << 18: 4, 1 << 28: 5}
 
 
 def multiply(polynomial: Polynomial, constant: int, slope: int) -> Polynomial:
@@ -37,65 +43,157 @@ def multiply(polynomial: Polynomial, constant: int, slope: int) -> Polynomial:
     return [(same * constant + lower * slope) % R for same, lower in pairs]
 
 
+def folded(table: Vector, challenge: int) -> Vector:
+    """The table with its lowest variable bound. Entries past the end are zero."""
+    half = empty((len(table) + 1) // 2)
+    blend(table, table[1:], challenge, half, step=2)
+    return half
+
+
 class ProductSum:
-    """`sum(ratio^x * (prod(tables[slot][x] + shift) - prod(shift)))`, lowest bit of x first."""
+    """`sum(ratio^x * (prod(tables[slot][x] + shift) - prod(shift)))`, lowest bit of x first.
+
+    Long coded tables stay bytes for the first rounds, which run on their moments.
+    """
 
     def __init__(
-        self, tables: Sequence[Table], slots: Sequence[int], shifts: Sequence[int], ratio: int = 1
+        self,
+        tables: Sequence[Vector | CodedTable],
+        slots: Sequence[int],
+        shifts: Sequence[int],
+        ratio: int = 1,
     ) -> None:
-        self._tables, self._slots = tables, slots
+        self._tables, self._slots = list(tables), slots
         self._ratio, self._inverse_ratio = ratio, pow(ratio, -1, R)
         self._shifts = to_vector([*[*shifts, 0][:3], product(shifts)])
         self.bound_weight = 1  # the weight's factors for the variables that are bound
         self._unweighted: Polynomial = []
         self._claim: int | None = None
+        self._point: list[int] = []  # the challenges that coded tables have yet to be bound to
+        factors = [tables[slot] for slot in slots]
+        self._is_zero = any(
+            isinstance(factor, CodedTable) and not factor.parts and not shift
+            for factor, shift in zip(factors, shifts, strict=True)
+        )
+        self._moments = None if self._is_zero else _block_moments(factors, shifts, ratio)
+
+    @property
+    def work(self) -> int:
+        """About how many products it takes to bind the next variable, and to run the next round."""
+        if self._is_zero or (self._moments is not None and len(self._moments) > 2):
+            return 0
+        table = self._tables[0]
+        if isinstance(table, CodedTable):
+            return table.size // 4 + (table.size >> len(self._point)) * len(self._slots)
+        return len(table) * len(self._slots)
 
     def values(self, table: int) -> Vector:
         """A table's entries, once they are few."""
-        return self._tables[table].values
+        found = self._tables[table]
+        if isinstance(found, CodedTable):
+            found = self._tables[table] = found.bound(self._point)
+        return found
 
     def polynomial(self) -> Polynomial:
         """The sum over every variable but the next one."""
-        groups = -(-self._tables[0].size // (2 * LANES))
-        shares = in_parallel(self._sums, groups, GRAIN // (4 * LANES))
-        at_zero, at_one, at_minus_one, leading = map(sum, zip(*shares, strict=True))
-        if self._claim is not None:
-            at_one = (self._claim - at_zero) * self._inverse_ratio
-        if len(self._slots) == 2:
-            higher = [leading]
+        if self._is_zero:
+            self._unweighted = [0] * (len(self._slots) + 1)
+        elif self._moments is not None:
+            self._unweighted = _from_moments(self._moments, self._ratio)
         else:
-            higher = [(at_one + at_minus_one) * _HALF - at_zero, leading]
-        self._unweighted = [at_zero, at_one - at_zero - sum(higher), *higher]
+            self._unweighted = self._from_tables()
         return multiply(self._unweighted, self.bound_weight, self.bound_weight * (self._ratio - 1))
 
     def bind(self, challenge: int) -> None:
         self._claim = evaluate(self._unweighted, challenge)
         self.bound_weight = self.bound_weight * (1 + (self._ratio - 1) * challenge) % R
         self._ratio, self._inverse_ratio = self._ratio**2 % R, self._inverse_ratio**2 % R
-        self._tables = [table.bind(challenge) for table in self._tables]
+        self._point.append(challenge)
+        for number, table in enumerate(self._tables):
+            if not isinstance(table, CodedTable):
+                self._tables[number] = folded(table, challenge)
+        if self._moments is not None:
+            self._moments = _bound(self._moments, challenge) if len(self._moments) > 2 else None
 
-    def _sums(self, start: int, stop: int) -> list[int]:
-        """The sums at 0, 1 and -1, and of the leading coefficient, as far as they are needed."""
-        ratio, sums = self._ratio**2 % R, empty(4 * LANES)
-        a, b, c = (self._tables[self._slots[place]] for place in (0, 1, -1))
-        wanted = len(self._slots) == 3, self._claim is None
-        _sum_pairs((a, b, c), self._shifts, to_element(ratio), start, stop, wanted, sums)
-        weight = pow(ratio, LANES * start, R)
-        return [weight * found % R for found in to_ints(sums[::LANES])]
+    def _from_tables(self) -> Polynomial:
+        a, b, c = (self.values(self._slots[place]) for place in (0, 1, -1))
+        ratio, cubic = self._ratio**2 % R, len(self._slots) == 3
+        wanted = cubic, self._claim is None, ratio != 1
+
+        def job(start: int, stop: int) -> list[int]:
+            """The sums at 0, 1 and -1, and of the leading coefficient, where needed."""
+            sums = empty(4 * LANES)
+            _sum_pairs((a, b, c), self._shifts, to_element(ratio), start, stop, wanted, sums)
+            weight = pow(ratio, LANES * start, R)
+            return [weight * found % R for found in to_ints(sums[::LANES])]
+
+        shares = share_out(job, -(-len(a) // (2 * LANES)), len(a) * (4 if cubic else 2))
+        at_zero, at_one, at_minus_one, leading = map(sum, zip(*shares, strict=True))
+        if self._claim is not None:
+            at_one = (self._claim - at_zero) * self._inverse_ratio
+        higher = [(at_one + at_minus_one) * _HALF - at_zero, leading] if cubic else [leading]
+        return [at_zero, at_one - at_zero - sum(higher), *higher]
+
+
+def _block_moments(
+    factors: list[Vector | CodedTable], shifts: Sequence[int], ratio: int
+) -> Numbers | None:
+    """The weighted sums over blocks of the shifted factors, each at every place of a block.
+
+    None, unless the tables are long and coded, and all but the first are one table of plain bytes.
+    """
+    first, plain, squared = factors[0], factors[1], len(factors) == 3
+    if not (isinstance(first, CodedTable) and isinstance(plain, CodedTable)):
+        return None
+    rounds = [count for fewest, count in _EARLY_ROUNDS.items() if first.size >= fewest]
+    fits = first.parts and plain.parts and plain.is_plain and not first.is_wide
+    if not (rounds and fits and factors[-1] is plain):
+        return None
+    span = 1 << rounds[0 if squared else max(len(rounds) - len(plain.parts), 0)]
+    values = np.concatenate([scaled(part.values, part.weight) for part in first.parts])
+    ratio, ones = pow(ratio, span, R), shifts[0] != 0
+    found = moments(first.rows(), values, plain.rows(), span, ratio, squared=squared, ones=ones)
+    found[(-1,) * len(factors)] = 0
+    weights = [part.weight for part in plain.parts]
+    for axis, shift in enumerate(shifts):  # the axis at hand is the first, and then goes last
+        parts = enumerate(weights if axis else [1])
+        found = sum((by * found[at * span :][:span] for at, by in parts), shift * found[-1:])
+        found = np.moveaxis(found % R, 0, -1)
+    return found
+
+
+def _from_moments(block: Numbers, ratio: int) -> Polynomial:
+    """A round's polynomial, from the moments in which all factors lie in one pair of places."""
+    pairs = (block[(slice(at, at + 2),) * block.ndim] for at in range(0, len(block), 2))
+    corners = sum(pow(ratio, 2 * number, R) * pair for number, pair in enumerate(pairs))
+    polynomials = [[corner % R] for corner in np.ravel(corners)]
+    while len(polynomials) > 1:
+        ends = zip(polynomials[::2], polynomials[1::2], strict=True)
+        polynomials = [
+            [a + b for a, b in zip(multiply(low, 1, -1), [0, *high], strict=True)]
+            for low, high in ends
+        ]
+    return polynomials[0]
+
+
+def _bound(block: Numbers, challenge: int) -> Numbers:
+    for _ in range(block.ndim):
+        block = np.moveaxis((block[::2] + challenge * (block[1::2] - block[::2])) % R, 0, -1)
+    return block
 
 
 @kernel
 def _sum_pairs(
-    tables: tuple[Table, Table, Table],
+    tables: tuple[Vector, Vector, Vector],
     shifts: Vector,
     ratio: Element,
     start: int,
     stop: int,
-    wanted: tuple[bool, bool],
+    wanted: tuple[bool, bool, bool],
     sums: Vector,
 ) -> None:
     """Over groups of eight pairs, each pair weighing `ratio` times the last. Sum i is entry 8 i."""
-    (cubic, with_one), stride = wanted, FR_ONE
+    (cubic, with_one, weighs), stride = wanted, FR_ONE
     for _ in range(LANES):
         stride = fr_mul(stride, ratio)
     at_zero = at_one = at_minus_one = leading = broadcast(ZERO)
@@ -104,9 +202,14 @@ def _sum_pairs(
         a, da = _lines(tables[0], group)
         b, db = _lines(tables[1], group)
         c, dc = _lines(tables[2], group) if cubic else (b, db)
-        if not (_vanishes(a, da) and _vanishes(b, db) and _vanishes(c, dc)):
-            factor, all_weights = broadcast(weight), fr_add(all_weights, weight)
-            a, da = times(_shifted(a, load(shifts, 0)), factor), times(da, factor)
+        zeros = _vanishes(a, da), _vanishes(b, db), _vanishes(c, dc)
+        adds_nothing = zeros[0] and zeros[1] and zeros[2]
+        for place in range(2 + cubic):
+            adds_nothing |= zeros[place] and is_zero(load(shifts, place))
+        if not adds_nothing:
+            a, all_weights = _shifted(a, load(shifts, 0)), fr_add(all_weights, weight)
+            if weighs:
+                a, da = times(a, broadcast(weight)), times(da, broadcast(weight))
             b, c = _shifted(b, load(shifts, 1)), _shifted(c, load(shifts, 2))
             at_zero = _plus_product(at_zero, a, b, c, cubic)
             leading = _plus_product(leading, da, db, dc, cubic)
@@ -126,10 +229,10 @@ def _sum_pairs(
 
 
 @subroutine
-def _lines(table: Table, group: int) -> tuple[Lanes, Lanes]:
+def _lines(table: Vector, group: int) -> tuple[Lanes, Lanes]:
     """A group's pairs: their values at 0, and their slopes."""
-    first = entries(table, 2 * LANES * group, 2)
-    return first, minus(entries(table, 2 * LANES * group + 1, 2), first)
+    first = load_lanes(table, 2 * LANES * group, 2)
+    return first, minus(load_lanes(table, 2 * LANES * group + 1, 2), first)
 
 
 @subroutine

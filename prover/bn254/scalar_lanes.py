@@ -19,7 +19,6 @@ from covey.prover.bn254.limbs import CELL, ELEMENT_CELLS, LANES, Vectors
 from covey.prover.bn254.transpose import load_rows, store_rows
 
 _VECTOR = types.Array(types.uint64, 2, "C")
-_CODES = types.Array(types.uint8, 1, "C", readonly=True)
 _ROW = ir.VectorType(CELL, ELEMENT_CELLS)
 
 
@@ -38,24 +37,6 @@ def load_lanes(
 ) -> ir.Value:
     array = context.make_array(_VECTOR)(context, builder, vector)
     return _from_rows(builder, _addresses(builder, array, start, step, _zero(builder, _ROW)))
-
-
-@emitted(IN_LANES(_VECTOR, _CODES, types.intp, types.intp))
-def look_up(
-    context: Any,
-    builder: ir.IRBuilder,
-    values: ir.Value,
-    codes: ir.Value,
-    start: ir.Value,
-    step: ir.Value,
-) -> ir.Value:
-    """`values[codes[place]]`, with the code 0 past the end."""
-    data = context.make_array(_VECTOR)(context, builder, values).data
-    table = builder.bitcast(data, _ROW.as_pointer())
-    array = context.make_array(_CODES)(context, builder, codes)
-    cells = _addresses(builder, array, start, step, _zero(builder, ir.IntType(8)))
-    rows = [builder.gep(table, [builder.zext(builder.load(cell), WORD)]) for cell in cells]
-    return _from_rows(builder, rows)
 
 
 @emitted(types.none(_VECTOR, types.intp, types.intp, IN_LANES))

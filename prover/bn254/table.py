@@ -1,85 +1,72 @@
-"""A table that a sumcheck folds, lowest variable first. It holds scalars, or bytes for them."""
+"""A table that a sumcheck folds, lowest variable first, while it is still bytes."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from covey.prover.bn254.field import Vector, kernel, to_vector
-from covey.prover.bn254.lanes import Lanes
-from covey.prover.bn254.limbs import LANES
-from covey.prover.bn254.scalar_lanes import load_lanes, look_up, plus, store_lanes
-from covey.prover.bn254.threads import in_parallel
-from covey.prover.bn254.vectors import CODE_COUNT, GRAIN, Codes, blend, empty, is_wide, outer
-from covey.prover.jit import subroutine
+from covey.prover.bn254 import vectors
+from covey.prover.bn254.byte_sums import Codes
+from covey.prover.bn254.coded import add_coded, add_weighed_rows, is_wide
+from covey.prover.bn254.field import Vector
 
-# A coded table is written out once an entry is this many cells, which is 4 bytes a cell.
-_WIDEST_ENTRY = 8
-# A long one stays coded for some more rounds, down to half a byte a cell.
-_LONGEST_WRITTEN, _WIDEST_LONG_ENTRY = 1 << 22, 64
-_SHORTEST_CODED = 1 << 14
-_NO_CODES = np.empty((0, 0), np.uint8)
+_MOST_BITS_AT_ONCE = 8
 
 
-class Table(NamedTuple):
-    """Entries that are zero past the end. Without codes, they are the values themselves.
+class Part(NamedTuple):
+    """The vector `weight * values[codes]`."""
 
-    With codes, the table is a sum of coded vectors, one a row, and folds without a product for
-    each cell and without memory. Once j variables are bound, an entry is a sum over `width` = 2^j
-    cells of each row, and each of those cells has its own 256 values.
-    """
-
+    codes: Codes
     values: Vector
-    codes: Codes = _NO_CODES
-    width: int = 1
+    weight: int = 1
 
-    @classmethod
-    def coded(cls, parts: Sequence[tuple[Codes, Vector]]) -> "Table":
-        codes, values = zip(*parts, strict=True)
-        if is_wide(codes[0]):  # such a vector is never one part of several
-            ((places, scalars),) = parts
-            return cls(scalars[places])
-        return cls(
-            np.concatenate(values), np.stack(codes) if len(codes) > 1 else codes[0][None]
-        )._settled()
+
+class CodedTable:
+    """A sum of coded vectors of one length, which is zero past the end."""
+
+    def __init__(self, parts: Iterable[Part]) -> None:
+        parts = list(parts)
+        self.size = len(parts[0].codes)
+        self.parts = [part for part in parts if part.weight and _has_cells(part.codes)]
 
     @property
-    def size(self) -> int:
-        return -(-self.codes.shape[1] // self.width) if len(self.codes) else len(self.values)
+    def is_wide(self) -> bool:
+        return any(is_wide(part.codes) for part in self.parts)
 
-    def bind(self, challenge: int) -> "Table":
-        if len(self.codes):
-            values = outer(to_vector([1 - challenge, challenge]), self.values)
-            return Table(values, self.codes, 2 * self.width)._settled()
-        half = empty((self.size + 1) // 2)
-        blend(self.values, self.values[1:], challenge, half, step=2)
-        return Table(half)
+    @property
+    def is_plain(self) -> bool:
+        """Whether all of its codes stand for themselves."""
+        return all(part.values is vectors.BYTES for part in self.parts)
 
-    def _settled(self) -> "Table":
-        """Itself, or its scalars where those are now the cheaper form."""
-        widest = _WIDEST_LONG_ENTRY if self.size > _LONGEST_WRITTEN else _WIDEST_ENTRY
-        if self.width < widest and self.size >= _SHORTEST_CODED:
-            return self
-        scalars = empty(self.size)
-        in_parallel(partial(_write_out, self, scalars), self.size, 2 * GRAIN // self.width)
-        return Table(scalars)
+    def rows(self) -> Codes:
+        """The parts' codes as a matrix."""
+        rows = [part.codes for part in self.parts]
+        return np.stack(rows) if len(rows) > 1 else rows[0][None]
+
+    def bound(self, point: Sequence[int]) -> Vector:
+        """Its scalars, with the lowest variables at this point."""
+        pairs = [(1 - coordinate, coordinate) for coordinate in point]
+        table = self._weighed(pairs[:_MOST_BITS_AT_ONCE])
+        if higher := pairs[_MOST_BITS_AT_ONCE:]:
+            length = min(1 << len(higher), len(table))
+            table = vectors.resized(table, len(table), len(table) + -len(table) % length)
+            table = vectors.contract(table, length, [vectors.tensor_product(higher, length)])
+        return table
+
+    def _weighed(self, pairs: list[tuple[int, int]]) -> Vector:
+        width = 1 << len(pairs)
+        total, weights = vectors.zeros(-(-self.size // width)), vectors.tensor_product(pairs, width)
+        whole = self.size - self.size % width
+        for codes, values, weight in self.parts:
+            if width == 1:
+                add_coded(total, codes, vectors.scaled(values, weight))
+                continue
+            own = vectors.scaled(weights, weight)
+            for start, rows in (0, codes[:whole].reshape(-1, width)), (whole, codes[None, whole:]):
+                if rows.size:
+                    add_weighed_rows(total[start // width :], rows, values, own[: rows.shape[1]])
+        return total
 
 
-@subroutine
-def entries(table: Table, start: int, step: int) -> Lanes:
-    values, codes, width = table
-    if len(codes) == 0:
-        return load_lanes(values, start, step)
-    total = look_up(values, codes[0], start * width, step * width)
-    for number in range(1, width * len(codes)):
-        place, row = divmod(number, len(codes))
-        own = values[number * CODE_COUNT :]
-        total = plus(total, look_up(own, codes[row], start * width + place, step * width))
-    return total
-
-
-@kernel
-def _write_out(table: Table, scalars: Vector, start: int, stop: int) -> None:
-    for at in range(start, stop, LANES):
-        store_lanes(scalars[:stop], at, 1, entries(table, at, 1))
+def _has_cells(codes: Codes) -> bool:
+    return bool(codes[:4096].any() or codes.max())  # most show it at once

@@ -3,10 +3,11 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
+from math import isqrt
 from typing import TypeVar, cast
 
 import numba
@@ -16,6 +17,10 @@ Result = TypeVar("Result")
 
 # The cores that this process may use, unless the variable NUMBA_NUM_THREADS says otherwise.
 CORES: int = numba.config.NUMBA_NUM_THREADS
+
+# Work is counted in field products. To hand a job to a thread takes as long as so many.
+_HANDING_OVER = 1 << 13
+_JOBS_A_CORE = 4  # so that no core is left alone with a slow one
 
 _thread = threading.local()
 
@@ -84,9 +89,45 @@ def side_by_side(first: Callable[[], Item], second: Callable[[], Result]) -> tup
 
 def in_parallel(job: Callable[[int, int], Result], count: int, grain: int = 1) -> list[Result]:
     """`job(start, stop)` over slices of range(count), in order: one a core, or one per `grain`."""
-    slices = min(available_cores(), -(-count // grain))
+    return _in_slices(job, count, min(available_cores(), -(-count // grain)))
+
+
+def share_out(job: Callable[[int, int], Result], count: int, work: int) -> list[Result]:
+    """`job(start, stop)` over slices of range(count), in order, on the cores that `work` is worth.
+
+    Jobs are handed over one by one, so n of them take `n * handing over + work / n`.
+    """
+    cores, slices = available_cores(), min(isqrt(work // _HANDING_OVER), count)
+    if slices > cores:
+        slices = cores * min(slices // cores, _JOBS_A_CORE) if cores > 1 else 1
+    return _in_slices(job, count, slices)
+
+
+def _in_slices(job: Callable[[int, int], Result], count: int, slices: int) -> list[Result]:
     if slices <= 1:
         return [job(0, count)]
     return map_parallel(
         lambda index: job(count * index // slices, count * (index + 1) // slices), range(slices)
     )
+
+
+def map_by_work(
+    job: Callable[[Item], Result], items: Sequence[Item], work: Callable[[Item], int]
+) -> list[Result]:
+    """`job(item)` for items of very different sizes, in order.
+
+    The largest run in turn, each with all cores. The others are shared out, and all those that are
+    too small to hand over stay together.
+    """
+    sizes, results = list(map(work, items)), dict[int, Result]()
+    most = max(sum(sizes) // (_JOBS_A_CORE * available_cores()), _JOBS_A_CORE * _HANDING_OVER)
+    order = sorted(range(len(items)), key=lambda index: -sizes[index])
+
+    def run(indices: list[int]) -> None:
+        results.update((index, job(items[index])) for index in indices)
+
+    run([index for index in order if sizes[index] > most])
+    small = [index for index in order if sizes[index] < _HANDING_OVER]
+    middling = ([index] for index in order if _HANDING_OVER <= sizes[index] <= most)
+    map_parallel(run, filter(None, [small, *middling]))
+    return [results[index] for index in range(len(items))]

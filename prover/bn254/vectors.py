@@ -1,15 +1,10 @@
-"""Arithmetic on vectors of scalars, and on vectors of bytes that stand for scalars.
-
-A coded vector is bytes with a table of 256 values. The byte 0 always stands for zero. A vector
-of many different scalars has wide codes instead, which are places in a table of any length.
-"""
+"""Arithmetic on vectors of scalars."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.bn254.byte_sums import MOST_TERMS, combine_byte_rows, weigh_byte_rows
 from covey.prover.bn254.field import (
     FR_ONE,
     ZERO,
@@ -31,18 +26,13 @@ from covey.prover.bn254.field import (
 )
 from covey.prover.bn254.lanes import all_zero, broadcast
 from covey.prover.bn254.limbs import LANES
-from covey.prover.bn254.scalar_lanes import load_lanes, look_up, minus, plus, store_lanes, times
-from covey.prover.bn254.threads import in_parallel
+from covey.prover.bn254.scalar_lanes import load_lanes, minus, plus, store_lanes, times
+from covey.prover.bn254.threads import share_out
 
-Codes = NDArray[np.uint8]
 Places = NDArray[np.int64]
 
-CODE_COUNT = 256
-BYTES = to_vector(range(CODE_COUNT))  # the values of codes that stand for themselves
+BYTES = to_vector(range(256))  # the values of codes that stand for themselves
 GRAIN = 1 << 14  # products: less work than this is not worth another thread
-_FEWEST_BYTES = 16  # in a sum that is worth its reduction
-_BYTES_A_PRODUCT = 8  # what so many bytes cost in such a sum
-_TERMS_AT_ONCE = 32  # rows of a coded matrix that stay in the cache together
 
 
 def empty(length: int) -> Vector:
@@ -64,7 +54,7 @@ def summed(add: Callable[[Vector, int], None], length: int) -> Vector:
         total[start:stop] = 0
         add(total[start:stop], start)
 
-    in_parallel(job, length, GRAIN)
+    share_out(job, length, 2 * length)
     return total
 
 
@@ -72,10 +62,6 @@ def from_bytes(data: bytes) -> Vector | None:
     """The reverse of a vector's `tobytes`, or None if a scalar is not below the modulus."""
     vector = np.frombuffer(bytearray(data), np.uint64).reshape(-1, 4)
     return vector if is_reduced(vector).all() else None
-
-
-def is_wide(codes: Codes) -> bool:
-    return codes.itemsize > 1
 
 
 def resized(table: Vector, length: int, new_length: int, inner: int = 1) -> Vector:
@@ -102,9 +88,20 @@ def tensor_product(pairs: Sequence[Pair], size: int) -> Vector:
 
 
 def outer(high: Vector, low: Vector) -> Vector:
-    result = zeros(len(high) * len(low))
-    add_outer(result, high, low)
+    result = empty(len(high) * len(low))
+
+    def job(start: int, stop: int) -> None:
+        own = result[start * len(low) : stop * len(low)]
+        own.fill(0)
+        add_outer(own, high[start:stop], low)
+
+    share_out(job, len(high), len(result))
     return result
+
+
+def add_outer(total: Vector, high: Vector, low: Vector, start: int = 0) -> None:
+    """Add `high[i] * low[j]` to entry `start + i * len(low) + j`, if there is one."""
+    _add_outer(total, high, low, start)
 
 
 def scaled(vector: Vector, factor: int) -> Vector:
@@ -135,16 +132,16 @@ def blend(left: Vector, right: Vector, share: int, result: Vector, step: int = 1
     def job(start: int, stop: int) -> None:
         _blend(left[start * step :], right[start * step :], step, element, result[start:stop])
 
-    in_parallel(job, len(result), GRAIN)
+    share_out(job, len(result), len(result))
 
 
 def contract(table: Vector, length: int, weights: Sequence[Vector], inner: int = 1) -> Vector:
     """Replace the middle axis of [outer, length, inner] scalars by its sums with these weights."""
-    blocks = table.reshape(-1, length, inner, 4)
-    sums = np.zeros((len(weights), len(blocks), inner, 4), np.uint64)
+    table, blocks = np.ascontiguousarray(table), len(table) // (length * inner)
+    sums = np.empty((len(weights), blocks * inner, 4), np.uint64)
     for result, row in zip(sums, weights, strict=True):
-        _contract(blocks, row, result)
-    return np.ascontiguousarray(sums.swapaxes(0, 1)).reshape(-1, 4)
+        _contract(table, length, inner, row, result)
+    return np.ascontiguousarray(sums.reshape(-1, blocks, inner * 4).swapaxes(0, 1)).reshape(-1, 4)
 
 
 def add_mirrored(total: Vector, vector: Vector, up: int, down: int, factor: int) -> None:
@@ -152,62 +149,8 @@ def add_mirrored(total: Vector, vector: Vector, up: int, down: int, factor: int)
     _add_mirrored(total, vector, up, down, to_element(factor))
 
 
-def weigh_rows(codes: Codes, values: Vector, weights: Vector) -> Vector:
-    """For each row of a coded matrix, its inner product with the weights."""
-    if is_wide(codes):
-        return contract(values[codes.ravel()], codes.shape[1], [weights])
-    result, width = zeros(len(codes)), codes.shape[1]
-
-    def job(start: int, stop: int) -> None:
-        _add_weighted(result[start:stop], codes[start:stop].ravel(), width, values, weights, 1)
-
-    def bytes_job(start: int, stop: int) -> None:
-        weigh_byte_rows(
-            np.ascontiguousarray(codes[start:stop]), weights[:width], result[start:stop]
-        )
-
-    if _sums_bytes(values, len(weights)):
-        in_parallel(bytes_job, len(codes), 1 + _BYTES_A_PRODUCT * GRAIN // width)
-    else:
-        in_parallel(job, len(codes), LANES + GRAIN // width)
-    return result
-
-
-def combine_rows(codes: Codes, values: Vector, weights: Vector) -> Vector:
-    """The sum of a coded matrix's rows, each times its weight."""
-    width = codes.shape[1]
-    if is_wide(codes):
-        return contract(values[codes.ravel()], len(codes), [weights], width)
-
-    def job(start: int, stop: int) -> Vector:
-        result, rows = zeros(width), np.ascontiguousarray(codes[start:stop])
-        if sums_bytes:
-            combine_byte_rows(rows, weights[start:stop], result)
-        else:
-            _add_weighted(result, rows.ravel(), 1, values, weights[start:stop], width)
-        return result
-
-    sums_bytes = _sums_bytes(values, len(codes))
-    grain = _BYTES_A_PRODUCT * GRAIN if sums_bytes else GRAIN
-    total, *others = in_parallel(job, len(codes), 1 + grain // width)
-    for other in others:
-        add_scaled(total, other, 1)
-    return total
-
-
-def _sums_bytes(values: Vector, terms: int) -> bool:
-    return values is BYTES and _FEWEST_BYTES <= terms <= MOST_TERMS
-
-
-def count_codes(codes: Codes) -> list[int]:
-    counts = np.zeros(CODE_COUNT, np.int64)
-    _count_codes(codes, counts)
-    return list(counts.tolist())
-
-
 @kernel
-def add_outer(total: Vector, high: Vector, low: Vector) -> None:
-    """Add `high[i] * low[j]` to entry `i * len(low) + j`."""
+def _add_outer(total: Vector, high: Vector, low: Vector, start: int) -> None:
     # The lanes run along `low`, unless it would leave most of them empty.
     factors, along, apart, step = high, low, len(low), 1
     if len(low) < min(len(high), LANES):
@@ -216,14 +159,10 @@ def add_outer(total: Vector, high: Vector, low: Vector) -> None:
         if not is_zero(load(factors, place)):
             factor = broadcast(load(factors, place))
             for at in range(0, len(along), LANES):
-                first, share = place * apart + at * step, times(load_lanes(along, at, 1), factor)
-                store_lanes(total, first, step, plus(load_lanes(total, first, step), share))
-
-
-@kernel
-def add_coded(total: Vector, codes: Codes, values: Vector) -> None:
-    for at in range(len(codes)):
-        store(total, at, fr_add(load(total, at), load(values, codes[at])))
+                first, found = start + place * apart + at * step, load_lanes(along, at, 1)
+                if not all_zero(found):
+                    share = times(found, factor)
+                    store_lanes(total, first, step, plus(load_lanes(total, first, step), share))
 
 
 @kernel
@@ -276,32 +215,22 @@ def _blend(left: Vector, right: Vector, step: int, share: Element, result: Vecto
     factor = broadcast(share)
     for at in range(0, len(result), LANES):
         start, end = load_lanes(left, at * step, step), load_lanes(right, at * step, step)
-        store_lanes(result, at, 1, plus(start, times(minus(end, start), factor)))
+        slope = minus(end, start)
+        store_lanes(result, at, 1, start if all_zero(slope) else plus(start, times(slope, factor)))
 
 
 @kernel
-def _contract(table: Vector, weights: Vector, result: Vector) -> None:
-    for block in range(len(table)):
-        for place in range(min(len(weights), table.shape[1])):
-            add_outer(result[block], weights[place : place + 1], table[block, place])
-
-
-@kernel
-def _add_weighted(
-    total: Vector, codes: Codes, apart: int, values: Vector, weights: Vector, step: int
-) -> None:
-    """Add `weights[i] * values[codes[j * apart + i * step]]` to entry j, for all i."""
-    for first in range(0, len(weights), _TERMS_AT_ONCE):
-        for at in range(0, len(total), LANES):
-            found = load_lanes(total, at, 1)
-            for term in range(first, min(first + _TERMS_AT_ONCE, len(weights))):
-                cells = look_up(values, codes, at * apart + term * step, apart)
-                if not all_zero(cells):
-                    found = plus(found, times(cells, broadcast(load(weights, term))))
-            store_lanes(total, at, 1, found)
-
-
-@kernel
-def _count_codes(codes: Codes, counts: NDArray[np.int64]) -> None:
-    for code in codes:
-        counts[code] += 1
+def _contract(table: Vector, length: int, inner: int, weights: Vector, result: Vector) -> None:
+    # The lanes run along the inner axis, unless it would leave most of them empty.
+    blocks, (apart, step) = len(result) // inner, (LANES, 1) if inner < LANES else (1, LANES)
+    for block in range(0, blocks, apart):
+        own = result if inner < LANES else result[: (block + 1) * inner]
+        across = inner if inner < LANES else 1
+        for at in range(0, inner, step):
+            found = broadcast(ZERO)
+            for place in range(min(len(weights), length)):
+                if not is_zero(load(weights, place)):
+                    first = (block * length + place) * inner + at
+                    cells = load_lanes(table, first, length * inner if inner < LANES else 1)
+                    found = plus(found, times(cells, broadcast(load(weights, place))))
+            store_lanes(own, block * inner + at, across, found)

@@ -4,40 +4,60 @@ The weights are never written out. Each reading's are an outer product, so the r
 run on one short pair of tables for each reading, and the rest on one scalar for each row.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial, reduce
-from itertools import product
 
 import numpy as np
 
 from covey.prover.bn254 import vectors
+from covey.prover.bn254.coded import BYTES_A_PRODUCT, add_combined_rows, add_weighed_rows
 from covey.prover.bn254.field import Vector, to_ints, to_vector
 from covey.prover.bn254.product_sum import ProductSum
-from covey.prover.bn254.table import Table
-from covey.prover.bn254.threads import map_parallel
+from covey.prover.bn254.threads import map_by_work
 from covey.prover.circuit.circuit import LINEAR_DEGREE, ROW, ROW_BITS, Axis, Constraints
 from covey.prover.constraints.layout import round_up
 from covey.prover.proof.claims import Challenges, count_weights, eq_pairs, reading_claims
 from covey.prover.proof.factors import axis_vector
-from covey.prover.proof.memory import Memory
+from covey.prover.proof.memory import Memory, Piece
 from covey.prover.proof.transcript import ProofWriter
 
-_SMALL_BLOCK = 1 << 16
 _ONE = to_vector([1])
 
 
 @dataclass(frozen=True, eq=False)
 class _WeightedCells:
-    """The cells from `address` on weigh `outer(high, low)`, where `low` is whole rows."""
+    """The cells from each address on weigh its scale times `outer(high, low)`.
 
-    address: int
+    `low` is whole rows.
+    """
+
+    scales: dict[int, int]
     high: Vector
     low: Vector
 
+    @property
+    def work(self) -> int:
+        return len(self.scales) * len(self.low) * (1 + len(self.high) // BYTES_A_PRODUCT)
+
     def combined(self, memory: Memory) -> Vector:
-        codes, values = memory.read(self.address, len(self.high) * len(self.low))
-        return vectors.combine_rows(codes.reshape(len(self.high), -1), values, self.high)
+        """The cells with all of their weights but `low`."""
+        total = vectors.zeros(len(self.low))
+        for address, scale in self.scales.items():
+            codes, values = memory.read(address, len(self.high) * len(self.low))
+            found = vectors.zeros(len(self.low))
+            add_combined_rows(found, codes.reshape(len(self.high), -1), values, self.high)
+            vectors.add_scaled(total, found, scale)
+        return total
+
+    def add_row_weights(self, total: Vector, start: int, low: Vector) -> None:
+        """Add the weights of the rows from `start` on, once `low` has one entry for each row."""
+        for address, scale in self.scales.items():
+            first, step = address // ROW - start, len(low)
+            skipped, reached = max(-first // step, 0), max(-((first - len(total)) // step), 0)
+            if len(high := self.high[skipped:reached]):
+                vectors.add_outer(total, high, vectors.scaled(low, scale), first + skipped * step)
 
 
 def prove_cells(
@@ -50,7 +70,7 @@ def prove_cells(
     """Send the rounds, record the point, and return the weights' value there."""
 
     def run_rounds(weights: Vector, cells: Vector, rounds: int) -> Vector:
-        product_sum = ProductSum([Table(weights), Table(cells)], [0, 1], [0, 0])
+        product_sum = ProductSum([weights, cells], [0, 1], [0, 0])
         for _ in range(rounds):
             challenge = transcript.send_round(product_sum.polynomial()[: LINEAR_DEGREE + 1], pads)
             challenges.cell_point.append(challenge)
@@ -58,49 +78,55 @@ def prove_cells(
         return product_sum.values(0)
 
     blocks = list(_blocks(circuit, challenges))
+    combined = map_by_work(lambda block: block.combined(memory), blocks, lambda block: block.work)
     lows = np.concatenate([block.low for block in blocks])
-    lows = run_rounds(lows, np.concatenate(_combined(blocks, memory)), ROW_BITS)
+    lows = run_rounds(lows, np.concatenate(combined), ROW_BITS)
+    ends = np.cumsum([len(block.low) // ROW for block in blocks])
+
+    def add_weights(total: Vector, start: int) -> None:
+        for block, low in zip(blocks, np.split(lows, ends[:-1]), strict=True):
+            block.add_row_weights(total, start, low)
 
     rows = max(piece.end for piece in memory.pieces) // ROW
-    weights, cells, start = vectors.zeros(rows), vectors.zeros(rows), 0
-    for block in blocks:
-        stop = start + len(block.low) // ROW
-        vectors.add_outer(weights[block.address // ROW :], block.high, lows[start:stop])
-        start = stop
+    weights, cells = vectors.summed(add_weights, rows), vectors.summed(lambda *_: None, rows)
     within_row = vectors.tensor_product(eq_pairs(challenges.cell_point), ROW)
-    for piece in memory.pieces:
-        folded = vectors.weigh_rows(piece.codes.reshape(-1, ROW), piece.values, within_row)
-        cells[piece.address // ROW : piece.end // ROW] = folded
+
+    def add_cells(piece: Piece) -> None:
+        own = cells[piece.address // ROW : piece.end // ROW]
+        add_weighed_rows(own, piece.codes.reshape(-1, ROW), piece.values, within_row)
+
+    pieces = [piece for piece in memory.pieces if len(piece.codes)]
+    map_by_work(add_cells, pieces, lambda piece: len(piece.codes) // BYTES_A_PRODUCT)
     return to_ints(run_rounds(weights, cells, circuit.layout.address_bits - ROW_BITS)[0])[0]
 
 
-def _combined(blocks: list[_WeightedCells], memory: Memory) -> list[Vector]:
-    """Combine each block's rows. A large block is split over the cores, small ones shared out."""
-    small = [block for block in blocks if len(block.high) * len(block.low) <= _SMALL_BLOCK]
-    done = dict(zip(small, map_parallel(lambda block: block.combined(memory), small), strict=True))
-    return [done[block] if block in done else block.combined(memory) for block in blocks]
-
-
 def _blocks(circuit: Constraints, challenges: Challenges) -> Iterator[_WeightedCells]:
-    vector_of = cache(partial(axis_vector, challenges=challenges))
+    """The weights of all cells. Readings that have the same axes share a block."""
+    alike: dict[tuple[tuple[Axis, ...], int], Counter[int]] = defaultdict(Counter)
     for weight, reading in reading_claims(circuit, challenges):
-        first, *rest = reading.axes
+        for address, by in reading.parts:
+            alike[reading.axes, address % ROW][address - address % ROW] += weight * by
+    vector_of = cache(partial(axis_vector, challenges=challenges))
+
+    @cache
+    def outer_products(axes: tuple[Axis, ...]) -> list[tuple[int, Vector, Vector]]:
+        first, *rest = axes
         padded = [_padded(vector_of(axis), axis) for axis in rest]
         if first.is_direct and first.cells.start < ROW_BITS:
-            outer_products = _cut_at_rows(first, padded, challenges)
-        else:
-            # The axes that lie wholly above a row go into `high`.
-            above = sum(axis.cells.start >= ROW_BITS for axis in reading.axes)
-            axes = [vector_of(first), *padded]
-            outer_products = [(0, _outer(axes[:above]), _outer(axes[above:]))]
-        for (offset, high, low), (address, by) in product(outer_products, reading.parts):
-            before = address % ROW
+            return _cut_at_rows(first, padded, challenges)
+        # The axes that lie wholly above a row go into `high`.
+        above = sum(axis.cells.start >= ROW_BITS for axis in axes)
+        found = [vector_of(first), *padded]
+        return [(0, _outer(found[:above]), _outer(found[above:]))]
+
+    for (axes, before), scales in alike.items():
+        for offset, high, low in outer_products(axes):
             rows = vectors.zeros(round_up(before + len(low), ROW))
             rows[before : before + len(low)] = low
-            yield _WeightedCells(address + offset - before, vectors.scaled(high, weight * by), rows)
+            yield _WeightedCells({at + offset: by for at, by in scales.items()}, high, rows)
     for table_sum in circuit.table_sums:
         weights = to_vector(count_weights(circuit, table_sum, challenges))
-        yield _WeightedCells(table_sum.counts, _ONE, weights)
+        yield _WeightedCells({table_sum.counts: 1}, _ONE, weights)
 
 
 def _cut_at_rows(

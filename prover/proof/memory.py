@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from covey.prover.bn254 import vectors
+from covey.prover.bn254.coded import add_coded, add_combined_rows, is_wide
 from covey.prover.bn254.curve import Point
-from covey.prover.bn254.field import Vector
+from covey.prover.bn254.field import Vector, to_vector
 from covey.prover.bn254.threads import map_parallel
-from covey.prover.bn254.vectors import is_wide
 from covey.prover.circuit.circuit import Columns
 from covey.prover.constraints.builder import Bytes
 from covey.prover.kzg.commit import BYTES, Buckets, bucket_sums, commit_coded
@@ -17,6 +18,8 @@ from covey.prover.kzg.srs import Srs
 # glibc hands freed blocks back to the system, and fetching them again took a tenth of a proof.
 # Once a block this large has been freed, it keeps those that are smaller. No page is touched.
 np.empty(30 << 20, np.uint8)
+
+_MANY_COLUMNS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +82,33 @@ class Memory:
             if low < high:
                 codes = piece.codes[low - piece.address : high - piece.address]
                 yield Segment(piece, low - piece.address, low - first, codes)
+
+    def combined(self, shares: dict[int, int]) -> Vector:
+        """The sum of the columns with these numbers, each times its share."""
+        power, left = self.column_power, dict(shares)
+        matrices = []  # of whole columns, which are far cheaper to combine together
+        for piece in self.pieces:
+            first, count = piece.address >> power, len(piece.codes) >> power
+            if piece.address == first << power and count >= _MANY_COLUMNS:
+                weights = to_vector(left.pop(number) for number in range(first, first + count))
+                columns = piece.codes[: count << power].reshape(count, -1)
+                matrices.append((columns, piece.values, weights))
+        segments = [
+            (segment, vectors.scaled(segment.piece.values, share))
+            for number, share in left.items()
+            for segment in self.segments(number)
+        ]
+
+        def add_segments(total: Vector, start: int) -> None:
+            for segment, values in segments:
+                low, high = max(start, segment.offset), max(start + len(total), segment.offset)
+                codes = segment.codes[low - segment.offset : high - segment.offset]
+                add_coded(total[low - start :], codes, values)
+
+        total = vectors.summed(add_segments, 1 << power)
+        for matrix in matrices:
+            add_combined_rows(total, *matrix)
+        return total
 
     def commit(self, srs: Srs, columns: Columns, blinders: list[int]) -> list[Point]:
         def commit_column(job: tuple[int, int]) -> Point:

@@ -1,10 +1,13 @@
 """The first sumcheck: from every product in every relation to one masked value for each factor."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice, zip_longest
 
+from covey.prover.bn254.coded import BYTES_A_PRODUCT
 from covey.prover.bn254.field import R, product, to_ints
 from covey.prover.bn254.product_sum import Polynomial, ProductSum, multiply
+from covey.prover.bn254.threads import map_by_work
 from covey.prover.circuit.circuit import PRODUCT_DEGREE, Constraints, Product
 from covey.prover.proof.claims import Challenges
 from covey.prover.proof.factors import contracted_table, pointwise_table
@@ -24,25 +27,24 @@ class _ProductTerm:
         self._weight = challenges.of_relation(term.relation) * challenges.scalar(term.coefficient)
         self._variables = circuit.factors[term.factors[0]].variables
         readings = [circuit.factors[number].reading for number in self._factors]
-        tables = [
-            pointwise_table(memory, found)
-            if term.pointwise
-            else contracted_table(memory, found, challenges, self._variables)
-            for found in readings
-        ]
         slots = [self._factors.index(number) for number in term.factors]
-        self._sum = (
-            WeightedSum(tables, slots, _ratios(term, self._variables, challenges))
-            if term.weights
-            else ProductSum(tables, slots, self._shifts, challenges.rho if term.pointwise else 1)
-        )
+        self._sum: ProductSum | WeightedSum
+        if term.pointwise:
+            coded = [pointwise_table(memory, found) for found in readings]
+            self._sum = ProductSum(coded, slots, self._shifts, challenges.rho)
+        else:
+            tables = [contracted_table(memory, at, challenges, self._variables) for at in readings]
+            self._sum = (
+                WeightedSum(tables, slots, _ratios(term, self._variables, challenges))
+                if term.weights
+                else ProductSum(tables, slots, self._shifts)
+            )
         self.values: dict[int, int] = {}
-        self._settle()
+        self.polynomial = self._next_round()
 
-    def polynomial(self) -> Polynomial:
-        if self._variables:
-            return [self._weight * coefficient for coefficient in self._sum.polynomial()]
-        return self.towards(dict.fromkeys(self._factors, 0))
+    @property
+    def work(self) -> int:
+        return self._sum.work if self._variables else 0
 
     def towards(self, targets: dict[int, int]) -> Polynomial:
         """The term while each factor goes in a line from its value to its target."""
@@ -57,15 +59,25 @@ class _ProductTerm:
         if self._variables:
             self._sum.bind(challenge)
             self._variables -= 1
-            self._settle()
         else:
             self.values = {at: value * (1 - challenge) % R for at, value in self.values.items()}
+        self.polynomial = self._next_round()
 
-    def _settle(self) -> None:
-        if not self._variables:
+    def _next_round(self) -> Polynomial:
+        if self._variables:
+            return [self._weight * coefficient for coefficient in self._sum.polynomial()]
+        if not self.values:
             values = [to_ints(self._sum.values(at)[0])[0] for at in range(len(self._factors))]
             self.values = dict(zip(self._factors, values, strict=True))
             self._weight = self._weight * self._sum.bound_weight % R
+        return self.towards(dict.fromkeys(self._factors, 0))
+
+
+def _first_work(circuit: Constraints, term: Product) -> int:
+    """About how many products it takes to make a term's tables, and to run its first round."""
+    factors = [circuit.factors[number] for number in term.factors]
+    cells = sum(len(factor.reading.parts) << factor.reading.bits for factor in factors)
+    return cells // BYTES_A_PRODUCT + (1 << factors[0].variables)
 
 
 def _ratios(term: Product, variables: int, challenges: Challenges) -> list[int]:
@@ -85,7 +97,11 @@ def prove_products(
     pads: Iterator[int],
 ) -> None:
     """Send the products' total, the rounds and the factors' values, and record the point."""
-    terms = [_ProductTerm(circuit, term, memory, challenges) for term in circuit.products]
+    terms = map_by_work(
+        lambda term: _ProductTerm(circuit, term, memory, challenges),
+        circuit.products,
+        partial(_first_work, circuit),
+    )
     total_pad = next(pads)
     round_pads = iter(list(islice(pads, PRODUCT_DEGREE * (circuit.variables + 1))))
     masks = dict(enumerate(islice(pads, len(circuit.factors))))
@@ -96,10 +112,9 @@ def prove_products(
         return transcript.send_round(polynomial, round_pads)
 
     for _ in range(circuit.variables):
-        challenge = send(_add([term.polynomial() for term in terms]))
+        challenge = send(_add([term.polynomial for term in terms]))
         challenges.product_point.append(challenge)
-        for term in terms:
-            term.bind(challenge)
+        map_by_work(partial(_ProductTerm.bind, challenge=challenge), terms, lambda term: term.work)
 
     # One more variable, where each factor is its mask at 1 and the products count only at 0.
     t = challenges.t = send(_add([multiply(term.towards(masks), 1, -1) for term in terms]))

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from covey.prover import domains
-from covey.prover.bn254 import vectors
-from covey.prover.bn254.field import R, Vector, random_scalar, random_vector, to_ints, to_vector
+from covey.prover.bn254.field import R, random_scalar, random_vector, to_ints
 from covey.prover.circuit.circuit import SPARE_PADS_BEFORE, Circuit, Constraints
 from covey.prover.circuit.compile import compile_range
 from covey.prover.circuit.encoding import encode_circuit
@@ -34,8 +33,6 @@ from covey.prover.proof.product_check import prove_products
 from covey.prover.proof.statement import Statement
 from covey.prover.proof.transcript import ProofWriter, keccak
 from covey.prover.tallies.scorecard import Scorecard
-
-_MANY_COLUMNS = 32
 
 
 def prove(
@@ -173,29 +170,5 @@ def _combine_columns(
     power = circuit.column_power
     numbers = circuit.layout.columns
     shares = {number: challenges.selector(number << power, power) for number in numbers}
-    # Whole columns of plain bytes are one matrix, which is far cheaper to combine.
-    total, left = vectors.zeros(1 << power), dict(shares)
-    for piece in memory.pieces:
-        first, count = piece.address >> power, len(piece.codes) >> power
-        if (
-            piece.values is vectors.BYTES
-            and piece.address == first << power
-            and count >= _MANY_COLUMNS
-        ):
-            weights = to_vector(left.pop(number) for number in range(first, first + count))
-            columns = piece.codes[: count << power].reshape(count, -1)
-            vectors.add_scaled(total, vectors.combine_rows(columns, piece.values, weights), 1)
-    segments = [
-        (segment, vectors.scaled(segment.piece.values, share))
-        for number, share in left.items()
-        for segment in memory.segments(number)
-    ]
-
-    def add_columns(total: Vector, start: int) -> None:
-        for segment, values in segments:
-            low, high = max(start, segment.offset), max(start + len(total), segment.offset)
-            codes = segment.codes[low - segment.offset : high - segment.offset]
-            vectors.add_coded(total[low - start :], codes, values)
-
-    vectors.add_scaled(total, vectors.summed(add_columns, 1 << power), 1)
+    total = memory.combined(shares)
     return Committed(total, sum(shares[number] * found for number, found in blinders.items()) % R)

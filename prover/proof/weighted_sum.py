@@ -6,8 +6,7 @@ import numpy as np
 
 from covey.prover.bn254 import vectors
 from covey.prover.bn254.field import R, Vector
-from covey.prover.bn254.product_sum import Polynomial, ProductSum, multiply
-from covey.prover.bn254.table import Table
+from covey.prover.bn254.product_sum import Polynomial, ProductSum, folded, multiply
 
 
 class WeightedSum:
@@ -17,17 +16,22 @@ class WeightedSum:
     """
 
     def __init__(
-        self, tables: Sequence[Table], slots: Sequence[int], ratios: Sequence[int]
+        self, tables: Sequence[Vector], slots: Sequence[int], ratios: Sequence[int]
     ) -> None:
         self._tables, self._ratios = list(tables), list(ratios)
         self._slots = [len(tables), *slots[1:]]
-        self._tables.append(Table(tables[slots[0]].values.copy()))
+        self._tables.append(tables[slots[0]].copy())
         for bit, ratio in enumerate(ratios[1:], start=1):
             self._weigh(bit, ratio)
         self.bound_weight = 1  # the weight's factors for the variables that are bound
 
+    @property
+    def work(self) -> int:
+        """About how many products it takes to bind the next variable, and to run the next round."""
+        return len(self._tables[0]) * len(self._tables)
+
     def values(self, table: int) -> Vector:
-        return self._tables[table].values
+        return self._tables[table]
 
     def polynomial(self) -> Polynomial:
         """The sum over every variable but the next one."""
@@ -37,12 +41,12 @@ class WeightedSum:
 
     def bind(self, challenge: int) -> None:
         self.bound_weight = self.bound_weight * (1 + (self._ratios.pop(0) - 1) * challenge) % R
-        self._tables = [table.bind(challenge) for table in self._tables]
+        self._tables = [folded(table, challenge) for table in self._tables]
         if self._ratios:
             self._weigh(0, pow(self._ratios[0], -1, R))
 
     def _weigh(self, bit: int, ratio: int) -> None:
         if ratio != 1:
-            ones = self._tables[-1].values.reshape(-1, 2, 1 << bit, 4)[:, 1]
+            ones = self._tables[-1].reshape(-1, 2, 1 << bit, 4)[:, 1]
             weighed = vectors.scaled(np.ascontiguousarray(ones).reshape(-1, 4), ratio)
             ones[:] = weighed.reshape(ones.shape)

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.prover.bn254.coded import count_codes
 from covey.prover.bn254.field import random_vector
 from covey.prover.bn254.fractions import fractions_at, numerator, quotients
 from covey.prover.bn254.threads import map_parallel
-from covey.prover.bn254.vectors import count_codes, zeros
+from covey.prover.bn254.vectors import zeros
 from covey.prover.circuit.circuit import ROW, SPARE_CELLS, Circuit, Constraints
 from covey.prover.circuit.lookups import LookupTensors, permutation_helper, table_keys
 from covey.prover.constraints.builder import Bytes, Private, TableLookup
