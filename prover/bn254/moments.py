@@ -134,11 +134,6 @@ def _gather(
     stop: int,
     ones: bool,
     scratch: _Scratch,
-    weighted: Vector,
-    start: int,
-    stop: int,
-    ones: bool,
-    scratch: _Scratch,
 ) -> int:
     """Fill the scratch with these blocks, and return how many of them add something."""
     (first, plain), (terms, counts, cells, _) = words, scratch
