@@ -119,11 +119,13 @@ class Replay:
             record.outputs[party],
         )
         try:
-            carry = b"".join(proved.carry for proved in slices)
-            parts = series_statements(self._plan.circuit, statement, carry)
-            verify_in_turn(parts, self._plan.tau_g2, b"".join(proofs))
+            self._verify(statement, b"".join(proved.carry for proved in slices), b"".join(proofs))
         except InvalidProof as error:
             yield f"party {party}", f"the contract accepted an invalid proof: {error}"
+
+    def _verify(self, statement: Statement, carry: bytes, proofs: bytes) -> None:
+        parts = series_statements(self._plan.circuit, statement, carry)
+        verify_in_turn(parts, self._plan.tau_g2, proofs)
 
     def _check_scores(self, record: RoundRecord) -> Faults:
         for party, given in record.proof_scores.items():

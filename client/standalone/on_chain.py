@@ -6,10 +6,13 @@ from typing import NamedTuple, Protocol
 from eth_account import Account
 from web3.contract.contract import Contract
 
+from covey.client.chain.artifacts import Artifact, load_artifact
 from covey.client.chain.connection import Chain
 from covey.client.chain.manifest import check_stateless_code
 from covey.client.chain.transactions import Sender
 from covey.client.devnet.chain import LocalChain
+from covey.client.standalone.verifying import Verified
+from covey.client.version_1.federation import released
 from covey.prover.circuit.fitting import FRAMING_BYTES
 from covey.prover.limits import USUAL_TRANSACTION_BYTES
 from covey.prover.proof.statement import Statement
@@ -39,13 +42,16 @@ def verify_on_chain(
     """Send each proof to the verifier. A contract whose address is not given is deployed first.
 
     A circuit that is too long to go with its proof is put into a `CircuitStore`, once.
+    A proof of version 1 goes to the verifier that release 0.1.0 shipped.
     """
-    contract, receipts = _contract(sender, "Verifier", verifier), []
+    is_old = isinstance(verified, Verified) and verified.version == 1
+    artifact = released("Verifier") if is_old else load_artifact("Verifier")
+    contract, receipts = _contract(sender, artifact, verifier), []
     for statement, proof in verified.proofs:
         context, circuit, *rest = arguments = *astuple(statement), proof
         call = contract.functions.verify(*arguments)
         if FRAMING_BYTES + sum(map(len, arguments)) > USUAL_TRANSACTION_BYTES:
-            keeper = _contract(sender, "CircuitStore", store)
+            keeper = _contract(sender, load_artifact("CircuitStore"), store)
             store, parts = keeper.address, _parts(circuit)
             for digest, part in dict(parts).items():
                 if not sender.chain.call(keeper.functions.has(digest)):
@@ -64,11 +70,11 @@ def verify_on_local_chain(verified: Accepted, engine: str = "anvil") -> Sent:
     return sent._replace(circuit_store=None)
 
 
-def _contract(sender: Sender, name: str, address: str | None) -> Contract:
+def _contract(sender: Sender, artifact: Artifact, address: str | None) -> Contract:
     if address is None:
-        return sender.deploy(name, name)
-    check_stateless_code(sender.chain, address, name)
-    return sender.chain.contract(name, address)
+        return sender.deploy(keccak(artifact.bytecode.encode()).hex(), artifact)
+    check_stateless_code(sender.chain, address, artifact)
+    return sender.chain.contract(artifact, address)
 
 
 def _parts(circuit: bytes) -> list[tuple[bytes, bytes]]:

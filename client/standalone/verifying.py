@@ -12,7 +12,9 @@ from covey.client.standalone.inputs import Data, InputBatch
 from covey.client.standalone.proof import Proof
 from covey.client.standalone.public_model import same_commitment, within_gas
 from covey.client.version_1.circuits import version_1_circuit
+from covey.client.version_1.proofs import verify_version_1
 from covey.client.version_1.standalone import UNBOUND, proof_context
+from covey.prover import formats
 from covey.prover.circuit.circuit import Circuit
 from covey.prover.circuit.compile import compile_range
 from covey.prover.circuit.encoding import encode_circuit
@@ -37,6 +39,7 @@ class Verified:
     clipped_inputs: int  # inputs with a feature outside the range that the model can tell apart
     unbound: str | None  # for a proof of an old format, what it leaves open
     proofs: list[tuple[Statement, bytes]] = field(repr=False)
+    version: int = formats.PROOF.version
 
 
 def verify(
@@ -63,7 +66,12 @@ def verify(
     encoding = model.architecture.input
     try:
         parts = _statements(proof, encoding.encode(batch.inputs), context, srs)
-        proofs = verify_in_turn(parts, srs.tau_g2, proof.messages)
+        if is_old:
+            circuit, statement = next(parts)
+            verify_version_1(circuit, srs.tau_g2, statement, proof.messages)
+            proofs = [(statement, proof.messages)]
+        else:
+            proofs = verify_in_turn(parts, srs.tau_g2, proof.messages)
     except InvalidProof as error:
         raise InvalidProof(
             f"the proof is of other data, or was altered ({error}). It fits only the prover's "
@@ -77,6 +85,7 @@ def verify(
         clipped_inputs=int(batch.clipped(encoding).sum()),
         unbound=UNBOUND if is_old else None,
         proofs=proofs,
+        version=proof.version,
     )
 
 

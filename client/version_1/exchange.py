@@ -19,9 +19,10 @@ from covey.client.version_1.exchange_chain import (
     published_inputs,
 )
 from covey.client.version_1.federation import Version1Manifest
+from covey.client.version_1.proofs import verify_version_1
 from covey.prover import domains
 from covey.prover.layers.base import InvalidNetwork
-from covey.prover.proof.statement import InvalidProof
+from covey.prover.proof.statement import InvalidProof, Statement
 
 
 class _Version1Replay(auditing.Replay):
@@ -44,6 +45,9 @@ class _Version1Replay(auditing.Replay):
             check_batch(plan.circuit, plan.tau_g2, inputs, commitment, old.batch_opening)
         except (InvalidProof, InvalidNetwork) as error:
             yield self._organizer, f"wrong batch: {error}"
+
+    def _verify(self, statement: Statement, _carry: bytes, proofs: bytes) -> None:
+        verify_version_1(self._plan.circuit, self._plan.tau_g2, statement, proofs)
 
     def _check_outcome(self, record: RoundRecord) -> auditing.Faults:
         if record.completed or ExchangePhase.PARTITION in record.phase_blocks:

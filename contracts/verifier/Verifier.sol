@@ -18,7 +18,7 @@ import {minus, plus, times} from "./Field.sol";
 import {IVerifier, Pairing} from "./IVerifier.sol";
 import {Opening, Openings} from "./Opening.sol";
 import {Pairings} from "./Pairings.sol";
-import {Sum} from "./Sum.sol";
+import {Sum, Sums} from "./Sum.sol";
 import {Sumcheck} from "./Sumcheck.sol";
 import {Transcript, scalarAt} from "./Transcript.sol";
 import {CELLS, PLACE, PRODUCTS, Values} from "./Values.sol";
@@ -129,11 +129,12 @@ contract Verifier is IVerifier {
         challenges.sumAxes(circuit.cellAxes, circuit.blocks);
         challenges.selectBlocks(circuit);
 
-        Opening memory opening = Openings.readFrom(transcript);
+        Opening memory opening = Openings.readFrom(transcript, circuit);
         uint256 scale = Claims.cellWeight(circuit, challenges);
         uint256 crossInverse = opening.crossInverse(circuit, challenges, scale, claim);
-        Sum memory columns = _combineColumns(circuit, challenges.values, at, plus(1, opening.mix));
-        return opening.pairing(columns, at.pads, crossInverse);
+        Sum memory left = Sums.from(opening.cross);
+        _addColumns(left, circuit, challenges.values, at, times(opening.gamma, opening.gamma));
+        return opening.pairing(left, at.pads, crossInverse);
     }
 
     /// @dev Runs the product sumcheck, and returns the one linear claim that all checks become.
@@ -168,13 +169,14 @@ contract Verifier is IVerifier {
         }
     }
 
-    /// @dev The commitment to the memory with its column variables bound, times `scale`.
-    function _combineColumns(
+    /// @dev Adds the commitment to the memory with its column variables bound, times `scale`.
+    function _addColumns(
+        Sum memory sum,
         Circuit memory circuit,
         Values values,
         Offsets memory at,
         uint256 scale
-    ) private view returns (Sum memory sum) {
+    ) private view {
         uint256[4] memory points = [at.weights, at.witness, at.helpers, at.batch];
         uint256[4] memory counts = [
             circuit.weightColumns,
@@ -226,7 +228,7 @@ contract Verifier is IVerifier {
             return
                 commitments * POINT_BYTES +
                 Sumcheck.scalarCount(circuit) * SCALAR_BYTES +
-                Openings.LENGTH;
+                Openings.length(circuit);
         }
     }
 

@@ -118,11 +118,11 @@ def value_at(coefficients: Vector, point: int) -> int:
     return evaluate(to_ints(lanes), point)
 
 
-def quotient(coefficients: Vector, root: int) -> Vector:
-    """The polynomial divided by `X - root`, without the remainder."""
-    result = np.empty_like(coefficients)
-    _divide(coefficients, to_element(root), result)
-    return result[1:]
+def quotient(coefficients: Vector, root: int, degree: int = 1) -> Vector:
+    """The polynomial divided by `X^degree - root`, without the remainder."""
+    result = coefficients[degree:].copy()
+    _divide(result, to_element(root), degree)
+    return result
 
 
 def blend(left: Vector, right: Vector, share: int, result: Vector, step: int = 1) -> None:
@@ -194,11 +194,9 @@ def _tensor_product(pairs: Vector, result: Vector) -> None:
 
 
 @kernel
-def _divide(coefficients: Vector, root: Element, result: Vector) -> None:
-    carry = ZERO
-    for at in range(len(coefficients) - 1, -1, -1):
-        carry = fr_add(fr_mul(carry, root), load(coefficients, at))
-        store(result, at, carry)
+def _divide(result: Vector, root: Element, degree: int) -> None:
+    for at in range(len(result) - degree - 1, -1, -1):
+        store(result, at, fr_add(fr_mul(load(result, at + degree), root), load(result, at)))
 
 
 @kernel

@@ -26,8 +26,10 @@ ROW = 1 << ROW_BITS  # cells that are not bytes take whole rows; a column is at 
 
 PRODUCT_DEGREE = 4  # three factors and the zero check's weight
 LINEAR_DEGREE = 2
-SPARE_PADS_BEFORE, SPARE_PADS_AFTER, SPARE_CELLS = 1, 3, 2  # what hides the opening
-_OTHER_POINTS, _OPENING_SCALARS = 4, 6  # the pads' commitment and the opening's three points
+SPARE_PADS_BEFORE, SPARE_PADS_AFTER = 1, 3  # with the spare cells, they hide the opening
+_OTHER_POINTS = 4  # the pads' commitment and the opening's three points
+_OPENING_SCALARS = 4  # beside the strands' values
+_ONE_STRAND_POWER = 9
 
 
 class Source(IntEnum):
@@ -234,6 +236,16 @@ class Constraints(ABC):
         return self.layout.column_power
 
     @property
+    def strands(self) -> int:
+        """How many strands the opening folds. Each costs gas, and together they save time."""
+        return 1 << max(self.column_power - _ONE_STRAND_POWER, 0) // 2
+
+    @property
+    def spare_cells(self) -> int:
+        """One random cell for each value of a strand that the opening reveals."""
+        return 2 * self.strands
+
+    @property
     def pad_count(self) -> int:
         """One pad for each number that the two sumchecks send, and the spare ones."""
         products = 1 + PRODUCT_DEGREE * (self.variables + 1) + len(self.factors)
@@ -244,12 +256,13 @@ class Constraints(ABC):
     def proof_length(self) -> int:
         """The bytes of a proof: its columns, a scalar for each pad in use, and the opening."""
         sent = (self.layout.sections[at].count for at in (Section.WITNESS, Section.HELPERS))
-        scalars = self.pad_count - SPARE_PADS_BEFORE - SPARE_PADS_AFTER + _OPENING_SCALARS
+        scalars = self.pad_count - SPARE_PADS_BEFORE - SPARE_PADS_AFTER
+        scalars += 2 * self.strands + _OPENING_SCALARS
         return POINT_BYTES * (sum(sent) + _OTHER_POINTS) + SCALAR_BYTES * scalars
 
     @property
     def srs_size(self) -> int:
-        return max(1 << self.column_power, self.pad_count)
+        return max(1 << self.column_power, self.strands * self.pad_count)
 
 
 @dataclass(frozen=True, eq=False)

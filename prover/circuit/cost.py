@@ -13,7 +13,8 @@ from covey.prover.network.outputs import NO_SIGNATURE, SignatureRule
 from covey.prover.tallies.scorecard import Scorecard
 
 # Fitted to receipts; a test holds the estimate to them.
-_FIXED_GAS = 139_000
+_FIXED_GAS = 128_000
+_GAS_PER_STRAND = 1_800
 _GAS_PER_COLUMN = 8_130
 _GAS_PER_PAD = 1_875
 _GAS_PER_TABLE = 27_400
@@ -42,6 +43,7 @@ def estimate_gas(circuit: Constraints) -> int:
     return (
         _FIXED_GAS
         + _GAS_PER_COLUMN * circuit.layout.column_count
+        + _GAS_PER_STRAND * circuit.strands
         + _GAS_PER_PAD * circuit.pad_count
         + _GAS_PER_TABLE * len(circuit.table_sums)
         + _GAS_PER_AXIS * (len(axes) + len(set(stacks)))

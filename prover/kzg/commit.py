@@ -12,7 +12,7 @@ from covey.prover.bn254.buckets import BucketTables
 from covey.prover.bn254.curve import Point
 from covey.prover.bn254.field import Vector, to_vector
 from covey.prover.bn254.msm import combine, combine_arrays
-from covey.prover.bn254.points import Points, to_array
+from covey.prover.bn254.points import Points, for_kernels, to_array
 from covey.prover.bn254.threads import in_parallel
 from covey.prover.bn254.vectors import BYTES as BYTES  # noqa: PLC0414
 from covey.prover.kzg.srs import Srs
@@ -32,9 +32,10 @@ _BLINDING_POINTS = to_array([BLINDING_BASE])
 _GRAIN = 1 << 14
 
 
-def commit(srs: Srs, coefficients: Vector, offset: int = 0) -> Point:
-    """The sum of coefficients[i] * tau^(offset + i), not yet blinded, on all cores."""
-    return combine_arrays(srs.span(offset, len(coefficients)), coefficients)
+def commit(srs: Srs, coefficients: Vector, offset: int = 0, stride: int = 1) -> Point:
+    """The sum of coefficients[i] * tau^(offset + stride * i), not yet blinded, on all cores."""
+    powers = srs.span(offset, stride * len(coefficients))
+    return combine_arrays(for_kernels(powers[::stride]), coefficients)
 
 
 def bucket_sums(srs: Srs, codes: NDArray[np.uint8], offset: int = 0) -> Buckets:

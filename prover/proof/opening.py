@@ -1,28 +1,31 @@
-"""One KZG opening of an inner product: `scale * <F, eq(point)> + <P, pad weights> = claim`.
+"""One KZG opening of an inner product: `scale * <C, eq(point)> + <P, pad weights> = claim`.
 
-F is the columns, combined, and P the pads. For L the weights of either, the constant term of
-`F(X) L(1/X)` is the inner product, so the claim holds exactly if some polynomial S has
+C is the columns, combined, and P the pads. Every b-th coefficient of C makes a strand, and the
+point's low bits fold the b strands into one polynomial h. For F either h or P, and L its weights,
+the constant term of `F(Y) L(1/Y)` is the inner product. So the claim holds exactly if some S has
 
-    sum of F(X) L(1/X) + F(1/X) L(X)  =  2 claim + X S(X) + S(1/X) / X.
+    sum of F(Y) L(1/Y) + F(1/Y) L(Y)  =  2 claim + Y S(Y) + S(1/Y) / Y.
 
-That is checked at a random z. Coefficients past the end of L have no weight.
+That is checked at a random alpha. With Y = X^b, the values that it needs are the remainders of
+S, P and C by `(Y - alpha) (Y - 1/alpha)`, and that division is checked at a random z.
+Coefficients past the end of L have no weight.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from covey.prover.bn254 import vectors
 from covey.prover.bn254.curve import GENERATOR, Point, negate
-from covey.prover.bn254.field import R, Vector, evaluate, product, random_scalar, to_vector
+from covey.prover.bn254.field import R, Vector, evaluate, product, random_scalar, to_ints, to_vector
 from covey.prover.bn254.msm import combine
 from covey.prover.bn254.pairing import G2_GENERATOR, pairing_check
-from covey.prover.bn254.threads import in_parallel, map_parallel, one_thread
+from covey.prover.bn254.threads import map_parallel, one_thread
 from covey.prover.kzg.commit import BLINDING_BASE, blind, commit
 from covey.prover.kzg.srs import Srs
+from covey.prover.proof.claims import eq_pairs, expand
 from covey.prover.proof.statement import InvalidProof
 from covey.prover.proof.transcript import ProofReader, ProofWriter
-
-_MOST_SHARES = 4
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,32 @@ class OpeningWeights:
     scale: int
     point: list[int]
     pads: list[int]
+    strands: int
 
-    def columns_at(self, z: int) -> int:
-        """The columns' weights, read as the coefficients of a polynomial."""
-        factors = [1 + (pow(z, 1 << bit, R) - 1) * at for bit, at in enumerate(self.point)]
-        return self.scale * product(factors) % R
+    @property
+    def across_strands(self) -> list[int]:
+        return self.point[: self.strands.bit_length() - 1]
+
+    @property
+    def along_strands(self) -> list[int]:
+        return self.point[self.strands.bit_length() - 1 :]
+
+    def product_at(self, root: int, strands: Sequence[int], pads: int) -> int:
+        """The sum of F(root) L(1/root), from the strands' and the pads' values at `root`."""
+        shares, inverse = expand(eq_pairs(self.across_strands), self.strands), _inverse(root)
+        fold = sum(share * value for share, value in zip(shares, strands, strict=True))
+        bits = enumerate(self.along_strands)
+        along = [1 + (pow(inverse, 1 << bit, R) - 1) * at for bit, at in bits]
+        return (self.scale * fold * product(along) + pads * evaluate(self.pads, inverse)) % R
+
+
+class OpeningClaim(NamedTuple):
+    """What the sumchecks leave to be shown of two commitments."""
+
+    columns: Point
+    pads: Point
+    weights: OpeningWeights
+    total: int
 
 
 @dataclass(frozen=True)
@@ -42,118 +66,125 @@ class Committed:
     coefficients: Vector
     blinder: int
 
-    def commitment(self, srs: Srs) -> Point:
-        return blind(commit(srs, self.coefficients), self.blinder)
-
-
-class _Laurent(NamedTuple):
-    """`scale` times a polynomial in X and 1/X, whose constant term is entry `constant`."""
-
-    coefficients: Vector
-    constant: int
-    scale: int
+    def commitment(self, srs: Srs, strands: int) -> Point:
+        """The commitment to it as the first of so many strands."""
+        return blind(commit(srs, self.coefficients, stride=strands), self.blinder)
 
 
 def prove_opening(
     transcript: ProofWriter, srs: Srs, columns: Committed, pads: Committed, weights: OpeningWeights
 ) -> None:
-    cross = Committed(
-        _cross_terms(columns.coefficients, pads.coefficients, weights), random_scalar()
-    )
-    transcript.send_points([cross.commitment(srs)])
-    z = transcript.challenge()
-    roots = z, pow(z, -1, R)
+    strands, fold = weights.strands, _fold(columns.coefficients, weights.across_strands)
+    cross = Committed(_cross_terms(fold, pads.coefficients, weights), random_scalar())
+    transcript.send_points([cross.commitment(srs, strands)])
+    alpha = transcript.challenge()
+    roots = alpha, _inverse(alpha)
 
-    polynomials = columns, pads, cross
-    jobs = [(found.coefficients, root) for found in polynomials for root in roots]
-    values = map_parallel(lambda job: vectors.value_at(*job), jobs)
-    transcript.send_scalars(values[:-1])  # the identity gives the last
+    for values in map_parallel(lambda root: _strands_at(columns, strands, root), roots):
+        transcript.send_scalars(values)
+    transcript.send_scalars(vectors.value_at(pads.coefficients, root) for root in roots)
+    transcript.send_scalars([vectors.value_at(cross.coefficients, alpha)])
     gamma = transcript.challenge()
 
-    def add_all(total: Vector, start: int) -> None:
-        for power, found in enumerate(polynomials):
-            vectors.add_scaled(total, found.coefficients[start:][: len(total)], gamma**power)
+    first_strand = _weighted_sum((cross.coefficients, 1), (pads.coefficients, gamma))
+    spread = vectors.resized(first_strand, 1, strands)
+    quotient = combined = _weighted_sum((spread, 1), (columns.coefficients, gamma**2))
+    for root in roots:
+        quotient = vectors.quotient(quotient, root, strands)
+    transcript.send_scalars([evaluate([cross.blinder, pads.blinder, columns.blinder], gamma)])
+    transcript.send_points([commit(srs, quotient)])
+    z = transcript.challenge()
 
-    combined = vectors.summed(add_all, max(len(found.coefficients) for found in polynomials))
-    transcript.send_scalars([evaluate([found.blinder for found in polynomials], gamma)])
-    transcript.send_points(
-        map_parallel(lambda root: commit(srs, vectors.quotient(combined, root)), roots)
-    )
+    divisor = product([pow(z, strands, R) - root for root in roots])
+    rest = _weighted_sum((combined, 1), (quotient, -divisor))
+    transcript.send_points([commit(srs, vectors.quotient(rest, z))])
 
 
-def _cross_terms(columns: Vector, pads: Vector, weights: OpeningWeights) -> Vector:
-    """S: its coefficient d - 1 is that of X^d plus that of X^-d in the two products."""
+def _fold(coefficients: Vector, point: list[int]) -> Vector:
+    for share in point:
+        pairs, coefficients = coefficients, vectors.empty(len(coefficients) // 2)
+        vectors.blend(pairs, pairs[1:], share, coefficients, 2)
+    return coefficients
+
+
+def _cross_terms(fold: Vector, pads: Vector, weights: OpeningWeights) -> Vector:
+    """S: its coefficient d - 1 is that of Y^d plus that of Y^-d in the two products."""
     with_pads = vectors.zeros(2 * len(pads) - 1)
     for place, weight in enumerate(to_vector(reversed(weights.pads))):
         vectors.add_outer(with_pads[place:], weight[None], pads)
-    products = [*_times_weights(columns, weights), _Laurent(with_pads, len(pads) - 1, 1)]
 
-    def add_both_sides(total: Vector, start: int) -> None:
-        for found, constant, scale in products:
-            up, down = constant + 1 + start, constant - 1 - start
-            vectors.add_mirrored(total[: len(found)], found, up, down, scale)
+    with_fold = vectors.zeros(2 * len(fold) - 1)
+    with_fold[len(fold) - 1 :] = fold
+    for bit, share in enumerate(weights.along_strands):  # L(1/Y) is a product of binomials
+        reached = with_fold[len(fold) - (2 << bit) :]
+        with one_thread():  # in place, so in order
+            vectors.blend(reached, reached[1 << bit :], share, reached)
 
-    return vectors.summed(add_both_sides, max(len(columns), len(pads)) - 1)
-
-
-def _times_weights(columns: Vector, weights: OpeningWeights) -> list[_Laurent]:
-    """F(X) L(1/X), as a sum with one term for each share of F. L(1/X) is a product of binomials."""
-    length = len(columns)
-
-    def multiply(start: int, stop: int) -> _Laurent:
-        found = vectors.zeros(length + stop - start)
-        found[length:] = columns[start:stop]
-        for bit, share in enumerate(weights.point):
-            reached = found[length - (2 << bit) + 1 :]
-            with one_thread():  # in place, so in order
-                vectors.blend(reached, reached[1 << bit :], share, reached)
-        return _Laurent(found, length - start, weights.scale)
-
-    # Each term is longer than F, so many would cost memory and save little.
-    return in_parallel(multiply, length, max(length // _MOST_SHARES, vectors.GRAIN // 8))
+    cross = vectors.zeros(max(len(fold), len(pads)) - 1)
+    for terms, scale in (with_fold, weights.scale), (with_pads, 1):
+        constant = len(terms) // 2
+        vectors.add_mirrored(cross[:constant], terms, constant + 1, constant - 1, scale)
+    return cross
 
 
-def verify_opening(
-    transcript: ProofReader,
-    tau_g2: bytes,
-    columns: Point,
-    pads: Point,
-    weights: OpeningWeights,
-    claim: int,
-) -> None:
+def _strands_at(columns: Committed, strands: int, root: int) -> list[int]:
+    length = len(columns.coefficients) // strands
+    powers = vectors.powers_of(root, length)
+    return to_ints(vectors.contract(columns.coefficients, length, [powers], strands))
+
+
+def _weighted_sum(*terms: tuple[Vector, int]) -> Vector:
+    def add_all(total: Vector, start: int) -> None:
+        for vector, weight in terms:
+            vectors.add_scaled(total, vector[start:][: len(total)], weight)
+
+    return vectors.summed(add_all, max(len(vector) for vector, _ in terms))
+
+
+def verify_opening(transcript: ProofReader, tau_g2: bytes, claim: OpeningClaim) -> None:
+    weights = claim.weights
     (cross,) = transcript.read_points(1)
-    z = transcript.challenge()
-    z_inverse = pow(z, R - 2, R)
-    columns_z, columns_inverse, pads_z, pads_inverse, cross_z = transcript.read_scalars(5)
+    alpha = transcript.challenge()
+    inverse = _inverse(alpha)
+    strands_alpha = transcript.read_scalars(weights.strands)
+    strands_inverse = transcript.read_scalars(weights.strands)
+    pads_alpha, pads_inverse, cross_alpha = transcript.read_scalars(3)
     gamma = transcript.challenge()
     (blinder,) = transcript.read_scalars(1)
-    quotient_z, quotient_inverse = transcript.read_points(2)
-    mix = transcript.challenge()
+    (quotient,) = transcript.read_points(1)
+    z = transcript.challenge()
+    (last_quotient,) = transcript.read_points(1)
     transcript.finish()
 
-    products = (
-        columns_z * weights.columns_at(z_inverse)
-        + columns_inverse * weights.columns_at(z)
-        + pads_z * evaluate(weights.pads, z_inverse)
-        + pads_inverse * evaluate(weights.pads, z)
-    )
-    cross_inverse = (products - 2 * claim - z * cross_z) * z
-    value_z = evaluate([columns_z, pads_z, cross_z], gamma)
-    value_inverse = evaluate([columns_inverse, pads_inverse, cross_inverse], gamma)
+    products = weights.product_at(alpha, strands_alpha, pads_alpha)
+    products += weights.product_at(inverse, strands_inverse, pads_inverse)
+    cross_inverse = (products - 2 * claim.total - alpha * cross_alpha) * alpha
+    at_alpha = evaluate([cross_alpha, pads_alpha, evaluate(strands_alpha, z)], gamma)
+    at_inverse = evaluate([cross_inverse, pads_inverse, evaluate(strands_inverse, z)], gamma)
+    y = pow(z, weights.strands, R)
+    remainder = at_alpha + (y - alpha) * (at_alpha - at_inverse) * _inverse(alpha - inverse)
 
-    both = 1 + mix
     terms = [
-        (columns, both),
-        (pads, both * gamma),
-        (cross, both * gamma * gamma),
-        (BLINDING_BASE, -both * blinder),
-        (GENERATOR, -value_z - mix * value_inverse),
-        (quotient_z, z),
-        (quotient_inverse, mix * z_inverse),
+        (cross, 1),
+        (claim.pads, gamma),
+        (claim.columns, gamma * gamma),
+        (BLINDING_BASE, -blinder),
+        (GENERATOR, -remainder),
+        (quotient, (alpha - y) * (y - inverse)),
+        (last_quotient, z),
     ]
-    left = combine([point for point, _ in terms], [scalar % R for _, scalar in terms])
-    right = combine([quotient_z, quotient_inverse], [1, mix])
+    check_pairing(terms, last_quotient, tau_g2)
+
+
+def check_pairing(terms: Sequence[tuple[Point, int]], right: Point, tau_g2: bytes) -> None:
+    """Raise unless these multiples of points add up to tau times `right`."""
+    left = combine([point for point, _ in terms], [scalar for _, scalar in terms])
     if not pairing_check([(left, G2_GENERATOR), (negate(right), tau_g2)]):
         raise InvalidProof(
             "the proof does not show that this model gives these outputs on this batch"
         )
+
+
+def _inverse(value: int) -> int:
+    """1 / value, and 0 for 0, as the contract has it."""
+    return pow(value, R - 2, R)

@@ -143,7 +143,7 @@ def prove_memory(
     memory.pieces += [*witness.count_pieces(circuit, memory), witness.spare_piece(circuit)]
     send_section(Section.WITNESS)
     pads = Committed(random_vector(circuit.pad_count), random_scalar())
-    transcript.send_points([pads.commitment(srs)])
+    transcript.send_points([pads.commitment(srs, circuit.strands)])
     challenges = Challenges(multipliers, beta=transcript.challenge())
 
     memory.pieces += witness.helper_pieces(circuit, memory, challenges.beta)
@@ -157,7 +157,7 @@ def prove_memory(
     scale = prove_cells(transcript, circuit, memory, challenges, unused_pads)
 
     row_point = challenges.cell_point[: circuit.column_power]
-    weights = OpeningWeights(scale, row_point, pad_weights(circuit, challenges))
+    weights = OpeningWeights(scale, row_point, pad_weights(circuit, challenges), circuit.strands)
     columns = _combine_columns(circuit, memory, blinders, challenges)
     prove_opening(transcript, srs, columns, pads, weights)
     return bytes(transcript.messages)

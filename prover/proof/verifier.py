@@ -21,16 +21,29 @@ from covey.prover.constraints.relations import MULTIPLIER_LIMIT, Section
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.proof.claims import Challenges, count_weights, pad_weights, reading_claims
 from covey.prover.proof.commitments import stated_model
-from covey.prover.proof.opening import OpeningWeights, verify_opening
+from covey.prover.proof.opening import OpeningClaim, OpeningWeights, verify_opening
 from covey.prover.proof.statement import InvalidProof, Statement
 from covey.prover.proof.transcript import ProofReader, decode_points
 
 
 def verify(circuit: Constraints, tau_g2: bytes, statement: Statement, proof: bytes) -> None:
     """Return if the proof shows the statement under this circuit and set-up, or raise."""
-    multipliers, weights, batch = _read_statement(circuit, tau_g2, statement)
-    sections = circuit.layout.sections
+    require_circuit(circuit, tau_g2, statement)
     transcript = ProofReader(statement, proof)
+    verify_opening(transcript, tau_g2, reduce_to_opening(transcript, circuit, statement))
+
+
+def require_circuit(circuit: Constraints, tau_g2: bytes, statement: Statement) -> None:
+    if statement.circuit != encode_circuit(circuit, tau_g2):
+        raise InvalidProof("the statement is about another circuit or set-up")
+
+
+def reduce_to_opening(
+    transcript: ProofReader, circuit: Constraints, statement: Statement
+) -> OpeningClaim:
+    """Read the commitments and both sumchecks. Nothing is shown until the claim is opened."""
+    multipliers, weights, batch = _read_statement(circuit, statement)
+    sections = circuit.layout.sections
 
     *witness, pads = transcript.read_points(sections[Section.WITNESS].count + 1)
     challenges = Challenges(multipliers, beta=transcript.challenge())
@@ -54,8 +67,8 @@ def verify(circuit: Constraints, tau_g2: bytes, statement: Statement, proof: byt
     columns = _combine_columns(circuit, weights + witness + helpers + batch, challenges)
     row_point = challenges.cell_point[: circuit.column_power]
     scale = _cell_weight(circuit, readings, challenges)
-    opening = OpeningWeights(scale, row_point, pad_weights(circuit, challenges))
-    verify_opening(transcript, tau_g2, columns, pads, opening, claim)
+    opening = OpeningWeights(scale, row_point, pad_weights(circuit, challenges), circuit.strands)
+    return OpeningClaim(columns, pads, opening, claim)
 
 
 def verify_in_turn(
@@ -73,10 +86,8 @@ def verify_in_turn(
 
 
 def _read_statement(
-    circuit: Constraints, tau_g2: bytes, statement: Statement
+    circuit: Constraints, statement: Statement
 ) -> tuple[list[int], list[Point], list[Point]]:
-    if statement.circuit != encode_circuit(circuit, tau_g2):
-        raise InvalidProof("the statement is about another circuit or set-up")
     try:
         multipliers, weights, _ = stated_model(circuit, statement.model)
     except InvalidNetwork as error:

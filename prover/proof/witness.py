@@ -11,7 +11,7 @@ from covey.prover.bn254.field import random_vector
 from covey.prover.bn254.fractions import fractions_at, numerator, quotients
 from covey.prover.bn254.threads import map_parallel
 from covey.prover.bn254.vectors import zeros
-from covey.prover.circuit.circuit import ROW, SPARE_CELLS, Circuit, Constraints
+from covey.prover.circuit.circuit import ROW, Circuit, Constraints
 from covey.prover.circuit.lookups import LookupTensors, permutation_helper, table_keys
 from covey.prover.constraints.builder import Bytes, Private, TableLookup
 from covey.prover.constraints.layout import round_up
@@ -88,11 +88,9 @@ def count_pieces(circuit: Constraints, memory: Memory) -> list[Piece]:
 
 
 def spare_piece(circuit: Constraints) -> Piece:
-    """Random cells that no relation reads. They hide the two values that the opening reveals."""
-    codes = np.zeros(ROW, np.uint8)
-    codes[:SPARE_CELLS] = EVERY_CODE[1 : 1 + SPARE_CELLS]
-    values = zeros(ROW)
-    values[1 : 1 + SPARE_CELLS] = random_vector(SPARE_CELLS)
+    """Random cells that no relation reads. They hide the strands' values in the opening."""
+    count, codes, values = circuit.spare_cells, np.zeros(ROW, np.uint8), zeros(ROW)
+    codes[:count], values[1 : 1 + count] = EVERY_CODE[1 : 1 + count], random_vector(count)
     return Piece(circuit.layout.spare, codes, values)
 
 

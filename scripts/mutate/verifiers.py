@@ -1,6 +1,7 @@
 """The mutants of both verifiers and of the gadgets, each with the test that should notice it.
 
-A mutated verifier still accepts the honest proofs of the prover beside it.
+A mutated verifier still accepts the honest proofs of the prover beside it, unless it is a contract
+with a known challenge: the test named for that one sees a forgery accepted.
 """
 
 from collections.abc import Iterator
@@ -22,6 +23,12 @@ def _never(condition: str) -> dict[str, str]:
 
 def _unhashed(part: str) -> dict[str, str]:
     return {_PARTS: _PARTS.replace(f"statement.{part}", 'b""')}
+
+
+def _known(challenge: str, *after: str) -> dict[str, str]:
+    """Prover and verifier both take 5 for the challenge, which they draw after these words."""
+    drawn = f"\n    {challenge} = transcript.challenge()"
+    return {before + drawn: f"{before}{drawn} * 0 + 5" for before in after}
 
 
 def _unrequired(name: str) -> dict[str, str]:
@@ -58,13 +65,14 @@ _PYTHON: Table = {
         ("model unhashed", _unhashed("model"), "columns_chosen_after"),
         ("batch unhashed", _unhashed("batch"), "columns_chosen_after and batch"),
         ("outputs unhashed", _unhashed("outputs"), "outputs_chosen_after"),
-        ("proof unhashed", {"+ self.messages[self._absorbed :]": ""}, "quotients_chosen_after"),
+        ("proof unhashed", {"+ self.messages[self._absorbed :]": ""}, "quotient_chosen_after"),
         ("no domain", {"keccak(domains.PROOF_TRANSCRIPT) +": ""}, "each_challenge_hashes"),
     ],
     "prover/proof/opening.py": [
         ("no pairing", _never("not pairing_check"), "proof_of_zeros"),
-        ("only z opened", {"mix = transcript.challenge()": "mix = 0"}, "wrong_class_over"),
-        ("mix is known", {"mix = transcript.challenge()": "mix = 1"}, "quotients_for_a_mix"),
+        ("alpha is known", _known("alpha", "strands)])", "read_points(1)"), "of_alpha"),
+        ("gamma is known", _known("gamma", "alpha)])", "read_scalars(3)"), "of_gamma"),
+        ("z is known", _known("z", "quotient)])", "read_points(1)"), "guess and of_z"),
     ],
     "prover/bn254/curve.py": [
         ("any point", _never("(x, y) != INFINITY"), "point_off_the_curve"),
@@ -161,9 +169,13 @@ _MASKS: Table = {
         ("bare pads", {"pad_count), random_scalar())": "pad_count), 0)"}, "blinder_of_its_own"),
     ],
     "prover/circuit/circuit.py": [
-        ("no pad before", {"SPARE_CELLS = 1, 3, 2": "SPARE_CELLS = 0, 3, 2"}, "full_rank"),
-        ("two pads after", {"SPARE_CELLS = 1, 3, 2": "SPARE_CELLS = 1, 2, 2"}, "full_rank"),
-        ("one spare cell", {"SPARE_CELLS = 1, 3, 2": "SPARE_CELLS = 1, 3, 1"}, "full_rank"),
+        ("no pad before", {"SPARE_PADS_AFTER = 1, 3": "SPARE_PADS_AFTER = 0, 3"}, "full_rank"),
+        ("two pads after", {"SPARE_PADS_AFTER = 1, 3": "SPARE_PADS_AFTER = 1, 2"}, "full_rank"),
+        (
+            "a spare cell less",
+            {"return 2 * self.strands": "return 2 * self.strands - 1"},
+            "full_rank",
+        ),
     ],
 }
 
@@ -181,8 +193,9 @@ _CONTRACT: Table = {
         ("equal weights", {"times(weight, ratio)": "1"}, "errors_cancel"),
     ],
     "contracts/verifier/Opening.sol": [
-        ("only z opened", {"mix = transcript.challenge()": "mix = 0"}, "wrong_class_over"),
-        ("mix is known", {"mix = transcript.challenge()": "mix = 1"}, "quotients_for_a_mix"),
+        (f"{name} is known", {drawn: f"{drawn} * 0 + 5"}, f"guess and of_{name}")
+        for name in ("alpha", "gamma", "z")
+        for drawn in [f"{name} = transcript.challenge()"]
     ],
 }
 

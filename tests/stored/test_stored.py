@@ -10,6 +10,7 @@ import safetensors.torch
 
 from covey.client import api
 from covey.client.project.folder import Project
+from covey.client.standalone.on_chain import verify_on_local_chain
 from covey.client.training.weights import dump_tensors, load_tensors
 from covey.client.version_1.circuits import version_1_circuit
 from covey.prover import formats
@@ -148,6 +149,16 @@ def test_a_version_1_proof_takes_arrays_as_they_are(stored_srs):
     assert api.verify(proof, x, stored_srs).predictions == [0, 1]
     with pytest.raises(api.InvalidProof):
         api.verify(proof, x[::-1], stored_srs)
+
+
+def test_a_version_1_proof_is_verified_on_chain_and_refused_with_a_value_changed(stored_srs):
+    proof, data = api.Proof.load(VERSION_1 / "data.proof"), VERSION_1 / "data.npz"
+    assert verify_on_local_chain(api.verify(proof, data, stored_srs)).transactions == 1
+    for word in range(4, 10):  # the opening's six scalars, before its two quotients
+        messages = bytearray(proof.messages)
+        messages[-32 * word - 1] ^= 1
+        with pytest.raises(api.InvalidProof):
+            api.verify(replace(proof, messages=bytes(messages)), data, stored_srs)
 
 
 def test_a_proof_cannot_change_its_version(stored_srs):

@@ -30,6 +30,15 @@ def coded(*shape):
     return codes, to_vector(values), np.array(values, object)[codes]
 
 
+@pytest.mark.parametrize("degree", [2, 8, 64])
+def test_quotient_by_a_binomial_divides_each_strand(degree):
+    coefficients, root = to_vector(scalars(50)), 3**150
+    quotient = vectors.quotient(coefficients, root, degree)
+    for first in range(degree):
+        strand = coefficients[first::degree].copy()
+        assert to_ints(quotient[first::degree]) == to_ints(vectors.quotient(strand, root))
+
+
 @pytest.mark.parametrize("length", LENGTHS)
 def test_value_and_quotient(length):
     coefficients, root, x = scalars(length), 3**150, 5**100

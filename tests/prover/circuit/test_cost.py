@@ -69,7 +69,7 @@ def circuit_for(architecture, batch_size, rule, srs_size, scorecard=None):
 def receipt(verifiers, tau, circuit):
     tau_g2 = verifiers.srs.tau_g2
     statement = random_statement(circuit, tau_g2, np.random.default_rng(0))
-    return verifiers.gas(simulate(circuit, tau, tau_g2, statement))
+    return verifiers.gas(simulate(circuit, tau, statement))
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -2,6 +2,7 @@
 
 import random
 from contextlib import contextmanager
+from itertools import count
 from unittest.mock import patch
 
 from covey.prover.bn254.field import R
@@ -19,6 +20,19 @@ def pinned(challenges):
 
     def challenge(transcript):
         return next(vars(transcript).setdefault("pinned", iter(challenges)))
+
+    with patch.object(Transcript, "challenge", challenge):
+        yield
+
+
+@contextmanager
+def foreseen(number, value):
+    """Every transcript gives this value in place of the challenge of that number."""
+    draw = Transcript.challenge
+
+    def challenge(transcript):
+        drawn = draw(transcript)
+        return value if next(vars(transcript).setdefault("numbers", count())) == number else drawn
 
     with patch.object(Transcript, "challenge", challenge):
         yield

@@ -60,9 +60,9 @@ def batch_of(*inputs):
 class Cheat:
     """Honest until told otherwise. Change the trace first, then the outputs and single cells."""
 
-    def __init__(self, model, batch, rule=NO_SIGNATURE):
+    def __init__(self, model, batch, rule=NO_SIGNATURE, column_power=MIN_COLUMN_POWER):
         self.model, self.batch = model, batch
-        self.circuit = compile_circuit(model.architecture, len(batch), MIN_COLUMN_POWER, rule)
+        self.circuit = compile_circuit(model.architecture, len(batch), column_power, rule)
         self.trace = run(model, batch)
         self.outputs = outputs_of(model.architecture, self.trace, rule)
         self.multipliers = model.multipliers

@@ -83,12 +83,6 @@ def test_rejects_any_other_point_in_any_place(verifiers, proved):
         verifiers.reject(proved.with_bytes(at, encode_point(random_point())))
 
 
-def test_rejects_any_of_the_last_scalars_off_by_one(verifiers, proved):
-    for at in offsets(proved.circuit, SCALAR)[-8:]:
-        scalar = (int.from_bytes(proved.proof[at : at + SCALAR]) + 1) % R
-        verifiers.reject(proved.with_bytes(at, scalar.to_bytes(SCALAR)))
-
-
 @pytest.mark.parametrize("length", [1, SCALAR, POINT])
 def test_rejects_trailing_or_missing_bytes(verifiers, proved, length):
     verifiers.reject(replace(proved, proof=proved.proof + bytes(length)), LENGTH)

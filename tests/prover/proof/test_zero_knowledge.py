@@ -1,7 +1,6 @@
 """The simulator of docs/proof-system.md, and that the real prover's masks are all there."""
 
 import random
-from itertools import zip_longest
 from unittest.mock import patch
 
 import numpy as np
@@ -10,7 +9,7 @@ import pytest
 from covey.prover.bn254.curve import GENERATOR, negate
 from covey.prover.bn254.field import R, evaluate, to_ints, to_vector
 from covey.prover.bn254.msm import combine, multiply
-from covey.prover.circuit.circuit import SPARE_CELLS
+from covey.prover.circuit.circuit import Constraints
 from covey.prover.circuit.compile import compile_circuit
 from covey.prover.network.outputs import NO_SIGNATURE, SignatureRule
 from covey.prover.proof import prover, witness
@@ -25,7 +24,9 @@ from tests.prover.proof.cheats import CONTEXT, Cheat, batch_of, model_of
 from tests.prover.proof.simulator import (
     POINT,
     SCALAR,
+    combined,
     cross_terms,
+    divided,
     offsets,
     random_statement,
     simulate,
@@ -45,12 +46,14 @@ def scalars_of(circuit, proof):
     return [int.from_bytes(proof[at : at + SCALAR]) for at in offsets(circuit, SCALAR)]
 
 
-@pytest.mark.parametrize("architecture", [perceptron(5, 3, 1), every_layer()], ids=["dense", "all"])
-def test_simulator_with_tau_and_no_weights_is_accepted(verifiers, srs, tau, architecture):
-    circuit = compile_circuit(architecture, 3, 9, RULE)
+@pytest.mark.parametrize(
+    ("architecture", "power"), [(perceptron(5, 3, 1), 22), (every_layer(), 9)], ids=["dense", "all"]
+)
+def test_simulator_with_tau_and_no_weights_is_accepted(verifiers, srs, tau, architecture, power):
+    circuit = compile_circuit(architecture, 3, power, RULE)
     statement = random_statement(circuit, srs.tau_g2, np.random.default_rng(0))
-    verifiers.accept(simulate(circuit, tau, srs.tau_g2, statement))
-    verifiers.reject(simulate(circuit, tau + 1, srs.tau_g2, statement))
+    verifiers.accept(simulate(circuit, tau, statement))
+    verifiers.reject(simulate(circuit, tau + 1, statement))
 
 
 @pytest.mark.parametrize("sealed", [False, True], ids=["exact", "sealed"])
@@ -61,7 +64,7 @@ def test_simulator_with_neither_weights_nor_data_is_accepted(verifiers, srs, tau
         perceptron(5, width), 3, 11, RULE, Scorecard(task, task.metrics, sealed)
     )
     statement = random_statement(circuit, srs.tau_g2, np.random.default_rng(0))
-    verifiers.accept(simulate(circuit, tau, srs.tau_g2, statement))
+    verifiers.accept(simulate(circuit, tau, statement))
 
 
 def test_two_proofs_on_one_data_commitment_share_no_scalar_or_point(srs):
@@ -101,7 +104,7 @@ def test_two_commitments_to_one_model_differ_by_a_blinder_for_each_column(srs):
 
 def with_masks(cheat, srs, masks):
     """Prove with pinned challenges, and with these spare cells and pads. Blinders stay random."""
-    cells, pads = to_vector(masks[:SPARE_CELLS]), to_vector(masks[SPARE_CELLS:])
+    cells, pads = np.split(to_vector(masks), [cheat.circuit.spare_cells])
     with (
         pinned(CHALLENGES),
         patch.object(witness, "random_vector", return_value=cells),
@@ -113,17 +116,17 @@ def with_masks(cheat, srs, masks):
 
 def random_masks(circuit):
     rng = random.Random(1)
-    return [rng.randrange(R) for _ in range(SPARE_CELLS + circuit.pad_count)]
+    return [rng.randrange(R) for _ in range(circuit.spare_cells + circuit.pad_count)]
 
 
 def test_each_commitment_of_a_proof_has_a_blinder_of_its_own(srs):
     cheat = Cheat.random(perceptron(5, 9, 3), 8)
     masks = random_masks(cheat.circuit)
     first, second = (points_of(cheat.circuit, with_masks(cheat, srs, masks)[0]) for _ in range(2))
-    *changes, at_z, at_inverse = (
+    *changes, quotient, last_quotient = (
         combine([a, negate(b)], [1, 1]) for a, b in zip(first, second, strict=True)
     )
-    assert at_z == at_inverse == (0, 0)
+    assert quotient == last_quotient == (0, 0)
     assert len({(0, 0), *changes}) == 1 + len(changes) > 5
 
 
@@ -142,21 +145,21 @@ def rank(rows):
     return found
 
 
-def test_masks_have_full_rank_on_all_that_a_proof_reveals(srs, tau):
-    """It reveals its scalars and, by the combined blinder, Q(tau). Each mask is moved in turn."""
+def test_masks_have_full_rank_on_all_that_a_proof_reveals(srs, tau, monkeypatch):
+    """It reveals its scalars and, by the combined blinder, F(tau). Each mask is moved in turn."""
+    monkeypatch.setattr(Constraints, "strands", 4)  # as longer columns have
     cheat = Cheat(model_of(perceptron(1, 1), {1: (3, -5)}), batch_of([7]))
     circuit, masks = cheat.circuit, random_masks(cheat.circuit)
-    z, gamma, _ = CHALLENGES[: len(steps(circuit))][-3:]
+    alpha, gamma, *_ = CHALLENGES[: len(steps(circuit))][-4:]
 
     def revealed(masks):
         proof, (columns, pads, weights) = with_masks(cheat, srs, masks)
         columns, pads = to_ints(columns.coefficients), to_ints(pads.coefficients)
-        parts = zip_longest(columns, pads, cross_terms(columns, pads, weights), fillvalue=0)
-        combined = [evaluate(part, gamma) for part in parts]
-        at_tau = evaluate(combined, tau)
-        quotient = (at_tau - evaluate(combined, z)) * pow(tau - z, -1, R) % R
-        assert points_of(circuit, proof)[-2] == multiply(GENERATOR, quotient)
-        return [*scalars_of(circuit, proof)[:-1], at_tau]
+        whole = quotient = combined(cross_terms(columns, pads, weights), pads, columns, 4, gamma)
+        for root in alpha, pow(alpha, -1, R):
+            quotient = divided(quotient, root, 4)
+        assert points_of(circuit, proof)[-2] == multiply(GENERATOR, evaluate(quotient, tau))
+        return [*scalars_of(circuit, proof)[:-1], evaluate(whole, tau)]
 
     base = revealed(masks)
     moved = [revealed([*masks[:at], masks[at] + 1, *masks[at + 1 :]]) for at in range(len(masks))]
