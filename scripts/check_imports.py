@@ -47,6 +47,9 @@ def _export_module(make: Callable[[], Any], shape: Any, dynamo: bool, path: Path
         if isinstance(part, torch.nn.BatchNorm2d):
             part.momentum = None
     with torch.no_grad():
+        for found in module.parameters():  # a head or a branch that starts at zero hides faults
+            if found.abs().max() < 1e-4:
+                found.normal_(std=0.1)
         module(torch.randn(8, *shape))
     torch.onnx.export(module.eval(), (torch.randn(1, *shape),), path, dynamo=dynamo, verbose=False)
 
@@ -77,7 +80,7 @@ def torch_models() -> Exports:
 
 def torchvision_models() -> Exports:
     names = "resnet18", "mobilenet_v3_small", "efficientnet_b0", "densenet121", "squeezenet1_1"
-    for name in *names, "shufflenet_v2_x0_5":
+    for name in *names, "shufflenet_v2_x0_5", "mnasnet0_5", "regnet_y_400mf", "mobilenet_v2":
         make = partial(import_module("torchvision.models").get_model, name, num_classes=10)
         yield name, partial(_export_module, make, (3, 32, 32), False)
 
@@ -90,6 +93,14 @@ def timm_models() -> Exports:
     }
     for name, settings in models.items():
         yield name, partial(_export_module, partial(create, name, **settings), (3, 32, 32), True)
+    models["deit_tiny_distilled_patch16_224"] = models["vit_tiny_patch16_224"]
+    models |= {name: {"img_size": 32} for name in ("mixer_s32_224", "gmlp_ti16_224")}
+    models |= {name: {} for name in ("ghostnet_050", "lcnet_035", "tf_efficientnet_lite0")}
+    models |= {name: {} for name in ("convnextv2_atto", "poolformer_s12", "mobilevit_xxs")}
+    models["swin_tiny_patch4_window7_224"] = {"img_size": 32, "depths": (2,), "num_heads": (3,)}
+    for name, settings in models.items():
+        make = partial(create, name, **settings)
+        yield f"{name}-torchscript", partial(_export_module, make, (3, 32, 32), False)
 
 
 def transformers_models() -> Exports:
@@ -104,6 +115,9 @@ def transformers_models() -> Exports:
     for name, head, rows in [
         ("distilbert", classifier, 2),
         ("bert", classifier, 3),
+        ("electra", classifier, 3),
+        ("roberta", classifier, 2),
+        ("llama", library.AutoModelForCausalLM, 1),
         ("gpt2", library.AutoModelForCausalLM, 1),
     ]:
         names = list(TOKEN_INPUTS[:rows])
@@ -129,6 +143,13 @@ def keras_models() -> Exports:
     ]
     yield "colour", partial(export, (12, 12, 3), colour)
     series = [layers.Conv1D(4, 3), layers.GlobalAveragePooling1D(), layers.Dense(3)]
+    text = [layers.Embedding(VOCABULARY, 4), layers.GlobalAveragePooling1D(), layers.Dense(3)]
+    yield "text", partial(export, (TOKENS,), text)
+    yield "recurrent", partial(export, (4, 2), [layers.LSTM(4), layers.Dense(3)])
+    sloped = [layers.Dense(8), layers.PReLU("random_normal"), layers.Dense(3)]
+    yield "prelu", partial(export, (FEATURES,), sloped)
+    mobile = keras.applications.MobileNetV3Small((32, 32, 3), weights=None, classes=10)
+    yield "mobilenet", partial(export, (32, 32, 3), [mobile])
     yield "series", partial(export, (9, 2), series)
 
 
@@ -190,6 +211,8 @@ def verdict(path: Path) -> str:
     else:
         x = random.normal(size=shape).astype(np.float32)
         rows = x[:, None, None]
+    if session.get_inputs()[0].type == "tensor(float)":
+        rows = rows.astype(np.float32)
     outputs = np.array([session.run(None, dict(zip(names, at, strict=True)))[0] for at in rows])
     logits = model.floats.logits(x)
     if outputs.dtype.kind != "f":

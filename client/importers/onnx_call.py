@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 from math import prod
 from typing import Any
 
@@ -192,6 +193,12 @@ def _divide(dividend: Array, divisor: Array) -> Any:
     return (dividend - np.fmod(dividend, divisor)) // divisor
 
 
+def _clipped(call: Call) -> Array:
+    values, ends = call.inputs[0], (call.setting(1, "min"), call.setting(2, "max"))
+    low, high = (end if end is None else np.reshape(end, ()) for end in ends)
+    return np.asarray(np.clip(values, low, high), values.dtype)
+
+
 def _split(call: Call) -> tuple[Array, ...]:
     axis, count = call.attribute("axis", 0), len(call.node.outputs)
     lengths = call.setting(1, "split") or [-(-call.shape[axis] // count)] * count
@@ -254,6 +261,11 @@ ON_CONSTANTS: dict[str, Callable[[Call], Any]] = {
     "Pow": _elementwise(np.power),
     "Sqrt": _elementwise(np.sqrt),
     "Neg": _elementwise(np.negative),
+    "Ceil": _elementwise(np.ceil),
+    "Floor": _elementwise(np.floor),
+    "Clip": _clipped,
+    "Max": _elementwise(lambda *operands: reduce(np.maximum, operands)),
+    "Min": _elementwise(lambda *operands: reduce(np.minimum, operands)),
     "Reciprocal": _elementwise(lambda x: 1 / x),
     "Equal": _elementwise(np.equal),
     "Greater": _elementwise(np.greater),

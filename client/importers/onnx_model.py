@@ -33,11 +33,15 @@ _BOOLEAN = 9  # TensorProto.DataType
 # All the constants that a graph makes, and each use of one as weights, in numbers.
 _SPARE_NUMBERS, _NUMBERS_PER_BYTE = 1 << 25, 4
 _TOKEN_BATCHES = 8  # on which a mask must be what Covey takes it for
+_RECURRENT = "in place of a recurrent layer, use 1-D convolutions or attention"
 _ADVICE = {
     "QLinear": "quantise the model in the QDQ format, or give its float file",
     "QGemm": "quantise the model in the QDQ format, or give its float file",
     "Tree": "only networks and linear models can be proved; fit one of those",
     "SVM": "kernels cannot be proved; fit LinearSVC or a network",
+    **dict.fromkeys(["LSTM", "GRU", "RNN", "Loop", "Scan"], _RECURRENT),
+    "CumSum": "if it numbers the tokens, as in RoBERTa, give the model fixed position_ids",
+    "Resize": "use an input size at which nothing is resized, or pool instead",
     "com.microsoft": "it comes from onnxruntime's optimiser; give the file from before that",
 }
 
@@ -172,7 +176,9 @@ def _on_constants(call: Call) -> Any:
     if (kind := call.node.kind) in RESHAPES:
         return np.reshape(call.inputs[0], RESHAPES[kind](call))
     if kind not in ON_CONSTANTS:
-        raise call.graph.refuse("it computes on constants; export with constant folding")
+        raise call.graph.refuse(
+            f"it computes on constants; export with constant folding or, {_RECURRENT}"
+        )
     with np.errstate(all="ignore"):
         result = ON_CONSTANTS[kind](call)
     return result if isinstance(result, tuple) else np.asarray(result)

@@ -117,7 +117,10 @@ class Recording:
 
     def batch_first(self, x: object) -> GraphTensor:
         if isinstance(x, BatchTensor):
-            raise self.refuse(f"{MIXES_BATCH}, or the batch is not its first axis")
+            raise self.refuse(
+                f"{MIXES_BATCH}, or the batch is not its first axis; keep that axis for the "
+                "inputs alone, and move no windows or frames into it"
+            )
         if not isinstance(x, GraphTensor):
             raise self.refuse("its operand is not an activation that depends on the input")
         return x

@@ -52,7 +52,10 @@ class Architecture:
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.layers) <= MAX_LAYERS:
-            raise InvalidNetwork(f"a network has 1 to {MAX_LAYERS} layers, not {len(self.layers)}")
+            advice = "; use a model with fewer blocks" if self.layers else ""
+            raise InvalidNetwork(
+                f"a network has 1 to {MAX_LAYERS} layers, not {len(self.layers)}{advice}"
+            )
         logits = self.shapes[-1]
         if logits[1:] != (1, 1) or logits[0] > MAX_CLASSES:
             raise InvalidNetwork(

@@ -42,6 +42,18 @@ def squeeze_and_excite():
     return Written(forward, narrow=nn.Conv2d(8, 4, 1), head=nn.Linear(48, 3), **parts), IMAGE
 
 
+def shuffled():
+    """ShuffleNet takes one half of the shuffled channels, which is a half of each group."""
+
+    def forward(net, x):
+        x = net.stem(x)
+        kept, changed = x.unflatten(1, (2, 4)).transpose(1, 2).flatten(1, 2).chunk(2, 1)
+        return net.head(torch.cat([kept, net.branch(changed).relu()], 1).mean((2, 3)))
+
+    parts = {"stem": nn.Conv2d(3, 8, 3, 3), "branch": nn.Conv2d(4, 4, 1), "head": nn.Linear(8, 3)}
+    return Written(forward, **parts), IMAGE
+
+
 def norms():
     first = nn.Conv2d(3, 6, 3, 2), nn.GroupNorm(3, 6), nn.PReLU(6), nn.BatchNorm2d(6)
     second = nn.Conv2d(6, 4, 2, groups=2), nn.InstanceNorm2d(4), nn.Flatten(), nn.Linear(64, 8)
@@ -147,7 +159,7 @@ def dinov2(image_size=8):
 
 
 OF_TORCH = [
-    *(dense_block, squeeze_and_excite, norms, pixels_last),
+    *(dense_block, squeeze_and_excite, shuffled, norms, pixels_last),
     *(gated, patches, padded_text, spelled_attention),
 ]
 OF_TRANSFORMERS = [distilbert, bert, gpt2, dinov2]

@@ -93,7 +93,7 @@ def test_the_public_lenet_agrees_with_onnxruntime_once_quantised(shared_data):
 @pytest.mark.parametrize(
     ("refused", "cause"),
     [
-        (node("LSTM", "x", "a", name="memory"), r"LSTM at node 1 \('memory'\) is not supported"),
+        (node("LSTM", "x", "a", name="memory"), r"LSTM at node 1 \('memory'\) is not.*recurrent"),
         (node("Relu", "x", "a", domain="other"), "other.Relu at node 1"),
         (node("Concat", "x x", "a", axis=0), "Concat at node 1.*over the batch"),
         (node("Erf", "x", "a"), "Erf at node 1"),

@@ -45,6 +45,20 @@ def test_cast_like_gives_a_constant_the_other_type(tmp_path):
     assert_matches_onnxruntime(path, normal(4, 2, 2, 2))
 
 
+def test_rounds_and_bounds_constants_as_a_computed_padding_does(tmp_path):
+    nodes = [
+        node("Ceil", "sizes", "up"),
+        node("Floor", "sizes", "down"),
+        node("Max", "up one", "most"),
+        node("Min", "down one", "least"),
+        node("Clip", "least low", "bounded"),
+        node("Mul", "x most", "b"),
+        node("Add", "b bounded", "a"),
+    ]
+    numbers = {"sizes": np.float32([-2.5, 2.5]), "one": np.float32(1), "low": np.float32(-2)}
+    assert_matches_onnxruntime(before_dense(tmp_path, nodes, **numbers), normal(4, 2, 2, 2))
+
+
 def test_a_clip_at_the_largest_float_is_open_at_that_end(tmp_path):
     path = before_dense(tmp_path, [node("Clip", "x", "a", min=0.0, max=LARGEST)], 10)
     assert_matches_onnxruntime(path, normal(4, 2, 2, 2))
