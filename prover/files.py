@@ -10,9 +10,9 @@ UNFINISHED = ".unfinished-"  # how the name of a file starts while it is being w
 _OWNER, _EVERYONE = 0o700, 0o777
 
 
-def write_private(path: Path, content: bytes, *, replace: bool = True) -> None:
+def write_private(path: Path, *parts: bytes | memoryview, replace: bool = True) -> None:
     """Write a file for its owner alone. Without `replace`, one that exists is an error."""
-    _write(path, [content], _OWNER, replace)
+    _write(path, parts, _OWNER, replace)
 
 
 def write_public(path: Path, parts: Iterable[bytes | memoryview]) -> None:

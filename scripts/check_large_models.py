@@ -2,13 +2,15 @@
 
     python -m scripts.check_large_models SETUP [NAME ...] [--release FOLDER]
 
-The set-up needs power 20, and 21 for DINOv2. Each stage is a process of its own, and must stay
-under 8 GB. With the folder that holds release 0.1.0's package, it also measures R: the time
-in which that release proves one image through a ten-class ResNet-18. Language models get 5 R.
+The set-up needs power 20, and 21 for DINOv2, and `timm-resnet` needs timm. Each stage is a process
+of its own, and must stay under 8 GB. With the folder that holds release 0.1.0's package, it also
+measures R: the time in which that release proves one image through a ten-class ResNet-18. Some
+models then have a limit in R for each input. Times and the serial share need idle cores.
 """
 
 import argparse
 import json
+import logging
 import sys
 import tempfile
 import time
@@ -27,16 +29,18 @@ from scripts.benchmarks.meter import Limits, measure
 Result = TypeVar("Result")
 Figures = dict[str, Any]
 
-TIMED = "distilbert", "gpt2"
-MOST_MEMORY, MOST_R = 8 * 10**9, 5
+MOST_MEMORY = 8 * 10**9
+MOST_R = {"resnet-1": 1 / 3, "resnet": 1 / 5, "distilbert": 2, "gpt2": 2}  # for each input
 _LIMITS = Limits(seconds=4 * 3600)
+
+logger = logging.getLogger("large_models")
 
 
 def _timed(work: Callable[[], Result]) -> tuple[Result, Figures]:
     wall, cpu = time.perf_counter(), time.process_time()
     result = work()
     seconds = {"seconds": time.perf_counter() - wall, "cpu_seconds": time.process_time() - cpu}
-    return result, {name: round(spent, 1) for name, spent in seconds.items()}
+    return result, {name: round(spent, 2) for name, spent in seconds.items()}
 
 
 def reference(_name: str, srs: Srs, _folder: Path) -> Figures:
@@ -61,11 +65,29 @@ def commit(name: str, srs: Srs, folder: Path) -> Figures:
 
 
 def prove(_name: str, srs: Srs, folder: Path) -> Figures:
-    opening, batch = api.Opening.load(folder / "opening", srs), np.load(folder / "batch.npy")
+    from covey.prover.circuit.fitting import load_of, prediction_circuits
+    from covey.prover.network.weights import weight_layout
+    from scripts.benchmarks.timing import serial_share
+
+    opening, loading = _timed(lambda: api.Opening.load(folder / "opening", srs))
+    batch, public = np.load(folder / "batch.npy"), opening.public
     proof, figures = _timed(lambda: api.prove(opening, batch, srs))
     proof.save(folder / "proof")
-    changed = api.fidelity(opening, batch, proof).changed_predictions
-    return figures | {"inputs": len(batch), "changed_predictions": changed}
+    sizes = public.architecture, len(batch), public.column_power, proof.slice_size
+    weights = weight_layout(public.architecture)[1]
+    cells = [
+        load_of(circuit).cells + (weights if circuit.layout.first_ranged else 0)
+        for circuit in prediction_circuits(*sizes)
+    ]
+    return figures | {
+        "serial_share": round(serial_share(figures["cpu_seconds"], figures["seconds"]), 3),
+        "loading_seconds": loading["seconds"],
+        "inputs": len(batch),
+        "proofs": len(cells),
+        "cells": sum(cells),
+        "column_power": public.column_power,
+        "changed_predictions": api.fidelity(opening, batch, proof).changed_predictions,
+    }
 
 
 def verify(_name: str, srs: Srs, folder: Path) -> Figures:
@@ -74,7 +96,7 @@ def verify(_name: str, srs: Srs, folder: Path) -> Figures:
     proof, batch = api.Proof.load(folder / "proof"), np.load(folder / "batch.npy")
     verified, figures = _timed(lambda: api.verify(proof, batch, srs))
     gas, transactions, _ = verify_on_local_chain(verified)
-    return figures | {"proofs": len(verified.proofs), "gas": gas, "transactions": transactions}
+    return figures | {"gas": gas, "transactions": transactions}
 
 
 STAGES = {stage.__name__: stage for stage in (reference, commit, prove, verify)}
@@ -85,8 +107,19 @@ def _run(stage: str, name: str, setup: Path, folder: str, release: Path | None =
     command = sys.executable, "-m", __spec__.name, setup, name, "--stage", stage, folder
     cost = measure(*command, limits=_LIMITS, variables=variables)
     figures: Figures = json.loads(cost.output) | {"memory": cost.memory}
-    print(json.dumps({"model": name, "stage": stage} | figures), flush=True)
+    logger.info(json.dumps({"model": name, "stage": stage} | figures))
     return figures
+
+
+def reference_figures(setup: Path, release: Path) -> Figures:
+    """R, from the folder that holds release 0.1.0's package."""
+    return _run("reference", "0.1.0", setup, ".", release)
+
+
+def measured(name: str, setup: Path) -> dict[str, Figures]:
+    """The figures of committing, proving and verifying, for one of the published models."""
+    with tempfile.TemporaryDirectory() as folder:
+        return {stage: _run(stage, name, setup, folder) for stage in ("commit", "prove", "verify")}
 
 
 def main() -> int:
@@ -102,15 +135,17 @@ def main() -> int:
         return 0
     from scripts.benchmarks.published import PUBLISHED  # it loads torch, which no prover needs
 
-    r = options.release and _run("reference", "0.1.0", options.setup, ".", options.release)
+    logger.addHandler(logging.StreamHandler(sys.stdout))
+    logger.setLevel(logging.INFO)
+    r = options.release and reference_figures(options.setup, options.release)
     for name in options.names or PUBLISHED:
-        with tempfile.TemporaryDirectory() as folder:
-            stages = [_run(stage, name, options.setup, folder) for stage in [*STAGES][1:]]
-        failures += any(figures["memory"] >= MOST_MEMORY for figures in stages)
+        stages = measured(name, options.setup)
+        failures += any(figures["memory"] >= MOST_MEMORY for figures in stages.values())
         if r:
-            ratios = {key: round(stages[1][key] / r[key], 2) for key in ("seconds", "cpu_seconds")}
-            print(json.dumps({"model": name, "proving_in_r": ratios}), flush=True)
-            failures += name in TIMED and ratios["seconds"] > MOST_R
+            proof, keys = stages["prove"], ("seconds", "cpu_seconds")
+            ratios = {key: round(proof[key] / proof["inputs"] / r[key], 3) for key in keys}
+            logger.info(json.dumps({"model": name, "r_for_each_input": ratios}))
+            failures += name in MOST_R and ratios["seconds"] > MOST_R[name]
     return failures
 
 

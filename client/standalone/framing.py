@@ -4,6 +4,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from covey.prover.errors import CoveyError
 from covey.prover.formats import Format
@@ -11,16 +12,24 @@ from covey.prover.formats import Format
 _HEADER = struct.Struct(">8sI")
 _LENGTH = struct.Struct(">Q")
 
+Content = TypeVar("Content", bytes, memoryview)  # a view spares a large file its copies
+Chunks = Sequence[bytes | memoryview]
+
 
 class InvalidFile(CoveyError):
     """A file that is not the proof or the opening that it should be."""
 
 
 def join(fields: Sequence[bytes]) -> bytes:
-    return b"".join(_LENGTH.pack(len(field)) + field for field in fields)
+    return b"".join(framed([[field] for field in fields]))
 
 
-def split(data: bytes, count: int) -> list[bytes]:
+def framed(fields: Sequence[Chunks]) -> Chunks:
+    """What `join` gives, for fields that come in chunks, without copying those."""
+    return [part for field in fields for part in (_LENGTH.pack(sum(map(len, field))), *field)]
+
+
+def split(data: Content, count: int) -> list[Content]:
     fields, at = [], 0
     for _ in range(count):
         start = at + _LENGTH.size
@@ -48,13 +57,17 @@ class FileKind:
     max_bytes: int
 
     def encode(self, version: int, fields: Sequence[bytes]) -> bytes:
-        data = _HEADER.pack(self.tag, version) + join(fields)
-        self._check_size(len(data))
-        return data
+        return b"".join(self.chunks(version, [[field] for field in fields]))
 
-    def decode(self, data: bytes) -> tuple[int, bytes]:
+    def chunks(self, version: int, fields: Sequence[Chunks]) -> Chunks:
+        """The file in chunks, for fields that come so."""
+        chunks = [_HEADER.pack(self.tag, version), *framed(fields)]
+        self._check_size(sum(map(len, chunks)))
+        return chunks
+
+    def decode(self, data: Content) -> tuple[int, Content]:
         """The version, and the fields still joined."""
-        tag, version = _HEADER.unpack(data[: _HEADER.size].ljust(_HEADER.size))
+        tag, version = _HEADER.unpack(bytes(data[: _HEADER.size]).ljust(_HEADER.size))
         if tag != self.tag:
             raise InvalidFile(f"the file is not a Covey {self.format.name}")
         self._check_size(len(data))

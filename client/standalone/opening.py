@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from covey.client.standalone.framing import FileKind, InvalidFile, join, split
+from covey.client.standalone.framing import Chunks, FileKind, InvalidFile, framed, split
 from covey.client.standalone.model import Model
 from covey.client.standalone.public_model import PublicModel
 from covey.client.standalone.tags import OPENING_TAG
@@ -57,15 +57,16 @@ class Opening:
 
     def save(self, path: Path | str) -> None:
         """Write it for its owner alone, and over no other file: an opening cannot be remade."""
-        fields = [
-            self.public.encode(),
-            encode_opening(self.secrets),
-            join([neurons.astype("<f4").tobytes() for neurons in self.floats.neurons]),
-            self.range_proof,
+        floats = [np.ascontiguousarray(neurons, "<f4") for neurons in self.floats.neurons]
+        fields: list[Chunks] = [
+            [self.public.encode()],
+            [encode_opening(self.secrets)],
+            framed([[neurons.data.cast("B")] for neurons in floats]),
+            [self.range_proof],
         ]
-        data = _FILE.encode(formats.OPENING.version, [*fields, _checksum(fields)])
+        chunks = _FILE.chunks(formats.OPENING.version, [*fields, [_checksum(fields)]])
         try:
-            write_private(Path(path), data, replace=False)
+            write_private(Path(path), *chunks, replace=False)
         except FileExistsError as error:
             raise InvalidFile(f"{path} exists already, and an opening replaces no file") from error
 
@@ -75,11 +76,11 @@ class Opening:
 
     @classmethod
     def decode(cls, data: bytes, srs: Srs) -> "Opening":
-        version, joined = _FILE.decode(data)
+        version, joined = _FILE.decode(memoryview(data))
         *fields, checksum = split(joined, 5)
-        if checksum != _checksum(fields):
+        if checksum != _checksum([[field] for field in fields]):
             raise InvalidFile("the opening is damaged: it does not match its checksum")
-        described, integers, floats, last = fields
+        described, integers, floats, last = bytes(fields[0]), fields[1], fields[2], bytes(fields[3])
         range_proof = b"" if version == 1 else last
         public = PublicModel.decode(described)
         public.check_setup(srs)
@@ -91,14 +92,14 @@ class Opening:
                 for shape, real in zip(shapes, split(floats, len(shapes)), strict=True)
             ]
             if version == 1:
-                layers = split(integers, len(shapes))
+                layers = split(bytes(integers), len(shapes))
                 parameters, numbers = opening_secrets(architecture, layers, last)
                 model = IntegerModel(architecture, parameters, weights.multipliers, weights.scales)
                 secrets = commit_model(srs, model, power, numbers)
             else:
                 # To commit a large model again would take longer than its proof.
                 secrets = decode_opening(
-                    integers, architecture, power, None if range_proof else srs
+                    bytes(integers), architecture, power, None if range_proof else srs
                 )
         except ValueError as error:
             raise InvalidFile("the opening's weights are damaged") from error
@@ -107,6 +108,9 @@ class Opening:
         return cls(public, FloatModel(architecture, tuple(neurons)), secrets, range_proof)
 
 
-def _checksum(fields: list[bytes]) -> bytes:
+def _checksum(fields: list[Chunks]) -> bytes:
     """The opening's checksum. Without it, damage could give proofs of another commitment."""
-    return hashlib.sha256(join(fields)).digest()
+    digest = hashlib.sha256()
+    for chunk in framed(fields):
+        digest.update(chunk)
+    return digest.digest()

@@ -1,6 +1,8 @@
 """Published models as workloads: each gives a model, inputs to calibrate on, and a batch."""
 
 from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,10 +43,18 @@ def crops(count: int) -> NDArray[np.float32]:
     return np.moveaxis(np.array(found, np.float32), -1, 1)
 
 
-def resnet() -> Published:
+def resnet(count: int) -> Published:
+    """With timm's weights, which need no timm."""
     module, images = ResNet18(1000), crops(32)
     module.load_state_dict(load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")))
-    return Published(api.Model.from_module(module.eval(), images.shape[1:]), images, images)
+    return Published(api.Model.from_module(module.eval(), images.shape[1:]), images, images[:count])
+
+
+def timm_resnet() -> Published:
+    """The same network as timm writes it."""
+    module = import_module("timm").create_model("resnet18.a1_in1k", pretrained=True).eval()
+    images = crops(32)
+    return Published(api.Model.from_module(module, images.shape[1:]), images, images[:2])
 
 
 def dinov2() -> Published:
@@ -85,5 +95,10 @@ def _tokens(name: str, length: int) -> NDArray[Any]:
 
 
 PUBLISHED: dict[str, Callable[[], Published]] = {
-    build.__name__: build for build in (resnet, dinov2, distilbert, gpt2)
+    "resnet-1": partial(resnet, 1),
+    "resnet": partial(resnet, 32),
+    "timm-resnet": timm_resnet,
+    "dinov2": dinov2,
+    "distilbert": distilbert,
+    "gpt2": gpt2,
 }
