@@ -13,11 +13,14 @@ from covey.client.standalone.opening import Opening
 from covey.client.standalone.proof import Proof
 from covey.client.standalone.public_model import PublicModel, setup_digest
 from covey.prover import formats
-from covey.prover.bn254.threads import side_by_side
+from covey.prover.bn254.threads import map_overlapping, side_by_side
+from covey.prover.circuit.circuit import Circuit
 from covey.prover.circuit.cost import choose_column_power
 from covey.prover.circuit.fitting import (
+    USUAL_ROOM,
     fit_predictions,
     has_range_proof,
+    load_of,
     prediction_circuits,
     predictions_cost,
 )
@@ -28,6 +31,7 @@ from covey.prover.network.model import IntegerModel
 from covey.prover.network.outputs import NO_SIGNATURE
 from covey.prover.proof import prover
 from covey.prover.proof.commitments import ModelOpening, commit_model
+from covey.prover.proof.statement import Statement
 from covey.prover.tallies.task import InvalidTask, TaskKind
 
 logger = logging.getLogger(__name__)
@@ -111,13 +115,19 @@ def prove(opening: Opening, x: Data, srs: Srs, *, scaled: bool | None = None) ->
     )
     # An opening of version 1 has no range proof.
     outputs, messages = [], [opening.range_proof or _range_proof(opening.secrets, srs)]
-    for circuit in prediction_circuits(*sizes, slice_size):
-        own, codes = np.split(codes, [circuit.batch_size])
-        statement, proof = prover.prove(srs, circuit, opening.secrets, own, context)
+    size = slice_size or len(batch)
+
+    def prove_slice(job: tuple[int, Circuit]) -> tuple[Statement, bytes]:
+        number, circuit = job
+        return prover.prove(srs, circuit, opening.secrets, codes[number * size :][:size], context)
+
+    circuits = [*prediction_circuits(*sizes, slice_size)]
+    two_fit = slice_size and load_of(circuits[-1]).cells <= USUAL_ROOM.cells
+    for statement, proof in (map_overlapping if two_fit else map)(prove_slice, enumerate(circuits)):
         outputs.append(statement.outputs)
         messages.append(proof)
-        if len(codes):
-            logger.info("Proved %d of %d inputs.", len(batch) - len(codes), len(batch))
+        if len(outputs) * size < len(batch):
+            logger.info("Proved %d of %d inputs.", len(outputs) * size, len(batch))
     return Proof(public, b"".join(outputs), b"".join(messages), formats.PROOF.version, slice_size)
 
 

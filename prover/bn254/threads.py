@@ -87,6 +87,29 @@ def side_by_side(first: Callable[[], Item], second: Callable[[], Result]) -> tup
     return cast(Item, one), cast(Result, other)
 
 
+def map_overlapping(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`job(item)` for long jobs, in order. Two run at a time, and each may use all cores.
+
+    So the parts of one that only a single core can do leave no core idle.
+    """
+    cores, started = available_cores(), deque[Future[Result]]()
+
+    def run(item: Item, outcome: Future[Result]) -> None:
+        try:
+            with _using(cores):
+                outcome.set_result(job(item))
+        except BaseException as failure:  # noqa: BLE001 (the caller raises it)
+            outcome.set_exception(failure)
+
+    for item in items:
+        started.append(Future())
+        # An executor's threads would hold up an interrupted program until their jobs end.
+        threading.Thread(target=run, args=(item, started[-1]), daemon=True).start()
+        if len(started) == min(cores, 2):
+            yield started.popleft().result()
+    yield from map(Future.result, started)
+
+
 def in_parallel(job: Callable[[int, int], Result], count: int, grain: int = 1) -> list[Result]:
     """`job(start, stop)` over slices of range(count), in order: one a core, or one per `grain`."""
     return _in_slices(job, count, min(available_cores(), -(-count // grain)))

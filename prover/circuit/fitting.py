@@ -63,7 +63,7 @@ def fit_predictions(architecture: Architecture, batch_size: int, column_power: i
 
     if has_range_proof(architecture):
         _require_transaction(load_of(compile_range(architecture, column_power)))
-    return _slice_size(batch_size, loads) % batch_size
+    return _slice_size(batch_size, loads, USUAL_ROOM.cells) % batch_size
 
 
 def prediction_circuits(
@@ -114,7 +114,8 @@ def fit_tallies(most: int, circuit_for: Callable[[int], Circuit], whole_batch: b
         final_slice = compile_slice(last, slice_count(last) - 1)
         return [own._replace(cells=0), load_of(final_slice, batch if whole_batch else None)]
 
-    return circuit_for(_slice_size(most, loads))
+    # A member holds its data and its models too, so its slices are smaller than its lone proofs.
+    return circuit_for(_slice_size(most, loads, USUAL_ROOM.cells // 2))
 
 
 def tallies_cost(last: Circuit) -> Cost:
@@ -137,15 +138,14 @@ def load_of(circuit: Circuit, batch_bytes: int | None = None) -> Load:
     )
 
 
-def _slice_size(most: int, loads_at: Callable[[int], list[Load]]) -> int:
+def _slice_size(most: int, loads_at: Callable[[int], list[Load]], slice_cells: int) -> int:
     """0 if one proof fits, or else the largest power of two that does.
 
-    The usual room comes first, then the largest transaction, and last the most memory. A slice
-    gets half the cells of a lone proof: the series has the fixed costs of several anyway.
+    The usual room comes first, then the largest transaction, and last the most memory.
     """
 
     def fits(slice_size: int, room: Load) -> bool:
-        room = room._replace(cells=room.cells // 2) if slice_size else room
+        room = room._replace(cells=slice_cells) if slice_size else room
         return all(load.is_within(room) for load in loads(slice_size))
 
     @cache

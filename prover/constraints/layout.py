@@ -1,5 +1,6 @@
 """Gives every tensor an address in the one long table that the columns make up."""
 
+from bisect import insort
 from collections.abc import Iterable
 
 from covey.prover.constraints.relations import Tensor, bits_for
@@ -23,8 +24,7 @@ def place(tensors: Iterable[Tensor], start: int, grain: int = 1) -> tuple[dict[T
         alignment, apart = max(_alignment(stack), grain), stack[0].alignment
         cells = (len(stack) - 1) * apart + stack[0].cells
         for low, high in gaps:
-            address = round_up(low, alignment)
-            if address + cells <= high:
+            if high - low >= cells and (address := round_up(low, alignment)) + cells <= high:
                 gaps.remove((low, high))
                 break
         else:
@@ -34,7 +34,9 @@ def place(tensors: Iterable[Tensor], start: int, grain: int = 1) -> tuple[dict[T
         leftovers = zip(
             [low, *(at + stack[0].cells for at in starts)], [*starts, high], strict=True
         )
-        gaps = sorted([*gaps, *(gap for gap in leftovers if gap[0] < gap[1])])
+        for gap in leftovers:
+            if gap[0] < gap[1]:
+                insort(gaps, gap)
         addresses.update(zip(stack, starts, strict=True))
     return addresses, end
 

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.prover.bn254.threads import share_out
 from covey.prover.constraints.builder import Builder, Integers
 from covey.prover.constraints.relations import (
     MULTIPLIER_LIMIT,
@@ -38,6 +39,10 @@ from covey.prover.layers.rescale import LARGEST_SCALED, UNIT, coarse
 from covey.prover.layers.window import Number, Window
 
 WEIGHT_OFFSET, BIAS_OFFSET = PLAIN_ROWS.weight_offset, PLAIN_ROWS.bias_offset
+
+_EXACT_TERMS = 512  # so many weights times activations stay below 2^24, and so exact in a float
+_PLACES_AT_ONCE = 256
+_TERMS_A_PRODUCT = 256  # so many take as long as one field product
 
 
 def parameter_tensors(layer: int, shape: WeightShape, row_format: RowFormat) -> list[list[Tensor]]:
@@ -93,13 +98,22 @@ class Linear(SumLayer):
     def sum(self, centred: NDArray[np.int16], parameters: Parameters | None) -> Integers:
         if parameters is None:
             raise InvalidNetwork("a linear layer has no parameters")
-        patches = self.patches(centred)
-        # Doubles hold these sums exactly, and BLAS multiplies them far faster than integers.
-        weights = parameters.weights.reshape(self.neurons, -1).astype(np.float64)
-        columns = patches.astype(np.float64, order="C").reshape(weights.shape[1], -1)
-        sums: Integers = (weights @ columns).astype(np.int64)
-        sums += parameters.bias[:, None]
-        return sums.reshape(self.neurons, *patches.shape[3:])
+        patches, bias = self.patches(centred), parameters.bias[:, None]
+        # BLAS multiplies floats far faster than NumPy does integers.
+        weights = parameters.weights.reshape(self.neurons, -1).astype(np.float32)
+        sums, inputs = np.empty((self.neurons, *patches.shape[3:]), np.int64), weights.shape[1]
+        rows, at_once = patches.shape[3], -(-_PLACES_AT_ONCE // prod(patches.shape[4:]))
+
+        def job(start: int, stop: int) -> None:
+            for row in range(start * at_once, stop * at_once, at_once):
+                own = slice(row, row + at_once)
+                columns = patches[:, :, :, own].astype(np.float32, order="C").reshape(inputs, -1)
+                parts = (slice(at, at + _EXACT_TERMS) for at in range(0, inputs, _EXACT_TERMS))
+                found = sum(((weights[:, at] @ columns[at]).astype(np.int64) for at in parts), bias)
+                sums[:, own] = found.reshape(sums[:, own].shape)
+
+        share_out(job, -(-rows // at_once), sums.size * inputs // _TERMS_A_PRODUCT)
+        return sums
 
     def terms(self, builder: Builder, source: Operand, cell: Cell) -> list[Term]:
         channels, height, width, _ = source.raw.shape

@@ -1,10 +1,12 @@
 """Exact integer inference: the function that a proof is about."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.prover.bn254.threads import share_out
 from covey.prover.constraints.builder import Activations, Builder, Bytes, Integers, LayerTrace
 from covey.prover.constraints.calculation import Calculation
 from covey.prover.constraints.evaluation import Given, HintValues
@@ -20,6 +22,7 @@ from covey.prover.network.outputs import NO_SIGNATURE, Outputs, Predictions, Sig
 Trace = dict[int, LayerTrace]
 
 _ACTIVATIONS_AT_ONCE = 1 << 21
+_RESCALED_AT_ONCE = 1 << 15  # they stay in the cache
 _NO_BYTES = np.empty(0, np.uint8)
 _NO_INTEGERS = np.empty(0, np.int64)
 
@@ -113,10 +116,25 @@ def run_layer(
         ]
         if architecture.is_exact(node):
             return LayerTrace(inputs, sums[0], _NO_BYTES)
-        scaled = [found * by for found, by in zip(sums, model.multipliers[node], strict=True)]
-        wide = rescale.widen(sum(scaled[1:], start=scaled[0]), zero_points[node])
-        output = rescale.saturate(wide)
+        wide, output = _rescaled(sums, model.multipliers[node], zero_points[node])
     return LayerTrace(inputs, wide, output)
+
+
+def _rescaled(
+    sums: list[Integers], multipliers: Sequence[int], zero_point: int
+) -> tuple[Integers, Bytes]:
+    """The wide results, in place of the first sums, and the outputs."""
+    flat, output = [found.ravel() for found in sums], np.empty(sums[0].size, np.uint8)
+
+    def job(start: int, stop: int) -> None:
+        for first in range(start, stop, _RESCALED_AT_ONCE):
+            own = slice(first, min(first + _RESCALED_AT_ONCE, stop))
+            scaled = [found[own] * by for found, by in zip(flat, multipliers, strict=True)]
+            flat[0][own] = rescale.widen(sum(scaled[1:], start=scaled[0]), zero_point)
+            output[own] = rescale.saturate(flat[0][own])
+
+    share_out(job, len(output), len(output) // 8)
+    return flat[0].reshape(sums[0].shape), output.reshape(sums[0].shape)
 
 
 def result(architecture: Architecture, node: int, trace: LayerTrace) -> Integers:

@@ -22,10 +22,12 @@ def padded_shape(reading: Reading) -> tuple[int, ...]:
 
 
 def axis_vector(axis: Axis, challenges: Challenges) -> Vector:
-    """The weights of an axis's places, without the zeros at the end of a direct one."""
-    if axis.is_direct:
-        return vectors.tensor_product(challenges.pairs(axis.outer), axis.outer.size)
-    return to_vector(challenges.axis_weights(axis))
+    """The weights of an axis's places, perhaps without some zeros at the end."""
+    if not (axis.inner.size == axis.stride == 1 and 0 <= axis.offset < axis.cells.size):
+        return to_vector(challenges.axis_weights(axis))
+    reached = min(axis.outer.size, axis.cells.size - axis.offset)
+    weights = vectors.tensor_product(challenges.pairs(axis.outer), reached)
+    return np.concatenate([vectors.zeros(axis.offset), weights]) if axis.offset else weights
 
 
 def pointwise_table(memory: Memory, reading: Reading) -> CodedTable:

@@ -86,7 +86,7 @@ def test_a_large_batch_of_a_large_model_is_one_file_and_one_result(
 ):
     _, x, whole = proved
     cells = load_of(next(prediction_circuits(whole.model.architecture, 4, 8, 0))).cells
-    monkeypatch.setattr(fitting, "USUAL_ROOM", fitting.USUAL_ROOM._replace(cells=2 * cells))
+    monkeypatch.setattr(fitting, "USUAL_ROOM", fitting.USUAL_ROOM._replace(cells=cells))
     monkeypatch.setattr(fitting, "MOST_WEIGHTS_IN_A_PROOF", 0)
     module, sample = zoo.build(zoo.late_batch_norm)
     api.commit(api.Model.from_module(module, x.shape[1:]), sample, srs, 8).save(

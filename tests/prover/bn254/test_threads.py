@@ -5,7 +5,15 @@ import threading
 import pytest
 
 from covey.prover.bn254 import threads
-from covey.prover.bn254.threads import available_cores, in_parallel, map_parallel
+from covey.prover.bn254.threads import (
+    available_cores,
+    in_parallel,
+    map_by_work,
+    map_overlapping,
+    map_parallel,
+    one_thread,
+    share_out,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -62,3 +70,33 @@ threading.Thread(target=late).start()
 """
     monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[1, 2]\n"
+
+
+def test_work_gets_only_the_threads_that_it_is_worth():
+    slices = [len(share_out(range, 1000, 1 << bits)) for bits in (0, 14, 15, 17, 19, 30)]
+    assert slices == [1, 1, 2, 4, 8, 16]
+    assert share_out(range, 3, 1 << 30) == [range(1), range(1, 2), range(2, 3)]
+    with one_thread():
+        assert share_out(range, 1000, 1 << 30) == [range(1000)]
+
+
+def test_the_largest_items_get_all_cores_and_results_keep_their_order():
+    sizes = [5, 1 << 15, 1 << 25, 0, 1 << 16, 1 << 15]
+    found = map_by_work(lambda size: (size, available_cores()), sizes, int)
+    assert found == [(size, 4 if size == 1 << 25 else 1) for size in sizes]
+
+
+def test_long_jobs_overlap_in_pairs_and_a_failure_ends_them():
+    both, started = threading.Barrier(2, timeout=60), []
+
+    def job(item):
+        started.append(item)
+        if item < 2:
+            both.wait()
+        return 1 // (3 - item), available_cores()
+
+    results = map_overlapping(job, range(100))
+    assert [next(results) for _ in range(3)] == [(0, 4), (0, 4), (1, 4)]
+    with pytest.raises(ZeroDivisionError):
+        next(results)
+    assert max(started) <= 4

@@ -7,6 +7,7 @@ import pytest
 
 from covey.prover.layers.add import Add
 from covey.prover.layers.average_pool import AveragePool
+from covey.prover.layers.base import Parameters
 from covey.prover.layers.input import Input
 from covey.prover.layers.linear import Linear
 from covey.prover.layers.window import Window
@@ -147,3 +148,12 @@ def test_rejects_addition_with_other_multipliers(verifiers, residual, change):
     multipliers = {**model.multipliers, 2: change(*model.multipliers[2])}
     claim_sums_of(residual, 2, replace(model, multipliers=multipliers))
     verifiers.stop(residual, "2.rescale")
+
+
+@pytest.mark.parametrize("weight", [-128, 127])
+def test_long_sums_of_the_largest_numbers_are_exact(weight):
+    layer = Linear(sources=(0,), neurons=2, window=Window((3, 3)))
+    weights, source = np.full((2, 200, 3, 3), weight, np.int8), np.full((200, 9, 5, 30), 255, "i2")
+    weights[1, 0, 0, 0], source[0, 8, 4, 0] = 1, 254
+    expected = np.einsum("ncij,cijyxb->nyxb", weights.astype(np.int64), layer.patches(source)) + 7
+    assert (layer.sum(source, Parameters(weights, np.full(2, 7, np.int32))) == expected).all()

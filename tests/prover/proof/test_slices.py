@@ -253,7 +253,7 @@ def test_slices_are_the_largest_that_keep_within_each_limit(monkeypatch, limit):
     architecture = perceptron(40, 30, 3)
     assert fit_predictions(architecture, 1000, POWER) == 0
     full = load_of(compile_circuit(architecture, 128, POWER, NO_SIGNATURE))
-    most = getattr(full, limit) * (2 if limit == "cells" else 1)
+    most = getattr(full, limit)
     monkeypatch.setattr(fitting, "USUAL_ROOM", fitting.USUAL_ROOM._replace(**{limit: most}))
     assert fit_predictions(architecture, 128, POWER) == 0
     assert fit_predictions(architecture, 1000, POWER) == 128
