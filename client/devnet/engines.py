@@ -16,6 +16,7 @@ from covey.client.chain.rpc import LOOPBACK
 
 BLOCK_GAS_LIMIT = 60_000_000
 _INSTALL_SECONDS = 600
+_IN_A_CHECKOUT = Path(__file__).parents[2] / "node_modules" / ".bin"
 
 logger = logging.getLogger(__name__)
 
@@ -66,8 +67,11 @@ ENGINES = {
 
 
 def find_program(engine: Engine) -> Path:
-    """Find the engine on PATH, in node_modules or in the user's cache, or install it there."""
-    found = shutil.which(engine.name) or shutil.which(engine.name, path="node_modules/.bin")
+    """Find the engine on PATH, in Covey's checkout or in the user's cache, or install it there.
+
+    The current folder is not searched: a verifier may be standing in one that a prover sent.
+    """
+    found = shutil.which(engine.name) or shutil.which(engine.name, path=_IN_A_CHECKOUT)
     return Path(found).absolute() if found else _install(engine)
 
 

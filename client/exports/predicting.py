@@ -125,6 +125,7 @@ def _described(metadata: dict[str, str], path: Path) -> tuple[Schema, Dictionary
 def _run(model: Any, x: NDArray[np.float32], path: Path) -> list[NDArray[Any]]:
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()  # in case a program loaded it before Covey
     at_once = max(1, _VALUES_AT_ONCE // x[0].size)
     try:
         session = onnxruntime.InferenceSession(model.SerializeToString())
