@@ -1,11 +1,11 @@
 """Play a federation whose members come and go, and then another that starts from its models.
 
     python -m scripts.check_members exchange DIR
-    python -m scripts.check_members relay DIR
+    python -m scripts.check_members relay DIR --epsilon 8
 
 Of five members, one leaves, one pauses and returns, and one moves to a new key in the middle of a
 round, while the rounds are extended from two to three. No round may be lost, and the audit must be
-clean.
+clean. With --epsilon, all train under that budget, which must outlast every change.
 """
 
 import logging
@@ -19,11 +19,13 @@ from eth_account import Account
 from eth_account.signers.local import LocalAccount
 
 from covey.client import api
+from covey.client.base.state import StateReader
 from covey.client.chain.membership import RetiredKey, hold_between_rounds
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.federation.member import INHERITED_MODEL
 from covey.client.relay.contract import RelayContract
 from covey.client.relay.record import Record
+from covey.client.training.privacy_settings import ACCOUNT
 
 ROUNDS = 3
 
@@ -106,6 +108,12 @@ def players_by_round(watched: api.Observer) -> list[set[str]]:
     return [set(record.sums[turn.number].contributors) for turn, _ in record.decided()]
 
 
+def steps_charged(project: api.Project, account: str) -> int:
+    """The steps and votes in a member's privacy account."""
+    charges = StateReader(project.state_path(account)).read_json(ACCOUNT) or ()
+    return sum(steps for *_, steps in charges)
+
+
 def follow_on(project: api.Project, organizer: LocalAccount, keys: list[LocalAccount]) -> None:
     one_round = project.overridden({f"{project.config.protocol}.rounds": 1})
     api.deploy(one_round, organizer, continuing=True)
@@ -123,7 +131,8 @@ def follow_on(project: api.Project, organizer: LocalAccount, keys: list[LocalAcc
 @click.command(help=__doc__)
 @click.argument("protocol", type=click.Choice(["exchange", "relay"]))
 @click.argument("folder", type=Path)
-def main(protocol: str, folder: Path) -> None:
+@click.option("--epsilon", type=float)
+def main(protocol: str, folder: Path, epsilon: float | None) -> None:
     logging.basicConfig(level="INFO", format="%(asctime)s %(message)s")
     organizer, new_key, *keys = (Account.create() for _ in range(7))
     own = {"test_inputs": 32} if protocol == "exchange" else {"pause": 0}
@@ -132,6 +141,8 @@ def main(protocol: str, folder: Path) -> None:
             "chain": {"url": chain.url},
             protocol: {"rounds": ROUNDS - 1, **own},
         }
+        if epsilon:
+            settings["privacy"] = {"epsilon": epsilon, "delta": 1e-5}
         project = api.new_project(
             folder / "project", example="clinic", protocol=protocol, **settings
         )
@@ -147,7 +158,11 @@ def main(protocol: str, folder: Path) -> None:
         require(not audit.findings and audit.checked["extensions"] == 1, audit.summary)
         group.watched.report(folder / "report.html")
         require(new_key.address in (folder / "report.html").read_text(), "the report has the key")
+        paused, moved, stayed = (steps_charged(project, key.address) for key in keys[1:4])
         follow_on(project, organizer, [new_key, *keys[3:]])
+        if epsilon:
+            require(0 < paused < min(moved, stayed), "a pause is free; a new key resets nothing")
+            require(steps_charged(project, new_key.address) >= moved, "the account carries over")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from covey.client.base.settings import InvalidConfig
@@ -46,8 +47,11 @@ def as_heir(member: Member) -> Member:
         return member
     state = member.state
     if state.read(_INHERITED) is None:
-        if earlier := _earlier_state(member):
-            _inherit(member, earlier)
+        # It may have sat one out, whose models still come from those that it trained.
+        for address in reversed(member.manifest.follows):
+            if earlier := _earlier_state(member, address):
+                _inherit(member, address, earlier)
+                break
         state.write(_INHERITED, b"")
     if member.manifest.protocol == "relay" and state.read(INHERITED_MODEL) is not None:
         settings = {"model.initial_weights": state.path / INHERITED_MODEL}
@@ -55,9 +59,9 @@ def as_heir(member: Member) -> Member:
     return member
 
 
-def _earlier_state(member: Member) -> StateReader | None:
-    """The member's state folder in the last federation. None if it did not join that."""
-    chain, address = member.chain, member.manifest.follows[-1]
+def _earlier_state(member: Member, address: str) -> StateReader | None:
+    """The member's state folder in an earlier federation. None if it did not join that."""
+    chain = member.chain
     account = Membership(chain, address).account_of(member.address)
     joined = chain.contract("Membership", address).events.MemberRegistered
     if not read_events(chain, joined, describe(chain, address).deployment_block, member=account):
@@ -74,7 +78,7 @@ def _earlier_state(member: Member) -> StateReader | None:
     return None
 
 
-def _inherit(member: Member, earlier: StateReader) -> None:
+def _inherit(member: Member, address: str, earlier: StateReader) -> None:
     from covey.client.relay.hold_out import HELD_OUT_FILES
 
     names = list(HELD_OUT_FILES)
@@ -84,17 +88,17 @@ def _inherit(member: Member, earlier: StateReader) -> None:
     for name in names:
         if (content := earlier.read(name)) is not None:
             member.state.write(name, content)
-    if (model := _last_model(member, earlier.path)).is_file():
+    if (model := _last_model(member, address, earlier.path)).is_file():
         member.state.write(INHERITED_MODEL, model.read_bytes())
-        logger.info("Starting from the model of the federation at %s.", member.manifest.follows[-1])
+        logger.info("Starting from the model of the federation at %s.", address)
 
 
-def _last_model(member: Member, state: Path) -> Path:
+def _last_model(member: Member, address: str, state: Path) -> Path:
     from covey.client.exchange.checkpoint import weights_after
     from covey.client.relay.store import file_name
 
-    protocol = member.manifest.protocol
-    end = commands_of(protocol).progress(member.chain, member.manifest.follows[-1])
-    if protocol == "relay":
-        return state / file_name(bytes.fromhex(end.details["model"]))
-    return weights_after(state, end.round) or state / INHERITED_MODEL
+    progress = partial(commands_of(member.manifest.protocol).progress, member.chain)
+    if member.manifest.protocol == "relay":
+        shared = progress(member.manifest.follows[-1]).details["model"]
+        return state / file_name(bytes.fromhex(shared))
+    return weights_after(state, progress(address).round) or state / INHERITED_MODEL
