@@ -16,6 +16,7 @@ from covey.coalition.voting.rule import Combiner, Method, Rule
 from covey.coalition.voting.significance import Floats
 
 UNIT = 10**9
+_SIGNIFICANT_BITS = 8
 _ROUNDING_NOISE = 1e-12
 
 
@@ -65,8 +66,14 @@ class VoteRange(Enum):
 def cast_vote(
     rule: Rule, current: ArrayLike, proposed: ArrayLike, rng: np.random.Generator | None = None
 ) -> int:
-    """One validator's vote, from the two models' losses on each of its test examples."""
-    return int(cast_votes(rule, np.atleast_2d(current), np.atleast_2d(proposed), rng)[0])
+    """One validator's vote, from the two models' losses on each of its test examples.
+
+    It is rounded down to eight significant bits. Members know both models, so each vote in nine
+    digits would be an exact equation in the validator's records.
+    """
+    exact = int(cast_votes(rule, np.atleast_2d(current), np.atleast_2d(proposed), rng)[0])
+    dropped = max(exact.bit_length() - _SIGNIFICANT_BITS, 0)
+    return max(exact >> dropped << dropped, VoteRange.of(rule).lowest)
 
 
 def cast_votes(

@@ -7,9 +7,9 @@ from pydantic import ValidationError
 from scipy import stats
 
 from covey.coalition.voting import significance
-from covey.coalition.voting.ballot import UNIT, VoteRange, cast_vote
+from covey.coalition.voting.ballot import UNIT, VoteRange, cast_vote, cast_votes
 from covey.coalition.voting.calibration import bar_for
-from covey.coalition.voting.rule import Combiner, Method
+from covey.coalition.voting.rule import Combiner, Method, Rule
 from covey.coalition.voting.verdict import accepts
 from tests.coalition.voting.rules import named_rule
 
@@ -93,10 +93,21 @@ def test_fixed_point_verdict_matches_scipy(test, combiner, threshold):
     assert verdicts == {True, False}
 
 
+def test_a_vote_is_rounded_down_too_far_to_be_an_equation_in_a_record():
+    before = np.random.default_rng(0).normal(0.1, 1, (1, 20)).repeat(100, axis=0)
+    before[:, 0] += np.linspace(0, 0.01, 100)
+    exact = cast_votes(Rule(), before, np.zeros_like(before))
+    public = np.array([cast_vote(Rule(), row, np.zeros(20)) for row in before])
+    assert len(set(public)) <= 3 < len(set(exact)) == 100
+    assert ((exact - np.abs(exact) / 128 <= public) & (public <= exact)).all()
+
+
 def test_resampling_tests_are_combined_by_their_mean_p_value():
     rule = named_rule("permuted-t-test", calibrated=False)
     p_value = significance.permuted_t_test(GAINS, np.random.default_rng(0))
-    assert cast_vote(rule, GAINS + 2, np.full(6, 2.0)) == round((0.5 - float(p_value)) * UNIT)
+    assert cast_vote(rule, GAINS + 2, np.full(6, 2.0)) == pytest.approx(
+        (0.5 - float(p_value)) * UNIT, rel=2**-7
+    )
     for mean, accepted in [(0.399, True), (0.401, False)]:
         votes = [round((0.5 - p) * UNIT) for p in (0.0, mean - 0.1, mean, mean + 0.1, 1.0)]
         assert accepts(bar_for(rule, 5), votes) == accepted
