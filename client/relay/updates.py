@@ -4,6 +4,7 @@ A tensor's columns are its inputs: each holds the weights of one input into all 
 sent in units of its own bound, so the limits that a member proves never change.
 """
 
+import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +19,7 @@ from covey.client.importers.torch_module import is_frozen
 from covey.client.training.loss import TrainingError
 from covey.client.training.weights import dump_tensors
 from covey.coalition.voting.bounds import SIGNALS, Signals, signals_of
+from covey.prover import domains
 from covey.prover.circuit.blocks import LARGEST_VALUE, UpdateBlock
 
 Flat = NDArray[np.float32]
@@ -26,6 +28,7 @@ Flat = NDArray[np.float32]
 STATISTICS = ("running_mean", "running_var")
 # An attacker sends every column at its bound, so an honest column is lengthened towards it too.
 _MOST_STRETCH = 2
+_TALLEST_TO_BLUR = 3
 
 
 class _Part(NamedTuple):
@@ -95,6 +98,8 @@ class UpdateLayout:
             floats *= (
                 longest / np.maximum(lengths[columns], bounds[columns] / _MOST_STRETCH)[:, None]
             )
+            if block.height <= _TALLEST_TO_BLUR:
+                floats *= _secret_factors(change, columns)[:, None]
             update[values] = _rounded(floats, block.limit(weight)).ravel()
         update[self.values :] = signals_of(lengths, bounds).ravel()
         return update
@@ -119,6 +124,17 @@ def _trained_names(module: nn.Module) -> list[list[str]]:
         if tensor.numel() and (tensor.requires_grad or is_statistic):
             names[id(tensor)].append(name)
     return list(names.values())
+
+
+def _secret_factors(change: Flat, columns: slice) -> NDArray[np.float64]:
+    """A factor from a half to one for each of these columns, which only the change's owner knows.
+
+    Most columns go at their bound. Without this, a sum of columns of one value would be the public
+    weights with a sign each, and so show every member's sign. One change gets one set of factors.
+    """
+    seed = domains.SUM_BLUR + columns.start.to_bytes(8) + change.tobytes()
+    draws = hashlib.shake_256(seed).digest(columns.stop - columns.start)
+    return (np.frombuffer(draws, np.uint8) + 256.5) / 512
 
 
 def _rounded(columns: NDArray[np.float64], limit: int) -> NDArray[np.float64]:

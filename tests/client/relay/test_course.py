@@ -50,6 +50,19 @@ def test_every_update_meets_the_limits_that_are_proved(outputs, weight):
             assert np.square(columns).sum(axis=1).max() <= block.limit(weight)
 
 
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_a_sum_of_short_columns_is_no_code_for_the_members_signs(outputs):
+    layout, weights = layout_of(4000, outputs), (64, 48, 37)
+    pulls = np.random.default_rng(0).normal(size=(3, 4001, 1))
+    changes = (pulls * [1, -1][:outputs]).reshape(3, -1).astype(np.float32)
+    bounds = Course.first(layout).bounds
+    total = np.sum([*map(layout.encode, changes, [bounds] * 3, weights)], axis=0)
+    sums, lightest = total[: layout.values : outputs], np.sign(pulls[2, :, 0])
+    # The best guess for each sum is learnt from half of the columns. Unblurred, it is never wrong.
+    guesses = np.bincount(sums[:2000] - sums.min(), lightest[:2000], np.ptp(sums) + 1) > 0
+    assert np.mean(guesses[sums[2000:] - sums.min()] == (lightest[2000:] > 0)) < 0.82
+
+
 def test_a_column_is_one_inputs_weights():
     module = nn.Linear(6, 40)
     course = Course.first(UpdateLayout(module))
