@@ -9,8 +9,10 @@ from covey.client.chain.transactions import Sender
 from covey.client.data.schema import Schema
 from covey.client.importers.operations import InvalidModel
 from covey.client.importers.torch_module import trace_module
+from covey.client.project.config import Config
 from covey.client.project.folder import Project
 from covey.client.project.manifest import Manifest
+from covey.client.project.relay_settings import FEWEST_FOR_A_SUM, RelaySettings
 from covey.client.relay.closing import ClosingTerms
 from covey.client.relay.contract import RelayContract
 from covey.client.relay.plan import RelayPlan
@@ -30,10 +32,20 @@ def deploy(
     project: Project, sender: Sender, manifest: Manifest, initial_hash: bytes, module: nn.Module
 ) -> str:
     plan = _plan(project, manifest.data, module)
-    terms = RelayTerms.from_settings(project.config.relay, initial_hash)
+    terms = RelayTerms.from_settings(deployed_settings(project.config), initial_hash)
     encoded = manifest.with_terms(plan.model_dump(mode="json")).encode()
     circuits = plan.sum_circuit_hash(), plan.seal_circuit_hashes()
     return RelayContract.deploy(sender, terms, *circuits, encoded).address
+
+
+def deployed_settings(config: Config) -> RelaySettings:
+    """The settings to fix on chain. Where enough sites have sent summaries, all rounds are sums.
+
+    Otherwise the first two to be admitted would begin with turns, and see each other's models.
+    """
+    if config.relay.partners or len(config.organizer.summaries) < FEWEST_FOR_A_SUM:
+        return config.relay
+    return config.relay.model_copy(update={"partners": "all"})
 
 
 def _plan(project: Project, schema: Schema, module: nn.Module) -> RelayPlan:

@@ -9,8 +9,7 @@ from covey.client.training.privacy_settings import PrivacySettings
 from covey.coalition.voting.rule import Rule
 from covey.coalition.voting.weights import MOST_DECLARED
 
-# A member proposes alone only if the terms that it agreed to say this.
-SHOWS_MODELS = "every member gets the whole of each model that you propose, accepted or not."
+_SHOWS_MODELS = "every member gets the whole of each model that you propose, accepted or not."
 _COLLUDERS = re.compile(r"^That holds while at most (\d+) of them collude", re.MULTILINE)
 
 
@@ -36,6 +35,11 @@ def disclosure(
         ),
         _resistance(rule, max(members - (not parallel), rule.fewest_validators)),
     ]
+
+
+def shows_models(agreed: str) -> bool:
+    """Whether these terms let a member propose alone. Later lines hold the organizer's text."""
+    return _SHOWS_MODELS in agreed.partition("\n")[0]
 
 
 def promised_colluders(agreed: str) -> int:
@@ -65,9 +69,9 @@ def _hidden_sum(members: int) -> list[str]:
 
 def _one_partner(terms: RelayTerms) -> list[str]:
     if terms.partners == "one":
-        return [f"This relay has one partner a round, so {SHOWS_MODELS}"]
+        return [f"This relay has one partner a round, so {_SHOWS_MODELS}"]
     until = f"Until a round opens with {FEWEST_FOR_A_SUM} members"
-    return [f"{until}, {SHOWS_MODELS} From then on your updates leave only inside a sum."]
+    return [f"{until}, {_SHOWS_MODELS} From then on your updates leave only inside a sum."]
 
 
 def _under_budget(privacy: PrivacySettings) -> list[str]:

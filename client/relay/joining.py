@@ -14,7 +14,7 @@ from covey.client.project.model_code import training_step
 from covey.client.relay.closing import Closing
 from covey.client.relay.contract import RelayContract
 from covey.client.relay.course_store import CourseStore
-from covey.client.relay.disclosure import SHOWS_MODELS, disclosure, promised_colluders
+from covey.client.relay.disclosure import disclosure, promised_colluders, shows_models
 from covey.client.relay.hearings import Hearings
 from covey.client.relay.hold_out import own_rows
 from covey.client.relay.learner import RelayLearner
@@ -29,6 +29,8 @@ from covey.client.relay.sum_store import SumStore
 from covey.client.relay.summand import Summand
 from covey.client.relay.updates import UpdateLayout
 from covey.coalition.summing.keys import SumKey
+from covey.prover.kzg.srs_file import load_ceremony
+from covey.prover.kzg.trust import describe_trust
 
 logger = logging.getLogger(__name__)
 
@@ -49,12 +51,13 @@ def take_part(member: Member, contract: RelayContract, consent: Consent) -> None
     members = len({*contract.membership.members(), member.address})
     parallel = contract.status().parallel or terms.parallel(members) or _insists_on_sums(member)
     sizes = plan.closing.sizes if plan.closing else ()
-    learner, to_seal = _learner(member, copy.deepcopy(module), sizes, parallel)
+    learner, to_seal = _learner(member, copy.deepcopy(module), sizes)
     declaration = Declaration(learner.declared_examples, learner.votes, len(to_seal))
-    agreed = member.ask_consent(
-        disclosure(terms, members, declaration, config.privacy, parallel=parallel), consent
-    )
-    alone = config.relay.partners == "one" or (SHOWS_MODELS in agreed and not config.relay.partners)
+    lines = disclosure(terms, members, declaration, config.privacy, parallel=parallel)
+    ceremony = load_ceremony(project.path(config.relay.setup))
+    lines.append(describe_trust(ceremony, "results and the bounds of updates"))
+    agreed = member.ask_consent(lines, consent)
+    alone = config.relay.partners == "one" or (shows_models(agreed) and not config.relay.partners)
 
     initial = project.path(config.model.initial_weights).read_bytes()
     membership, summand = contract.membership, None
@@ -99,25 +102,18 @@ def _insists_on_sums(member: Member) -> bool:
 
 
 def _learner(
-    member: Member, module: nn.Module, seal_sizes: tuple[int, ...], parallel: bool
+    member: Member, module: nn.Module, seal_sizes: tuple[int, ...]
 ) -> tuple[RelayLearner, Examples]:
     """The learner, and the examples to seal, which it never sees."""
     project, config = member.project, member.project.config
     most_sealed = min(config.relay.sealed_examples, max(seal_sizes, default=0))
     settings = config.relay.model_copy(update={"sealed_examples": most_sealed})
     examples = party_examples(project, member.manifest.data)
-    privacy = member.private_training(planned_passes(parallel=parallel))
+    privacy = member.private_training(planned_passes(parallel=True))
     rows = own_rows(examples, settings, member.state, private=bool(privacy))
     training, voting, sealed = map(examples.take, rows)
     learner = RelayLearner(
-        module,
-        training,
-        voting,
-        config.training,
-        settings,
-        training_step(project),
-        privacy,
-        parallel=parallel,
+        module, training, voting, config.training, settings, training_step(project), privacy
     )
     if not learner.votes:
         logger.info("Too few examples to hide a record in a vote: training on all, and abstaining.")

@@ -16,9 +16,10 @@ from covey.client.project.relay_settings import RelaySettings
 from covey.client.relay.course import Course
 from covey.client.relay.focus import favour_weak_classes, shift_constant_inputs
 from covey.client.relay.hold_out import is_rare, rows_for_a_vote
-from covey.client.relay.planning import planned_votes
+from covey.client.relay.planning import planned_passes, planned_votes
 from covey.client.training.divergence import train_or_undo
 from covey.client.training.evaluate import example_losses, float_outputs
+from covey.client.training.loss import TrainingError
 from covey.client.training.settings import TrainingSettings
 from covey.client.training.train import TrainingStep, train, training_loss
 from covey.client.training.weights import InvalidWeights, dump_weights, load_tensors, load_weights
@@ -51,7 +52,8 @@ def training_for_sums(
 class RelayLearner:
     """Trains proposals or updates, and votes. `module` starts with the initial weights.
 
-    `parallel` says that all members are partners in each round.
+    Each call says by itself whether it is for a turn or a sum: a relay can change to sums after a
+    member has started, as when it is among the first to be admitted.
     """
 
     def __init__(
@@ -63,21 +65,18 @@ class RelayLearner:
         settings: RelaySettings,
         step: TrainingStep | None = None,
         privacy: "PrivateTraining | None" = None,
-        *,
-        parallel: bool = False,
     ) -> None:
         if privacy:
             privacy.check(module, examples, step)
-            privacy.plan_votes(planned_votes(parallel=parallel))
         self.lots = Lots(len(examples), settings.lot_size)
         self._module, self._examples, self._tests = module, examples, tests
-        self._training = (
-            training_for_sums(training, module, examples) if parallel and not privacy else training
-        )
-        self._settings, self._parallel = settings, parallel
+        self._for_turns = self._training = training
+        self._for_sums = training if privacy else training_for_sums(training, module, examples)
+        self._settings, self._parallel = settings, False
         self._step, self._privacy = step, privacy
         self._initial = dump_weights(module)
         self._known_losses: dict[bytes, NDArray[np.float64]] = {}
+        self._trained_from: dict[bytes, bytes] = {}
 
     @property
     def declared_examples(self) -> int:
@@ -98,6 +97,7 @@ class RelayLearner:
 
     def train(self, weights: bytes, lot: int, seed: int | None = None) -> bytes | None:
         """Train these weights on a lot (the thesis's Algorithm 1). None if the budget is spent."""
+        self._prepare(parallel=False)
         load_weights(self._module, weights)
         # Not by the bytes given: another tool may have saved the initial weights.
         is_initial = dump_weights(self._module) == self._initial
@@ -119,6 +119,7 @@ class RelayLearner:
 
     def train_on_all(self, start: bytes) -> bytes | None:
         """Train for a sum. None if that diverged or the budget is spent."""
+        self._prepare(parallel=True)
         module, examples = self._module, self._examples
         load_weights(module, start)
         # Under a budget, only DP-SGD may read the examples.
@@ -134,8 +135,13 @@ class RelayLearner:
 
     def update(self, course: Course, weight: int) -> NDArray[np.int8] | None:
         """This member's part of the next sum. None to sit out: zeros would hide no other member."""
-        trained = self.train_on_all(course.start)
-        return None if trained is None else course.update(trained, weight, self.effort)
+        # After a void round the start is the same, and to train again would spend more budget.
+        trained = self._trained_from.get(course.start) or self.train_on_all(course.start)
+        if trained is None:
+            return None
+        self._trained_from = {course.start: trained}
+        load_weights(self._module, trained)
+        return course.update(trained, weight, self.effort)
 
     def vote(
         self,
@@ -146,17 +152,17 @@ class RelayLearner:
         *,
         number: int | None = None,
     ) -> int:
-        """Compare a proposal with the current model. One that cannot load gets the lowest vote.
+        """Compare a proposal with the current model. If either cannot run, vote the lowest.
 
         `number` is the round's, if the proposal is a sum.
         """
+        self._prepare(parallel=number is not None)
         rng = np.random.default_rng(seed)
         tests = self._tests_for_a_vote(rng)
-        before = self._losses(current, tests)
         try:
-            after = self._losses(proposed, tests)
-        except InvalidWeights as error:
-            logger.warning("Voting against a proposal that cannot be loaded: %s", error)
+            before, after = self._losses(current, tests), self._losses(proposed, tests)
+        except (InvalidWeights, TrainingError, IndexError) as error:  # The last: a buffer's index.
+            logger.warning("Voting against, since a model cannot be run: %s", error)
             return VoteRange.of(rule).lowest
         # One of the two is the next vote's current model.
         self._known_losses = {current: before, proposed: after}
@@ -165,6 +171,15 @@ class RelayLearner:
         if number is not None and number <= TRUSTED_ROUNDS and len(tests):
             after = after - benefit_of_doubt(before - after, int(is_rare(tests).sum()))
         return cast_vote(rule, before, after, rng)
+
+    def _prepare(self, *, parallel: bool) -> None:
+        """Take up the training settings, the votes' loss and the budget's plan for such a round."""
+        if parallel != self._parallel:
+            self._parallel, self._known_losses = parallel, {}
+        self._training = self._for_sums if parallel else self._for_turns
+        if self._privacy:
+            epochs = planned_passes(parallel=parallel) * self._training.epochs
+            self._privacy.plan(epochs, planned_votes(parallel=parallel))
 
     def _pull_back(self, start: bytes) -> None:
         """Keep only `step_size` of the change: a whole one fits one lot's noise, and is refused."""

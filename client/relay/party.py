@@ -19,6 +19,7 @@ from covey.client.relay.own_site import OwnSite
 from covey.client.relay.store import ModelStore
 from covey.client.relay.summand import Summand
 from covey.client.training.loss import TrainingError
+from covey.client.training.weights import InvalidWeights
 from covey.coalition.summing.keys import SumKey
 from covey.coalition.voting.ballot import UNIT, VoteRange
 from covey.coalition.voting.rule import Rule
@@ -99,7 +100,7 @@ class RelayParty:
             return None
         try:
             trained = self._learner.train(weights, lot)
-        except TrainingError as error:
+        except (TrainingError, InvalidWeights) as error:
             # The others still need this member's votes.
             logger.warning("Round %d: passing the turn, since %s.", number, error)
             return None

@@ -28,6 +28,7 @@ from covey.client.relay.sum_store import SumStore, parcel_name, share_name
 from covey.client.relay.sums import SumOutcome, SumRecord
 from covey.client.relay.terms import RelayTerms
 from covey.client.training.loss import TrainingError
+from covey.client.training.weights import InvalidWeights
 from covey.coalition.summing.dealing import Posted, deal
 from covey.coalition.summing.hearing import Ruling
 from covey.coalition.summing.keys import SumKey
@@ -175,11 +176,11 @@ class Summand:
     def _deal(self, status: RelayStatus, record: SumRecord, seat: int) -> KeptDealing | None:
         """Train, and split the update into parcels. None to sit this round out."""
         number, address = record.number, self.sender.address
-        if not self._has_key() or (course := self._course(status, record)) is None:
-            return None
         try:
+            if not self._has_key() or (course := self._course(status, record)) is None:
+                return None
             update = self.learner.update(course, record.weights[seat])
-        except TrainingError as error:
+        except (TrainingError, InvalidWeights) as error:
             logger.warning("Round %d: sitting out, since %s.", number, error)
             return None
         if update is None:

@@ -61,9 +61,7 @@ def _learner(world: World, party: int, scratch: nn.Module) -> RelayLearner:
     if privacy := world.private_training(planned_passes(parallel=parallel)):
         privacy.rng = world.rng("privacy", party)
     share, tests, step = world.shares[party], world.private_tests[party], world.training_step
-    return RelayLearner(
-        scratch, share, tests, settings.training, settings.relay, step, privacy, parallel=parallel
-    )
+    return RelayLearner(scratch, share, tests, settings.training, settings.relay, step, privacy)
 
 
 def _relay(world: World, learners: Sequence[RelayLearner], turns: int) -> SimulatedRelay:

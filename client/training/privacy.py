@@ -109,9 +109,9 @@ class PrivateTraining:
             raise Diverged(f"training diverged: {error}") from error
         return True
 
-    def plan_votes(self, count: int) -> None:
-        """Set a part of the budget aside for this many votes."""
-        self._planned_votes = count
+    def plan(self, epochs: float, votes: int) -> None:
+        """Plan what follows for so many epochs and votes. What was spent stays spent."""
+        self._planned_epochs, self._planned_votes = self._settings.epochs or epochs, votes
 
     def noised(self, sums: NDArray[np.float64]) -> tuple[NDArray[np.float64], float] | None:
         """Charge a vote, and give its sums with Gaussian noise and that noise's deviation.

@@ -1,7 +1,9 @@
 import pytest
 
+from covey.client.project.config import parse_config
 from covey.client.project.relay_settings import RelaySettings
-from covey.client.relay.disclosure import SHOWS_MODELS, disclosure
+from covey.client.relay.deployment import deployed_settings
+from covey.client.relay.disclosure import disclosure, shows_models
 from covey.client.relay.sites import Declaration
 from covey.client.relay.terms import RelayTerms
 from covey.client.training.privacy_settings import PrivacySettings
@@ -38,7 +40,20 @@ def test_promises_no_more_than_the_rule_withstands(members, settings, promise):
     [(2, None, True), (3, None, False), (2, "all", False), (9, "one", True)],
 )
 def test_says_when_a_members_own_model_is_shown(members, partners, shows):
-    assert (SHOWS_MODELS in screen(members, partners=partners)) == shows
+    assert shows_models(screen(members, partners=partners)) == shows
+
+
+def test_a_columns_name_is_no_consent():
+    assert not shows_models(f"{screen(3)}\nYour model trains on these columns: {screen(2)!r}.")
+
+
+@pytest.mark.parametrize(
+    ("sites", "partners", "fixed"), [(2, None, None), (3, None, "all"), (3, "one", "one")]
+)
+def test_three_summaries_rule_out_a_start_with_turns(sites, partners, fixed):
+    summaries = [f"{site}.json" for site in range(sites)]
+    table = {"version": 1, "organizer": {"summaries": summaries}, "relay": {"partners": partners}}
+    assert deployed_settings(parse_config(table, "the test")).partners == fixed
 
 
 def test_names_what_the_chain_will_show_of_the_data():

@@ -80,7 +80,7 @@ def test_a_first_layer_with_no_trained_bias_to_take_it_stays_as_it_is():
 
 def test_a_member_sends_nothing_for_a_background_pixel_and_declares_at_most_1000():
     settings = TrainingSettings(), RelaySettings()
-    learner = RelayLearner(dense(), images(1100), images(0), *settings, parallel=True)
+    learner = RelayLearner(dense(), images(1100), images(0), *settings)
     start = dump_weights(dense())
     change = load_tensors(learner.train_on_all(start))["1.weight"] - load_tensors(start)["1.weight"]
     assert change[:, 3].abs().max() < 1e-5 < 1 < change[:, 0].abs().min()
@@ -94,11 +94,7 @@ def test_under_a_budget_an_update_is_the_result_of_dp_sgd_alone():
         return private
 
     training, plain, planned = TrainingSettings(), dense(), privacy()
-    learner, _ = (
-        RelayLearner(
-            dense(), images(), images(0), training, RelaySettings(), None, one, parallel=True
-        )
-        for one in (privacy(), planned)
-    )
+    learner = RelayLearner(dense(), images(), images(0), training, RelaySettings(), None, privacy())
+    planned.plan(20 * training.epochs, votes=20)
     planned.train(plain, images(), training)
     assert learner.train_on_all(dump_weights(dense())) == dump_weights(plain)

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import safetensors.torch
@@ -8,8 +10,11 @@ from covey.client.base.settings import InvalidConfig
 from covey.client.data.examples import Examples
 from covey.client.demo.relay import choose_saboteurs
 from covey.client.project.relay_settings import RelaySettings
+from covey.client.relay.course_store import CourseStore
 from covey.client.relay.learner import RelayLearner
+from covey.client.relay.party import RelayParty
 from covey.client.relay.planning import planned_votes
+from covey.client.relay.summand import Summand
 from covey.client.simulation.relay_turns import SimulatedRelay
 from covey.client.training.evaluate import accuracy
 from covey.client.training.privacy import PrivateTraining
@@ -42,6 +47,17 @@ def learner(privacy=None, **settings):
 )
 def test_unusable_proposals_get_the_lowest_vote(proposed):
     assert learner().vote(Rule(), INITIAL, proposed) == VoteRange.NORMAL_SCORE.lowest
+    assert learner().vote(Rule(), proposed, INITIAL) == VoteRange.NORMAL_SCORE.lowest
+
+
+def test_an_accepted_model_that_cannot_be_loaded_stops_no_member():
+    party, status = Mock(_learner=learner()), Mock(moment=(2, 1, None))
+    party._fetch.return_value = b"not weights"
+    assert RelayParty._train(party, status) is None
+
+    summand = Mock()
+    summand._course = lambda *_: CourseStore.first(Mock(_module=network()), b"not weights")
+    assert Summand._deal(summand, status, Mock(number=2), 0) is None
 
 
 @pytest.mark.parametrize("fresh", [False, True])

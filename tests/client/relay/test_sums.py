@@ -30,7 +30,7 @@ FIRST = Course.first(UpdateLayout(network()))
 
 def member(seed=0, tests=100, privacy=None):
     rows = blobs(100, seed), blobs(tests, 50 + seed)
-    return RelayLearner(network(), *rows, TRAINING, SETTINGS, None, privacy, parallel=True)
+    return RelayLearner(network(), *rows, TRAINING, SETTINGS, None, privacy)
 
 
 def play(members, **options):
@@ -79,7 +79,7 @@ def test_only_a_validator_with_few_rare_outcomes_trusts_and_only_at_first():
     for tests, is_trusting in ((12, True), (100, False)):
         validator = member(tests=tests)
         plain, early, late = (
-            validator.vote(Rule(), FIRST.start, proposal, number=number) for number in (None, 8, 9)
+            validator.vote(Rule(), FIRST.start, proposal, number=number) for number in (99, 8, 9)
         )
         assert (late, early > plain) == (plain, is_trusting)
 
@@ -99,7 +99,8 @@ def test_only_a_table_of_one_outcome_has_defaults_of_its_own_and_the_users_stand
 def test_one_budget_covers_every_planned_update_and_vote_and_outlives_a_restart(tmp_path):
     def start(state):
         budget = PrivacySettings(epsilon=8, delta=1e-5)
-        privacy = PrivateTraining(budget, planned_passes(parallel=True), state)
+        # As planned by a member that started before there were enough for a sum.
+        privacy = PrivateTraining(budget, planned_passes(parallel=False), state)
         privacy.rng = np.random.default_rng(0)
         return member(privacy=privacy), privacy
 
@@ -108,16 +109,35 @@ def test_one_budget_covers_every_planned_update_and_vote_and_outlives_a_restart(
         learner, privacy = start(state)
         assert (learner.declared_examples, learner.votes) == (0, True)
         for _ in range(planned_votes(parallel=True)):
-            assert learner.update(FIRST, 48) is not None
+            assert learner.train_on_all(FIRST.start) is not None
             spent.append(privacy.spent)
-            votes.append(learner.vote(Rule(), FIRST.start, proposal) / UNIT)
+            votes.append(learner.vote(Rule(), FIRST.start, proposal, number=9) / UNIT)
             spent.append(privacy.spent)
         learner, privacy = start(state)
-        assert learner.vote(Rule(), FIRST.start, proposal) == 0
-        assert [learner.update(FIRST, 48) is None for _ in range(8)][-1]
+        assert learner.vote(Rule(), FIRST.start, proposal, number=9) == 0
+        assert [learner.train_on_all(FIRST.start) is None for _ in range(8)][-1]
     assert np.diff(spent).min() > 0
     assert privacy.spent <= 8
     assert 0.6 < np.std(votes) < 1.5
+
+
+def test_void_rounds_cost_one_training_of_the_budget():
+    privacy = PrivateTraining(PrivacySettings(epsilon=8, delta=1e-5), 20)
+    learner = member(privacy=privacy)
+    first, spent = learner.update(FIRST, 48), privacy.spent
+    assert np.array_equal(learner.update(FIRST, 48), first)
+    assert privacy.spent == spent
+    learner.update(FIRST.after(3 * first.astype(int), [48] * 3, 0), 48)
+    assert privacy.spent > spent
+
+
+def test_a_member_that_began_with_turns_trains_and_votes_for_sums_like_any_other():
+    early, late = member(tests=20), member(tests=20)
+    proposal = early.train(FIRST.start, 0)
+    in_a_turn = early.vote(Rule(), FIRST.start, proposal)
+    in_a_sum = [one.vote(Rule(), FIRST.start, proposal, number=9) for one in (early, late)]
+    assert in_a_turn != in_a_sum[0] == in_a_sum[1]
+    assert early.train_on_all(FIRST.start) == late.train_on_all(FIRST.start)
 
 
 def test_a_private_member_with_no_voting_rows_still_votes_like_any_other():
