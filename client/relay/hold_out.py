@@ -17,12 +17,13 @@ from numpy.typing import NDArray
 from covey.client.base.state import StateFolder
 from covey.client.data.examples import DataError, Examples, Indices
 from covey.client.project.relay_settings import FEWEST_TEST_EXAMPLES, SEALED_SIZES, RelaySettings
+from covey.client.relay.row_traces import found_again, traces_of
 from covey.prover.tallies.task import TaskKind
 
 FEWEST_OF_AN_OUTCOME = 5
 # More rows than this with one input are different people who share a profile, and not copies.
 _MOST_COPIES = 3
-HELD_OUT_FILES = _KEY, _HELD_OUT = "hold-out-key", "held-out-rows"
+HELD_OUT_FILES = _KEY, _HELD_OUT, _TRACES = "hold-out-key", "held-out-rows", "held-out-traces"
 
 Places = NDArray[np.uint64]
 
@@ -49,13 +50,13 @@ def own_rows(
 ) -> Rows:
     """Split a member's examples once, and find the same parts after every restart.
 
-    Rows that are added later go to training. If too few voting rows are left to hide a record,
-    training rows fill up.
+    Rows that are added later go to training, and one that is edited keeps its part. If too few
+    voting rows are left to hide a record, training rows fill up.
     """
     key = hold_out_key(state)
     if private:
         return split_rows(examples, settings, key, private)
-    names = _names(places_of(examples, key))
+    names = _names(hashes := places_of(examples, key))
 
     def first_split() -> bytes:
         _, *held = split_rows(examples, settings, key)
@@ -63,9 +64,10 @@ def own_rows(
 
     rows = {name: row for row, name in enumerate(names)}
     held = json.loads(state.once(_HELD_OUT, first_split))
-    voting, sealed = (
-        np.array([rows[name] for name in part if name in rows], np.int64) for part in held
-    )
+    both = np.array([rows.get(name, -1) for part in held for name in part], np.int64)
+    traces = state.once(_TRACES, lambda: traces_of(examples, hashes, both))
+    parts = np.split(found_again(traces, examples, hashes, both), [len(held[0])])
+    voting, sealed = (part[part >= 0] for part in parts)
     places = _record_places(examples, key)
     if held[0]:
         order = np.concatenate([voting, _with_training(places, voting, sealed).training])

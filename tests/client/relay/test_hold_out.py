@@ -73,6 +73,22 @@ def test_an_example_keeps_its_side_when_the_file_changes(tmp_path):
     assert inputs(grown, later.training) == inputs(examples, np.r_[first.training, 300:400])
 
 
+@pytest.mark.parametrize("edit", ["last digits", "one cell", "a few rows"])
+def test_an_edited_example_keeps_its_side(tmp_path, edit):
+    x, y = np.random.default_rng(0).normal(size=(400, 14)).astype(np.float32), site(400, 60).y
+    with StateFolder(tmp_path) as state:
+        state.write("hold-out-key", b"key")
+        first, edited = own_rows(Examples(x, y), USUAL, state), x.copy()
+        if edit == "last digits":
+            edited = x.round(3)
+        elif edit == "one cell":
+            edited[:, 3] += 0.5
+        else:
+            edited[[first.sealed[0], first.voting[0], *first.training[:9]], 3] = 0
+        later = own_rows(Examples(edited, y), USUAL, state)
+    assert [sorted(part) for part in later] == [sorted(part) for part in first]
+
+
 @pytest.mark.parametrize("left", [0, 3, 30])
 def test_votes_still_hide_a_record_after_most_voting_rows_have_left_the_file(tmp_path, left):
     examples = site(400, 60)
