@@ -2,7 +2,7 @@
 
 import re
 
-from covey.client.project.relay_settings import FEWEST_FOR_A_SUM
+from covey.client.project.relay_settings import FEWEST_FOR_A_SUM, RelaySettings
 from covey.client.relay.sites import Declaration
 from covey.client.relay.terms import RelayTerms
 from covey.client.training.privacy_settings import PrivacySettings
@@ -19,13 +19,20 @@ def disclosure(
     declaration: Declaration,
     privacy: PrivacySettings | None = None,
     *,
-    parallel: bool,
+    own: RelaySettings,
+    has_sums: bool = False,
 ) -> list[str]:
-    """The terms for a member that will declare this, among so many members."""
-    rule = terms.rule
+    """The terms for a member that will declare this, among so many members.
+
+    They allow for its `own` settings, since its file usually came from the organizer. A relay that
+    `has_sums` already never goes back to turns.
+    """
+    rule, is_certain = terms.rule, has_sums or "all" in (terms.partners, own.partners)
+    parallel = is_certain or (terms.parallel(members) and own.partners != "one")
     tries = "one try a round" if parallel else f"{terms.tries} tries a turn"
     return [
-        *(_hidden_sum(max(members, FEWEST_FOR_A_SUM)) if parallel else _one_partner(terms)),
+        *(_hidden_sum(members, own.colluders) if parallel else _one_partner(terms)),
+        f"The relay has up to {terms.rounds:,} rounds.",
         "The organizer decides who is a member, and could admit accounts of its own.",
         *(_under_budget(privacy) if privacy else _from_own_data(declaration)),
         (
@@ -47,8 +54,10 @@ def promised_colluders(agreed: str) -> int:
     return int(promise[1]) if (promise := _COLLUDERS.search(agreed)) else 1
 
 
-def _hidden_sum(members: int) -> list[str]:
+def _hidden_sum(admitted: int, accepted_colluders: int | None) -> list[str]:
+    members = max(admitted, FEWEST_FOR_A_SUM)
     colluders = max((members - 1) // 3, 1)  # what the contract keeps to when members are removed
+    colluders = min(colluders, accepted_colluders or colluders)
     return [
         (
             "In this relay your updates leave only inside a sum. Every member gets each round's "

@@ -49,15 +49,15 @@ def take_part(member: Member, contract: RelayContract, consent: Consent) -> None
         committer = FinalCommitter(closing, copy.deepcopy(module))
 
     members = len({*contract.membership.members(), member.address})
-    parallel = contract.status().parallel or terms.parallel(members) or _insists_on_sums(member)
     sizes = plan.closing.sizes if plan.closing else ()
     learner, to_seal = _learner(member, copy.deepcopy(module), sizes)
     declaration = Declaration(learner.declared_examples, learner.votes, len(to_seal))
-    lines = disclosure(terms, members, declaration, config.privacy, parallel=parallel)
-    ceremony = load_ceremony(project.path(config.relay.setup))
+    own, has_sums = config.relay, contract.status().parallel
+    lines = disclosure(terms, members, declaration, config.privacy, own=own, has_sums=has_sums)
+    ceremony = load_ceremony(project.path(own.setup))
     lines.append(describe_trust(ceremony, "results and the bounds of updates"))
     agreed = member.ask_consent(lines, consent)
-    alone = config.relay.partners == "one" or (shows_models(agreed) and not config.relay.partners)
+    alone = own.partners == "one" or (shows_models(agreed) and not own.partners)
 
     initial = project.path(config.model.initial_weights).read_bytes()
     membership, summand = contract.membership, None
@@ -77,7 +77,7 @@ def take_part(member: Member, contract: RelayContract, consent: Consent) -> None
                 courses=CourseStore(state, identity, server, membership.directory, module),
                 models=models,
                 learner=learner,
-                colluders=config.relay.colluders or promised_colluders(agreed),
+                colluders=own.colluders or promised_colluders(agreed),
             )
         is_private = config.privacy is not None
         site = OwnSite(
@@ -95,10 +95,6 @@ def take_part(member: Member, contract: RelayContract, consent: Consent) -> None
             proposes_alone=alone,
         )
         party.run()
-
-
-def _insists_on_sums(member: Member) -> bool:
-    return member.project.config.relay.partners == "all"
 
 
 def _learner(

@@ -11,9 +11,9 @@ from covey.client.training.privacy_settings import PrivacySettings
 VOTER = Declaration(150, votes=True, sealed_examples=25)
 
 
-def screen(members, declaration=VOTER, privacy=None, **settings):
+def screen(members, declaration=VOTER, privacy=None, own=None, **settings):
     terms = RelayTerms.from_settings(RelaySettings(committee=5, **settings), bytes(32))
-    lines = disclosure(terms, members, declaration, privacy, parallel=terms.parallel(members))
+    lines = disclosure(terms, members, declaration, privacy, own=RelaySettings(**own or {}))
     return "\n".join(lines)
 
 
@@ -41,6 +41,13 @@ def test_promises_no_more_than_the_rule_withstands(members, settings, promise):
 )
 def test_says_when_a_members_own_model_is_shown(members, partners, shows):
     assert shows_models(screen(members, partners=partners)) == shows
+
+
+def test_the_terms_show_what_the_members_own_file_gives_up():
+    assert shows_models(screen(10, own={"partners": "one"}))
+    assert not shows_models(screen(10, own={"partners": "one"}, partners="all"))
+    assert not shows_models(screen(2, own={"partners": "all"}))
+    assert "at most 1 of them collude" in screen(10, own={"colluders": 1})
 
 
 def test_a_columns_name_is_no_consent():
