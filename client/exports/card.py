@@ -40,6 +40,7 @@ _FLOATS = (
     "That these files give exactly those results. Proofs are about the network in whole numbers, "
     "and the files hold it in floating point."
 )
+_ENOUGH_EXAMPLES = 100
 _NAMES_SHOWN = 30
 _ENDS_A_SPAN = re.compile(r"[`\s]+")
 
@@ -125,6 +126,10 @@ class ModelCard:
 
     def _verified(self) -> list[str]:
         lines = list(map(_site_line, self.results))
+        if any(0 < result.examples < _ENOUGH_EXAMPLES for result in self.results):
+            lines.append(
+                f"On under {_ENOUGH_EXAMPLES} examples, chance can move a result by 0.1 or more."
+            )
         if self.score is not None and not self.results:
             low_high = " to ".join(f"{end:.3f}" for end in self.interval or ())
             lines.append(

@@ -71,6 +71,8 @@ class FinalModel:
 class Readers(Protocol):
     """The commands that only read, and so also serve a federation of an earlier release."""
 
+    def progress(self, chain: Chain, address: str) -> Progress: ...
+
     def final_model(
         self, project: Project, chain: Chain, address: str, account: str, state: Path
     ) -> FinalModel:
@@ -98,8 +100,6 @@ class Commands(Readers, Protocol):
     def run_organizer(self, member: Member) -> None: ...
 
     def run_party(self, member: Member, consent: Consent) -> None: ...
-
-    def progress(self, chain: Chain, address: str) -> Progress: ...
 
     def fixed_settings(self, chain: Chain, address: str) -> dict[str, Any]:
         """The values that deployment fixed, under their keys in covey.toml."""

@@ -56,8 +56,8 @@ def run_party(member: Member, consent: Consent) -> None:
     _report_end(contract)
 
 
-def progress(chain: Chain, address: str) -> Progress:
-    contract = RelayContract(chain, address)
+def progress(chain: Chain, address: str, kind: type[RelayContract] = RelayContract) -> Progress:
+    contract = kind(chain, address)
     status, members = contract.status(), contract.membership.members()
     number, attempt, phase = status.moment
     history = list(contract.history(0, status.decisions))

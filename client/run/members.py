@@ -119,6 +119,7 @@ def _set_attendance(project: Project, key: LocalAccount, attendance: Attendance)
 @contextmanager
 def _between_rounds(project: Project, key: LocalAccount) -> Iterator[tuple[Membership, Sender]]:
     chain, address = project.federation()
+    require_runnable(project, chain, address)
     membership = Membership(chain, address)
     membership.require_organizer(key.address)
 

@@ -16,7 +16,7 @@ from covey.client.federation.commands import Progress
 from covey.client.peers.identity import Peer
 from covey.client.project.folder import Project
 from covey.client.report.page import failure_section, write_page
-from covey.client.run.protocols import commands_of, readers_at
+from covey.client.run.protocols import readers_at
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Observer:
         return describe(self.chain, self.address).protocol
 
     def status(self) -> Progress:
-        progress = commands_of(self.protocol).progress(self.chain, self.address)
+        progress = readers_at(self.chain, self.address).progress(self.chain, self.address)
         return replace(progress, details=standing_facts(self.chain, self.address, progress.details))
 
     def members(self) -> dict[str, Peer | None]:

@@ -53,7 +53,7 @@ def require_runnable(project: Project, chain: Chain, address: str) -> None:
     if description.version == 1:
         raise InvalidConfig(
             f"the federation at {address} was deployed by Covey 0.1.0: finish it with that "
-            "release. This one can export, audit and report on it"
+            "release. This one can watch, audit and export it"
         )
     if description.protocol != project.config.protocol:
         raise InvalidConfig(
@@ -63,4 +63,4 @@ def require_runnable(project: Project, chain: Chain, address: str) -> None:
 
 
 def has_ended(chain: Chain, address: str) -> bool:
-    return commands_of(describe(chain, address).protocol).progress(chain, address).over
+    return readers_at(chain, address).progress(chain, address).over

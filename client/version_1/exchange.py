@@ -1,4 +1,4 @@
-"""A version-1 exchange, for `export`, `audit` and `report`."""
+"""A version-1 exchange, for `status`, `export`, `audit` and `report`."""
 
 from pathlib import Path
 from typing import cast
@@ -8,7 +8,7 @@ from covey.client.exchange import audit as auditing
 from covey.client.exchange import report
 from covey.client.exchange.records import ExchangePhase, RoundRecord
 from covey.client.federation.audit import CONTRACT, Audit
-from covey.client.federation.commands import FinalModel
+from covey.client.federation.commands import FinalModel, Progress
 from covey.client.project.folder import Project
 from covey.client.report.page import Element
 from covey.client.version_1.batch_opening import check_batch
@@ -20,9 +20,13 @@ from covey.client.version_1.exchange_chain import (
 )
 from covey.client.version_1.federation import Version1Manifest
 from covey.client.version_1.proofs import verify_version_1
+from covey.coalition.score import MILLION
 from covey.prover import domains
 from covey.prover.layers.base import InvalidNetwork
 from covey.prover.proof.statement import InvalidProof, Statement
+
+_ORGANIZER_PHASES = "open", "challenge", "reveal"
+_AWAITED_STAGES = {"commit": 0, "prove": 1, "exchange": 3}
 
 
 class _Version1Replay(auditing.Replay):
@@ -53,6 +57,32 @@ class _Version1Replay(auditing.Replay):
         if record.completed or ExchangePhase.PARTITION in record.phase_blocks:
             for party in record.outputs.keys() - record.scores.keys():
                 yield CONTRACT, f"wrong score: {party} proved and got none"
+
+
+def progress(chain: Chain, address: str) -> Progress:
+    contract = Version1Exchange(chain, address)
+    status = chain.call(contract.contract.functions.status())
+    clock, phase = status.clock, Version1Record.phases[status.clock.phase].name.lower()
+    stages, due = zip(status.members, status.stages, strict=True), _AWAITED_STAGES.get(phase)
+    awaited = [party for party, stage in stages if stage == due]
+    scores = (contract.round(number).scores for number in range(clock.round, 0, -1))
+    return Progress(
+        round=clock.round,
+        phase=phase,
+        deadline=clock.deadline or None,
+        time=status.time,
+        awaited=[contract.organizer] if phase in _ORGANIZER_PHASES else awaited,
+        members=list(status.members),
+        over=phase in ("finished", "halted"),
+        details={
+            "organizer": contract.organizer,
+            "rounds_planned": chain.call(contract.contract.functions.settings()).rounds,
+            "rounds_completed": clock.completed,
+            "organizer_misses": clock.missed,
+            "closing": clock.closing,
+        },
+        scores={party: score / MILLION for party, score in next(filter(None, scores), {}).items()},
+    )
 
 
 def audit(chain: Chain, address: str, _project: Project | None) -> Audit:

@@ -1,4 +1,4 @@
-"""A version-1 relay, for `export`, `audit` and `report`."""
+"""A version-1 relay, for `status`, `export`, `audit` and `report`."""
 
 from functools import partial
 from pathlib import Path
@@ -42,6 +42,7 @@ class Version1Relay(RelayContract):
         return RelayTerms.from_contract(SimpleNamespace(**stored, **_ONE_PARTNER))
 
 
+progress = partial(commands.progress, kind=Version1Relay)
 audit = partial(auditing.audit, kind=Version1Relay)
 report_sections = partial(report.sections, kind=Version1Relay)
 

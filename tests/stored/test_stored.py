@@ -5,11 +5,14 @@ import json
 from dataclasses import dataclass, replace
 
 import numpy as np
+import onnxruntime
+import pandas as pd
 import pytest
 import safetensors.torch
 
 from covey.client import api
 from covey.client.project.folder import Project
+from covey.client.simulation.sweep import SweepRun, final_means
 from covey.client.standalone.on_chain import verify_on_local_chain
 from covey.client.training.weights import dump_tensors, load_tensors
 from covey.client.version_1.circuits import version_1_circuit
@@ -21,7 +24,7 @@ from covey.prover.layers.linear import Linear
 from covey.prover.network import text
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import SignatureRule
-from tests.stored.files import VERSION_1, VERSION_1_PROOFS
+from tests.stored.files import FORMATS, VERSION_1, VERSION_1_OUTPUTS, VERSION_1_PROOFS
 from tests.stored.test_stored_federations import (
     PROTOCOLS,
     facts_of,
@@ -30,7 +33,6 @@ from tests.stored.test_stored_federations import (
     stored,
 )
 
-FORMATS = [found for found in vars(formats).values() if isinstance(found, formats.Format)]
 PINNED = list(map(json.loads, (VERSION_1_PROOFS / "circuits.jsonl").read_text().splitlines()))
 # The folder, a proof, its data and its classes.
 PROOFS = [
@@ -159,6 +161,27 @@ def test_a_version_1_proof_is_verified_on_chain_and_refused_with_a_value_changed
         messages[-32 * word - 1] ^= 1
         with pytest.raises(api.InvalidProof):
             api.verify(replace(proof, messages=bytes(messages)), data, stored_srs)
+
+
+def test_an_export_of_the_release_answers_and_is_proved_on_raw_rows(stored_srs, tmp_path):
+    path, table = VERSION_1_OUTPUTS / "export.onnx", tmp_path / "table.csv"
+    session = onnxruntime.InferenceSession(path)
+    schema = json.loads(session.get_modelmeta().custom_metadata_map["covey.schema"])
+    values = np.float32([[0, 0.5, -1, 0], [2, 3, 2, 1.5], [-1, 0, 0, 0.5], [3, 2, 2.5, 2]])
+    pd.DataFrame(values, columns=schema["features"]).iloc[:, ::-1].to_csv(table, index=False)
+    (outputs,) = session.run(None, {"x": np.float32((values - schema["offset"]) / schema["scale"])})
+    answers = api.predict(path, table)
+    assert answers.outputs == pytest.approx(outputs, abs=1e-5)
+    assert answers.predictions.tolist() == ["healthy", "ill"] * 2
+    proof = api.prove(
+        api.commit(api.Model.from_onnx(path), table, stored_srs, 4), table, stored_srs
+    )
+    assert api.verify(proof, table, stored_srs).predictions == [0, 1, 0, 1]
+
+
+def test_a_sweeps_run_of_the_release_opens():
+    summary = SweepRun({}, None, VERSION_1_OUTPUTS / "sweep-run.json").stored()
+    assert final_means(summary)["covey"] == pytest.approx(0.8728, abs=1e-4)
 
 
 def test_a_proof_cannot_change_its_version(stored_srs):

@@ -15,7 +15,8 @@ from covey.client.chain.connection import Chain
 from covey.client.cli.main import main
 from covey.client.devnet.chain import LocalChain
 from covey.client.project.folder import Project
-from covey.client.run.members import run_organizer, run_party
+from covey.client.run.members import admit, run_organizer, run_party
+from covey.client.run.observer import watch
 from covey.client.run.protocols import readers_at
 from covey.client.version_1.exchange_chain import Version1Exchange, Version1Plan, published_inputs
 from covey.client.version_1.federation import Version1Manifest
@@ -23,6 +24,11 @@ from tests.client.chain_search import leaks, secrets_of
 from tests.stored.files import VERSION_1
 
 PROTOCOLS = ["exchange", "relay"]
+# What 0.1.0's `covey status` says, four blocks before the end.
+UNFINISHED = {
+    "exchange": (2, "reveal", "0x6AA8eC65558Dc28FE431e1229c9965ead1e6130F"),
+    "relay": (2, "collect", "0x23BFa0Ff9a0b2ED402b6E1FC5E5fb05121b2619D"),
+}
 
 
 @contextmanager
@@ -62,6 +68,7 @@ def test_export_audit_and_report_say_what_the_release_said(protocol, tmp_path):
 
         facts, folder = facts_of(project), project.folder
         assert json.loads(covey("audit", "--json")) == facts["audit"]
+        assert json.loads(covey("status", "--json"))["phase"] == "finished"
         covey("report", "--out", tmp_path / "report.html")
         export = covey("export", "--json", "--key", folder / "party-1.key.json", "-o", tmp_path)
     assert "Audit clean" in (tmp_path / "report.html").read_text()
@@ -77,9 +84,11 @@ def test_export_audit_and_report_say_what_the_release_said(protocol, tmp_path):
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_a_running_federation_is_left_to_its_release(protocol, tmp_path):
     with stored(protocol, tmp_path, lost_blocks=4) as project:
-        for run in run_party, run_organizer:
+        for run in run_party, run_organizer, admit:
             with pytest.raises(InvalidConfig, match=r"Covey 0\.1\.0: finish it with that release"):
                 run(project, Account.create())
+        status = watch(project).status()
+        assert (status.round, status.phase, *status.awaited) == UNFINISHED[protocol]
         if protocol == "exchange":
             # The opening is the closing round's, so round 1's model is judged by its answers.
             assert final_model(project).round == 1
