@@ -15,6 +15,7 @@ def disclosure(plan: Plan, project: Project, parties: int) -> list[str]:
     terms, shapes, budgets = plan.terms, plan.architecture.weight_shapes, plan.serving.budgets
     publishing = int(plan.rule.publishes(plan.architecture).sum())
     privacy = project.config.privacy
+    bits = f"{terms.probes} activation bits each of {publishing} neurons"
     lines = [
         f"Rounds: {terms.rounds}, and a closing one. Your data stays on this machine.",
         (
@@ -23,7 +24,7 @@ def disclosure(plan: Plan, project: Project, parties: int) -> list[str]:
         ),
         (
             f"Public, for each batch: your model's tallies ({', '.join(plan.card.metrics)}), its "
-            f"score, its scales, and {terms.probes} activation bits each of {publishing} neurons."
+            f"score, its scales, and {bits if publishing else 'no activation bits'}."
         ),
         (
             "The batches are the organizer's records, shown to members only. This machine keeps "
