@@ -26,6 +26,8 @@ CONTRACTS = ROOT / "contracts"
 TEST_ONLY = CONTRACTS / "testing"
 SHARED_BASES = ("Federation", "Membership")  # their ABIs serve for either aggregator
 COMPILER = yaml.safe_load((ROOT / "brownie-config.yaml").read_text())["compiler"]
+# The verifier has room to spare. With fewer runs, each use of the modulus copies it from the code.
+OWN_RUNS = {"Verifier": 1_000_000}
 CODE_SIZE_LIMIT = 24_576  # EIP-170
 
 Artifact = dict[str, Any]
@@ -45,11 +47,12 @@ def shipped_sources() -> dict[str, Path]:
     }
 
 
-def compiler_settings() -> dict[str, Any]:
+def compiler_settings(contract: str = "") -> dict[str, Any]:
+    optimizer = COMPILER["solc"]["optimizer"]
     return {
         "evmVersion": COMPILER["evm_version"],
         "viaIR": COMPILER["solc"]["viaIR"],
-        "optimizer": COMPILER["solc"]["optimizer"],
+        "optimizer": {**optimizer, "runs": OWN_RUNS.get(contract, optimizer["runs"])},
         "metadata": {"bytecodeHash": "none"},  # a changed comment leaves the artifact as it is
     }
 
@@ -59,7 +62,7 @@ def compile_contract(source: Path) -> Artifact:
     use_npm_tools()
     unit = (source.relative_to(ROOT) if source.is_relative_to(ROOT) else source).as_posix()
     wanted = ["abi", "evm.bytecode.object", "evm.deployedBytecode.object"]
-    settings = {**compiler_settings(), "outputSelection": {unit: {source.stem: wanted}}}
+    settings = {**compiler_settings(source.stem), "outputSelection": {unit: {source.stem: wanted}}}
     output = solcx.compile_standard(
         {
             "language": "Solidity",

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
-import {IVerifier, Pairing} from "../verifier/IVerifier.sol";
+import {IVerifier} from "../verifier/IVerifier.sol";
 
-/// @title For tests of the phase logic only: accepts every proof but an empty one
+/// @title For tests of the phase logic only: accepts every proof but an empty one and 0xff
+/// @notice A pairing is two words: the hash of what it must be checked with, and that of the proof.
 contract AcceptingVerifier is IVerifier {
+    bytes32 private constant FALSE_PROOF = keccak256(hex"ff");
+
     error EmptyProof();
 
     function verify(
@@ -18,25 +21,28 @@ contract AcceptingVerifier is IVerifier {
         require(proof.length != 0, EmptyProof());
     }
 
-    /// @dev The proof that is the one byte 0xff gives a pairing that fails.
     function pendingPairing(
         bytes32,
+        bytes calldata circuit,
         bytes calldata,
+        bytes calldata batch,
         bytes calldata,
-        bytes calldata,
-        bytes calldata,
-        bytes calldata proof
-    ) external pure returns (Pairing memory pairing) {
+        bytes calldata proof,
+        uint256 sharedBytes
+    ) external pure returns (bytes memory) {
         require(proof.length != 0, EmptyProof());
-        if (proof.length == 1 && proof[0] == 0xff) (pairing.leftX, pairing.leftY) = (1, 2);
+        return abi.encode(keccak256(bytes.concat(circuit, batch[:sharedBytes])), keccak256(proof));
     }
 
     function pairingsHold(
-        uint256[4] calldata,
-        Pairing[] calldata pending
+        bytes calldata circuit,
+        bytes calldata shared,
+        bytes calldata pairings
     ) external pure returns (bool) {
-        for (uint256 number = 0; number < pending.length; number++) {
-            if (pending[number].leftX != 0) return false;
+        bytes32 given = keccak256(bytes.concat(circuit, shared));
+        for (uint256 at = 0; at < pairings.length; at += 64) {
+            (bytes32 needed, bytes32 proof) = abi.decode(pairings[at:], (bytes32, bytes32));
+            if (needed != given || proof == FALSE_PROOF) return false;
         }
         return true;
     }

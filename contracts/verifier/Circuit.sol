@@ -1,34 +1,47 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
-/// @dev The header of an encoded circuit (prover/circuit/encoding.py), field for field. The
-/// lists from `factors` on are calldata offsets, and each list ends where the next begins.
-struct Circuit {
-    uint256 columnPower;
-    uint256 addressBits;
-    uint256 variables;
-    uint256 multiplierCount;
-    uint256 scaleCount;
-    uint256 outputsLength;
-    uint256 relationCount;
-    uint256 factorCount;
-    uint256 valueCount;
-    uint256 onesBits;
-    uint256 weightColumns;
-    uint256 witnessColumns;
-    uint256 helperColumns;
-    uint256 batchColumns;
-    uint256 factors;
-    uint256 scalars;
-    uint256 publicAxes;
-    uint256 cellAxes;
-    uint256 blocks;
-    uint256 products;
-    uint256 publicTerms;
-    uint256 cellTerms;
-    uint256 tableSums;
-    uint256 columns;
-    uint256 constants;
+/// @dev The calldata offset of an encoded circuit (prover/circuit/encoding.py).
+type Circuit is uint256;
+
+using {field, list, firstColumn, columnCount} for Circuit global;
+
+/// @dev The header's first fields. The last three are the places of the program's results.
+enum Header {
+    ColumnPower,
+    StrandBits,
+    AddressBits,
+    Variables,
+    Relations,
+    Factors,
+    Multipliers,
+    Scales,
+    OutputsLength,
+    Ones,
+    Values,
+    Products,
+    PublicTotal,
+    CellWeight
+}
+
+/// @dev The header goes on with each section's first column and number of columns.
+enum Section {
+    Weights,
+    Witness,
+    Helpers,
+    Batch,
+    Carry
+}
+
+/// @dev The header ends with where each list begins, which is where the one before it ends.
+enum List {
+    Tables,
+    Constants,
+    Vectors,
+    Axes,
+    Windows,
+    Sums,
+    Data
 }
 
 uint256 constant SCALAR_BYTES = 32;
@@ -36,25 +49,39 @@ uint256 constant POINT_BYTES = 64;
 uint256 constant MULTIPLIER_BYTES = 4;
 uint256 constant PRODUCT_DEGREE = 4;
 uint256 constant LINEAR_DEGREE = 2;
+uint256 constant ROW_BITS = 8;
 
 /// @dev The header follows [tau]G2 and the architecture's digest.
 uint256 constant HEADER_OFFSET = 160;
-uint256 constant HEADER_FIELDS = 25;
-uint256 constant FIRST_LIST_FIELD = 14;
+uint256 constant FIRST_SECTION_FIELD = 14;
+uint256 constant FIRST_LIST_FIELD = 24;
 
-function parseCircuit(bytes calldata encoded) pure returns (Circuit memory circuit) {
-    uint256 base = offsetOf(encoded);
+function field(Circuit circuit, Header name) pure returns (uint256 value) {
     assembly ("memory-safe") {
-        for {
-            let field := 0
-        } lt(field, HEADER_FIELDS) {
-            field := add(field, 1)
-        } {
-            let value := shr(224, calldataload(add(add(base, HEADER_OFFSET), shl(2, field))))
-            // A list's offset counts from the start of the circuit.
-            value := add(value, mul(base, iszero(lt(field, FIRST_LIST_FIELD))))
-            mstore(add(circuit, shl(5, field)), value)
-        }
+        value := shr(224, calldataload(add(circuit, add(HEADER_OFFSET, shl(2, name)))))
+    }
+}
+
+function firstColumn(Circuit circuit, Section section) pure returns (uint256 value) {
+    assembly ("memory-safe") {
+        let place := add(FIRST_SECTION_FIELD, shl(1, section))
+        value := shr(224, calldataload(add(circuit, add(HEADER_OFFSET, shl(2, place)))))
+    }
+}
+
+function columnCount(Circuit circuit, Section section) pure returns (uint256 value) {
+    assembly ("memory-safe") {
+        let place := add(add(FIRST_SECTION_FIELD, 1), shl(1, section))
+        value := shr(224, calldataload(add(circuit, add(HEADER_OFFSET, shl(2, place)))))
+    }
+}
+
+/// @dev The calldata offset at which a list begins.
+function list(Circuit circuit, List name) pure returns (uint256 offset) {
+    assembly ("memory-safe") {
+        let place := add(FIRST_LIST_FIELD, name)
+        offset := shr(224, calldataload(add(circuit, add(HEADER_OFFSET, shl(2, place)))))
+        offset := add(circuit, offset)
     }
 }
 

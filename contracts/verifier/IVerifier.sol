@@ -1,14 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
-/// @dev All that is left to check of a proof: that the left point of G1 is tau times the right one.
-struct Pairing {
-    uint256 leftX;
-    uint256 leftY;
-    uint256 rightX;
-    uint256 rightY;
-}
-
 /// @title Verifies how a committed, private network classifies a batch
 /// @author The Covey authors
 /// @notice One deployment serves every architecture: the circuit is data.
@@ -30,22 +22,29 @@ interface IVerifier {
         bytes calldata proof
     ) external view;
 
-    /// @notice Takes every step of `verify` but the last. It returns for a false proof too: nothing
-    /// is shown until `pairingsHold` accepts the result.
+    /// @notice Takes every step of `verify` but those that several proofs can share. It returns
+    /// for a false proof too: nothing is shown until `pairingsHold` accepts the result.
+    /// @param sharedBytes How much of `batch`, from its start, is the same in all of those proofs.
+    /// It counts whole columns, and no carry.
+    /// @return Bytes whose length depends on `sharedBytes` alone.
     function pendingPairing(
         bytes32 context,
         bytes calldata circuit,
         bytes calldata model,
         bytes calldata batch,
         bytes calldata outputs,
-        bytes calldata proof
-    ) external view returns (Pairing memory);
+        bytes calldata proof,
+        uint256 sharedBytes
+    ) external view returns (bytes memory);
 
-    /// @notice Whether all of these hold, at the price of one pairing check. Lack of gas reverts.
-    /// @param tauG2 The first 128 bytes of the proofs' circuits.
-    /// @param pending One or more results of `pendingPairing`.
+    /// @notice Whether all of these proofs are valid, by one pairing check. Lack of gas reverts.
+    /// @dev The caller answers for the set-up and the shared columns being those of each proof.
+    /// @param circuit A circuit of the proofs' set-up. Only its first 128 bytes are read.
+    /// @param shared The columns that the proofs' batches start with.
+    /// @param pendings One or more results of `pendingPairing`, end to end.
     function pairingsHold(
-        uint256[4] calldata tauG2,
-        Pairing[] calldata pending
+        bytes calldata circuit,
+        bytes calldata shared,
+        bytes calldata pendings
     ) external view returns (bool);
 }

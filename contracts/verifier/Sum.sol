@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
+import {POINT_BYTES} from "./Circuit.sol";
 import {PrecompileFailed} from "./Field.sol";
+import {Values} from "./Values.sol";
 
 /// @dev A running sum of points of G1, laid out as the precompiles take their input: the sum,
 /// then the next point and its scalar.
@@ -26,19 +28,32 @@ library Sums {
         }
     }
 
+    /// @dev Adds multiples of the `count` points from calldata offset `points` on.
+    function addAll(Sum memory self, uint256 points, Values scalars, uint256 count) internal view {
+        // count is below 2^32
+        unchecked {
+            for (uint256 end = points + count * POINT_BYTES; points < end; points += POINT_BYTES) {
+                self.add(points, scalars.get(0));
+                scalars = scalars.from(1);
+            }
+        }
+    }
+
     /// @dev Adds a multiple of the point at calldata offset `point`.
     function add(Sum memory self, uint256 point, uint256 scalar) internal view {
-        uint256 x;
-        uint256 y;
         assembly ("memory-safe") {
-            x := calldataload(point)
-            y := calldataload(add(point, 0x20))
+            calldatacopy(add(self, 0x40), point, 0x40)
         }
-        self.addPoint(x, y, scalar);
+        _addNext(self, scalar);
     }
 
     function addPoint(Sum memory self, uint256 x, uint256 y, uint256 scalar) internal view {
-        (self.nextX, self.nextY, self.scalar) = (x, y, scalar);
+        (self.nextX, self.nextY) = (x, y);
+        _addNext(self, scalar);
+    }
+
+    function _addNext(Sum memory self, uint256 scalar) private view {
+        self.scalar = scalar;
         bool multiplied;
         bool added;
         assembly ("memory-safe") {

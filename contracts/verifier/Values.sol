@@ -5,31 +5,29 @@ pragma solidity 0.8.30;
 // solhint-disable-next-line no-unused-import
 import {R} from "./Field.sol";
 
-/// @dev A place in the verifier's one array of scalars, as a memory address. Places come from the
+/// @dev A place in an array of scalars, as a memory address. Places and lengths come from the
 /// circuit, which the caller answers for, so they are not checked against the array's length.
 type Values is uint256;
 
 using ValueArray for Values global;
 
-// The bytes in which a record names a place.
-uint256 constant PLACE = 2;
-
-// The array starts with pairs: the weights of one bit of an index, for its values 0 and 1. Each
-// source of weights has 32 pairs. The relations' and the factors' weights follow.
-uint256 constant ONES = 0;
-uint256 constant DOUBLING = 64;
-uint256 constant ZERO_CHECK = 128;
-uint256 constant PRODUCTS = 192;
-uint256 constant CELLS = 256;
-uint256 constant WEIGHTS = 320;
-
-/// @title An array of scalars that a circuit's records point into
+/// @title Arrays of scalars
 /// @author The Covey authors
+/// @notice Each function that pushes writes from the place given on, and returns the next place.
+/// A ratio is what one bit of an index weighs when it is set. When it is not, it weighs 1.
 library ValueArray {
+    /// @dev The array is not cleared.
     function allocate(uint256 count) internal pure returns (Values self) {
-        uint256[] memory array = new uint256[](count);
         assembly ("memory-safe") {
-            self := add(array, 0x20)
+            self := mload(0x40)
+            mstore(0x40, add(self, shl(5, count)))
+        }
+    }
+
+    /// @dev Frees an array, and all that was allocated after it.
+    function release(Values self) internal pure {
+        assembly ("memory-safe") {
+            mstore(0x40, self)
         }
     }
 
@@ -46,90 +44,88 @@ library ValueArray {
         }
     }
 
-    /// @dev Sets the first value, and returns the array after it.
-    function push(Values self, uint256 value) internal pure returns (Values rest) {
+    function push(Values self, uint256 value) internal pure returns (Values next) {
         assembly ("memory-safe") {
             mstore(self, value)
-            rest := add(self, 0x20)
+            next := add(self, 0x20)
         }
     }
 
-    /// @dev The value whose place is the two bytes at calldata offset `record`.
-    function named(Values self, uint256 record) internal pure returns (uint256 value) {
-        assembly ("memory-safe") {
-            value := mload(add(self, shl(5, shr(240, calldataload(record)))))
-        }
+    /// @dev Pushes the first `count` values of another array.
+    function pushAll(Values self, Values other, uint256 count) internal pure returns (Values next) {
+        next = self;
+        for (uint256 place = 0; place < count; ++place) next = next.push(other.get(place));
     }
 
-    /// @dev The product of the values that a count and that many places name, and where they end.
-    function product(
+    /// @dev Pushes the `count` scalars at calldata offset `scalars`.
+    function pushSent(
         Values self,
-        uint256 record
-    ) internal pure returns (uint256 value, uint256 end) {
+        uint256 scalars,
+        uint256 count
+    ) internal pure returns (Values next) {
         assembly ("memory-safe") {
-            end := add(add(record, 1), shl(1, byte(0, calldataload(record))))
-            value := mload(add(self, shl(5, shr(240, calldataload(add(record, 1))))))
-            for {
-                record := add(record, 3)
-            } lt(record, end) {
-                record := add(record, 2)
-            } {
-                value := mulmod(value, mload(add(self, shl(5, shr(240, calldataload(record))))), R)
+            calldatacopy(self, scalars, shl(5, count))
+            next := add(self, shl(5, count))
+        }
+    }
+
+    /// @dev Pushes `first`, `first * ratio`, and so on.
+    function pushPowers(
+        Values self,
+        uint256 count,
+        uint256 first,
+        uint256 ratio
+    ) internal pure returns (Values next) {
+        assembly ("memory-safe") {
+            for { next := add(self, shl(5, count)) } lt(self, next) { self := add(self, 0x20) } {
+                mstore(self, first)
+                first := mulmod(first, ratio, R)
             }
         }
     }
 
-    /// @dev Writes the pairs that make value t of an index weigh ratio^t.
-    function setSquares(Values self, uint256 bits, uint256 ratio) internal pure {
+    /// @dev Pushes the ratios under which value t of an index weighs `x^t`.
+    function pushSquares(Values self, uint256 bits, uint256 x) internal pure returns (Values next) {
         assembly ("memory-safe") {
-            for {
-                let end := add(self, shl(6, bits))
-            } lt(self, end) {
-                self := add(self, 0x40)
-            } {
-                mstore(self, 1)
-                mstore(add(self, 0x20), ratio)
-                ratio := mulmod(ratio, ratio, R)
+            for { next := add(self, shl(5, bits)) } lt(self, next) { self := add(self, 0x20) } {
+                mstore(self, x)
+                x := mulmod(x, x, R)
             }
         }
     }
 
-    /// @dev The sum of z^t times the product of the pairs' weights for the bits of t.
-    function atPowers(Values self, uint256 bits, uint256 z) internal pure returns (uint256 value) {
+    /// @dev A new array: entry t is `scale` times the weight of t under these ratios.
+    function expand(
+        Values ratios,
+        uint256 size,
+        uint256 scale
+    ) internal pure returns (Values entries) {
+        entries = allocate(size);
         assembly ("memory-safe") {
-            value := 1
-            for {
-                let end := add(self, shl(6, bits))
-            } lt(self, end) {
-                self := add(self, 0x40)
-            } {
-                value := mulmod(value, add(mload(self), mulmod(mload(add(self, 0x20)), z, R)), R)
-                z := mulmod(z, z, R)
-            }
-        }
-    }
-
-    /// @dev A new array: entry t is the product of the pairs' weights for the bits of t.
-    function expand(Values self, uint256 bits) internal pure returns (Values entries) {
-        assembly ("memory-safe") {
-            entries := mload(0x40)
-            let end := add(entries, shl(bits, 0x20))
-            mstore(0x40, end)
-            mstore(entries, 1)
-            // Each bit doubles the table; `half` is its length in bytes before that.
-            for {
-                let half := 0x20
-            } lt(add(entries, half), end) {
-                half := shl(1, half)
-            } {
-                for {
-                    let cursor := add(entries, half)
-                } gt(cursor, entries) {} {
-                    cursor := sub(cursor, 0x20)
-                    mstore(add(cursor, half), mulmod(mload(cursor), mload(add(self, 0x20)), R))
-                    mstore(cursor, mulmod(mload(cursor), mload(self), R))
+            let end := add(entries, shl(5, size))
+            mstore(entries, scale)
+            // Each bit doubles the entries, and `half` is their length in bytes before that.
+            for { let half := 0x20 } lt(add(entries, half), end) { half := shl(1, half) } {
+                let last := add(entries, shl(1, half))
+                if gt(last, end) { last := end }
+                let ratio := mload(ratios)
+                for { let entry := add(entries, half) } lt(entry, last) {} {
+                    mstore(entry, mulmod(mload(sub(entry, half)), ratio, R))
+                    entry := add(entry, 0x20)
                 }
-                self := add(self, 0x40)
+                ratios := add(ratios, 0x20)
+            }
+        }
+    }
+
+    /// @dev The sum of `x^t` times the weight of t under these ratios, for all t of so many bits.
+    function atPowers(Values ratios, uint256 bits, uint256 x) internal pure returns (uint256 sum) {
+        assembly ("memory-safe") {
+            sum := 1
+            for { let end := add(ratios, shl(5, bits)) } lt(ratios, end) {} {
+                sum := mulmod(sum, add(1, mulmod(mload(ratios), x, R)), R)
+                x := mulmod(x, x, R)
+                ratios := add(ratios, 0x20)
             }
         }
     }

@@ -1,30 +1,30 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
-import {Challenges, Weighing} from "./Challenges.sol";
 import {
     Circuit,
-    LINEAR_DEGREE,
+    Header,
     MULTIPLIER_BYTES,
     POINT_BYTES,
-    PRODUCT_DEGREE,
     SCALAR_BYTES,
-    offsetOf,
-    parseCircuit,
-    read
+    Section,
+    offsetOf
 } from "./Circuit.sol";
-import {Claims} from "./Claims.sol";
-import {minus, plus, times} from "./Field.sol";
-import {IVerifier, Pairing} from "./IVerifier.sol";
+import {Division, Quotients} from "./Division.sol";
+import {times} from "./Field.sol";
+import {Challenges, Inputs} from "./Inputs.sol";
+import {IVerifier} from "./IVerifier.sol";
 import {Opening, Openings} from "./Opening.sol";
-import {Pairings} from "./Pairings.sol";
+import {Pairing, Pairings} from "./Pairings.sol";
+import {Program} from "./Program.sol";
 import {Sum, Sums} from "./Sum.sol";
-import {Sumcheck} from "./Sumcheck.sol";
-import {Transcript, scalarAt} from "./Transcript.sol";
-import {CELLS, PLACE, PRODUCTS, Values} from "./Values.sol";
+import {Sumcheck, Sumchecks} from "./Sumcheck.sol";
+import {Transcript, hashOf} from "./Transcript.sol";
+import {ValueArray, Values} from "./Values.sol";
 
 /// @dev The calldata offsets of the statement's parts and of the proof's commitments.
 struct Offsets {
+    Circuit circuit;
     uint256 multipliers;
     uint256 weights;
     uint256 batch;
@@ -36,17 +36,16 @@ struct Offsets {
 
 /// @title The verifier of docs/proof-system.md
 /// @author The Covey authors
-/// @notice The twin of prover/proof/verifier.py: the same steps, in the same order.
+/// @notice The twin of prover/proof/verifier.py. It draws all challenges before any arithmetic, so
+/// that one inversion and one pass over the sumchecks' numbers are enough.
 /// @dev Every unchecked sum here is of offsets and counts, which are far below 2^64.
 contract Verifier is IVerifier {
     bytes32 private constant _DOMAIN = keccak256("covey/1/proof/transcript");
-    uint256 private constant _MULTIPLIER_LIMIT = 1 << 24;
     uint256 private constant _SCALE_BYTES = 8;
+    uint256 private constant _G2_BYTES = 128;
 
-    /// @notice A part of the statement, or the proof, is not as long as the circuit says.
+    /// @notice An argument is not as long as the circuit, or another argument, says.
     error WrongLength(string part, uint256 expected, uint256 found);
-    /// @notice A multiplier lies outside the range that the statement allows.
-    error MultiplierOutOfRange(uint256 number);
     /// @notice The proof does not show that this model gives these outputs on this batch.
     error InvalidProof();
 
@@ -59,21 +58,16 @@ contract Verifier is IVerifier {
         bytes calldata outputs,
         bytes calldata proof
     ) external view {
-        uint256 tauG2 = offsetOf(circuit);
-        Pairing memory pairing = pendingPairing(context, circuit, model, batch, outputs, proof);
-        if (!Pairings.holds(pairing, tauG2)) revert InvalidProof();
-    }
-
-    /// @inheritdoc IVerifier
-    function pairingsHold(
-        uint256[4] calldata tauG2,
-        Pairing[] calldata pending
-    ) external view returns (bool) {
-        uint256 offset;
-        assembly ("memory-safe") {
-            offset := tauG2
-        }
-        return Pairings.holds(Pairings.join(pending), offset);
+        (Offsets memory at, Transcript memory transcript) = _start(
+            context,
+            circuit,
+            model,
+            batch,
+            outputs,
+            proof
+        );
+        Pairing memory pairing = _reduce(at, transcript, 0);
+        if (!pairing.holds(at.batch, Circuit.unwrap(at.circuit))) revert InvalidProof();
     }
 
     /// @inheritdoc IVerifier
@@ -83,150 +77,191 @@ contract Verifier is IVerifier {
         bytes calldata model,
         bytes calldata batch,
         bytes calldata outputs,
+        bytes calldata proof,
+        uint256 sharedBytes
+    ) external view returns (bytes memory) {
+        (Offsets memory at, Transcript memory transcript) = _start(
+            context,
+            circuit,
+            model,
+            batch,
+            outputs,
+            proof
+        );
+        (uint256 shared, uint256 most) = (
+            sharedBytes / POINT_BYTES,
+            at.circuit.columnCount(Section.Batch)
+        );
+        _requireLength("shared", (shared < most ? shared : most) * POINT_BYTES, sharedBytes);
+        return _reduce(at, transcript, shared).encode();
+    }
+
+    /// @inheritdoc IVerifier
+    function pairingsHold(
+        bytes calldata circuit,
+        bytes calldata shared,
+        bytes calldata pendings
+    ) external view returns (bool) {
+        uint256 columns = shared.length / POINT_BYTES;
+        _requireLength("shared", columns * POINT_BYTES, shared.length);
+        uint256 each = Pairings.encodedLength(columns);
+        uint256 count = pendings.length < each ? 1 : pendings.length / each;
+        _requireLength("pendings", count * each, pendings.length);
+        uint256 tauG2 = offsetOf(circuit[:_G2_BYTES]);
+        return Pairings.join(shared, pendings).holds(offsetOf(shared), tauG2);
+    }
+
+    /// @dev Checks every length, and hashes the statement.
+    function _start(
+        bytes32 context,
+        bytes calldata circuit,
+        bytes calldata model,
+        bytes calldata batch,
+        bytes calldata outputs,
         bytes calldata proof
-    ) public view returns (Pairing memory) {
-        Transcript memory transcript = Transcript(
-            keccak256(
-                abi.encode(
-                    _DOMAIN,
-                    context,
-                    keccak256(circuit),
-                    keccak256(model),
-                    keccak256(batch),
-                    keccak256(outputs)
-                )
-            ),
-            offsetOf(proof),
-            offsetOf(proof)
+    ) private pure returns (Offsets memory at, Transcript memory transcript) {
+        at.circuit = Circuit.wrap(offsetOf(circuit));
+        _requireLength("model", _modelLength(at.circuit), model.length);
+        _requireLength("batch", _batchLength(at.circuit), batch.length);
+        _requireLength("outputs", at.circuit.field(Header.OutputsLength), outputs.length);
+        _requireLength("proof", _proofLength(at.circuit), proof.length);
+        (at.multipliers, at.batch, at.outputs) = (
+            offsetOf(model),
+            offsetOf(batch),
+            offsetOf(outputs)
         );
-        Circuit memory parsed = parseCircuit(circuit);
-        Offsets memory at = _readStatement(parsed, model, batch, outputs);
-        _requireLength("proof", _proofLength(parsed), proof.length);
-        return _reduce(parsed, at, transcript);
-    }
-
-    function _reduce(
-        Circuit memory circuit,
-        Offsets memory at,
-        Transcript memory transcript
-    ) private view returns (Pairing memory) {
-        at.witness = transcript.readPoints(circuit.witnessColumns);
-        at.pads = transcript.readPoints(1);
-        Challenges memory challenges = Weighing.start(circuit, transcript.challenge());
-        at.helpers = transcript.readPoints(circuit.helperColumns);
-        challenges.setRho(circuit, transcript.challenge());
-        challenges.setLambda(circuit, transcript.challenge());
-
-        uint256 claim = _checkProducts(circuit, challenges, transcript, at.multipliers);
-        claim = minus(claim, Claims.publicTotal(circuit, challenges.values, at.outputs));
-        claim = Sumcheck.run(
-            transcript,
-            challenges.values.from(CELLS),
-            claim,
-            circuit.addressBits,
-            LINEAR_DEGREE
-        );
-        challenges.sumAxes(circuit.cellAxes, circuit.blocks);
-        challenges.selectBlocks(circuit);
-
-        Opening memory opening = Openings.readFrom(transcript, circuit);
-        uint256 scale = Claims.cellWeight(circuit, challenges);
-        uint256 crossInverse = opening.crossInverse(circuit, challenges, scale, claim);
-        Sum memory left = Sums.from(opening.cross);
-        _addColumns(left, circuit, challenges.values, at, times(opening.gamma, opening.gamma));
-        return opening.pairing(left, at.pads, crossInverse);
-    }
-
-    /// @dev Runs the product sumcheck, and returns the one linear claim that all checks become.
-    function _checkProducts(
-        Circuit memory circuit,
-        Challenges memory challenges,
-        Transcript memory transcript,
-        uint256 multipliers
-    ) private pure returns (uint256 claim) {
         unchecked {
-            Values point = challenges.values.from(PRODUCTS);
-            uint256 total = scalarAt(transcript.readScalars(1), 0);
-            uint256 left = Sumcheck.run(
-                transcript,
-                point,
-                total,
-                circuit.variables + 1,
-                PRODUCT_DEGREE
-            );
-            challenges.t = point.get(2 * circuit.variables + 1);
-            uint256 factors = transcript.readScalars(circuit.factorCount);
-            uint256 mu = challenges.mu = transcript.challenge();
-            challenges.weighFactors(circuit);
-            challenges.evaluateScalars(circuit, multipliers);
-            challenges.sumAxes(circuit.publicAxes, circuit.cellAxes);
-
-            for (uint256 factor = circuit.factorCount; factor != 0;) {
-                claim = times(plus(claim, scalarAt(factors, --factor)), mu);
-            }
-            uint256 onProducts = minus(left, Claims.products(circuit, challenges, factors));
-            return minus(times(plus(claim, onProducts), mu), total);
+            at.weights = at.multipliers + at.circuit.field(Header.Multipliers) * MULTIPLIER_BYTES;
         }
+        transcript.absorbed = transcript.cursor = offsetOf(proof);
+        transcript.state = keccak256(
+            abi.encode(
+                _DOMAIN,
+                context,
+                hashOf(circuit),
+                hashOf(model),
+                hashOf(batch),
+                hashOf(outputs)
+            )
+        );
+    }
+
+    /// @dev Reads the proof, and returns the one check that it comes to.
+    function _reduce(
+        Offsets memory at,
+        Transcript memory transcript,
+        uint256 sharedColumns
+    ) private view returns (Pairing memory pairing) {
+        Circuit circuit = at.circuit;
+        Challenges memory challenges;
+        at.witness = transcript.readPoints(circuit.columnCount(Section.Witness));
+        at.pads = transcript.readPoints(1);
+        challenges.beta = transcript.challenge();
+        at.helpers = transcript.readPoints(circuit.columnCount(Section.Helpers));
+        challenges.rho = transcript.challenge();
+        challenges.lambda = transcript.challenge();
+        Sumchecks memory sumchecks = Sumcheck.readFrom(transcript, circuit);
+        Opening memory opening = Openings.readFrom(transcript, circuit);
+        challenges.alpha = opening.alpha;
+
+        (Values values, Quotients memory quotients) = _run(at, challenges, sumchecks);
+        uint256 claim = sumchecks.claimLeft(
+            circuit,
+            opening.standIns(quotients.alphaInverse),
+            values.get(circuit.field(Header.Products)),
+            values.get(circuit.field(Header.PublicTotal))
+        );
+        uint256 scale = times(values.get(circuit.field(Header.CellWeight)), quotients.cellScale);
+        uint256 crossInverse = opening.crossInverse(circuit, quotients, scale, claim);
+
+        pairing.left = Sums.from(opening.cross);
+        pairing.sharedColumns = sharedColumns;
+        _addColumns(pairing, at, quotients, times(opening.gamma, opening.gamma));
+        opening.complete(pairing, quotients, at.pads, crossInverse);
+    }
+
+    /// @dev Fills the array of values with the program's inputs, and runs the program.
+    function _run(
+        Offsets memory at,
+        Challenges memory challenges,
+        Sumchecks memory sumchecks
+    ) private view returns (Values values, Quotients memory quotients) {
+        Circuit circuit = at.circuit;
+        values = ValueArray.allocate(circuit.field(Header.Values));
+        Values next = Inputs.pushSquares(values, circuit, challenges);
+        (next, quotients) = Division.pushQuotients(next, circuit, challenges, sumchecks);
+        uint256 scale = quotients.productScale;
+        next = Inputs.pushWeights(next, circuit, challenges.lambda, sumchecks, scale);
+        next = Inputs.pushMultipliers(next, circuit, at.multipliers);
+        Program.run(circuit, values, next, at.outputs);
     }
 
     /// @dev Adds the commitment to the memory with its column variables bound, times `scale`.
+    /// Of the shared columns, it only notes the scalars.
     function _addColumns(
-        Sum memory sum,
-        Circuit memory circuit,
-        Values values,
+        Pairing memory pairing,
         Offsets memory at,
+        Quotients memory quotients,
         uint256 scale
     ) private view {
-        uint256[4] memory points = [at.weights, at.witness, at.helpers, at.batch];
-        uint256[4] memory counts = [
-            circuit.weightColumns,
-            circuit.witnessColumns,
-            circuit.helperColumns,
-            circuit.batchColumns
-        ];
         unchecked {
-            uint256 record = circuit.columns;
-            for (uint256 section = 0; section < 4; ++section) {
-                uint256 point = points[section];
-                uint256 end = record + PLACE * counts[section];
-                for (; record < end; record += PLACE) {
-                    sum.add(point, times(scale, values.named(record)));
-                    point += POINT_BYTES;
-                }
-            }
+            (Circuit circuit, Sum memory left) = (at.circuit, pairing.left);
+            uint256 power = circuit.field(Header.ColumnPower);
+            Values weights = quotients.cellRatios.from(power).expand(
+                1 << (circuit.field(Header.AddressBits) - power),
+                times(scale, quotients.columnScale)
+            );
+            _addSection(left, circuit, weights, Section.Weights, at.weights, 0);
+            _addSection(left, circuit, weights, Section.Witness, at.witness, 0);
+            _addSection(left, circuit, weights, Section.Helpers, at.helpers, 0);
+            _addSection(left, circuit, weights, Section.Batch, at.batch, pairing.sharedColumns);
+            uint256 carry = at.batch + POINT_BYTES * circuit.columnCount(Section.Batch);
+            _addSection(left, circuit, weights, Section.Carry, carry, 0);
+
+            pairing.scalars = ValueArray.allocate(Pairings.FIXED_POINTS + pairing.sharedColumns);
+            weights = weights.from(circuit.firstColumn(Section.Batch));
+            pairing.scalars.from(Pairings.FIXED_POINTS).pushAll(weights, pairing.sharedColumns);
         }
     }
 
-    function _readStatement(
-        Circuit memory circuit,
-        bytes calldata model,
-        bytes calldata batch,
-        bytes calldata outputs
-    ) private pure returns (Offsets memory at) {
+    /// @dev Adds a section's columns, which lie at calldata offset `points`, but the first few.
+    function _addSection(
+        Sum memory sum,
+        Circuit circuit,
+        Values weights,
+        Section section,
+        uint256 points,
+        uint256 skipped
+    ) private view {
         unchecked {
-            uint256 multipliers = circuit.multiplierCount * MULTIPLIER_BYTES;
-            uint256 rest = circuit.weightColumns * POINT_BYTES + circuit.scaleCount * _SCALE_BYTES;
-            _requireLength("model", multipliers + rest, model.length);
-            at.multipliers = offsetOf(model);
-            at.weights = at.multipliers + multipliers;
-            for (uint256 number = 0; number < circuit.multiplierCount; ++number) {
-                uint256 multiplier = read(
-                    at.multipliers + number * MULTIPLIER_BYTES,
-                    MULTIPLIER_BYTES
-                );
-                if (multiplier >= _MULTIPLIER_LIMIT) revert MultiplierOutOfRange(number);
-            }
-            _requireLength("batch", circuit.batchColumns * POINT_BYTES, batch.length);
-            _requireLength("outputs", circuit.outputsLength, outputs.length);
-            (at.batch, at.outputs) = (offsetOf(batch), offsetOf(outputs));
+            weights = weights.from(circuit.firstColumn(section) + skipped);
+            uint256 count = circuit.columnCount(section) - skipped;
+            sum.addAll(points + POINT_BYTES * skipped, weights, count);
         }
     }
 
-    function _proofLength(Circuit memory circuit) private pure returns (uint256) {
+    function _modelLength(Circuit circuit) private pure returns (uint256) {
         unchecked {
-            uint256 commitments = circuit.witnessColumns + 1 + circuit.helperColumns;
             return
-                commitments * POINT_BYTES +
+                circuit.field(Header.Multipliers) * MULTIPLIER_BYTES +
+                circuit.columnCount(Section.Weights) * POINT_BYTES +
+                circuit.field(Header.Scales) * _SCALE_BYTES;
+        }
+    }
+
+    function _batchLength(Circuit circuit) private pure returns (uint256) {
+        unchecked {
+            uint256 own = circuit.columnCount(Section.Batch);
+            return (own + circuit.columnCount(Section.Carry)) * POINT_BYTES;
+        }
+    }
+
+    function _proofLength(Circuit circuit) private pure returns (uint256) {
+        unchecked {
+            uint256 columns = circuit.columnCount(Section.Witness);
+            columns += circuit.columnCount(Section.Helpers);
+            return
+                (columns + 1) * POINT_BYTES +
                 Sumcheck.scalarCount(circuit) * SCALAR_BYTES +
                 Openings.length(circuit);
         }

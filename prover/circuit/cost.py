@@ -1,65 +1,68 @@
 """What a circuit costs to verify on chain, and the column length that suits it."""
 
-from covey.prover.circuit.circuit import Axis, Constraints
+from covey.prover.circuit.circuit import Constraints
 from covey.prover.circuit.compile import (
     MAX_BATCH_SIZE,
     MAX_COLUMN_POWER,
     MIN_COLUMN_POWER,
     cell_count,
 )
+from covey.prover.circuit.program import Group
+from covey.prover.circuit.terms import program_for
 from covey.prover.constraints.relations import bits_for
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.outputs import NO_SIGNATURE, SignatureRule
 from covey.prover.tallies.scorecard import Scorecard
 
 # Fitted to receipts; a test holds the estimate to them.
-_FIXED_GAS = 128_000
-_GAS_PER_STRAND = 1_800
-_GAS_PER_COLUMN = 8_130
-_GAS_PER_PAD = 1_875
-_GAS_PER_TABLE = 27_400
-_GAS_PER_AXIS = 1_280
-_GAS_PER_READING = 1_000
-_GAS_PER_PART = 325
-_GAS_PER_STACK = 200
-_GAS_PER_WINDOW = 800
-_GAS_PER_WINDOW_TAP = 104
-_GAS_PER_WINDOW_PLACE = 73
-_GAS_PER_SHIFTED_BIT = 600
-_GAS_PER_OUTPUT_BYTE = 26
-_GAS_PER_PUBLIC_NUMBER = 30
+_FIXED_GAS = 180_000
+_GAS_PER = {
+    "column": 7_640,
+    "column's weight": 57,
+    "strand": 1_550,
+    "pad": 948,
+    "table": 18_100,
+    "constant": 170,
+    "axis": 669,
+    "axis's bit": 37,
+    "term": 303,
+    "window": 496,
+    "window's tap": 87,
+    "window's place": 215,
+    "public byte": 31,
+    "public number": 21,
+}
 
 _LONE_PROOF_BITS = 29  # its cells with their helpers; a larger batch is cut into smaller slices
 
 
 def estimate_gas(circuit: Constraints) -> int:
     """The gas of a transaction that hands one proof to the verifier."""
-    readings = [term.reading for term in circuit.linear_terms]
-    readings += [factor.reading for factor in circuit.factors]
-    axes = {axis for reading in readings for axis in reading.axes}
-    axes |= {axis for term in circuit.products for axis in term.weights}
-    stacks = [(found.bits, limbs) for found in readings for limbs in found.stacks if limbs > 1]
-    live = {axis.over_live_places() for found in readings if found.constant for axis in found.axes}
-    return (
-        _FIXED_GAS
-        + _GAS_PER_COLUMN * circuit.layout.column_count
-        + _GAS_PER_STRAND * circuit.strands
-        + _GAS_PER_PAD * circuit.pad_count
-        + _GAS_PER_TABLE * len(circuit.table_sums)
-        + _GAS_PER_AXIS * (len(axes) + len(set(stacks)))
-        + _GAS_PER_STACK * len(stacks)
-        + sum(_GAS_PER_READING + _GAS_PER_PART * len(reading.stacks) for reading in readings)
-        + sum(_window_gas(axis) for axis in axes | live if not axis.is_direct)
-        + _GAS_PER_OUTPUT_BYTE * circuit.outputs_length
-        + _GAS_PER_PUBLIC_NUMBER * sum(term.run.size for term in circuit.public_sums)
-    )
+    return _FIXED_GAS + sum(_GAS_PER[name] * count for name, count in _counts(circuit).items())
 
 
-def _window_gas(axis: Axis) -> int:
-    if axis.inner.size == axis.stride == 1 and axis.offset >= 0:
-        return _GAS_PER_SHIFTED_BIT * max(axis.outer.bits, axis.cells.bits)
-    each = _GAS_PER_WINDOW + _GAS_PER_WINDOW_TAP * axis.inner.size
-    return each * axis.outer.size + _GAS_PER_WINDOW_PLACE * axis.cells.size
+def _counts(circuit: Constraints) -> dict[str, int]:
+    layout, (program, _) = circuit.layout, program_for(circuit)
+    records, axes = program.records, program.chained_axes()
+    windows, vectors = records[Group.WINDOWS], records[Group.VECTORS]
+    return {
+        "column": layout.column_count,
+        "column's weight": 1 << layout.address_bits - layout.column_power,
+        "strand": circuit.strands,
+        "pad": circuit.pad_count,
+        "table": len(records[Group.TABLES]),
+        "constant": len(records[Group.CONSTANTS]) + circuit.multiplier_count,
+        "axis": len(axes),
+        "axis's bit": sum(
+            bits_for(axis.size) - (lower.full_bits if lower else 0) for axis, lower in axes.items()
+        ),
+        "term": sum(map(len, records[Group.SUMS])),
+        "window": sum(window.outer.size for window in windows),
+        "window's tap": sum(window.outer.size * window.taps.size for window in windows),
+        "window's place": sum(window.cells.size for window in windows),
+        "public byte": circuit.outputs_length + len(program.data),
+        "public number": sum(vector.size for vector in vectors),
+    }
 
 
 def choose_column_power(

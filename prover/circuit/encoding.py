@@ -1,229 +1,119 @@
 """A circuit as the bytes that contracts/verifier/ reads. Numbers are big-endian.
 
-    [tau]G2, the architecture's digest, a header of 32-bit fields, then the lists that it points to.
-
-The contract keeps one array of values: the challenges' pairs of weights, the relations' and
-factors' weights, then every scalar, axis sum and block selector. Each is worked out once, and a
-term names it by its place in that array.
+[tau]G2, the architecture's digest, a header of 32-bit fields, then the lists that it points to.
+The lists hold the records of the circuit's program.
 """
 
 import hashlib
 import struct
-from functools import lru_cache
+from functools import lru_cache, singledispatch
 from itertools import accumulate, chain
-from typing import NamedTuple
 
 from covey.prover import domains
+from covey.prover.bn254.curve import SCALAR_BYTES
 from covey.prover.bn254.field import R
-from covey.prover.circuit.circuit import (
-    ROW_BITS,
-    UNIT,
-    Axis,
-    Constraints,
-    Product,
-    PublicSum,
-    Reading,
-    Run,
-    Source,
-    TableSum,
+from covey.prover.circuit.circuit import Columns, Constraints
+from covey.prover.circuit.program import (
+    ONE,
+    AxisRecord,
+    Group,
+    Operand,
+    Operands,
+    Program,
+    VectorRecord,
+    WindowRecord,
 )
-from covey.prover.constraints.relations import Scalar, Section, bits_for
+from covey.prover.circuit.terms import program_for
+from covey.prover.constraints.relations import Section, bits_for
 from covey.prover.layers.base import InvalidNetwork
 
-_PAIRS_PER_SOURCE = 32
-_FIRST_WEIGHT = 2 * _PAIRS_PER_SOURCE * len(Source)
-_ONE = 0  # the first word of the first pair
-_MAX_VALUES = 1 << 16
-_BYTE_DOUBLINGS = 3  # from this pair on, the doubling weights are those of 256^k
+_MAX_VALUES = _MAX_COLUMNS = 1 << 15
+_LAST_TERM = 1 << 15  # set in the first place of a sum's last term
+_NEGATED = 1
 
 
-class _Block(NamedTuple):
-    """The 2^bits cells whose addresses start with `prefix`."""
-
-    prefix: int
-    bits: int
-
-
-class _Stack(NamedTuple):
-    """A number's limbs: the block that holds them all, and an axis that weighs limb k by 256^k."""
-
-    block: _Block
-    limbs: Axis
-
-
-_Value = int | Scalar | Axis | _Block | _Stack  # an integer is a place that is already known
-_Record = list[bytes | _Value]
-
-
+@singledispatch
 @lru_cache(maxsize=8)
 def encode_circuit(circuit: Constraints, tau_g2: bytes) -> bytes:
-    layout = circuit.layout
-    digest = hashlib.sha256(domains.ARCHITECTURE_DIGEST + circuit.description).digest()
-    lists, value_count, ones_bits = _lists(circuit)
+    """The circuit's bytes. A circuit of an older format registers its own encoder."""
+    layout, (program, results) = circuit.layout, program_for(circuit)
+    value_count = sum(map(program.size_of, Group))
+    if value_count > _MAX_VALUES or layout.column_count > _MAX_COLUMNS:
+        raise InvalidNetwork("the circuit has too many terms or columns: use a larger set-up")
+    writer = _Writer(program)
+    lists = writer.lists()
+    sections = (layout.sections.get(section, Columns(0, 0)) for section in Section)
     fields = [
         layout.column_power,
+        bits_for(circuit.strands),
         layout.address_bits,
         circuit.variables,
+        len(circuit.relations),
+        len(circuit.factors),
         circuit.multiplier_count,
         circuit.scale_count,
         circuit.outputs_length,
-        len(circuit.relations),
-        len(circuit.factors),
+        program.size_of(Group.ONES),
         value_count,
-        ones_bits,
-        *(columns.count for at, columns in layout.sections.items() if at < Section.BATCH),
-        len(layout.batch_columns),
+        *map(writer.place, results),
+        *chain(*((columns.start, columns.count) for columns in sections)),
     ]
+    digest = hashlib.sha256(domains.ARCHITECTURE_DIGEST + circuit.description).digest()
     start = len(tau_g2) + len(digest) + 4 * (len(fields) + len(lists))
     fields += accumulate(map(len, lists[:-1]), initial=start)
     return tau_g2 + digest + struct.pack(f">{len(fields)}I", *fields) + b"".join(lists)
 
 
-def _lists(circuit: Constraints) -> tuple[list[bytes], int, int]:
-    """The lists in the header's order, how many values they need, and how many pairs of ones."""
-    _require_room(circuit.layout.column_count)  # before any work for each of them
-    first_factor = _FIRST_WEIGHT + len(circuit.relations)
-    readings = [
-        *((_FIRST_WEIGHT + at.relation, at.coefficient, at.reading) for at in circuit.linear_terms),
-        *((place, Scalar(1), at.reading) for place, at in enumerate(circuit.factors, first_factor)),
-    ]
-    constants = [_constant(*term) for term in readings if term[2].constant]
-    terms: list[_Record] = [
-        [*chain(*(_product(circuit, term) for term in circuit.products))],
-        [*chain(*map(_public_sum, circuit.public_sums), *constants)],
-        [*chain(*(_cells(*term) for term in readings))],
-        [*chain(*map(_table_sum, circuit.table_sums))],
-        [_Block(column, circuit.column_power) for column in circuit.layout.columns],
-    ]
+class _Writer:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._starts = list(accumulate(map(program.size_of, Group), initial=0))
+        self._axes = program.chained_axes()
+        numbers = program.records[Group.AXES]
+        self._axis_order = {numbers[axis]: at for at, axis in enumerate(self._axes)}
 
-    stacks = [value for value in dict.fromkeys(chain(*terms)) if isinstance(value, _Stack)]
-    used = dict.fromkeys(chain(*terms, *stacks))
-    scalars = [value for value in used if isinstance(value, Scalar)]
-    axes = [value for value in used if isinstance(value, Axis)]
-    public_axes = [axis for axis in axes if axis.cells.source is not Source.CELLS]
-    cell_axes = [axis for axis in axes if axis.cells.source is Source.CELLS]
-    address_bits = circuit.layout.address_bits
-    blocks = _with_ancestors([value for value in used if isinstance(value, _Block)], address_bits)
-    values: list[_Value] = [*scalars, *public_axes, *cell_axes, *blocks, *stacks]
-    first_value = first_factor + len(circuit.factors)
-    _require_room(first_value + len(values))
-    places = {value: place for place, value in enumerate(values, first_value)}
-    places[_Block(0, address_bits)] = _ONE
+    def place(self, operand: Operand) -> int:
+        group, number = operand
+        return self._starts[group] + (self._axis_order[number] if group is Group.AXES else number)
 
-    def pack(record: _Record) -> bytes:
-        return b"".join(
-            item if isinstance(item, bytes) else struct.pack(">H", places.get(item, item))
-            for item in record
-        )
+    def lists(self) -> list[bytes]:
+        records = self._program.records
+        _range, *tables = records[Group.TABLES]
+        return [
+            b"".join(tables),
+            b"".join(map(_constant, records[Group.CONSTANTS])),
+            b"".join(map(self._vector, records[Group.VECTORS])),
+            b"".join(map(self._axis, self._axes)),
+            b"".join(map(self._window, records[Group.WINDOWS])),
+            b"".join(map(self._sum, records[Group.SUMS])),
+            self._program.data,
+        ]
 
-    lists = [
-        bytes(factor.variables for factor in circuit.factors),
-        b"".join(at.constant.to_bytes(32) + struct.pack(">H", at.variable) for at in scalars),
-        b"".join(map(_axis, public_axes)),
-        b"".join(map(_axis, cell_axes)),
-        pack([*chain(*map(_block, blocks), *stacks)]),  # each is the product of two values
-        *map(pack, terms),
-        circuit.constants,
-    ]
-    runs = [run for axis in axes for run in (axis.outer, axis.inner, axis.cells)]
-    return (
-        lists,
-        first_value + len(values),
-        max(run.bits for run in runs if run.source is Source.ONES),
-    )
+    def _vector(self, vector: VectorRecord) -> bytes:
+        return struct.pack(">HB?II", self.place(vector.ratio), *vector[1:])
+
+    def _axis(self, axis: AxisRecord) -> bytes:
+        """The sum to go on from, where the ratios go on, the full bits left, and the size above."""
+        start, done = ONE, 0
+        if lower := self._axes[axis]:
+            start = Operand(Group.AXES, self._program.records[Group.AXES][lower])
+            done = lower.full_bits
+        places = map(self.place, (start, axis.left.after(done), axis.right.after(done)))
+        return struct.pack(">HHHBI", *places, axis.full_bits - done, axis.size >> axis.full_bits)
+
+    def _window(self, window: WindowRecord) -> bytes:
+        spans = window.outer, window.taps, window.cells
+        packed = (struct.pack(">HI", self.place(span.first), span.size) for span in spans)
+        return b"".join(packed) + struct.pack(">Hi", window.stride, window.offset)
+
+    def _sum(self, terms: tuple[Operands, ...]) -> bytes:
+        places = [self.place(operand) for term in terms for operand in term]
+        places[-len(terms[-1])] |= _LAST_TERM
+        return struct.pack(f">{len(places)}H", *places)
 
 
-def _require_room(values: int) -> None:
-    if values > _MAX_VALUES:
-        raise InvalidNetwork("the circuit has too many terms or columns: use a larger set-up")
-
-
-def _with_ancestors(blocks: list[_Block], address_bits: int) -> list[_Block]:
-    """The blocks with their ancestors, parents first, as a selector builds on its parent's."""
-    return list(
-        dict.fromkeys(
-            _Block(block.prefix >> bits - block.bits, bits)
-            for block in blocks
-            for bits in reversed(range(block.bits, address_bits))
-        )
-    )
-
-
-def _block(block: _Block) -> _Record:
-    pair = _first_pair(Run(Source.CELLS, block.bits, 2))
-    return [_Block(block.prefix >> 1, block.bits + 1), 2 * pair + (block.prefix & 1)]
-
-
-def _scalar(scalar: Scalar, times: int = 1) -> _Value:
-    reduced = Scalar(scalar.constant * times % R, scalar.variable)
-    return _ONE if reduced == Scalar(1) else reduced
-
-
-def _product(circuit: Constraints, term: Product) -> _Record:
-    variables = circuit.factors[term.factors[0]].variables if term.pointwise else 0
-    head = _operands(_FIRST_WEIGHT + term.relation, _scalar(term.coefficient), [*term.weights], ())
-    factors = zip(term.factors, map(_scalar, term.shifts), strict=True)
-    return [*head, bytes([variables, len(term.factors)]), *chain(*factors)]
-
-
-def _operands(weight: int, scalar: _Value, axes: list[Axis], repeats: tuple[Run, ...]) -> _Record:
-    """A count, then values to multiply. Those that are 1 are left out."""
-    axes = axes + [Axis(run, Run(Source.ONES, 0, run.size)) for run in repeats]
-    sums = [at for at in axes if not (at.is_direct and at.outer == UNIT and at.cells.size == 1)]
-    operands = [weight, *([] if scalar == _ONE else [scalar]), *sums]
-    return [bytes([len(operands)]), *operands]
-
-
-def _public_sum(term: PublicSum) -> _Record:
-    vector, run = term.vector, term.run
-    return [
-        *_operands(
-            _FIRST_WEIGHT + term.relation, _scalar(Scalar(term.coefficient)), [], term.repeats
-        ),
-        struct.pack(">B?IIB", vector.width, vector.in_outputs, vector.offset, run.size, run.start),
-    ]
-
-
-def _constant(weight: int, coefficient: Scalar, reading: Reading) -> _Record:
-    """A public term with no vector, which a width of zero marks."""
-    axes = [axis.over_live_places() for axis in reading.axes]
-    return [
-        *_operands(weight, _scalar(coefficient, reading.constant), axes, reading.repeats),
-        b"\0",
-    ]
-
-
-def _cells(weight: int, coefficient: Scalar, reading: Reading) -> _Record:
-    head = _operands(weight, _scalar(coefficient), list(reading.axes), reading.repeats)
-    firsts = (reading.parts[at] for at in accumulate(reading.stacks[:-1], initial=0))
-    parts = [
-        (_selector(address, reading.bits, limbs), _scalar(Scalar(by)))
-        for (address, by), limbs in zip(firsts, reading.stacks, strict=True)
-    ]
-    return [*head, bytes([len(parts)]), *chain(*parts)]
-
-
-def _selector(address: int, bits: int, limbs: int) -> _Value:
-    all_bits = bits + bits_for(limbs)
-    block = _Block(address >> all_bits, all_bits)
-    by_limb = Axis(Run(Source.DOUBLING, _BYTE_DOUBLINGS, limbs), Run(Source.CELLS, bits, limbs))
-    return _Stack(block, by_limb) if limbs > 1 else block
-
-
-def _table_sum(term: TableSum) -> _Record:
-    row = _Block(term.counts >> ROW_BITS, ROW_BITS)
-    return [b"\2", _FIRST_WEIGHT + term.relation, row, struct.pack(">I", term.table)]
-
-
-def _axis(axis: Axis) -> bytes:
-    def run(found: Run) -> bytes:
-        return struct.pack(">BBI", _first_pair(found), found.bits, found.size)
-
-    if axis.is_direct:
-        return b"\1" + run(axis.outer) + run(axis.cells)
-    window = run(axis.inner) + struct.pack(">Hi", axis.stride, axis.offset)
-    return b"\0" + run(axis.outer) + run(axis.cells) + window
-
-
-def _first_pair(run: Run) -> int:
-    return run.source * _PAIRS_PER_SOURCE + run.start
+def _constant(number: int) -> bytes:
+    """The bits that it lacks of a word, with its sign in the lowest, and then its size."""
+    size, sign = min((number, 0), (R - number, _NEGATED))
+    length = max(-(-size.bit_length() // 8), 1)
+    return bytes([8 * (SCALAR_BYTES - length) | sign]) + size.to_bytes(length)

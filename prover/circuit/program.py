@@ -1,0 +1,163 @@
+"""The arithmetic that the contract does for a circuit, as lists of records.
+
+The contract keeps one array of values, and fills it group by group. The first groups follow from
+the challenges and the statement. Each later value has a record, which names earlier values by
+their places in the array. Equal records are kept once.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from enum import IntEnum, auto
+from typing import Any, NamedTuple
+
+from covey.prover.bn254.field import R
+from covey.prover.constraints.relations import BYTE_VALUES, bits_for
+
+_TERM_PLACES = 3
+
+
+class Group(IntEnum):
+    """The groups of values, in the array's order.
+
+    A ratio is what one bit of an index weighs when it is set. When it is not, it weighs 1.
+    """
+
+    ONES = 0
+    DOUBLING = auto()  # 2, and its repeated squares
+    BETA = auto()  # beta, and its repeated squares
+    ZERO_CHECK = auto()  # rho, and its repeated squares
+    AT_ZERO = auto()  # for each k, the product of 1 - x over the product point's first k
+    PRODUCTS = auto()  # x / (1 - x), for each coordinate of the product point
+    CELLS = auto()  # the same for the cell point
+    TABLES = auto()  # 1 / prod(beta + key): for the range of bytes, and then for each table
+    RELATIONS = auto()  # the relations' weights
+    FACTOR_WEIGHTS = auto()
+    FACTORS = auto()  # the factors' values, as the prover sent them
+    MULTIPLIERS = auto()
+    CONSTANTS = auto()
+    VECTORS = auto()
+    AXES = auto()
+    WINDOWS = auto()
+    SUMS = auto()
+
+
+class Operand(NamedTuple):
+    group: Group
+    number: int
+
+    def after(self, count: int) -> "Operand":
+        return self if self.group is Group.ONES else Operand(self.group, self.number + count)
+
+
+ONE = Operand(Group.ONES, 0)
+Operands = Sequence[Operand]  # to be multiplied
+
+
+class Span(NamedTuple):
+    """An index of `size` values, whose bits have the ratios from `first` on."""
+
+    first: Operand
+    size: int
+
+
+class AxisRecord(NamedTuple):
+    """The sum, over the values below `size`, of their weights under both ratios."""
+
+    left: Operand
+    right: Operand
+    size: int
+
+    @property
+    def full_bits(self) -> int:
+        """How many low bits take both values whatever the higher ones are."""
+        return (self.size & -self.size).bit_length() - 1
+
+
+class WindowRecord(NamedTuple):
+    """The sum of `outer[t] * taps[k] * cells[stride * t + k + offset]`, within the spans."""
+
+    outer: Span
+    taps: Span
+    cells: Span
+    stride: int
+    offset: int
+
+
+class VectorRecord(NamedTuple):
+    """`size` numbers of `width` bytes as a polynomial's coefficients, evaluated at `ratio`."""
+
+    ratio: Operand
+    width: int
+    in_outputs: bool
+    offset: int
+    size: int
+
+
+class Program:
+    """Collects records, and gives an operand for each."""
+
+    def __init__(self, sizes: dict[Group, int]) -> None:
+        self._sizes = {Group.ONES: 1, **sizes}
+        self.records: dict[Group, dict[Any, int]] = defaultdict(dict)
+        self.data = b""  # the numbers of vectors that are not among the outputs
+        self.table(bytes(BYTE_VALUES))
+
+    def constant(self, number: int) -> Operand:
+        return ONE if number % R == 1 else self._add(Group.CONSTANTS, number % R)
+
+    def table(self, outputs: bytes) -> Operand:
+        return self._add(Group.TABLES, outputs)
+
+    def vector(self, record: VectorRecord, constants: bytes) -> Operand:
+        if not record.in_outputs:
+            numbers = constants[record.offset :][: record.size * record.width]
+            if numbers not in self.data:
+                self.data += numbers
+            record = record._replace(offset=self.data.index(numbers))
+        return self._add(Group.VECTORS, record)
+
+    def axis(self, left: Operand, right: Operand, size: int) -> Operand:
+        if size == 1 or left == right == ONE:
+            return self.constant(size)
+        left, right = sorted((left, right))
+        self._reach(Span(left, size))
+        return self._add(Group.AXES, AxisRecord(left, right, size))
+
+    def window(self, record: WindowRecord) -> Operand:
+        for span in record.outer, record.taps, record.cells:
+            self._reach(span)
+        return self._add(Group.WINDOWS, record)
+
+    def sum(self, terms: Iterable[Operands]) -> Operand:
+        """A sum of products. Give each one's most common operands first: those are shared."""
+        fitted = tuple(map(self._fit, terms))
+        if not fitted:
+            return self.constant(0)
+        if len(fitted) == 1 and fitted[0][1] == ONE:
+            return fitted[0][0]
+        return self._add(Group.SUMS, fitted)
+
+    def size_of(self, group: Group) -> int:
+        return self._sizes.get(group) or len(self.records[group])
+
+    def chained_axes(self) -> dict[AxisRecord, AxisRecord | None]:
+        """The axes in the order of their sums, each with an earlier one that has its low bits."""
+        chained: dict[AxisRecord, AxisRecord | None] = {}
+        for axis in sorted(self.records[Group.AXES], key=lambda axis: axis.size):
+            lower = (axis._replace(size=1 << bits) for bits in range(axis.full_bits, 0, -1))
+            chained[axis] = next((found for found in lower if found in chained), None)
+        return chained
+
+    def _fit(self, term: Operands) -> tuple[Operand, ...]:
+        operands = [operand for operand in term if operand != ONE]
+        while len(operands) > _TERM_PLACES:
+            operands[:_TERM_PLACES] = [self._add(Group.SUMS, (tuple(operands[:_TERM_PLACES]),))]
+        return (*operands, *[ONE] * (_TERM_PLACES - len(operands)))
+
+    def _add(self, group: Group, record: Hashable) -> Operand:
+        records = self.records[group]
+        return Operand(group, records.setdefault(record, len(records)))
+
+    def _reach(self, span: Span) -> None:
+        if span.first == ONE:
+            self._sizes[Group.ONES] = max(self._sizes[Group.ONES], bits_for(span.size))
