@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -50,7 +50,9 @@ class Chain:
     def __init__(self, url: str, confirmations: int | None = None, patience: float = 600.0) -> None:
         # A mistyped URL fails soon; a chain that has answered once is worth the whole wait.
         self.rpc = Rpc(url, min(patience, _FIRST_CONTACT_SECONDS))
-        self.chain_id = int(self.rpc.ask("eth_chainId"), 16)
+        chain_id = self.rpc.ask("eth_chainId")
+        with self._reading("a chain ID"):
+            self.chain_id = int(chain_id, 16)
         self.rpc.patience = patience
         self.web3 = Web3(self.rpc, middleware=[AttributeDictMiddleware, ExtraDataToPOAMiddleware])
         # Members write text on chain, and one's broken UTF-8 must not stop the others' reading.
@@ -59,7 +61,9 @@ class Chain:
         self.web3.codec._registry.register_decoder("string", lenient, "string")
         self.is_local = False
         with suppress(RpcRefused):
-            self.is_local = self.rpc.ask("web3_clientVersion").lower().startswith(_LOCAL_CLIENTS)
+            self.is_local = (
+                str(self.rpc.ask("web3_clientVersion")).lower().startswith(_LOCAL_CLIENTS)
+            )
         if self.is_local and confirmations and CLOCK in self.raw_block("latest"):
             confirmations = 0  # It never reorganises, and would make no block to confirm another.
         if confirmations is None:
@@ -82,8 +86,9 @@ class Chain:
     def block(self, number: int | Literal["latest"]) -> Head | None:
         if (block := self.raw_block(number)) is None:
             return None
-        now = int(block.get(CLOCK, block["timestamp"]), 16)
-        return Head(int(block["number"], 16), bytes.fromhex(block["hash"][2:]), now)
+        with self._reading("a block"):
+            now = int(block.get(CLOCK, block["timestamp"]), 16)
+            return Head(int(block["number"], 16), bytes.fromhex(block["hash"][2:]), now)
 
     def raw_block(self, number: int | Literal["latest"], with_transactions: bool = False) -> Any:
         tag = number if number == "latest" else hex(number)
@@ -140,6 +145,15 @@ class Chain:
             result = check()
             if result is not None and result is not False:
                 return result
+
+    @contextmanager
+    def _reading(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise ChainError(
+                f"{self.rpc.host} did not give {what} as Ethereum's nodes do"
+            ) from None
 
     def _wind_clock(self) -> None:
         """Ask for an empty block: a bare anvil or Ganache that is idle reaches no deadline."""

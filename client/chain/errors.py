@@ -10,7 +10,7 @@ from eth_utils.abi import abi_to_signature, get_abi_input_types
 from eth_utils.crypto import keccak
 from hexbytes import HexBytes
 
-from covey.prover.errors import CoveyError
+from covey.prover.errors import CoveyError, one_line
 
 
 class ChainError(CoveyError):
@@ -39,7 +39,7 @@ class RpcRefused(ChainError):
     """The node answered with an error that is not a contract's."""
 
     def __init__(self, method: str, error: Mapping[str, Any]) -> None:
-        super().__init__(f"the chain refused {method}: {error.get('message')}")
+        super().__init__(f"the chain refused {method}: {one_line(error.get('message'), 1000)}")
         self.error = error
 
 
@@ -48,7 +48,7 @@ class Reverted(ChainError):
 
     def __init__(self, name: str, arguments: tuple[Any, ...] = ()) -> None:
         shown = (f"0x{value.hex()}" if isinstance(value, bytes) else value for value in arguments)
-        super().__init__(f"the contract refused: {name}({', '.join(map(str, shown))})")
+        super().__init__(f"the contract refused: {name}({one_line(', '.join(map(str, shown)))})")
         self.name = name
         self.arguments = arguments
 
@@ -79,5 +79,5 @@ class ErrorNames:
             data = bytes(HexBytes(data or b""))
             name, types = self._known[data[:4]]
             return Reverted(name, decode(types, data[4:]))
-        except (KeyError, ValueError, DecodingError):
+        except (KeyError, TypeError, ValueError, OverflowError, DecodingError):
             return Reverted("UnknownError", (data,))

@@ -24,6 +24,7 @@ from covey.client.data.examples import (
 )
 from covey.client.data.labels import Labelling, numeric_labels, refuse_many_numbers, text_labels
 from covey.client.data.names import listed
+from covey.prover.errors import one_line
 from covey.prover.tallies.task import TaskKind
 
 # What zipfile and NumPy's parser of headers raise for a damaged archive.
@@ -55,7 +56,7 @@ def read_npz(path: Path, labelling: Labelling | None = None) -> RawData:
             labels = np.column_stack(parts) if len(parts) > 1 else next(iter(parts), None)
         except (*_ZIP_FAULTS, *_NPY_FAULTS) as error:
             raise DataError(
-                f"{path} is not an .npz file of plain arrays: {error!s:.200}"
+                f"{path} is not an .npz file of plain arrays: {one_line(error)}"
             ) from error
     raw = from_arrays(values, labels, labelling.kind if labelling else None, str(path))
     return raw if "x" in members else replace(raw, are_tokens=True)

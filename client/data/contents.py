@@ -109,7 +109,9 @@ def _likely_kind(spellings: NDArray[Any], places: Indices) -> ColumnKind | None:
 
 
 def _numbers(spellings: NDArray[Any], mark: str | None) -> Cells:
-    values = np.array(pd.to_numeric(spellings, errors="coerce"), np.float64)
+    values = np.full(len(spellings), np.nan)
+    with suppress(OverflowError):  # A whole number of 309 digits, whose cell is named below.
+        values = np.array(pd.to_numeric(spellings, errors="coerce"), np.float64)
     is_open = ~np.isfinite(values)
     if mark != ".":
         is_open |= np.array([isinstance(one, str) and "." in one for one in spellings], bool)

@@ -29,6 +29,7 @@ from covey.client.data.cells import (
 from covey.client.data.examples import DataError, check_size
 from covey.client.data.names import tidy
 from covey.client.data.sheet import MAX_COLUMNS, Sheet, open_sheet
+from covey.prover.errors import one_line
 
 _MISSING = {spelled for one in MISSING for spelled in (one, one.upper())} | {"NaN"}
 _BLOCK_BYTES = 1 << 18
@@ -108,7 +109,7 @@ def _parquet_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, ValueError) as error:
-        raise DataError(f"{path} cannot be read as a Parquet file: {error!s:.200}") from error
+        raise DataError(f"{path} cannot be read as a Parquet file: {one_line(error)}") from error
 
 
 def _parquet_columns(path: Path) -> list["pd.Series[Any]"]:

@@ -142,7 +142,7 @@ class PoolColumn:
         usual, large = np.percentile(np.abs(values[values != 0]), [50, 90])
         smallest = largest = np.hypot(self.mean, self.spread)
         if values.min() >= 0 and self.mean > 0:
-            rarity = max(1, (self.spread / self.mean) ** 2)
+            rarity = max(1, np.square(self.spread / self.mean))
             # The mean square over the mean is the size of a value that is not zero.
             smallest, largest = self.mean, largest**2 / self.mean * rarity
             if np.median(values) > 0:

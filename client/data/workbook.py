@@ -10,6 +10,7 @@ from python_calamine import CalamineError
 from covey.client.data.cells import reads_either_way
 from covey.client.data.examples import DataError
 from covey.client.data.names import column_key, listed
+from covey.prover.errors import one_line
 
 _OPENING_ROWS = 100
 
@@ -24,7 +25,7 @@ def worksheet_as_csv(path: Path, expected: Collection[str], most_bytes: int) -> 
             path, None, header=None, dtype=object, na_filter=False, engine="calamine"
         )
     except (zipfile.BadZipFile, CalamineError, ValueError, NotImplementedError) as error:
-        raise DataError(f"{path} is not an Excel workbook: {error!s:.200}") from error
+        raise DataError(f"{path} is not an Excel workbook: {one_line(error)}") from error
     keys = set(map(column_key, expected))
     found = {
         name: len(keys & {column_key(str(cell)) for cell in sheet[:_OPENING_ROWS].to_numpy().flat})

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from covey.client.encoders.encoder import EncoderError
 from covey.prover import formats
+from covey.prover.errors import one_line
 from covey.prover.files import make_folder
 
 _TABLE = "CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, row BLOB, checksum INTEGER)"
@@ -66,7 +67,7 @@ def open_cache(folder: Path | None, digest: str) -> Iterator[FeatureCache]:
             closing(sqlite3.connect(path)) as database,
         ):
             yield FeatureCache(database)
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message may quote the damage.
         raise EncoderError(
-            f"the cache {path} cannot be used: {error}. If it is damaged, delete it"
+            f"the cache {path} cannot be used: {one_line(error)}. If it is damaged, delete it"
         ) from error

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from covey.prover.errors import CoveyError
+from covey.prover.errors import CoveyError, one_line
 
 Modality = Literal["images", "text"]
 # Takes a batch of RGB images or of texts, and gives an array or tensor with a row for each.
@@ -43,5 +43,5 @@ def blaming(name: str, failure: str) -> Iterator[None]:
             f"pip install 'covey[encoders]'. {str(error).strip():.200}"
         ) from error
     except Exception as error:  # The libraries share no narrower base class.
-        cause = f"{type(error).__name__}: {error!s:.300}"
+        cause = f"{type(error).__name__}: {one_line(error)}"
         raise EncoderError(f"the encoder {name} {failure}: {cause}") from error

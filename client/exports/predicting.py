@@ -22,6 +22,7 @@ from covey.client.importers.onnx_file import NETWORK_INPUT_KEY, cut_graph, parse
 from covey.client.importers.operations import InvalidModel
 from covey.client.standalone.model import EXPORT_VERSION_KEY, SCHEMA_KEY, Model
 from covey.prover import formats
+from covey.prover.errors import one_line
 from covey.prover.files import write_private
 from covey.prover.tallies.task import TaskKind
 
@@ -134,7 +135,7 @@ def _run(model: Any, x: NDArray[np.float32], path: Path) -> list[NDArray[Any]]:
             session.run(None, {name: x[at : at + at_once]}) for at in range(0, len(x), at_once)
         ]
     except Exception as error:  # onnxruntime's errors share no narrower class
-        raise InvalidModel(f"{path} does not run: {error}") from error
+        raise InvalidModel(f"{path} does not run: {one_line(error)}") from error
     return [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
 
 

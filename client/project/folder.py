@@ -25,8 +25,8 @@ class Deployment(StrictModel):
     """
 
     version: int = Field(default_factory=lambda: formats.FEDERATION_FILE.version)
-    chain_id: int
-    contract: str
+    chain_id: int = Field(ge=0, lt=2**256)
+    contract: str = Field(pattern="^0x[0-9a-fA-F]{40}$")
     ignore: tuple[str, ...] | None = None
     meeting_authority: str | None = Field(default=None, repr=False)
     private: dict[str, Any] = Field(default_factory=dict, repr=False)

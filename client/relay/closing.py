@@ -93,6 +93,7 @@ class ClosingTerms(StoredArchitecture):
     @property
     def card(self) -> Scorecard:
         task = Task(self.task, self.task_size)
+        task.check_outputs(self.architecture.shapes[-1][0])
         return Scorecard(task, task.metrics, sealed=True)
 
     def circuit(self, examples: int) -> Circuit:

@@ -84,7 +84,7 @@ def test_the_reference_has_every_key():
 
 def test_the_schema_must_be_the_one_whose_salted_hash_is_on_chain(project):
     manifest, twin = (Manifest(protocol="relay", data=fit_schema(table(9, 0))) for _ in range(2))
-    deployment = Deployment(chain_id=1, contract="0x", private=manifest.private())
+    deployment = Deployment(chain_id=1, contract="0x" + "ab" * 20, private=manifest.private())
     project.deployment_file.write_text(deployment.model_dump_json(indent=2))
     assert Manifest.decode(manifest.encode(), project) == manifest
     with pytest.raises(InvalidConfig, match="has format version 9"):
