@@ -1,21 +1,27 @@
 """Feeds a reader seeded mutations of one good input, under caps on memory and CPU time.
 
-COVEY_FUZZ=50 makes fifty times as many, the first of which are the usual ones.
+With COVEY_FUZZ=10, each reader then gets ten CPU seconds of mutations guided by coverage: an input
+that takes a new branch of Covey's code is mutated in turn. Failing inputs are kept in build/fuzz/.
 """
 
 import os
 import random
+import re
 import resource
 import signal
+import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import psutil
 import pytest
 
 from covey.prover.errors import CoveyError
+from scripts.toolchain.environment import ROOT
+from tests.fuzzing.mutations import of_bytes
 
-EFFORT = int(os.environ.get("COVEY_FUZZ", "1"))
+GUIDED_SECONDS = float(os.environ.get("COVEY_FUZZ", "0"))
+KEPT = ROOT / "build" / "fuzz"
 HEADROOM = 512 << 20
 CPU_SECONDS = 60  # for one input: a guard against hangs, far above what any reader needs
 LONGEST_MESSAGE = 1500
@@ -64,27 +70,86 @@ def assert_refused(read, data, cause):
     return refusal.value
 
 
+class Corpus:
+    """The good input, and each later one that was the first to take some branch of the code."""
+
+    def __init__(self, good, package="covey."):
+        self.inputs, self.branches, self._package = [good], set(), package
+
+    def mutated(self, rng, mutate):
+        data = rng.choice([self.inputs[0], self.inputs[-1], *rng.choices(self.inputs, k=2)])
+        for _ in range(rng.choice([1, 1, 2, 3])):
+            try:
+                data = mutate(rng, data)
+            except Exception:  # noqa: BLE001 (the input has lost the structure that `mutate` needs)
+                data = of_bytes(rng, data)
+        return data
+
+    @contextmanager
+    def watching(self, data):
+        known, before = len(self.branches), sys.gettrace()
+        sys.settrace(self._on_call)
+        try:
+            yield
+        finally:
+            sys.settrace(before)
+            if len(self.branches) > known:
+                self.inputs.append(data)
+
+    def _on_call(self, frame, _event, _argument):
+        module, last = frame.f_globals.get("__name__") or "", None
+
+        def on_line(frame, event, _argument):
+            nonlocal last
+            self.branches.add((module, last, event, last := frame.f_lineno))
+            return on_line
+
+        return on_line if module.startswith(self._package) else None
+
+
+def _mutations(corpus, mutate, count):
+    yield from (mutate(random.Random(seed), corpus.inputs[0]) for seed in range(count))
+    rng, until = random.Random(count), time.process_time() + GUIDED_SECONDS
+    while time.process_time() < until:
+        yield corpus.mutated(rng, mutate)
+
+
 def fuzz(read, good, mutate, count, *, may_read=True, refusals=CoveyError):
     """Each mutation is read, or refused in one printable line. Without `may_read`, refused."""
     read(good)
-    faults, refused = {}, 0
+    test = re.sub(r"\W+", "-", os.environ["PYTEST_CURRENT_TEST"].rpartition("::")[2])
+    corpus, faults, refused = Corpus(good), {}, 0
+
+    def fault(kind, what):
+        if kind not in faults:
+            KEPT.mkdir(parents=True, exist_ok=True)
+            (path := KEPT / f"{test}{seed}").write_bytes(data)
+            faults[kind] = f"{what}\n    with the input {path}"
+
     with little_memory():
-        for seed in range(count * EFFORT):
-            data = mutate(random.Random(seed), good)
+        for seed, data in enumerate(_mutations(corpus, mutate, count)):
             try:
-                with little_time(f"seed {seed}"):
+                watching = corpus.watching(data) if GUIDED_SECONDS else nullcontext()
+                with little_time(f"input {seed}"), watching:
                     read(data)
             except refusals as error:
                 refused += 1
                 if not is_clear(error):
-                    faults.setdefault("message", f"seed {seed}: unclear: {str(error)[:300]!r}")
-            except Exception as error:  # noqa: BLE001
-                place = pytest.ExceptionInfo.from_current().traceback[-1]
-                where = f"{place.path}:{place.lineno + 1}"
-                faults.setdefault(where, f"seed {seed}: {error!r:.200} at {where}")
+                    fault(_place(error), f"unclear: {str(error)[:300]!r} at {_place(error)}")
+            except (Exception, pytest.fail.Exception) as error:  # noqa: BLE001
+                fault(_place(error), f"{error!r:.200} at {_place(error)}")
             else:
                 if not may_read and data != good:
-                    faults.setdefault("read", f"seed {seed}: a changed input was accepted")
+                    fault("read", "a changed input was accepted")
+    print(f"{seed + 1} inputs, {len(corpus.inputs)} in the corpus, {len(corpus.branches)} branches")
     if faults:
         pytest.fail("\n".join(faults.values()), pytrace=False)
     assert refused, "no mutation reached a check"
+
+
+def _place(error):
+    """The last line of Covey's code, or failing that of any, which the error passed."""
+    entries = pytest.ExceptionInfo.from_exception(error).traceback
+    own = [one for one in entries if one.frame.f_globals.get("__name__", "").startswith("covey.")]
+    last = (own or entries)[-1]
+    return f"{last.path}:{last.lineno + 1}"

@@ -6,6 +6,7 @@ import json
 import re
 import zipfile
 
+import numpy as np
 import onnx
 
 from covey.client.standalone.framing import join, split
@@ -21,6 +22,11 @@ ODD_CELLS = [
     *("", " ", "NA", "nan", "-inf", "1e999", "1e39", "9" * 400, "1,234", "1.234", "1 234,5", "-"),
     *("e5", "1_0", "\u0663", "\u00b2", "yes", "x", "id", '"', '"a\nb"', "\0", "\x1b[2J", "\ufeff"),
     *("\r", "\n", ";", "\t", ",,,", "w" * 5000, "w" * 200_000),
+]
+ODD_DATES = [
+    *("0000-00-00", "0001-01-01", "9999-12-31", "2021-02-30", "1/2/03", "31.12.2020", "44197"),
+    *("2021-01-01T10:00+02:00", "2021-01-01 25:61", "20210101", "2021-01", "Jan 5, 2021", "10:30"),
+    *("<5", "5 mg", "12%", "$3", "(4)", "-99", "Yes ", "TRUE", "=1+1", "#N/A", "age", "total"),
 ]
 ODD_TOML = [
     *map(str, NUMBERS),
@@ -74,13 +80,39 @@ def _of_tree(rng, tree):
     return tree
 
 
-def of_cells(rng, data):
+def of_cells(rng, data, odd=ODD_CELLS):
     """One to three cells. The header is drawn as often as all other rows together."""
     rows = [line.split(",") for line in data.decode().splitlines()]
     for _ in range(rng.randint(1, 3)):
         row = rng.choice([rows[0], rng.choice(rows)])
-        row[rng.randrange(len(row))] = rng.choice(ODD_CELLS)
+        row[rng.randrange(len(row))] = rng.choice(odd)
     return "\n".join(map(rng.choice(",,;\t").join, rows)).encode()
+
+
+def of_column(rng, data):
+    """A column gets one to three odd cells throughout, or from some row on."""
+    rows = [line.split(",") for line in data.decode().splitlines()]
+    at, odd = rng.randrange(len(rows[0])), rng.sample(ODD_DATES + ODD_CELLS[:-2], rng.randint(1, 3))
+    for row in rows[rng.choice([1, rng.randrange(len(rows))]) :]:
+        row[at] = rng.choice(odd)
+    return "\n".join(map(",".join, rows)).encode()
+
+
+def of_rows(rng, data):
+    """Rows go, come twice, or get a title or a blank line among them."""
+    rows = data.splitlines()
+    start, end = sorted(rng.choices(range(len(rows) + 1), k=2))
+    odd = rng.choice([b"", b"sep=;", b"A title", b",,,,,", b'"', rows[0], rows[-1] + b",1"])
+    rows[start : rng.choice([start, end])] = rng.choice([[], [odd], rows[start:end]])
+    text = rng.choice([b"\n", b"\n", b"\r\n", b"\r"]).join(rows)
+    return text if rng.random() < 0.8 else text.decode().encode(rng.choice(["utf-16", "utf-8-sig"]))
+
+
+def of_xml(rng, data):
+    """One attribute's value, or one element's text."""
+    found = rng.choice(list(re.finditer(rb'(?<==")[^"]*|(?<=>)[^<]+', data)))
+    odd = rng.choice([rng.choice(NUMBERS), rng.choice(ODD_CELLS), *"bdens", "XFD1048576", "A0"])
+    return data[: found.start()] + str(odd).encode() + data[found.end() :]
 
 
 def of_toml_line(rng, data):
@@ -121,14 +153,14 @@ def of_zip_directory(rng, data):
     return after(data.index(b"PK\1\2"), of_bytes)(rng, data)
 
 
-def of_zip_member(rng, data):
-    """Under a true checksum."""
-    packed = io.BytesIO()
+def of_zip_member(rng, data, mutation=None, named=""):
+    """Under a true checksum. Without a `mutation`, the member is an array."""
+    packed, mutation = io.BytesIO(), mutation or either(of_bytes, _of_npy_header)
     with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(packed, "w") as new:
-        chosen = rng.choice(old.namelist())
+        chosen = rng.choice([name for name in old.namelist() if named in name])
         for name in old.namelist():
             content = old.read(name)
-            changed = either(of_bytes, _of_npy_header)(rng, content) if name == chosen else content
+            changed = mutation(rng, content) if name == chosen else content
             new.writestr(name, changed, rng.choice([zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED]))
     return packed.getvalue()
 
@@ -156,7 +188,8 @@ def of_safetensors_header(rng, data):
 def of_onnx_graph(rng, data):
     model = onnx.ModelProto.FromString(data)
     graph, number = model.graph, rng.choice([*NUMBERS, 1, 2, 3, 4])
-    node, tensor = rng.choice(graph.node), rng.choice(graph.initializer)
+    node = rng.choice([node for node in graph.node if node.input])
+    tensor = rng.choice(graph.initializer)
     match rng.randrange(6):
         case 0:
             node.op_type = rng.choice([schema.name for schema in onnx.defs.get_all_schemas()])
@@ -164,7 +197,8 @@ def of_onnx_graph(rng, data):
             names = ["", "x", *(other.output[0] for other in graph.node), tensor.name]
             node.input[rng.randrange(len(node.input))] = rng.choice(names)
         case 2:
-            name = rng.choice(list(onnx.defs.get_schema(node.op_type).attributes) or ["axis"])
+            known = onnx.defs.get_schema(node.op_type, node.domain).attributes
+            name = rng.choice(list(known) or ["axis"])
             value = rng.choice([number, [number], [1, number], [number] * 4, "SAME_UPPER", 0.5])
             node.attribute.append(onnx.helper.make_attribute(name, value))
         case 3:
@@ -173,4 +207,22 @@ def of_onnx_graph(rng, data):
             rng.choice(graph.input[0].type.tensor_type.shape.dim).dim_value = number
         case 5:
             tensor.dims[0], tensor.raw_data = 1, tensor.raw_data[:: tensor.dims[0]]
+    return model.SerializeToString()
+
+
+def of_onnx_constant(rng, data):
+    """One number, the shape or the type of a tensor that a node holds or reads."""
+    model = onnx.ModelProto.FromString(data)
+    held = [one.t for node in model.graph.node for one in node.attribute if one.HasField("t")]
+    tensor = rng.choice([*held, *model.graph.initializer])
+    values = onnx.numpy_helper.to_array(tensor).copy()
+    odd = np.array(rng.choice([*NUMBERS, -3, 4, 5, 0.5, 1e38, np.inf, np.nan]))
+    with np.errstate(all="ignore"):
+        if values.size and rng.random() < 0.7:
+            values.flat[rng.randrange(values.size)] = odd.astype(values.dtype)
+        else:
+            kind = rng.choice(["f2", "f4", "f8", "i1", "u1", "i4", "i8", "?"])
+            flat = values.ravel()
+            values = rng.choice([values.astype(kind), values[None], flat[:0], flat[:1], flat])
+    tensor.CopyFrom(onnx.numpy_helper.from_array(values, tensor.name))
     return model.SerializeToString()

@@ -7,17 +7,31 @@ from importlib.resources import files
 
 import numpy as np
 import pytest
+from eth_account import Account
+from eth_utils import is_hex_address
 
 from covey.client import api
 from covey.client.data.sources import read_data
-from covey.client.project.config import load_config
+from covey.client.encoders.cache import open_cache
+from covey.client.peers.meeting_authority import MeetingAuthority
+from covey.client.project.config import load_config, parse_config
+from covey.client.project.folder import Deployment, Project
 from covey.client.standalone.framing import join, split
+from covey.client.standalone.public_model import within_gas
+from covey.prover.circuit.compile import compile_circuit
 from covey.prover.kzg.ceremony import Ceremony
 from covey.prover.kzg.ptau import read_ptau
 from covey.prover.kzg.srs_file import load_ceremony, save_ceremony
+from covey.prover.layers.base import InvalidNetwork
+from covey.prover.network.architecture import Architecture
+from covey.prover.network.outputs import NO_SIGNATURE
+from tests.client.importers import modern
+from tests.client.importers.onnx_files import export
+from tests.client.importers.test_onnx_dialects import labelled, linear_classifier
 from tests.fuzzing import mutations
 from tests.fuzzing.harness import fuzz
 from tests.fuzzing.mutations import after, either, of_bytes, of_field, of_json
+from tests.prover.gadget_networks import convolutional, transformer
 from tests.prover.kzg.test_files import write_ptau
 from tests.stored.files import VERSION_1
 
@@ -129,4 +143,75 @@ def test_openings_of_today(stored_srs, tmp_path):
         fields = [public, data, floats, range_proof]
         api.Opening.decode(good[:12] + join([*fields, sha256(join(fields)).digest()]), stored_srs)
 
-    fuzz(read, secrets, of_bytes, 100)
+    fuzz(read, secrets, either(of_bytes, mutations.of_safetensors_header), 100)
+
+
+def test_proofs_of_today(srs):
+    x = np.load(VERSION_1 / "data.npz")["x"][:2]
+    opening = api.commit(api.Model.from_onnx(VERSION_1 / "model.onnx"), x, srs, 2, scaled=True)
+
+    def verify(data):
+        api.verify(api.Proof.decode(data), x, srs, scaled=True)
+
+    good = api.prove(opening, x, srs, scaled=True).encode()
+    fuzz(verify, good, of_framed(4), 20, may_read=False)
+
+
+@pytest.mark.parametrize("make", [transformer, convolutional])
+def test_architectures(make):
+    """A verifier compiles the architecture that the prover's file states."""
+
+    def read(data):
+        try:
+            architecture = Architecture.from_json(data)
+        except InvalidNetwork:
+            raise InvalidNetwork("each caller puts this in its own words") from None
+        within_gas(compile_circuit(architecture, 2, 10, NO_SIGNATURE))
+
+    fuzz(read, make().to_json().encode(), of_json, 30)
+
+
+@pytest.mark.parametrize("make", [modern.squeeze_and_excite, modern.spelled_attention])
+def test_onnx_of_modern_layers(through_file, tmp_path, make):
+    good = export(*modern.build(make), tmp_path / "good.onnx", dynamo=False).read_bytes()
+    mutate = either(mutations.of_onnx_graph, mutations.of_onnx_constant)
+    fuzz(through_file("model.onnx", api.Model.from_onnx), good, mutate, 30)
+
+
+def test_onnx_of_scikit_learn(through_file, tmp_path):
+    good = labelled(tmp_path, linear_classifier(range(3), 3), unused=[0]).read_bytes()
+    mutate = either(of_bytes, mutations.of_onnx_graph)
+    fuzz(through_file("model.onnx", api.Model.from_onnx), good, mutate, 60)
+
+
+def test_federation_json(through_file, tmp_path):
+    project, address = Project(tmp_path, parse_config({"version": 1}, "")), "0x" + "ab" * 20
+    authority = MeetingAuthority(Account.from_key(b"\1" * 32), address).certificate()
+    good = Deployment(chain_id=5, contract=address, ignore=("id",), meeting_authority=authority)
+
+    def read(_):
+        deployment = project.deployment()
+        assert is_hex_address(deployment.contract)
+        assert project.state_path(address).parent.name == address
+        project.state_path(address).exists()
+
+    mutate = either(of_bytes, of_json)
+    fuzz(through_file("federation.json", read), good.model_dump_json().encode(), mutate, 100)
+
+
+def test_the_cache_of_features_gives_the_true_ones_or_none(through_file, tmp_path):
+    keys, features = [b"first", b"second"], np.float32([[1, 2], [3, 4]])
+    with open_cache(tmp_path, "digest") as cache:
+        cache.put(keys, features)
+    (path,) = tmp_path.glob("*.sqlite")
+
+    def read(_):
+        with open_cache(tmp_path, "digest") as cache:
+            for key, row in zip(keys, features, strict=True):
+                assert (found := cache.get(key)) is None or (found == row).all()
+
+    def of_a_page(rng, data):
+        """Pages fill from both ends."""
+        return after(max(0, rng.randrange(4) * 4096 - rng.choice([0, 128])), of_bytes)(rng, data)
+
+    fuzz(through_file(path.name, read), path.read_bytes(), of_a_page, 60)

@@ -1,18 +1,27 @@
 """Every mutation of what another member sends or publishes is read, or refused with its cause."""
 
+import asyncio
 import io
 import json
 from types import SimpleNamespace
 
 import pytest
+from aiohttp import WSMsgType
+from eth_account import Account
 from torch import nn
 
 from covey.client.base.settings import parse_section
 from covey.client.data.schema import Schema
+from covey.client.peers.endpoint import host_and_port
 from covey.client.peers.errors import PeerError
+from covey.client.peers.meeting_point import MeetingPoint
+from covey.client.peers.meeting_wire import Greeting
 from covey.client.peers.wire import ReplyCode, Wire
 from covey.client.project.manifest import Manifest, PublicManifest
+from covey.client.relay.course import Course
+from covey.client.relay.updates import UpdateLayout
 from covey.client.training.weights import dump_weights, load_weights
+from covey.client.version_1.federation import Version1Manifest
 from covey.coalition.serving import Quota
 from covey.coalition.transfer.neurons import TransferTerms, receive_neurons, send_neurons
 from covey.coalition.transfer.oblivious import Choice, make_request, random_secret
@@ -98,3 +107,39 @@ def test_manifests():
         parse_section(Manifest, json.loads(data), "federation.json").data.centred_encoding()
 
     fuzz(read_whole, good.model_dump_json().encode(), of_json, 400)
+    old = Version1Manifest(version=1, protocol="relay", data=schema, initial_weights="0" * 64)
+    fuzz(Version1Manifest.decode, old.model_dump_json().encode(), mutate, 50)
+
+
+def test_the_relays_course():
+    layout = UpdateLayout(nn.Linear(2, 2))
+    mutate = either(of_bytes, of_safetensors_header)
+    fuzz(lambda data: Course.load(layout, data).start, Course.first(layout).dump(), mutate, 100)
+
+
+def test_endpoints():
+    fuzz(lambda data: host_and_port(data.decode(errors="replace")), b"[::1]:80", of_bytes, 100)
+
+
+def test_no_changed_greeting_visits_as_another_member(monkeypatch):
+    key, contract, challenge = Account.from_key(b"\1" * 32), "0x" + "ab" * 20, bytes(32)
+    monkeypatch.setattr("secrets.token_bytes", bytes)
+
+    async def ignore(*_, **__):
+        pass
+
+    def read(data):
+        async def receive():
+            return SimpleNamespace(type=WSMsgType.BINARY, data=data)
+
+        socket = SimpleNamespace(send_bytes=ignore, receive=receive, close=ignore)
+        if (visit := asyncio.run(MeetingPoint(lambda _, key: key)._greet(socket))) is None:
+            raise PeerError("not admitted")
+        assert visit.member == (contract, key.address)
+
+    def of_a_digit(rng, data):
+        at = rng.choice([rng.randrange(len(data)), len(data) - 3, len(data) - 4])
+        return data[:at] + rng.choice("01289cfF").encode() + data[at + 1 :]
+
+    good = Greeting.sign(key, contract, challenge, True).model_dump_json().encode()
+    fuzz(read, good, either(of_bytes, of_json, of_a_digit), 40)

@@ -7,7 +7,6 @@ from html.parser import HTMLParser
 from covey.client.data.writers import write_rows
 from covey.client.report import page
 from covey.client.report.charts import line_chart, stacked_bars
-from tests.fuzzing.harness import EFFORT
 
 PIECES = [
     *"<>\"'&=+-@,;\n\t a1",
@@ -17,7 +16,7 @@ PIECES = [
 
 def names(count):
     rng = random.Random(0)
-    return ["".join(rng.choices(PIECES, k=rng.randint(1, 5))) for _ in range(count * EFFORT)]
+    return ["".join(rng.choices(PIECES, k=rng.randint(1, 5))) for _ in range(count)]
 
 
 class Outline(HTMLParser):

@@ -4,6 +4,7 @@ import pytest
 
 from covey.client.base.state import StateError, StateFolder
 from covey.client.chain.journal import Entry, Journal
+from covey.client.devnet.ledger import KeptBlock, Ledger
 from covey.client.peers.identity import Identity
 from covey.client.relay.hold_out import hold_out_key
 from tests.fuzzing.harness import fuzz
@@ -35,3 +36,11 @@ def test_kept_files(use, through_file, tmp_path):
 def test_the_format_marker(through_file, tmp_path):
     read = through_file("covey-state.json", lambda _: StateFolder(tmp_path).close())
     fuzz(read, b'{"version": 1}', either(of_bytes, of_json), 100)
+
+
+def test_a_local_chains_ledger(through_file, tmp_path):
+    with StateFolder(tmp_path) as state:
+        ledger = Ledger(state)
+        ledger.append(KeptBlock("0x12", 7, "0x34"))
+        read = through_file("blocks.jsonl", lambda _: list(ledger.read()))
+        fuzz(read, (tmp_path / "blocks.jsonl").read_bytes(), of_bytes, 100)
