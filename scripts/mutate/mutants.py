@@ -1,43 +1,62 @@
-"""What a mutant is, and the ones that can be read off a contract's source."""
+"""Mutants that are edits to a file, and the run of their tests."""
 
+import multiprocessing
+import os
 import re
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
+import pytest
 
-_STATEMENTS = re.compile(
-    r"^ +(_?require\w*\([^;]*|if \([^;{]*\) revert [^;]*|GAME\.validate[^;]*|VERIFIER\.[^;]*);",
-    re.MULTILINE,
-)
-_MODIFIERS = re.compile(r"(?<!modifier) (onlyOrganizer|onlyAwaited|betweenRounds|during\([^)]*\))")
+from scripts.mutate.copies import copy_project, run_in
+
+# By file: what is lost, the edits, and words from the test's name.
+Table = dict[str, list[tuple[str, dict[str, str], str]]]
+
+_TESTS = [f"tests/prover/{folder}" for folder in ("circuit", "layers", "proof", "tallies")]
+# Each run of the tests is forked from a process that has imported these, and none of Covey.
+_LIBRARIES = ["aiohttp.web", "numba", "py_ecc", "pytest", "scipy.stats", "sklearn.metrics", "web3"]
 
 
 @dataclass(frozen=True)
 class Mutant:
-    """`source` replaces the file. `likely` are pytest's arguments for the tests to try first."""
+    """`source` replaces the file. `words` choose the tests that must notice, as pytest's -k."""
 
     name: str
     file: Path
     source: str
-    likely: list[str]
+    words: str
 
 
 @dataclass(frozen=True)
 class Target:
-    """Tests, and the mutants of a copy of the project that they must all notice.
+    """Tables of mutants that the prover's tests must all notice.
 
     `artifact` names the contract to rebuild, for tests that deploy what the wheel ships.
     """
 
-    tests: list[str]
-    options: list[str]
-    mutants: Callable[[Path], Iterator[Mutant]]
+    tables: tuple[Table, ...]
     artifact: str | None = None
 
 
-def edited(name: str, file: Path, edits: dict[str, str], likely: list[str]) -> Mutant:
+def never(condition: str) -> dict[str, str]:
+    return {f"if {condition}": f"if False and {condition}"}
+
+
+def _mutants(project: Path, target: Target) -> Iterator[Mutant]:
+    for table in target.tables:
+        for file, rows in table.items():
+            yield from (_edited(name, project / file, edits, words) for name, edits, words in rows)
+
+
+def _edited(name: str, file: Path, edits: dict[str, str], words: str) -> Mutant:
     """Each key of `edits` stands once in the file, however its lines are wrapped."""
     source = file.read_text()
     for old, new in edits.items():
@@ -45,17 +64,48 @@ def edited(name: str, file: Path, edits: dict[str, str], likely: list[str]) -> M
         if len(pieces) != 2:
             raise click.ClickException(f"{name}: {file.name} has {len(pieces) - 1} of {old!r}")
         source = new.join(pieces)
-    return Mutant(f"{file.name}: {name}", file, source, likely)
+    return Mutant(f"{file.name}: {name}", file, source, words)
 
 
-def deleted_checks(folder: Path, tests: list[Path]) -> Iterator[Mutant]:
-    """Each check of the folder's contracts. The tests that name its error go first."""
-    for file in sorted(folder.glob("*.sol")):
-        source = file.read_text()
-        for match in (*_STATEMENTS.finditer(source), *_MODIFIERS.finditer(source)):
-            line, check = source.count("\n", 0, match.start()) + 1, " ".join(match[1].split())
-            names = re.findall(r"\b[A-Z][a-z]+[A-Z]\w+|\"\w+\"", check)
-            hits = {str(test): sum(name in test.read_text() for name in names) for test in tests}
-            without = source[: match.start()] + source[match.end() :]
-            likely = sorted(hits, key=hits.__getitem__, reverse=True)
-            yield Mutant(f"{file.name}:{line}: no {check}", file, without, likely)
+def try_edits(target: Target, only: str) -> Iterator[tuple[str, str | None]]:
+    """Each mutant's name, and the first test that fails for it."""
+    multiprocessing.set_forkserver_preload(_LIBRARIES)
+    forks = multiprocessing.get_context("forkserver")
+    with (
+        TemporaryDirectory() as folder,
+        ProcessPoolExecutor(1, forks, max_tasks_per_child=1) as pool,
+    ):
+        copy_project(project := Path(folder))
+
+        def first_failure(words: str) -> str | None:
+            return pool.submit(_first_failure, project, [*_TESTS, "-k", words]).result()
+
+        mutants = [mutant for mutant in _mutants(project, target) if re.search(only, mutant.name)]
+        if mutants and (failed := first_failure(" or ".join(f"({at.words})" for at in mutants))):
+            raise click.ClickException(f"before any mutation, {failed} fails")
+        for mutant in mutants:
+            original = mutant.file.read_text()
+            _write(mutant.file, mutant.source)
+            if target.artifact:
+                run_in(project, "scripts.build_artifacts", target.artifact)
+            yield mutant.name, first_failure(mutant.words)
+            _write(mutant.file, original)
+
+
+def _write(file: Path, source: str) -> None:
+    file.write_text(source)
+    # Python would take an edit of the same size within one second for no edit.
+    for compiled in file.parent.glob(f"__pycache__/{file.stem}.*.pyc"):
+        compiled.unlink()
+
+
+def _first_failure(project: Path, arguments: list[str]) -> str | None:
+    os.chdir(project)
+    os.environ["COLUMNS"] = "300"
+    sys.path.insert(0, str(project / "lib"))
+    with redirect_stdout(StringIO()) as output:
+        status = pytest.main([*arguments, "-p", "no:pytest-brownie", "-xq", "--tb=no"])
+    failure = re.search(r"^(?:FAILED|ERROR) (\S+::.{1,160})", output.getvalue(), re.MULTILINE)
+    if status and not failure:
+        raise RuntimeError(f"no test ran for {arguments[-1]!r}:\n{output.getvalue()}")
+    return failure[1] if failure else None

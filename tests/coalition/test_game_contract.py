@@ -98,7 +98,9 @@ def test_a_hub_that_every_coalition_tempts_and_refuses_fits_a_transaction(contra
     ("change", "error"),
     [
         ({"cap": 0}, "MalformedGame"),
+        ({"coalitions": 0}, "MalformedGame"),
         ({"edges": b"\0"}, "MalformedGame"),
+        ({"localities": bytes.fromhex("00000001000200")}, "MalformedGame"),
         ({"cap": 1}, "TooManyParties"),
         ({"coalitions": bounds.MAX_COALITIONS + 1}, "GameTooLarge"),
         ({"localities": bytes(2 * bounds.MAX_PARTIES + 2)}, "GameTooLarge"),
@@ -116,3 +118,13 @@ def test_refuses_a_game_that_it_could_not_finish(contract, change, error):
     with pytest.raises(Reverted) as refusal:
         contract.functions.validate(setup | change).call()
     assert refusal.value.name == error
+
+
+@pytest.mark.parametrize("longer", ["scores", "previous", "saved"])
+def test_refuses_to_play_from_a_part_of_another_length(contract, longer):
+    setup = setup_of(Game(nx.path_graph(3), {}, Limits(2, 2, 1), bytes(32), {}))
+    parts = setup | {"previous": bytes(6), "saved": bytes(16)}
+    parts[longer] += bytes(4)
+    saved = parts.pop("saved")
+    with pytest.raises(Reverted, match="MalformedGame"):
+        contract.functions.play(parts, saved, BUDGET).call()

@@ -1,0 +1,39 @@
+"""Tries the contracts without each of their checks, in a copy that is compiled once and kept."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from scripts.mutate.copies import copy_project, run_in
+from scripts.mutate.switches import add_switches
+from scripts.mutate.switching import KILLERS, SWITCHES
+from scripts.toolchain.environment import ROOT
+
+# In order: tests that meet few errors come first, since a test is repeated for each that it meets.
+_TESTS = [
+    "tests/prover/proof/test_precompiles.py",
+    "tests/prover/proof/test_malformed.py",
+    "tests/prover/circuit/test_ranges.py",
+    "tests/coalition/test_game_contract.py",
+    "tests/contracts/exchange",
+    "tests/contracts/relay",
+    "tests/client/chain/test_comings_and_goings.py",
+]
+
+
+def try_checks(only: str, tests: tuple[str, ...]) -> Iterator[tuple[str, str | None]]:
+    """Each check's name, and a test that fails without it."""
+    # Brownie compiles again what has changed, but misses a file that declares no contract.
+    sources = [file.read_text() for file in sorted((ROOT / "contracts").rglob("*.sol"))]
+    unseen = [text for text in sources if not re.search("\n(contract|abstract|library) ", text)]
+    project = ROOT / "build" / "mutate" / hashlib.sha256("".join(unseen).encode()).hexdigest()[:16]
+    copy_project(project)
+    switches = [one for one in add_switches(project / "contracts") if re.search(only, one.name)]
+    (project / SWITCHES).write_text(json.dumps([*map(asdict, switches)], default=list))
+    (project / KILLERS).write_text("{}")
+    plugin = "-p", "scripts.mutate.switching", "--network=anvil"
+    run_in(project, "pytest", *(tests or _TESTS), *plugin)
+    killers = json.loads((project / KILLERS).read_text())
+    return ((switch.name, killers.get(switch.name)) for switch in switches)
