@@ -36,7 +36,7 @@ Array = NDArray[Any]
 Results = Iterator[tuple[str, bool]]  # a line of figures, and whether they are good enough
 
 _LEAST_AGREEMENT, _MOST_PERPLEXITY_CHANGE = 0.99, 0.02
-_SENTENCE, _CONTEXT, _CALIBRATION_TEXTS, _TEXTS_AT_ONCE = 64, 16, 32, 16
+_SENTENCE, _CONTEXT, _CALIBRATION_TEXTS, _TEXTS_AT_ONCE = 64, 16, 32, 40
 _CALIBRATION_IMAGES, _TEST_IMAGES = 128, 2000
 _BLOCKS = {"densenet121": 6, "efficientnet_b0": 4, "mobilenet_v2": 7, "mobilenet_v3_small": 7}
 

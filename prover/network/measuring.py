@@ -10,6 +10,7 @@ from covey.prover.layers.curve import Curve
 from covey.prover.layers.functions import Floats
 from covey.prover.layers.gadget import GadgetLayer
 from covey.prover.layers.input import Input
+from covey.prover.layers.linear import BIAS_OFFSET, Linear
 from covey.prover.layers.neurons import NeuronLayer
 from covey.prover.network.architecture import Architecture, Layer
 from covey.prover.network.dequantise import weighed_source
@@ -60,11 +61,7 @@ def quantise_measured(
     samples = samples[:: -(-len(samples) // min(max(count, _FEWEST_INPUTS), _MOST_INPUTS))]
     logits = model.logits(samples)
 
-    def error_of(integers: IntegerModel) -> Error:
-        batch = integers.architecture.input.encode(samples)
-        return _error(logits, logits_of(integers, batch) * integers.scales[-1])
-
-    plain_error = error_of(plain) if plain else None
+    plain, plain_error = _centred(plain, samples, logits) if plain else (None, None)
     if plain and plain_error and plain_error.is_bearable:
         return plain
     encoding = _fine_enough(model, samples, logits)
@@ -74,7 +71,7 @@ def quantise_measured(
     def quantised(architecture: Architecture, is_tight: bool) -> tuple[IntegerModel, Error]:
         floats = FloatModel(architecture, model.neurons)
         integers = quantise_within(floats, ranges, noise.means, is_tight=is_tight)
-        return integers, error_of(integers)
+        return integers, _error(logits, _real_logits(integers, samples))
 
     (finest, least), is_tight = quantised(noise.architecture(0), False), False
     if not least.is_small:  # neurons of very different sizes may need the bits of the headroom
@@ -91,6 +88,25 @@ def quantise_measured(
             if error.is_small or (is_cheap and error.relative <= enough):
                 return integers
     return finest
+
+
+def _real_logits(model: IntegerModel, samples: Floats) -> Floats:
+    return logits_of(model, model.architecture.input.encode(samples)) * model.scales[-1]
+
+
+def _centred(plain: IntegerModel, samples: Floats, logits: Floats) -> tuple[IntegerModel, Error]:
+    """The model with its logits' mean error taken off their bias, and the error that is left.
+
+    Rounded weights shift all inputs' logits much alike, and mending that costs a proof nothing.
+    """
+    found, last = _real_logits(plain, samples), plain.architecture.last
+    if len(samples) < _FEWEST_INPUTS or not isinstance(plain.architecture.nodes[last], Linear):
+        return plain, _error(logits, found)
+    own, unit = plain.parameters[last], plain.scales[last]
+    bias = own.bias + np.rint((logits - found).mean(axis=0) / unit)
+    bias = bias.clip(-BIAS_OFFSET, BIAS_OFFSET - 1).astype(own.bias.dtype)
+    centred = replace(plain, parameters=plain.parameters | {last: replace(own, bias=bias)})
+    return centred, _error(logits, found + (bias - own.bias) * unit)
 
 
 def _fine_enough(model: FloatModel, samples: Floats, logits: Floats) -> Input:

@@ -168,6 +168,14 @@ def test_measuring_keeps_a_plain_network_unless_it_needs_more():
     assert [layer.weight_bits for layer in widened.architecture.layers] == [8, 16]
 
 
+def test_a_plain_network_loses_the_error_that_all_its_inputs_share():
+    floats, x = drawn(perceptron(200, 32, 10), 400)
+    x = np.rint(200 + 20 * x) / 255
+    measured = quantise_calibrated(floats, x[:64])
+    assert is_plain(measured.architecture.input, measured.architecture.layers)
+    assert error(floats, measured, x[64:]) < 0.8 * error(floats, quantise(floats, x[:64]), x[64:])
+
+
 def test_tokens_take_the_bytes_of_their_vocabulary_and_no_other_value():
     encoding, tokens = Input.of_tokens((2, 1, 2), 70_000), np.array([[[69_999, 256], [1, 0]]])
     assert encoding.encode(tokens).shape == (1, 6, 1, 2)
