@@ -161,7 +161,9 @@ def main(protocol: str, folder: Path, epsilon: float | None) -> None:
         paused, moved, stayed = (steps_charged(project, key.address) for key in keys[1:4])
         follow_on(project, organizer, [new_key, *keys[3:]])
         if epsilon:
-            require(0 < paused < min(moved, stayed), "a pause is free; a new key resets nothing")
+            # An exchange's budget lasts the first two rounds, so the pauser too spends all of it.
+            least = paused + (protocol == "relay")
+            require(0 < least <= min(moved, stayed), "a pause is free; a new key resets nothing")
             require(steps_charged(project, new_key.address) >= moved, "the account carries over")
 
 
