@@ -1,11 +1,4 @@
-"""Makes the files that every later Covey must open: `python -m tests.stored.make FOLDER`.
-
-`tests.stored.make_state` adds the state folders, and `tests.stored.make_chain` a kept chain. A new
-format version gets a new folder, and the folder of a released version never changes.
-"""
-
-import sys
-from pathlib import Path
+"""Makes a set-up, a model with every kind of plain layer, its opening and a proof."""
 
 import numpy as np
 
@@ -27,9 +20,9 @@ NODES = [
 SHAPES = {"kernel": (2, 1, 2, 2), "shift": (2,), "weights": (3, 4)}
 
 
-def make(folder):
+def make(folder, power):
     folder.mkdir(parents=True)
-    rng, ceremony = np.random.default_rng(3), Ceremony.begin(8)
+    rng, ceremony = np.random.default_rng(3), Ceremony.begin(power)
     tensors = {name: rng.normal(size=shape).astype(np.float32) for name, shape in SHAPES.items()}
     x = rng.normal(size=(4, 1, 4, 4)).astype(np.float32)
     model = write(folder / "model.onnx", NODES, [1, 1, 4, 4], **tensors)
@@ -39,7 +32,3 @@ def make(folder):
     opening.save(folder / "model.opening")
     api.prove(opening, x, ceremony.srs).save(folder / "data.proof")
     (folder / "commitment.txt").write_text(f"{opening.commitment}\n")
-
-
-if __name__ == "__main__":
-    make(Path(sys.argv[1]))

@@ -31,6 +31,11 @@ SCHEMA = {
 TABLE = "dose,weight,age\n0.5,70,61\n1.25,81,47\n99,64,58\n0.1,77,33.3\n"
 
 
+def circuit_digest(architecture, batch_size, power, probes, min_inputs):
+    circuit = compile_circuit(architecture, batch_size, power, SignatureRule(probes, min_inputs))
+    return hashlib.sha256(encode_circuit(circuit, b"")).hexdigest()
+
+
 def pinned_circuits():
     rng = np.random.default_rng(1)
     named = [networks.every_layer(), networks.lenet5(), networks.tclearn_cnn()]
@@ -40,10 +45,8 @@ def pinned_circuits():
         for probes, min_inputs in (0, 256), (32, 256), (int(rng.integers(1, 129)), 4):
             batch_size = int(rng.choice([1, 2, 3, 17, 64, 128, 255]))
             power = int(rng.integers(16, 19) if architecture in named else rng.integers(8, 17))
-            rule = SignatureRule(probes, min_inputs)
-            encoded = encode_circuit(compile_circuit(architecture, batch_size, power, rule), b"")
-            digest = hashlib.sha256(encoded).hexdigest()
-            circuits.append([batch_size, power, probes, min_inputs, digest])
+            sizes = [batch_size, power, probes, min_inputs]
+            circuits.append([*sizes, circuit_digest(architecture, *sizes)])
         yield json.dumps({"architecture": architecture.to_json(), "circuits": circuits}) + "\n"
 
 
