@@ -43,9 +43,9 @@ def multiply(polynomial: Polynomial, constant: int, slope: int) -> Polynomial:
     return [(same * constant + lower * slope) % R for same, lower in pairs]
 
 
-def folded(table: Vector, challenge: int) -> Vector:
-    """The table with its lowest variable bound. Entries past the end are zero."""
-    half = empty((len(table) + 1) // 2)
+def folded(table: Vector, challenge: int, spare: Vector | None = None) -> Vector:
+    """The table with its lowest variable bound, in the `spare` memory if there is any."""
+    half = (empty((len(table) + 1) // 2) if spare is None else spare)[: (len(table) + 1) // 2]
     blend(table, table[1:], challenge, half, step=2)
     return half
 
@@ -53,7 +53,8 @@ def folded(table: Vector, challenge: int) -> Vector:
 class ProductSum:
     """`sum(ratio^x * (prod(tables[slot][x] + shift) - prod(shift)))`, lowest bit of x first.
 
-    Long coded tables stay bytes for the first rounds, which run on their moments.
+    Long coded tables stay bytes for the first rounds, which run on their moments. Tables of
+    scalars are overwritten.
     """
 
     def __init__(
@@ -70,6 +71,7 @@ class ProductSum:
         self._unweighted: Polynomial = []
         self._claim: int | None = None
         self._point: list[int] = []  # the challenges that coded tables have yet to be bound to
+        self._spare: Vector | None = None  # fresh memory would cost more than folding does
         factors = [tables[slot] for slot in slots]
         self._is_zero = any(
             isinstance(factor, CodedTable) and not factor.parts and not shift
@@ -111,7 +113,7 @@ class ProductSum:
         self._point.append(challenge)
         for number, table in enumerate(self._tables):
             if not isinstance(table, CodedTable):
-                self._tables[number] = folded(table, challenge)
+                self._tables[number], self._spare = folded(table, challenge, self._spare), table
         if self._moments is not None:
             self._moments = _bound(self._moments, challenge) if len(self._moments) > 2 else None
 

@@ -13,6 +13,7 @@ from covey.prover.bn254.threads import map_parallel
 from covey.prover.circuit.circuit import Columns
 from covey.prover.constraints.builder import Bytes
 from covey.prover.kzg.commit import BYTES, Buckets, bucket_sums, commit_coded
+from covey.prover.kzg.paired import FEWEST_SHARED, column_buckets
 from covey.prover.kzg.srs import Srs
 
 # glibc hands freed blocks back to the system, and fetching them again took a tenth of a proof.
@@ -49,11 +50,16 @@ class Segment:
     offset: int
     codes: Bytes
 
+    @property
+    def key(self) -> tuple[int, int, int]:
+        """Under which its piece keeps its buckets."""
+        return self.start, self.offset, len(self.codes)
+
     def terms(self, srs: Srs) -> tuple[Buckets, Vector]:
         """The points and the scalars whose products add up to its commitment."""
         if is_wide(self.codes):
             return srs.span(self.offset, len(self.codes)), self.piece.values[self.codes]
-        known, key = self.piece.buckets, (self.start, self.offset, len(self.codes))
+        known, key = self.piece.buckets, self.key
         if key not in known:
             known[key] = bucket_sums(srs, self.codes, self.offset)
         return known[key], self.piece.values
@@ -115,4 +121,15 @@ class Memory:
             column, blinder = job
             return commit_coded([found.terms(srs) for found in self.segments(column)], blinder)
 
+        if (length := 1 << self.column_power) > FEWEST_SHARED:
+            whole = [
+                found
+                for number in columns.numbers
+                for found in self.segments(number)
+                if found.codes.nbytes == len(found.codes) == length
+                and found.key not in found.piece.buckets
+            ]
+            sums = column_buckets(srs, [found.codes for found in whole])
+            for found, buckets in zip(whole, sums, strict=True):
+                found.piece.buckets[found.key] = buckets
         return map_parallel(commit_column, zip(columns.numbers, blinders, strict=True))

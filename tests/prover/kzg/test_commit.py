@@ -9,6 +9,8 @@ from covey.prover.bn254.field import R, to_vector
 from covey.prover.bn254.hash_to_curve import hash_to_curve
 from covey.prover.bn254.msm import combine
 from covey.prover.bn254.points import to_points
+from covey.prover.bn254.threads import one_thread
+from covey.prover.kzg import paired
 from covey.prover.kzg.commit import (
     BLINDING_BASE,
     BYTES,
@@ -87,3 +89,12 @@ def test_nothing_is_committed_past_the_last_power(srs):
 def test_codes_must_be_bytes(srs):
     with pytest.raises(ValueError, match="bytes"):
         bucket_sums(srs, np.array([256]))
+
+
+def test_columns_in_pairs_have_the_buckets_that_they_have_alone(srs, monkeypatch):
+    monkeypatch.setattr(paired, "FEWEST_SHARED", 20)
+    columns = np.random.default_rng(0).integers(0, 256, (7, 64), np.uint8)
+    columns[1, ::2], columns[2], columns[3, 5:], columns[4], columns[5] = 0, 0, 0, 255, 255
+    with one_thread():
+        found = paired.column_buckets(srs, list(columns))
+    assert np.array_equal(found, [bucket_sums(srs, codes) for codes in columns])
