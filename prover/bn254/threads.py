@@ -152,5 +152,7 @@ def map_by_work(
     run([index for index in order if sizes[index] > most])
     small = [index for index in order if sizes[index] < _HANDING_OVER]
     middling = ([index] for index in order if _HANDING_OVER <= sizes[index] <= most)
-    map_parallel(run, filter(None, [small, *middling]))
+    worth = isqrt(sum(size for size in sizes if size <= most) // _HANDING_OVER)
+    with _using(max(min(worth, available_cores()), 1)):
+        map_parallel(run, filter(None, [small, *middling]))
     return [results[index] for index in range(len(items))]

@@ -82,5 +82,6 @@ def _remainder(trace: LayerTrace) -> Integers:
 
 
 def _excess(trace: LayerTrace) -> Integers:
-    excess: Integers = np.abs((trace.wide >> SHIFT) - trace.output)
-    return excess
+    excess: Integers = trace.wide >> SHIFT
+    excess -= trace.output
+    return np.abs(excess, out=excess)

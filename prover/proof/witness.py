@@ -41,7 +41,7 @@ def assign(circuit: Circuit, opening: ModelOpening, batch: Piece, trace: Trace) 
         for private in circuit.privates:
             write(private)
     else:
-        map_parallel(write, circuit.privates)
+        map_parallel(write, sorted(circuit.privates, key=lambda private: -private.limbs[0].cells))
     if layout.first_ranged:
         return Memory(circuit.column_power, [Piece(layout.first_ranged, cells), batch, weights])
     cells[: weights.end] = weights.codes

@@ -84,6 +84,9 @@ def test_the_largest_items_get_all_cores_and_results_keep_their_order():
     sizes = [5, 1 << 15, 1 << 25, 0, 1 << 16, 1 << 15]
     found = map_by_work(lambda size: (size, available_cores()), sizes, int)
     assert found == [(size, 4 if size == 1 << 25 else 1) for size in sizes]
+    assert {*map_by_work(lambda _: threading.get_ident(), [1 << 13] * 3, int)} == {
+        threading.get_ident()
+    }
 
 
 def test_long_jobs_overlap_in_pairs_and_a_failure_ends_them():
