@@ -54,12 +54,11 @@ def _products(left: Vector, right: Vector) -> None:
 @kernel
 def _lane_products(points: Points, batch: Batch) -> None:
     """Three independent chains of eight lanes keep the multipliers busy."""
-    first, second = gather(points, batch.first_rows, 0)
-    third, factor = gather(points[8:], batch.first_rows, 0)
+    for slot in range(4):
+        keep(batch.scratch, slot, gather(points[8 * slot :], batch.first_rows, 0)[0])
     for _ in range(_LANE_STEPS):
-        first, second = multiply(first, factor), multiply(second, factor)
-        third = multiply(third, factor)
-    keep(batch.scratch, 0, multiply(multiply(first, second), third))
+        for slot in range(3):
+            multiply(batch.scratch, slot, slot, 3)
 
 
 @kernel

@@ -5,18 +5,16 @@ A piece is committed on the first powers of tau, wherever its cells lie in their
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
-from covey.prover.bn254.buckets import BucketTables
+from covey.prover.bn254.buckets import bit_sums, sum_by_digit
 from covey.prover.bn254.curve import SCALAR_BYTES, Point
 from covey.prover.bn254.horner import sum_of_doublings
-from covey.prover.bn254.msm import multiply
-from covey.prover.bn254.points import Points, to_array
 from covey.prover.bn254.threads import in_parallel
 from covey.prover.constraints.builder import Bytes, Integers
-from covey.prover.kzg.commit import BLINDING_BASE
+from covey.prover.kzg.commit import blinding_bases
 from covey.prover.kzg.srs import Srs
 from covey.prover.network.architecture import Architecture
 from covey.prover.network.weights import neuron_addresses
@@ -101,26 +99,18 @@ def commit_pieces(srs: Srs, openings: Sequence[Bytes]) -> list[Point]:
     With the blinder's bytes on bases of their own, that is one addition for each byte.
     """
     longest = max(map(len, openings), default=BLINDER_BYTES)
-    bases = np.concatenate([_blinding_bases(), srs.span(0, longest - BLINDER_BYTES)])
+    bases = np.concatenate([blinding_bases(), srs.span(0, longest - BLINDER_BYTES)])
 
     def commit_some(start: int, stop: int) -> list[Point]:
-        tables, points = BucketTables(_PIECES_AT_ONCE, 256), list[Point]()
+        points = list[Point]()
         for first in range(start, stop, _PIECES_AT_ONCE):
             some = openings[first : min(first + _PIECES_AT_ONCE, stop)]
             digits = np.zeros((len(some), max(map(len, some))), np.int16)
             for row, opening in zip(digits, some, strict=True):
                 row[: len(opening)] = opening
-            terms = tables.bit_sums(tables.sums(bases[: digits.shape[1]], digits))
+            terms = bit_sums(sum_by_digit(bases[: digits.shape[1]], digits, 256), 256)
             points += map(sum_of_doublings, np.split(terms, len(some)))
         return points
 
     parts = in_parallel(commit_some, len(openings), 4 * _PIECES_AT_ONCE)
     return [point for part in parts for point in part]
-
-
-@cache
-def _blinding_bases() -> Points:
-    bases = [BLINDING_BASE]
-    while len(bases) < BLINDER_BYTES:
-        bases.append(multiply(bases[-1], 256))
-    return to_array(bases)

@@ -1,135 +1,163 @@
-"""Sums of points by bucket, and of buckets by weight: the two halves of Pippenger's method."""
+"""Sums of points by bucket, and of buckets by weight: the two halves of Pippenger's method.
 
-from typing import cast
+The points are sorted by bucket, and each bucket is cut into chains of limited length. A batch adds
+up many chains side by side, so it is full however unevenly the digits fall.
+"""
+
+from math import isqrt
+from typing import NamedTuple
 
 import numpy as np
 
-from covey.prover.bn254.addition import BATCH, Batch, Rows, add_pairs, new_batch
-from covey.prover.bn254.digits import Digits
-from covey.prover.bn254.field import ZERO, kernel
-from covey.prover.bn254.points import (
-    Points,
-    empty_points,
-    for_kernels,
-    load_point,
-    negate_if,
-    store_point,
+from covey.prover.bn254.addition import (
+    BATCH,
+    NONE,
+    TERMS,
+    TOTALS,
+    Batch,
+    Rows,
+    add_pairs,
+    add_terms,
+    give_totals,
+    new_batch,
+    take,
 )
+from covey.prover.bn254.digits import Digits
+from covey.prover.bn254.field import kernel
+from covey.prover.bn254.limbs import LANES
+from covey.prover.bn254.points import Points, empty_points, for_kernels
 from covey.prover.jit import subroutine
 
-_NOBODY = -1
-# For a literal 0, Numba would compile a second copy of each callee that a counter is passed to.
-_START = cast(int, np.intp(0))
+
+class _Chains(NamedTuple):
+    """Longest first: where each starts among the entries, its length, and the row of its sum."""
+
+    starts: Rows
+    lengths: Rows
+    rows: Rows
 
 
-class BucketTables:
-    """Memory for up to `tables` tables of buckets 0 to `top`, which one thread uses many times."""
+def sum_by_digit(points: Points, digits: Digits, top: int) -> Points:
+    """For each row of `digits`, a table whose bucket b sums the points with digit b or -b.
 
-    def __init__(self, tables: int, top: int) -> None:
-        buckets = tables * (top + 1)
-        self._top = top
-        self._batch = new_batch()
-        self._sums = empty_points(buckets)
-        # One point may wait in each bucket, and a full batch holds two for each pair.
-        self._pool = empty_points(buckets + 2 * BATCH)
-        self._free = np.empty(len(self._pool), np.int32)
-        self._waiting = np.empty(buckets, np.int32)
-        self._owners = np.empty(BATCH, np.int32)
+    The buckets go from 0 to `top`. A negative digit negates its point, and bucket 0 stays empty.
+    """
+    if digits.shape[1] != len(points):
+        raise ValueError(f"digits of shape {digits.shape} do not fit {len(points)} points")
+    if not -top <= digits.min(initial=0) <= digits.max(initial=0) <= top:
+        raise ValueError(f"a digit is past the last bucket, {top}")
+    sizes, ends = np.zeros((2, len(digits), top + 1), np.int32)
+    entries, points, batch = np.empty(digits.size, np.int32), for_kernels(points), new_batch()
+    if not (count := _sort(digits, sizes, ends, entries)):
+        return np.zeros((sizes.size, 2, 4), np.uint64)
+    while True:
+        # Longer chains take more inversions, and shorter ones leave more sums to add up again.
+        longest = isqrt(count) // 8 + 2
+        most = count // longest + sizes.size
+        chains, sums = _Chains(*np.empty((3, most + LANES), np.int32)), empty_points(most)
+        count = _cut(sizes.ravel(), np.zeros(longest + 1, np.int32), chains)
+        _sum_chains(points, entries, chains, count, sums, batch)
+        if count == sizes.size:
+            return sums[:count]
+        points, entries = sums, np.arange(0, 2 * count, 2, dtype=np.int32)
 
-    def sums(self, points: Points, digits: Digits) -> Points:
-        """For each row of `digits`, a table whose bucket b sums the points with digit b or -b.
 
-        A negative digit negates its point, and bucket 0 stays empty. The next call overwrites it.
-        """
-        buckets = len(digits) * (self._top + 1)
-        if not 0 < buckets <= len(self._sums) or digits.shape[1] != len(points):
-            raise ValueError(f"digits of shape {digits.shape} do not fit the tables or the points")
-        if not -self._top <= digits.min(initial=0) <= digits.max(initial=0) <= self._top:
-            raise ValueError(f"a digit is past the last bucket, {self._top}")
-        sums = self._sums[:buckets]
-        _pair_off(
-            for_kernels(points),
-            digits,
-            sums,
-            self._pool,
-            self._free,
-            self._waiting[:buckets],
-            self._owners,
-            self._batch,
-        )
-        return sums
+def bit_sums(sums: Points, top: int) -> Points:
+    """For each table and each bit j, the sum of the buckets whose number has bit j set.
 
-    def bit_sums(self, sums: Points) -> Points:
-        """For each table and each bit j, the sum of the buckets whose number has bit j set.
-
-        `top` must be a power of two. `sums` is used up.
-        """
-        _fold(sums, self._top, self._batch)
-        powers = 1 << np.arange(self._top.bit_length())
-        return sums.reshape(-1, self._top + 1, 2, 4)[:, powers].reshape(-1, 2, 4)
+    `top` must be a power of two. `sums` is used up.
+    """
+    _fold(sums, top, new_batch())
+    powers = 1 << np.arange(top.bit_length())
+    return sums.reshape(-1, top + 1, 2, 4)[:, powers].reshape(-1, 2, 4)
 
 
 @kernel
-def _pair_off(
-    points: Points,
-    digits: Digits,
-    sums: Points,
-    pool: Points,
-    free: Rows,
-    waiting: Rows,
-    owners: Rows,
-    batch: Batch,
-) -> None:
-    """A point waits in its bucket until a second comes; their sum then comes back as a new point.
+def _sort(digits: Digits, sizes: Rows, ends: Rows, entries: Rows) -> int:
+    """List the points bucket by bucket, each as twice its row plus its sign, and count them.
 
-    So batches are full however unevenly the digits fall, and nothing is sorted.
+    Unsigned indices save Numba's test for negative ones.
     """
-    left, right = batch.left, batch.right
-    for bucket in range(len(waiting)):
-        waiting[bucket] = _NOBODY
-    for slot in range(len(free)):
-        free[slot] = slot
-    tables, width = len(digits), len(sums) // len(digits)
-    used = pairs = table = index = _START
-    while table < tables or pairs:
-        while table < tables and pairs < BATCH:
-            stop = min(len(points), index + BATCH - pairs)
-            for position in range(index, stop):
-                digit = digits[table, np.uintp(position)]
-                if digit:
-                    x, y = load_point(points, position)
-                    slot = free[np.uintp(used)]
-                    used += 1
-                    store_point(pool, slot, (x, negate_if(digit < 0, y)))
-                    bucket = table * width + abs(digit)
-                    pairs = _offer(waiting, left, right, owners, pairs, bucket, slot)
-            index = stop
-            if index == len(points):
-                table, index = table + 1, 0
-        add_pairs(pool, batch, pairs)
-        added, pairs = pairs, _START
-        for pair in range(added):
-            used -= 1
-            free[np.uintp(used)] = right[pair]
-            pairs = _offer(waiting, left, right, owners, pairs, owners[pair], left[pair])
-    for bucket in range(len(waiting)):
-        slot = waiting[bucket]
-        store_point(sums, bucket, (ZERO, ZERO) if slot == _NOBODY else load_point(pool, slot))
+    count = 0
+    for table in range(len(digits)):
+        row, size, end = digits[table], sizes[table], ends[table]
+        for digit in row:
+            if digit:
+                size[np.uintp(abs(digit))] += 1
+        for bucket in range(len(size)):
+            end[bucket] = count
+            count += size[bucket]
+        for place, digit in enumerate(row):
+            if digit:
+                bucket = np.uintp(abs(digit))
+                entries[np.uintp(end[bucket])] = 2 * place + (digit < 0)
+                end[bucket] += 1
+    return count
+
+
+@kernel
+def _cut(sizes: Rows, ranks: Rows, chains: _Chains) -> int:
+    """Cut each bucket into one chain or more, make their number its size, and count them all."""
+    (starts, lengths, rows), longest = chains, len(ranks) - 1
+    for size in sizes:
+        rest = size
+        while rest > longest:
+            ranks[longest] += 1
+            rest -= longest
+        ranks[rest] += 1
+    count = start = row = 0
+    for length in range(longest, -1, -1):
+        ranks[length], count = count, count + ranks[length]
+    for bucket in range(len(sizes)):
+        stop, first = start + sizes[bucket], row
+        while start < stop or row == first:
+            length = min(longest, stop - start)
+            rank = ranks[length]
+            starts[rank], lengths[rank], rows[rank], ranks[length] = start, length, row, rank + 1
+            start, row = start + length, row + 1
+        sizes[bucket] = row - first
+    for spare in range(count, count + LANES):
+        starts[spare], lengths[spare] = starts[count - 1], lengths[count - 1]
+        rows[spare] = rows[count - 1]
+    return count
+
+
+@kernel
+def _sum_chains(
+    points: Points, entries: Rows, chains: _Chains, count: int, sums: Points, batch: Batch
+) -> None:
+    """Each batch of chains adds its next links, as far down the batch as the chains have any."""
+    for first in range(0, count, BATCH):
+        starts, lengths = chains.starts[first:], chains.lengths[first:]
+        groups = unfinished = (min(BATCH, count - first) + LANES - 1) // LANES
+        _find_links(entries, starts, lengths, NONE, groups, batch)
+        for link in range(max(lengths[0], 1)):
+            while link and lengths[(unfinished - 1) * LANES] <= link:
+                unfinished -= 1
+            for group in range(unfinished):
+                negated, absent = batch.right[group] & 255, batch.right[group] >> LANES
+                role = TERMS if link else TOTALS
+                take(points, batch.left, batch.scratch, group, role, negated, absent)
+            _find_links(entries, starts, lengths, link + 1, unfinished, batch)
+            if link:
+                add_terms(batch, unfinished, points)
+        give_totals(sums, chains.rows[first:], batch.scratch, groups)
 
 
 @subroutine
-def _offer(
-    waiting: Rows, left: Rows, right: Rows, owners: Rows, pairs: int, bucket: int, slot: int
-) -> int:
-    """Queue `slot` with the point that waits in `bucket`, or let it wait. Gives the queue's length.
-
-    Either is as likely as the other, so there is no branch; unsigned indices save Numba's own.
-    """
-    other, end = waiting[np.uintp(bucket)], np.uintp(pairs)
-    left[end], right[end], owners[end] = other, slot, bucket
-    alone = other >> 31
-    waiting[np.uintp(bucket)] = slot | ~alone
-    return pairs + 1 + int(alone)
+def _find_links(
+    entries: Rows, starts: Rows, lengths: Rows, link: int, groups: int, batch: Batch
+) -> None:
+    """Write each chain's row to `left`, and each group's negated and absent lanes to `right`."""
+    for group in range(groups):
+        flags = 0
+        for lane in range(LANES):
+            chain = np.uintp(group * LANES + lane)
+            ended = lengths[chain] <= link
+            entry = entries[np.uintp(0 if ended else starts[chain] + link)]
+            batch.left[chain] = entry >> 1
+            flags |= (entry & 1 | ended << LANES) << lane
+        batch.right[group] = flags
 
 
 @kernel
@@ -142,7 +170,7 @@ def _fold(sums: Points, top: int, batch: Batch) -> None:
     left, right = batch.left, batch.right
     half = top // 2
     while half:
-        pairs = _START
+        pairs = NONE
         for table in range(0, len(sums), top + 1):
             block = 0
             while block < top:
@@ -151,7 +179,7 @@ def _fold(sums: Points, top: int, batch: Batch) -> None:
                     pairs += 1
                     if pairs == BATCH:
                         add_pairs(sums, batch, pairs)
-                        pairs = _START
+                        pairs = NONE
                 block = 2 * max(block, half)
         add_pairs(sums, batch, pairs)
         half //= 2

@@ -49,3 +49,12 @@ def join_words(builder: ir.IRBuilder, element: ir.Value) -> ir.Value:
 def split_words(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     words = [builder.trunc(builder.lshr(value, WIDE(64 * index)), WORD) for index in range(4)]
     return cgutils.pack_array(builder, words)
+
+
+def emit_prefetch(builder: ir.IRBuilder, address: ir.Value) -> None:
+    """Start to bring what lies at this address into the cache."""
+    byte, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [byte, flag, flag, flag])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    to_read, soon, as_data = flag(0), flag(2), flag(1)
+    builder.call(function, [builder.bitcast(address, byte), to_read, soon, as_data])

@@ -60,6 +60,13 @@ def zeros(_context: Any, builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     return _zero_lanes(builder, value)
 
 
+@emitted(_MASK(IN_LANES, IN_LANES))
+def equal(_context: Any, builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
+    """One bit for each lane in which the two are the same."""
+    changes = map(builder.xor, unpack_tuple(builder, left), unpack_tuple(builder, right))
+    return _zero_lanes(builder, pack_array(builder, list(changes)))
+
+
 @emitted(types.boolean(IN_LANES))
 def all_zero(_context: Any, builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     return builder.icmp_signed("==", _zero_lanes(builder, value), ir.IntType(LANES)(-1))

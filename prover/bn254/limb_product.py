@@ -1,7 +1,7 @@
 """LLVM code for Montgomery's product of eight pairs of elements, limb by limb.
 
 Products of limbs are summed in 64-bit columns, with no carries between: a column takes at most 20
-halves of 52 bits with IFMA, and elsewhere 18 whole products of 58 bits.
+halves of 52 bits with IFMA, and elsewhere the worth of 27 whole products of 58 bits.
 """
 
 from llvmlite import ir
@@ -9,6 +9,7 @@ from numba.core import cgutils
 
 from covey.prover.bn254.intrinsics import WORD
 from covey.prover.bn254.limbs import (
+    ALL_LIMBS,
     HAS_IFMA,
     LANES,
     LIMB_BITS,
@@ -21,10 +22,12 @@ from covey.prover.bn254.limbs import (
     shifted,
     splat,
 )
+from covey.prover.jit import PROCESSOR
 
-_COLUMN = ir.VectorType(WORD, LANES)
+# AVX2 has the registers for the columns of four lanes, so a product is made in two parts.
+_PARTS = 2 if "+avx2" in PROCESSOR and "+avx512f" not in PROCESSOR and not HAS_IFMA else 1
+_COLUMN = ir.VectorType(WORD, LANES // _PARTS)
 _EMPTY = splat(0, _COLUMN)
-_ALL_LIMBS = ir.ArrayType(VECTOR, LIMBS)
 # Clearing the low columns divides by this many bits more than 256, so the operands gain them first.
 _SPARE_BITS = LIMBS * LIMB_BITS - 256
 
@@ -33,12 +36,30 @@ def product(builder: ir.IRBuilder, modulus: int, left: Vectors, right: Vectors) 
     """Operands and result are below 2m, for the modulus m, since (2m)^2 / 2^256 + m < 2m."""
     if HAS_IFMA:
         return _product_with_ifma(builder, modulus, left, right)
-    result, factor = (
+    first, second = (
         cgutils.alloca_once_value(builder, cgutils.pack_array(builder, operand))
         for operand in (left, right)
     )
-    builder.call(_portable_function(builder.module, modulus), [result, factor])
-    limbs: Vectors = cgutils.unpack_tuple(builder, builder.load(result))
+    product_in_memory(builder, modulus, first, first, second)
+    return _loaded(builder, first)
+
+
+def product_in_memory(
+    builder: ir.IRBuilder, modulus: int, result: ir.Value, left: ir.Value, right: ir.Value
+) -> None:
+    """`product` from and to the addresses of limbs, which saves copying them around a call."""
+    addresses = [left] if left is right else [left, right]
+    if HAS_IFMA:
+        operands = [_loaded(builder, address) for address in addresses]
+        limbs = _product_with_ifma(builder, modulus, operands[0], operands[-1])
+        builder.store(cgutils.pack_array(builder, limbs), result)
+    else:
+        function = _portable_function(builder.module, modulus, len(addresses))
+        builder.call(function, [result, *addresses])
+
+
+def _loaded(builder: ir.IRBuilder, address: ir.Value) -> Vectors:
+    limbs: Vectors = cgutils.unpack_tuple(builder, builder.load(address))
     return limbs
 
 
@@ -53,7 +74,7 @@ def _product_with_ifma(
             _add_row(builder, columns, index, limb, left)
     for index in range(LIMBS):
         _clear(builder, modulus, columns, index)
-    return _upper_half(builder, columns)
+    return masked(builder, _upper_half(builder, columns))
 
 
 def _square(builder: ir.IRBuilder, limbs: Vectors) -> list[ir.Value]:
@@ -66,50 +87,100 @@ def _square(builder: ir.IRBuilder, limbs: Vectors) -> list[ir.Value]:
     return columns
 
 
-def _portable_function(module: ir.Module, modulus: int) -> ir.Function:
-    """Multiplies its first operand by its second. Inlined, it would outgrow the decoder's cache."""
-    kind = ir.FunctionType(ir.VoidType(), [_ALL_LIMBS.as_pointer()] * 2)
-    function = cgutils.get_or_insert_function(module, kind, f"covey_product_modulo_{modulus}")
+def _portable_function(module: ir.Module, modulus: int, operands: int) -> ir.Function:
+    """Stores the product of two operands, or the square of one.
+
+    Inlined, it would outgrow the decoder's cache.
+    """
+    kind = ir.FunctionType(ir.VoidType(), [ALL_LIMBS.as_pointer()] * (1 + operands))
+    name = f"covey_product_of_{operands}_modulo_{modulus}"
+    function = cgutils.get_or_insert_function(module, kind, name)
     if function.is_declaration:
         function.linkage = "linkonce_odr"
         function.attributes.add("noinline")
         function.attributes.alignstack = 32  # so that no spilled vector straddles two cache lines
         builder = ir.IRBuilder(function.append_basic_block())
-        left, right = (cgutils.unpack_tuple(builder, builder.load(at)) for at in function.args)
-        result = _portable_product(builder, modulus, left, right)
+        *left, right = (_loaded(builder, address) for address in function.args[1:])
+        right = masked(builder, shifted(builder, right, _SPARE_BITS if left else _SPARE_BITS // 2))
+        parts = []
+        for part in range(_PARTS):
+            wide = ([_part(builder, limb, part) for limb in found] for found in (right, *left))
+            parts.append(_portable_product(builder, modulus, *wide))
+        result = masked(builder, [_joined(builder, limb) for limb in zip(*parts, strict=True)])
         builder.store(cgutils.pack_array(builder, result), function.args[0])
         builder.ret_void()
     return function
 
 
 def _portable_product(
-    builder: ir.IRBuilder, modulus: int, left: Vectors, right: Vectors
+    builder: ir.IRBuilder, modulus: int, right: Vectors, left: Vectors | None = None
 ) -> Vectors:
-    """Each column is cleared as soon as it is complete, so that few are held at once."""
-    columns, wide = [_EMPTY] * (2 * LIMBS), [builder.zext(limb, _COLUMN) for limb in left]
-    for index, limb in enumerate(masked(builder, shifted(builder, right, _SPARE_BITS))):
-        _add_row(builder, columns, index, builder.zext(limb, _COLUMN), wide)
-        _clear(builder, modulus, columns, index)
+    """Each column is cleared as soon as it is complete, so that few are held at once.
+
+    Without `left` this is twice the square of `right`, which makes up for an odd spare bit.
+    """
+    columns = [_EMPTY] * (2 * LIMBS)
+    for index, limb in enumerate(right):
+        if left:
+            _add_row(builder, columns, index, limb, left)
+        else:
+            twice, four_times = (builder.shl(limb, splat(bits, _COLUMN)) for bits in (1, 2))
+            _add_row(builder, columns, 2 * index, twice, [limb])
+            _add_row(builder, columns, 2 * index + 1, four_times, right[index + 1 :])
+        (_clear_quickly if index < LIMBS - 2 else _clear)(builder, modulus, columns, index)
     return _upper_half(builder, columns)
+
+
+def _part(builder: ir.IRBuilder, limb: ir.Value, part: int) -> ir.Value:
+    """A limb in cells of 64 bits: all of its lanes, or the even ones, or the odd ones."""
+    if _PARTS == 1:
+        return builder.zext(limb, _COLUMN)
+    pairs = builder.lshr(builder.bitcast(limb, _COLUMN), splat(32 * part, _COLUMN))
+    return builder.and_(pairs, splat(2**32 - 1, _COLUMN))
+
+
+def _joined(builder: ir.IRBuilder, parts: Vectors) -> ir.Value:
+    """The reverse of `_part`."""
+    if _PARTS == 1:
+        return builder.trunc(parts[0], VECTOR)
+    lanes = VECTOR([lane + (LANES - 1) * (lane % 2) for lane in range(LANES)])
+    return builder.shuffle_vector(*(builder.bitcast(part, VECTOR) for part in parts), lanes)
 
 
 def _clear(builder: ir.IRBuilder, modulus: int, columns: list[ir.Value], index: int) -> None:
     """Add the multiple of the modulus that leaves only a carry in this column."""
-    inverse = splat(-pow(modulus, -1, 2**LIMB_BITS) & LIMB_MASK, _COLUMN)
-    factor = _low_product(builder, columns[index], inverse)
+    factor = _low_product(builder, columns[index], splat(_minus_inverse(modulus), _COLUMN))
     _add_row(builder, columns, index, factor, constant(modulus, _COLUMN))
     _carry(builder, columns, index)
 
 
+def _clear_quickly(
+    builder: ir.IRBuilder, modulus: int, columns: list[ir.Value], index: int
+) -> None:
+    """The same with a multiple that ends in -1, so that the column is its own factor.
+
+    That multiple is a limb longer. Two limbs below the last column, this adds under m / 2^28.
+    """
+    upper_limbs = constant((modulus * _minus_inverse(modulus) + 1) >> LIMB_BITS, _COLUMN)
+    factor = builder.and_(columns[index], splat(LIMB_MASK, _COLUMN))
+    _carry(builder, columns, index)
+    _add_row(builder, columns, index + 1, factor, upper_limbs)
+
+
+def _minus_inverse(modulus: int) -> int:
+    return -pow(modulus, -1, 1 << LIMB_BITS) & LIMB_MASK
+
+
 def _upper_half(builder: ir.IRBuilder, columns: list[ir.Value]) -> Vectors:
+    """The result's limbs, with stray bits above each."""
     for index in range(LIMBS, 2 * LIMBS - 1):
         _carry(builder, columns, index)
-    return masked(builder, [builder.trunc(column, VECTOR) for column in columns[LIMBS:]])
+    return columns[LIMBS:]
 
 
 def _carry(builder: ir.IRBuilder, columns: list[ir.Value], index: int) -> None:
     carry = builder.lshr(columns[index], splat(LIMB_BITS, _COLUMN))
-    columns[index + 1] = builder.add(columns[index + 1], carry)
+    columns[index + 1] = _in_order(builder, builder.add(columns[index + 1], carry))
 
 
 def _add_row(
@@ -120,7 +191,15 @@ def _add_row(
             columns[column] = _multiply_add(builder, "l", columns[column], factor, limb)
             columns[column + 1] = _multiply_add(builder, "h", columns[column + 1], factor, limb)
         else:
-            columns[column] = builder.add(columns[column], builder.mul(factor, limb))
+            total = builder.add(columns[column], builder.mul(factor, limb))
+            columns[column] = _in_order(builder, total)
+
+
+def _in_order(builder: ir.IRBuilder, total: ir.Value) -> ir.Value:
+    """Empty assembly keeps LLVM from regrouping a sum, which would spill AVX2's few registers."""
+    if _PARTS == 1:
+        return total
+    return builder.asm(ir.FunctionType(_COLUMN, [_COLUMN]), "", "=x,0", [total], side_effect=False)
 
 
 def _low_product(builder: ir.IRBuilder, column: ir.Value, limb: ir.Value) -> ir.Value:

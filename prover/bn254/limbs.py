@@ -18,12 +18,13 @@ ELEMENT_CELLS = 256 // CELL_BITS
 
 CELL = ir.IntType(CELL_BITS)
 VECTOR = ir.VectorType(CELL, LANES)
+ALL_LIMBS = ir.ArrayType(VECTOR, LIMBS)
 
 Vectors = Sequence[ir.Value]
 
 
 def splat(value: int, kind: ir.VectorType = VECTOR) -> ir.Constant:
-    return kind([value] * LANES)
+    return kind([value] * kind.count)
 
 
 def constant(value: int, kind: ir.VectorType = VECTOR) -> Vectors:
@@ -91,3 +92,24 @@ def total(builder: ir.IRBuilder, modulus: int, left: Vectors, right: Vectors) ->
 def difference(builder: ir.IRBuilder, modulus: int, left: Vectors, right: Vectors) -> Vectors:
     plain = list(map(builder.sub, left, right))
     return _first_non_negative(builder, plain, list(map(builder.add, plain, constant(modulus))))
+
+
+def gap(builder: ir.IRBuilder, modulus: int, left: Vectors, right: Vectors) -> Vectors:
+    """The difference plus the modulus, which is below twice that: enough for a product."""
+    plain = map(builder.sub, left, right)
+    return masked(builder, _carried(builder, list(map(builder.add, plain, constant(modulus)))))
+
+
+def nearly_reduced(builder: ir.IRBuilder, modulus: int, value: Vectors) -> Vectors:
+    """From within twice the modulus of zero, in limbs without carries, to below about the modulus.
+
+    The top limb alone chooses what to add, so the carries pass only once. The lower limbs may owe
+    it 2, so in doubt the result is one modulus too large, with a top limb no less than that's.
+    """
+    count = splat(2)
+    for multiple in -modulus, 0, modulus:
+        least = (multiple >> LIMB_BITS * (LIMBS - 1)) + 3
+        reached = builder.icmp_signed(">=", value[-1], splat(least))
+        count = builder.add(count, builder.sext(reached, VECTOR))
+    added = (builder.mul(count, limb) for limb in constant(modulus))
+    return masked(builder, _carried(builder, list(map(builder.add, value, added))))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from covey.prover.bn254.buckets import BucketTables
+from covey.prover.bn254.buckets import bit_sums, sum_by_digit
 from covey.prover.bn254.curve import INFINITY, Point
 from covey.prover.bn254.digits import (
     MAX_WINDOW_BITS,
@@ -15,7 +15,7 @@ from covey.prover.bn254.digits import (
 )
 from covey.prover.bn254.field import Vector, to_vector
 from covey.prover.bn254.horner import sum_of_doublings
-from covey.prover.bn254.points import Points, to_array
+from covey.prover.bn254.points import Points, for_kernels, to_array
 from covey.prover.bn254.threads import in_parallel
 
 # Small windows are summed together, up to this many buckets, so that batches of additions fill.
@@ -41,20 +41,25 @@ def combine_arrays(points: Points, scalars: Vector) -> Point:
     scalar_bits = bit_length(plain)
     if scalar_bits == 0:
         return INFINITY
-    window_bits = best_window(len(points), scalar_bits)
-    top = 1 << (window_bits - 1)
+    count, window_bits = len(points), best_window(len(points), scalar_bits)
+    windows, top = window_count(window_bits, scalar_bits), 1 << (window_bits - 1)
 
-    def sum_windows(start: int, stop: int) -> Points:
-        at_once = max(1, min(_BUCKETS_AT_ONCE // top, stop - start))
-        tables, terms = BucketTables(at_once, top), []
-        for first in range(start, stop, at_once):
-            digits = signed_digits(plain, window_bits, first, min(first + at_once, stop))
-            terms.append(tables.bit_sums(tables.sums(points, digits)))
-        return np.concatenate(terms)
+    def sum_share(start: int, stop: int) -> Point:
+        """Of all windows' digits, end to end: so any number of cores get equal shares."""
+        terms = np.zeros((windows, window_bits, 2, 4), np.uint64)
+        while start < stop:
+            window, first = divmod(start, count)
+            last = min(count, first + stop - start)
+            rows = 1 if first else max(1, min(_BUCKETS_AT_ONCE // top, (stop - start) // count))
+            words = for_kernels(plain[:, first:last])
+            digits = signed_digits(words, window_bits, window, window + rows)
+            sums = bit_sums(sum_by_digit(points[first:last], digits, top), top)
+            terms[window : window + rows] = sums.reshape(rows, -1, 2, 4)
+            start += digits.size
+        return sum_of_doublings(terms.reshape(-1, 2, 4))
 
-    grain = 1 + _ADDITIONS_PER_THREAD // len(points)
-    terms = in_parallel(sum_windows, window_count(window_bits, scalar_bits), grain)
-    return sum_of_doublings(np.concatenate(terms))
+    shares = in_parallel(sum_share, windows * count, _ADDITIONS_PER_THREAD)
+    return shares[0] if len(shares) == 1 else combine(shares, [1] * len(shares))
 
 
 def addition_count(count: int, scalar_bits: int, window_bits: int) -> int:

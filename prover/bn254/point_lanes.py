@@ -1,20 +1,21 @@
 """Intrinsics on eight elements of Fq at once, and the moves between them and arrays of points.
 
-`multiply` takes and gives values below 2P. All else needs them below P, as `reduce` leaves them.
+`multiply` takes and gives values below 2P, as `gap` gives them. All else needs them below P, as
+`reduce` and `less_both` leave them.
 """
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import pack_array, unpack_tuple
+from numba.core.cgutils import alloca_once_value, pack_array, unpack_tuple
 
 from covey.prover.bn254 import limbs
 from covey.prover.bn254.field import P
 from covey.prover.bn254.intrinsics import POINTS, WORD, emitted
 from covey.prover.bn254.lanes import IN_LANES, operation
-from covey.prover.bn254.limb_product import product
-from covey.prover.bn254.limbs import CELL, ELEMENT_CELLS, LANES, LIMBS, VECTOR, Vectors
+from covey.prover.bn254.limb_product import product_in_memory
+from covey.prover.bn254.limbs import ALL_LIMBS, CELL, ELEMENT_CELLS, LANES, LIMBS
 from covey.prover.bn254.transpose import load_rows, store_rows
 
 _ROWS = types.Array(types.int32, 1, "C")
@@ -24,13 +25,24 @@ SLOT_ROWS: int = -(-LIMBS * LANES // _POINT.count)
 
 add = operation(limbs.total, P)
 subtract = operation(limbs.difference, P)
-multiply = operation(product, P)
+gap = operation(limbs.gap, P)
 
 
-@emitted(IN_LANES(IN_LANES))
-def square(_context: Any, builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
-    operand = unpack_tuple(builder, value)
-    return pack_array(builder, product(builder, P, operand, operand))
+@emitted(IN_LANES(IN_LANES, IN_LANES, IN_LANES))
+def less_both(
+    _context: Any, builder: ir.IRBuilder, whole: ir.Value, first: ir.Value, second: ir.Value
+) -> ir.Value:
+    """A product less two values, reduced."""
+    value = unpack_tuple(builder, whole)
+    for other in first, second:
+        value = list(map(builder.sub, value, unpack_tuple(builder, other)))
+    value = limbs.nearly_reduced(builder, P, value)
+    result = alloca_once_value(builder, pack_array(builder, value))
+    doubtful = builder.icmp_signed(">=", value[-1], limbs.constant(P)[-1])
+    flags = builder.bitcast(doubtful, ir.IntType(LANES))
+    with builder.if_then(builder.icmp_unsigned("!=", flags, flags.type(0)), likely=False):
+        builder.store(pack_array(builder, limbs.reduced(builder, P, value)), result)
+    return builder.load(result)
 
 
 @emitted(IN_LANES(IN_LANES))
@@ -81,10 +93,10 @@ def scatter(
     store_rows(builder, addresses, [*x, *y])
 
 
-def _slot(context: Any, builder: ir.IRBuilder, scratch: ir.Value, slot: ir.Value) -> Vectors:
+def _slot(context: Any, builder: ir.IRBuilder, scratch: ir.Value, slot: ir.Value) -> ir.Value:
+    """The scratch must come from `empty_points`, which aligns it."""
     row = _row(context, builder, scratch, builder.mul(slot, WORD(SLOT_ROWS)))
-    first = builder.bitcast(row, VECTOR.as_pointer())
-    return [builder.gep(first, [WORD(index)]) for index in range(LIMBS)]
+    return builder.bitcast(row, ALL_LIMBS.as_pointer())
 
 
 @emitted(types.none(POINTS, types.intp, IN_LANES))
@@ -92,12 +104,31 @@ def keep(
     context: Any, builder: ir.IRBuilder, scratch: ir.Value, slot: ir.Value, value: ir.Value
 ) -> None:
     """Put a value aside as it is."""
-    addresses = _slot(context, builder, scratch, slot)
-    for address, limb in zip(addresses, unpack_tuple(builder, value), strict=True):
-        builder.store(limb, address, align=8)
+    builder.store(value, _slot(context, builder, scratch, slot))
 
 
 @emitted(IN_LANES(POINTS, types.intp))
 def recall(context: Any, builder: ir.IRBuilder, scratch: ir.Value, slot: ir.Value) -> ir.Value:
-    addresses = _slot(context, builder, scratch, slot)
-    return pack_array(builder, [builder.load(address, align=8) for address in addresses])
+    return builder.load(_slot(context, builder, scratch, slot))
+
+
+@emitted(types.none(POINTS, types.intp, types.intp, types.intp))
+def multiply(
+    context: Any,
+    builder: ir.IRBuilder,
+    scratch: ir.Value,
+    result: ir.Value,
+    left: ir.Value,
+    right: ir.Value,
+) -> None:
+    """Keep the product of two slots in a third, which may be one of them."""
+    slots = (_slot(context, builder, scratch, slot) for slot in (result, left, right))
+    product_in_memory(builder, P, *slots)
+
+
+@emitted(types.none(POINTS, types.intp, types.intp))
+def square(
+    context: Any, builder: ir.IRBuilder, scratch: ir.Value, result: ir.Value, value: ir.Value
+) -> None:
+    target, source = (_slot(context, builder, scratch, slot) for slot in (result, value))
+    product_in_memory(builder, P, target, source, source)

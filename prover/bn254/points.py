@@ -24,7 +24,14 @@ from covey.prover.bn254.field import (
     to_ints,
     to_vector,
 )
-from covey.prover.bn254.intrinsics import ELEMENT, POINTS, emitted, join_words, split_words
+from covey.prover.bn254.intrinsics import (
+    ELEMENT,
+    POINTS,
+    emit_prefetch,
+    emitted,
+    join_words,
+    split_words,
+)
 from covey.prover.bn254.montgomery import emit_difference
 
 Points = NDArray[np.uint64]
@@ -69,6 +76,11 @@ def store_point(
     context: Any, builder: ir.IRBuilder, points: ir.Value, index: ir.Value, point: ir.Value
 ) -> None:
     builder.store(point, _address(context, builder, points, index))
+
+
+@emitted(types.none(POINTS, types.intp))
+def prefetch_point(context: Any, builder: ir.IRBuilder, points: ir.Value, index: ir.Value) -> None:
+    emit_prefetch(builder, _address(context, builder, points, index))
 
 
 @emitted(ELEMENT(types.boolean, ELEMENT))

@@ -9,12 +9,20 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function, pack_array
+from numba.core.cgutils import pack_array
 from numba.extending import models, register_model
 from numpy.typing import NDArray
 
 from covey.prover.bn254.field import R
-from covey.prover.bn254.intrinsics import ELEMENT, WIDE, WORD, emitted, join_words, split_words
+from covey.prover.bn254.intrinsics import (
+    ELEMENT,
+    WIDE,
+    WORD,
+    emit_prefetch,
+    emitted,
+    join_words,
+    split_words,
+)
 from covey.prover.bn254.montgomery import emit_sum
 
 Sum = Any  # an LLVM value, which exists inside kernels only
@@ -79,10 +87,7 @@ def plus_multiple(
 @emitted(types.none(_ROWS, types.intp))
 def prefetch(context: Any, builder: ir.IRBuilder, vector: ir.Value, index: ir.Value) -> None:
     """Start to bring an entry into the cache."""
-    address = _row(context, builder, vector, index, _WORDS)
-    kind = ir.FunctionType(ir.VoidType(), [address.type, *[_LIMB] * 3])
-    function = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [address, _LIMB(0), _LIMB(2), _LIMB(1)])  # to read, soon, as data
+    emit_prefetch(builder, _row(context, builder, vector, index, _WORDS))
 
 
 @emitted(_SUM(_ROWS, types.intp))

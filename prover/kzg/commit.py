@@ -4,14 +4,15 @@ A column of bytes, and any function of it, is committed through 256 buckets in o
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.bn254.buckets import BucketTables
-from covey.prover.bn254.curve import Point
-from covey.prover.bn254.field import Vector, to_vector
-from covey.prover.bn254.msm import combine, combine_arrays
+from covey.prover.bn254.buckets import sum_by_digit
+from covey.prover.bn254.curve import SCALAR_BYTES, Point
+from covey.prover.bn254.field import R, Vector
+from covey.prover.bn254.msm import combine_arrays, multiply
 from covey.prover.bn254.points import Points, for_kernels, to_array
 from covey.prover.bn254.threads import in_parallel
 from covey.prover.bn254.vectors import BYTES as BYTES  # noqa: PLC0414
@@ -28,7 +29,6 @@ Buckets = Points
 
 EVERY_CODE = np.arange(256, dtype=np.uint8)
 
-_BLINDING_POINTS = to_array([BLINDING_BASE])
 _GRAIN = 1 << 14
 
 
@@ -52,14 +52,24 @@ def bucket_sums(srs: Srs, codes: NDArray[np.uint8], offset: int = 0) -> Buckets:
 
 
 def _sums(points: Points, codes: NDArray[np.uint8]) -> Buckets:
-    return BucketTables(1, 255).sums(points, codes.astype(np.int16)[None])
+    return sum_by_digit(points, codes.astype(np.int16)[None], 255)
 
 
 def commit_coded(parts: Sequence[tuple[Buckets, Vector]], blinder: int) -> Point:
     """The commitment to a column whose parts hold values[code] for each code, and zero for 0."""
-    buckets, values = zip(*parts, (_BLINDING_POINTS, to_vector([blinder])), strict=True)
+    digits = BYTES[list((blinder % R).to_bytes(SCALAR_BYTES, "little"))]
+    buckets, values = zip(*parts, (blinding_bases(), digits), strict=True)
     return combine_arrays(np.concatenate(buckets), np.concatenate(values))
 
 
 def blind(point: Point, blinder: int) -> Point:
-    return combine([point, BLINDING_BASE], [1, blinder])
+    return commit_coded([(to_array([point]), BYTES[1:2])], blinder)
+
+
+@cache
+def blinding_bases() -> Points:
+    """A base for each byte of a blinder, lowest first. So bytes and a blinder take one window."""
+    bases = [BLINDING_BASE]
+    while len(bases) < SCALAR_BYTES:
+        bases.append(multiply(bases[-1], 256))
+    return to_array(bases)

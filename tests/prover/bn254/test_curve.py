@@ -4,8 +4,9 @@ from itertools import product
 import numpy as np
 import pytest
 
+from covey.prover.bn254 import msm
 from covey.prover.bn254.addition import BATCH
-from covey.prover.bn254.buckets import BucketTables
+from covey.prover.bn254.buckets import sum_by_digit
 from covey.prover.bn254.curve import (
     GENERATOR,
     INFINITY,
@@ -79,6 +80,20 @@ def test_combinations_of_repeated_and_opposite_points(count, scalars):
     assert combine([SMALL_MULTIPLES[log] for log in logs], factors) == expected
 
 
+@pytest.mark.parametrize("cores", [3, 7, 50])
+def test_a_combination_is_the_same_however_its_windows_are_shared_out(cores, monkeypatch):
+    rng = random.Random(cores)
+    logs, factors = rng.choices(range(-8, 9), k=100), [rng.randrange(R) for _ in range(100)]
+
+    def in_turn(job, count, _grain):
+        shares = cores if count > 1000 else 1
+        return [job(count * at // shares, count * (at + 1) // shares) for at in range(shares)]
+
+    monkeypatch.setattr(msm, "in_parallel", in_turn)
+    expected = times(sum(log * factor for log, factor in zip(logs, factors, strict=True)))
+    assert combine([SMALL_MULTIPLES[log] for log in logs], factors) == expected
+
+
 def test_a_combination_can_cancel():
     point = times(12345)
     assert combine([point, negate(point)], [R - 5, R - 5]) == INFINITY
@@ -148,7 +163,7 @@ def test_arrays_are_checked_row_by_row():
     assert first_invalid(unreduced) == 0
 
 
-@pytest.mark.parametrize("digits", [[[5]], [[-5]], [[1, 1]], [[1], [1]]])
+@pytest.mark.parametrize("digits", [[[5]], [[-5]], [[1, 1]]])
 def test_digits_that_do_not_fit_the_buckets_are_refused(digits):
     with pytest.raises(ValueError, match="digit"):
-        BucketTables(1, 4).sums(to_array([GENERATOR]), np.array(digits, np.int16))
+        sum_by_digit(to_array([GENERATOR]), np.array(digits, np.int16), 4)

@@ -7,19 +7,41 @@ import numpy as np
 import pytest
 
 from covey.prover.bn254.field import P, R, kernel, to_ints, to_vector
-from covey.prover.bn254.point_lanes import add, gather, multiply, reduce, scatter, square, subtract
-from covey.prover.bn254.scalar_lanes import load_lanes, look_up, minus, plus, store_lanes, times
+from covey.prover.bn254.point_lanes import (
+    add,
+    gap,
+    gather,
+    keep,
+    less_both,
+    multiply,
+    recall,
+    reduce,
+    scatter,
+    square,
+    subtract,
+)
+from covey.prover.bn254.points import empty_points
+from covey.prover.bn254.scalar_lanes import load_lanes, minus, plus, store_lanes, times
 from tests.prover.bn254.operands import awkward_values
 
 
 @kernel
-def operate(operands, rows, linear, products, chained):
+def operate(operands, rows, slots, linear, products, chained, lazy):
     for start in range(0, len(rows), 8):
         a, b = gather(operands, rows, start)
-        ab, aa = multiply(a, b), square(a)
+        keep(slots, 0, a)
+        keep(slots, 1, b)
+        keep(slots, 2, gap(a, b))
+        multiply(slots, 1, 0, 1)
+        square(slots, 0, 0)
+        ab, aa = recall(slots, 1), recall(slots, 0)
+        multiply(slots, 0, 0, 1)
+        square(slots, 1, 1)
+        square(slots, 2, 2)
         scatter(linear, rows, start, (add(a, b), subtract(a, b)))
         scatter(products, rows, start, (reduce(ab), reduce(aa)))
-        scatter(chained, rows, start, (reduce(multiply(ab, aa)), reduce(square(ab))))
+        scatter(chained, rows, start, (reduce(recall(slots, 0)), reduce(recall(slots, 1))))
+        scatter(lazy, rows, start, (less_both(gap(a, b), b, b), less_both(recall(slots, 2), a, b)))
 
 
 @kernel
@@ -31,9 +53,8 @@ def operate_on_scalars(pairs, results):
 
 
 @kernel
-def move(values, codes, start, step, loaded, looked_up, stored):
+def move(values, start, step, loaded, stored):
     store_lanes(loaded, 0, 1, load_lanes(values, start, step))
-    store_lanes(looked_up, 0, 1, look_up(values, codes, start, step))
     store_lanes(stored, start, step, load_lanes(values, 1, 1))
 
 
@@ -44,8 +65,9 @@ def as_rows(pairs):
 def test_lanes_match_integers():
     pairs = list(product(awkward_values(P), repeat=2))
     rows = np.random.default_rng(0).permutation(len(pairs)).astype(np.int32)
-    linear, products, chained = np.empty((3, len(pairs), 2, 4), np.uint64)
-    operate(as_rows(pairs), rows, linear, products, chained)
+    linear, products, chained, lazy = np.empty((4, len(pairs), 2, 4), np.uint64)
+    operate(as_rows(pairs), rows, empty_points(16), linear, products, chained, lazy)
+    assert np.array_equal(lazy, as_rows((a - 3 * b, (a - b) ** 2 - a - b) for a, b in pairs))
     assert np.array_equal(linear, as_rows((a + b, a - b) for a, b in pairs))
     assert np.array_equal(products, as_rows((a * b, a * a) for a, b in pairs))
     assert np.array_equal(chained, as_rows((a**3 * b, (a * b) ** 2) for a, b in pairs))
@@ -61,13 +83,11 @@ def test_scalar_lanes_match_integers():
 
 @pytest.mark.parametrize(("start", "step"), [(0, 1), (5, 1), (-3, 1), (4, -1), (1, 3), (40, 1)])
 def test_places_outside_an_array_read_as_zero_and_are_not_written(start, step):
-    values, codes = to_vector(range(0, 100, 10)), np.arange(9, -1, -1, dtype=np.uint8)
-    loaded, looked_up = np.empty((2, 8, 4), np.uint64)
+    values, loaded = to_vector(range(0, 100, 10)), np.empty((8, 4), np.uint64)
     guarded = to_vector([7] * 30)
-    move(values, codes, start, step, loaded, looked_up, guarded[10:20])
+    move(values, start, step, loaded, guarded[10:20])
     places = [start + lane * step for lane in range(8)]
     assert to_ints(loaded) == [10 * at if 0 <= at < 10 else 0 for at in places]
-    assert to_ints(looked_up) == [10 * (9 - at) if 0 <= at < 10 else 0 for at in places]
     written = {10 + at: 10 * (lane + 1) for lane, at in enumerate(places) if 0 <= at < 10}
     assert to_ints(guarded) == [written.get(at, 7) for at in range(30)]
 
