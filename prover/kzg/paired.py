@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from covey.prover.bn254.buckets import BucketTables
+from covey.prover.bn254.buckets import sum_by_digit
 from covey.prover.bn254.byte_sums import CODE_COUNT, Codes
 from covey.prover.bn254.threads import available_cores, map_parallel
 from covey.prover.kzg.commit import Buckets, bucket_sums
@@ -37,8 +37,8 @@ def column_buckets(srs: Srs, columns: Sequence[Codes]) -> list[Buckets]:
 
 def _paired(srs: Srs, first: Codes, second: Codes) -> list[Buckets]:
     pairs = first.astype(np.uint16) * np.uint16(CODE_COUNT) + second
-    sums = BucketTables(1, _PAIRS - 1).sums(srs.span(0, len(pairs)), pairs[None])
+    sums = sum_by_digit(srs.span(0, len(pairs)), pairs[None], _PAIRS - 1)
     occurs = np.zeros(_PAIRS, np.bool_)
     occurs[pairs] = True
     codes = np.array(np.divmod(np.arange(_PAIRS) * occurs, CODE_COUNT), np.int16)
-    return np.split(BucketTables(2, CODE_COUNT - 1).sums(sums, codes), 2)
+    return np.split(sum_by_digit(sums, codes, CODE_COUNT - 1), 2)
