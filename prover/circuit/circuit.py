@@ -29,7 +29,7 @@ LINEAR_DEGREE = 2
 SPARE_PADS_BEFORE, SPARE_PADS_AFTER = 1, 3  # with the spare cells, they hide the opening
 _OTHER_POINTS = 4  # the pads' commitment and the opening's three points
 _OPENING_SCALARS = 4  # beside the strands' values
-_ONE_STRAND_POWER = 9
+_ONE_STRAND_POWER = 10
 
 
 class Source(IntEnum):

@@ -43,12 +43,12 @@ def cheat_of(column_power):
 @pytest.fixture
 def cheat():
     """Its opening has two strands."""
-    return cheat_of(11)
+    return cheat_of(12)
 
 
-@pytest.mark.parametrize(("power", "strands"), [(10, 1), (11, 2), (12, 2), (13, 4)])
+@pytest.mark.parametrize(("power", "strands"), [(11, 1), (12, 2), (14, 4)])
 def test_accepts_true_proof_with_any_number_of_strands(verifiers, srs_of_size, power, strands):
-    proved = cheat_of(power).prove(srs_of_size(2**13))
+    proved = cheat_of(power).prove(srs_of_size(2**15))
     assert (proved.circuit.strands, proved.circuit.proof_length) == (strands, len(proved.proof))
     verifiers.accept(proved)
 
@@ -128,8 +128,11 @@ def prove_with_other_column(cheat, srs, tau, changes, guesses=None):
         return cheat.prove(srs, model=model)
 
 
-def test_rejects_weight_made_up_by_a_coefficient_past_the_column(verifiers, cheat, srs, tau):
+def test_rejects_weight_made_up_by_a_coefficient_past_the_column(
+    verifiers, cheat, srs_of_size, tau
+):
     """The registered weight is one less than the proved one. Modulo X^n - 1 they would agree."""
+    srs = srs_of_size(2**15)
     cell, length = cheat.address("1.weights", (0, 0, 0, 1)), 1 << cheat.circuit.column_power
     verifiers.reject(prove_with_other_column(cheat, srs, tau, {cell: -1, length + cell: 1}))
     verifiers.accept(prove_with_other_column(cheat, srs, tau, {length + cell: 1}))
