@@ -30,7 +30,7 @@ MAX_OPERATIONS = 16 * MAX_LAYERS
 # Values that the operations read and make for an input: so many, and more for each million weights.
 MAX_HANDLED, _PER_MILLION = 1 << 27, 1 << 26
 
-MIXES_BATCH = "it mixes the inputs of a batch"
+MIXES_BATCH = "it mixes the inputs of a batch; keep the first axis for the inputs alone"
 
 
 class Recording:
@@ -117,10 +117,7 @@ class Recording:
 
     def batch_first(self, x: object) -> GraphTensor:
         if isinstance(x, BatchTensor):
-            raise self.refuse(
-                f"{MIXES_BATCH}, or the batch is not its first axis; keep that axis for the "
-                "inputs alone, and move no windows or frames into it"
-            )
+            raise self.refuse(f"the batch is not its first axis, or {MIXES_BATCH}")
         if not isinstance(x, GraphTensor):
             raise self.refuse("its operand is not an activation that depends on the input")
         return x
