@@ -62,7 +62,7 @@ class Trial:
         self.layout = UpdateLayout(_NETWORKS[network]((1, 28, 28), 10))
         self._tau, blocks = random_secret(), self.layout.blocks
         self.srs = Srs.from_tau(self._tau, update_setup_size(blocks))
-        self._own, self._others = self._update(0), self._update(1)
+        self._own, self._others = self.update(0), self.update(1)
         self.proved = prove_update(self.srs, blocks, _CONTEXT, HEAVIEST, self._others)
 
     def play(self, members: int) -> dict[str, Any]:
@@ -109,7 +109,7 @@ class Trial:
             call = verifier.functions.verify(*astuple(statement), self.proved.proof)
             return int(sender.send("proof", call, gas=MAX_TRANSACTION_GAS)["gasUsed"])
 
-    def _update(self, seed: int) -> Update:
+    def update(self, seed: int) -> Update:
         change = np.random.default_rng(seed).standard_normal(self.layout.values, np.float32)
         return self.layout.encode(change, np.sqrt(self.layout.heights), HEAVIEST)
 

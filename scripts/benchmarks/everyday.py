@@ -13,7 +13,7 @@ from covey.client.data.sources import read_data
 from covey.client.devnet.chain import LocalChain
 from covey.client.standalone.proving import quantised
 from scripts.benchmarks.coalition import games, transfers
-from scripts.benchmarks.covey_side import PROVE, covey
+from scripts.benchmarks.covey_side import covey
 from scripts.benchmarks.party_round import party_round
 from scripts.benchmarks.timing import Timing, typical_seconds
 from scripts.benchmarks.workloads import HEADLINE, WORKLOADS
@@ -36,7 +36,8 @@ def _start_up(folder: Path) -> Iterator[Timing]:
     WORKLOADS[HEADLINE].write(folder)
     yield "`covey inspect`", typical_seconds(lambda: covey(folder, "inspect", "model.onnx"))
     covey(folder, "setup", "new", "--power", 16, "-o", "covey.srs")
-    first = covey(folder, *PROVE, NUMBA_CACHE_DIR=str(folder / "kernels"))
+    prove = "prove", "model.onnx", "batch.npz", "--srs", "covey.srs", "-o", "covey.proof"
+    first = covey(folder, *prove, NUMBA_CACHE_DIR=str(folder / "kernels"))
     yield "`covey prove`, the first after installing", first.seconds
 
 

@@ -37,6 +37,11 @@ class Workload:
     batch_size: int
     data: Callable[[], Examples] = _images
 
+    def drawn(self, count: int) -> Examples:
+        """So many of the data's examples, at random and with repeats."""
+        examples = self.data()
+        return examples.take(np.random.default_rng(0).integers(len(examples), size=count))
+
     def write(self, folder: Path) -> None:
         """Train for one pass, and write model.onnx and batch.npz."""
         examples = self.data()
