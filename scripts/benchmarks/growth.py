@@ -80,7 +80,7 @@ def _rows(folder: Path, rows: int) -> Costs:
 
 
 def _simulated(folder: Path, members: int) -> Costs:
-    yield _command(folder, f"simulate --parties {members} --rounds 2")
+    yield _command(folder, f"simulate --parties {members} --rounds 2 --workers 1")
     before = "from covey.client import api; api.run_simulation"
     yield _call(folder, f"run_simulation(parties={members}, rounds=2)", before)
 
