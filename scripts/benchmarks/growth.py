@@ -97,7 +97,7 @@ JOBS = {
     "weights": _Job("neurons of 784 weights", 512, lambda at, size: _predictions(at, size, 64)),
     "sealed": _Job("sealed examples", 1_000, _sealed),
     "rows": _Job("rows at a site", 50_000, _rows),
-    "exchange": _Job("parties", 3, lambda at, size: federation_costs(at, "exchange", size, 400)),
+    "exchange": _Job("parties", 2, lambda at, size: federation_costs(at, "exchange", size, 400)),
     "relay": _Job("members of a sum", 3, lambda at, size: federation_costs(at, "relay", size, 400)),
     "simulation": _Job("simulated parties", 10, _simulated),
 }
