@@ -1,4 +1,4 @@
-"""Published models as workloads: each gives a model, inputs to calibrate on, and a batch."""
+"""Large models as workloads: each gives a model, inputs to calibrate on, and a batch."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,9 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
-from safetensors.torch import load_file
 from sklearn.datasets import load_digits, load_iris, load_sample_images
 from sklearn.linear_model import LogisticRegression
 from transformers import (
@@ -44,17 +42,17 @@ def crops(count: int) -> NDArray[np.float32]:
 
 
 def resnet(count: int) -> Published:
-    """With timm's weights, which need no timm."""
-    module, images = ResNet18(1000), crops(32)
-    module.load_state_dict(load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")))
-    return Published(api.Model.from_module(module.eval(), images.shape[1:]), images, images[:count])
+    """The network that defines R: ten classes and random weights, which suit plain layers."""
+    torch.manual_seed(0)
+    images = np.random.default_rng(0).random((count, 3, _SIDE, _SIDE), np.float32)
+    return Published(api.Model.from_module(ResNet18(10).eval(), images.shape[1:]), images, images)
 
 
 def timm_resnet() -> Published:
-    """The same network as timm writes it."""
+    """Its neurons differ so much in size that it gets 16 bits, and twice the cells."""
     module = import_module("timm").create_model("resnet18.a1_in1k", pretrained=True).eval()
     images = crops(32)
-    return Published(api.Model.from_module(module, images.shape[1:]), images, images[:2])
+    return Published(api.Model.from_module(module, images.shape[1:]), images, images)
 
 
 def dinov2() -> Published:
