@@ -92,6 +92,10 @@ def evaluate(polynomial: Sequence[int], point: int) -> int:
     return result
 
 
+def eq_pairs(point: Sequence[int]) -> list[Pair]:
+    return [(1 - coordinate, coordinate) for coordinate in point]
+
+
 def random_scalar() -> int:
     """A uniform scalar from the operating system's randomness."""
     return secrets.randbelow(R)

@@ -1,6 +1,7 @@
 """The prover's side of a sumcheck over one product of two or three tables."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from covey.prover.bn254.lanes import Lanes, all_zero, broadcast
 from covey.prover.bn254.limbs import LANES
 from covey.prover.bn254.moments import Numbers, moments
 from covey.prover.bn254.scalar_lanes import load_lanes, minus, plus, store_lanes, times
-from covey.prover.bn254.table import CodedTable
+from covey.prover.bn254.table import PAGE_BITS, CodedTable, LivePages
 from covey.prover.bn254.threads import share_out
 from covey.prover.bn254.vectors import blend, empty, scaled
 from covey.prover.jit import subroutine
@@ -36,6 +37,15 @@ Polynomial = list[int]  # coefficients, the constant first
 _HALF = pow(2, -1, R)
 # The rounds that run on moments, by the fewest cells for which they pay. The fifth saves memory.
 _EARLY_ROUNDS = {1 << 13: 3, 1 << 18: 4, 1 << 28: 5}
+_FEWEST_PAGES = 64
+
+
+class _Runs(NamedTuple):
+    """Groups of eight pairs from `start` on, in equal runs, and each run's first weight."""
+
+    start: int
+    length: int
+    weights: Vector
 
 
 def multiply(polynomial: Polynomial, constant: int, slope: int) -> Polynomial:
@@ -78,6 +88,9 @@ class ProductSum:
             for factor, shift in zip(factors, shifts, strict=True)
         )
         self._moments = None if self._is_zero else _block_moments(factors, shifts, ratio)
+        coded = [table for table in tables if isinstance(table, CodedTable)]
+        has_pages = self._moments is not None and coded[0].size >= _FEWEST_PAGES << PAGE_BITS
+        self._pages = LivePages(coded, ratio) if has_pages else None
 
     @property
     def work(self) -> int:
@@ -93,7 +106,8 @@ class ProductSum:
         """A table's entries, once they are few."""
         found = self._tables[table]
         if isinstance(found, CodedTable):
-            found = self._tables[table] = found.bound(self._point)
+            pages, point = self._pages, self._point
+            found = self._tables[table] = pages.bound(found, point) if pages else found.bound(point)
         return found
 
     def polynomial(self) -> Polynomial:
@@ -116,20 +130,34 @@ class ProductSum:
                 self._tables[number], self._spare = folded(table, challenge, self._spare), table
         if self._moments is not None:
             self._moments = _bound(self._moments, challenge) if len(self._moments) > 2 else None
+        elif self._pages and self._page_length < 2 * LANES:
+            tables = map(self.values, range(len(self._tables)))
+            self._tables = [*map(self._pages.filled_in, tables)]
+            self._pages = None
+
+    @property
+    def _page_length(self) -> int:
+        return 1 << PAGE_BITS - len(self._point)
 
     def _from_tables(self) -> Polynomial:
         a, b, c = (self.values(self._slots[place]) for place in (0, 1, -1))
         ratio, cubic = self._ratio**2 % R, len(self._slots) == 3
         wanted = cubic, self._claim is None, ratio != 1
+        pages = self._pages
+        groups = self._page_length // (2 * LANES) if pages else 1  # that a job takes as a whole
 
         def job(start: int, stop: int) -> list[int]:
             """The sums at 0, 1 and -1, and of the leading coefficient, where needed."""
+            runs = (
+                _Runs(start * groups, groups, pages.weights[start:stop])
+                if pages
+                else _Runs(start, stop - start, to_vector([pow(ratio, LANES * start, R)]))
+            )
             sums = empty(4 * LANES)
-            _sum_pairs((a, b, c), self._shifts, to_element(ratio), start, stop, wanted, sums)
-            weight = pow(ratio, LANES * start, R)
-            return [weight * found % R for found in to_ints(sums[::LANES])]
+            _sum_pairs((a, b, c), self._shifts, to_element(ratio), runs, wanted, sums)
+            return to_ints(sums[::LANES])
 
-        shares = share_out(job, -(-len(a) // (2 * LANES)), len(a) * (4 if cubic else 2))
+        shares = share_out(job, -(-len(a) // (2 * LANES * groups)), len(a) * (4 if cubic else 2))
         at_zero, at_one, at_minus_one, leading = map(sum, zip(*shares, strict=True))
         if self._claim is not None:
             at_one = (self._claim - at_zero) * self._inverse_ratio
@@ -189,26 +217,25 @@ def _sum_pairs(
     tables: tuple[Vector, Vector, Vector],
     shifts: Vector,
     ratio: Element,
-    start: int,
-    stop: int,
+    runs: _Runs,
     wanted: tuple[bool, bool, bool],
     sums: Vector,
 ) -> None:
-    """Over groups of eight pairs, each pair weighing `ratio` times the last. Sum i is entry 8 i."""
+    """In a run, each pair weighs `ratio` times the last. Sum i is entry 8 i."""
     (cubic, with_one, weighs), stride = wanted, FR_ONE
     for _ in range(LANES):
         stride = fr_mul(stride, ratio)
     at_zero = at_one = at_minus_one = leading = broadcast(ZERO)
     weight, all_weights = FR_ONE, ZERO
-    for group in range(start, stop):
+    run = left = 0
+    for group in range(runs.start, runs.start + runs.length * len(runs.weights)):
+        if not left:
+            weight, run, left = load(runs.weights, run), run + 1, runs.length
+        left -= 1
         a, da = _lines(tables[0], group)
         b, db = _lines(tables[1], group)
         c, dc = _lines(tables[2], group) if cubic else (b, db)
-        zeros = _vanishes(a, da), _vanishes(b, db), _vanishes(c, dc)
-        adds_nothing = zeros[0] and zeros[1] and zeros[2]
-        for place in range(2 + cubic):
-            adds_nothing |= zeros[place] and is_zero(load(shifts, place))
-        if not adds_nothing:
+        if _adds_something((_vanishes(a, da), _vanishes(b, db), _vanishes(c, dc)), shifts, cubic):
             a, all_weights = _shifted(a, load(shifts, 0)), fr_add(all_weights, weight)
             if weighs:
                 a, da = times(a, broadcast(weight)), times(da, broadcast(weight))
@@ -240,6 +267,15 @@ def _lines(table: Vector, group: int) -> tuple[Lanes, Lanes]:
 @subroutine
 def _vanishes(value: Lanes, slope: Lanes) -> bool:
     return bool(all_zero(value) and all_zero(slope))
+
+
+@subroutine
+def _adds_something(vanish: tuple[bool, bool, bool], shifts: Vector, cubic: bool) -> bool:
+    """Not if all factors vanish, or one that has no shift."""
+    for place in range(2 + cubic):
+        if vanish[place] and is_zero(load(shifts, place)):
+            return False
+    return not (vanish[0] and vanish[1] and vanish[2])
 
 
 @subroutine

@@ -13,12 +13,12 @@ import numpy as np
 
 from covey.prover.bn254 import vectors
 from covey.prover.bn254.coded import BYTES_A_PRODUCT, add_combined_rows, add_weighed_rows
-from covey.prover.bn254.field import Vector, to_ints, to_vector
+from covey.prover.bn254.field import Vector, eq_pairs, to_ints, to_vector
 from covey.prover.bn254.product_sum import ProductSum
 from covey.prover.bn254.threads import map_by_work
 from covey.prover.circuit.circuit import LINEAR_DEGREE, ROW, ROW_BITS, Axis, Constraints
 from covey.prover.constraints.layout import round_up
-from covey.prover.proof.claims import Challenges, count_weights, eq_pairs, reading_claims
+from covey.prover.proof.claims import Challenges, count_weights, reading_claims
 from covey.prover.proof.factors import axis_vector
 from covey.prover.proof.memory import Memory, Piece
 from covey.prover.proof.transcript import ProofWriter

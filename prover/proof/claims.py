@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate, zip_longest
 
 from covey.prover.bn254.field import Pair, R, product
+from covey.prover.bn254.field import eq_pairs as eq_pairs  # noqa: PLC0414
 from covey.prover.circuit.circuit import (
     LINEAR_DEGREE,
     PRODUCT_DEGREE,
@@ -28,10 +29,6 @@ def expand(pairs: Sequence[Pair], size: int) -> list[int]:
     for pair in pairs:
         entries = [entry * weight % R for weight in pair for entry in entries]
     return entries[:size]
-
-
-def eq_pairs(point: Sequence[int]) -> list[Pair]:
-    return [(1 - coordinate, coordinate) for coordinate in point]
 
 
 def spread(axis: Axis, outer: Sequence[int], inner: Sequence[int]) -> list[int]:

@@ -10,9 +10,10 @@ from covey.prover.bn254.coded import add_combined_rows, add_weighed_rows, count_
 from covey.prover.bn254.field import R, evaluate, kernel, product, store, to_ints, to_vector
 from covey.prover.bn254.fractions import numerator
 from covey.prover.bn254.product_sum import ProductSum
-from covey.prover.bn254.table import CodedTable, Part
+from covey.prover.bn254.table import PAGE_BITS, CodedTable, Part
 from covey.prover.bn254.unreduced import load_sum, reduced
 
+PAGE = 1 << PAGE_BITS
 LENGTHS = [1, 7, 8, 9, 33, vectors.GRAIN + 3]
 # The largest limbs that a reduced scalar has in Montgomery form.
 LARGEST_LIMBS = ((R >> 224 << 224) - 1) * pow(2, -256, R) % R
@@ -129,7 +130,8 @@ def test_numerator_is_the_sum_of_fractions(rows):
 def factor(kind, length):
     """A table of this kind, and its entries."""
     codes, values, rows = coded(2 + len(kind), length)
-    codes[:, 64:200], rows[:, 64:200] = 0, 0
+    for gap in slice(64, 200), slice(PAGE - 9, 2 * PAGE + 5):
+        codes[:, gap], rows[:, gap] = 0, 0
     if kind == "scalars":
         return to_vector(scalars(length)), scalars(length)
     if kind == "coded":
@@ -147,6 +149,8 @@ def factor(kind, length):
         (("coded", "scalars"), [3, R - 2, 11], 1029),
         (("byte", "coded"), [0, 5, 0], 1029),
         *((("coded", "byte"), [R - 1, 7], length) for length in (101, 700, 4099)),
+        (("coded", "byte"), [R - 1, 7], 3 * PAGE + 77),
+        (("two bytes", "byte"), [0, 0, 11], 4 * PAGE),
         (("coded", "two bytes"), [R - 1, 7], 4099),
         (("two bytes", "byte"), [0, 0], 1029),
         (("two bytes", "byte"), [0, 0, 11], 1029),
@@ -159,6 +163,7 @@ def factor(kind, length):
 @pytest.mark.parametrize("ratio", [1, 13**60], ids=["plain", "weighted"])
 def test_every_round_of_a_product_sum_keeps_its_claim(kinds, shifts, length, ratio, monkeypatch):
     monkeypatch.setattr(product_sum, "_EARLY_ROUNDS", {100: 3, 500: 4, 2000: 5})
+    monkeypatch.setattr(product_sum, "_FEWEST_PAGES", 2)
     tables, lists = zip(*(factor(kind, length) for kind in kinds), strict=True)
     slots = (0, 1, 1)[: len(shifts)]
 
