@@ -28,7 +28,7 @@ from covey.prover.bn254.field import (
     random_vector,
     store,
 )
-from covey.prover.bn254.msm import addition_count, best_window
+from covey.prover.bn254.msm import addition_count
 from covey.prover.bn254.pairing import G2_GENERATOR, pairing_check
 from covey.prover.bn254.point_lanes import gather, keep, multiply
 from covey.prover.bn254.points import Points
@@ -101,13 +101,13 @@ def _curve_workloads(srs: Srs) -> list[tuple[str, Callable[[], object], int | No
         (
             "commit",
             lambda: commit(srs, scalars),
-            addition_count(size, bits, best_window(size, bits)),
+            addition_count(size, bits),
         ),
         ("bucket_sums", lambda: bucket_sums(srs, codes), int(np.count_nonzero(codes)) - 255),
         (
             "commit_coded",
             lambda: commit_coded([(buckets, scalars[:256])], 1),
-            addition_count(256, bits, best_window(256, bits)),
+            addition_count(256, bits),
         ),
         (
             "scale_each (a ceremony step)",

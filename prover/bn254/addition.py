@@ -19,6 +19,7 @@ from covey.prover.bn254.point_lanes import (
     gather,
     keep,
     less_both,
+    lifted,
     multiply,
     recall,
     reduce,
@@ -134,7 +135,8 @@ def add_terms(batch: Batch, groups: int, points: Points) -> None:
 
     scatter(scratch, first_rows, 0, (reduce(recall(scratch, _RUNS)), zero))
     _invert_lanes(scratch)
-    keep(scratch, _RUNS, gather(scratch, first_rows, 0)[0])  # from here on, their inverse
+    # From here on the slot holds the inverse. Of the products' missing factors, all cancel but one.
+    keep(scratch, _RUNS, lifted(gather(scratch, first_rows, 0)[0]))
 
     for group in range(groups - 1, -1, -1):
         slot = group * _SLOTS
@@ -144,7 +146,7 @@ def add_terms(batch: Batch, groups: int, points: Points) -> None:
         square(scratch, _WORK, _SLOPE)
         old_x = recall(scratch, slot + TOTALS)
         x = less_both(recall(scratch, _WORK), old_x, recall(scratch, slot + TERMS))
-        keep(scratch, _WORK, gap(old_x, x))
+        keep(scratch, _WORK, lifted(gap(old_x, x)))
         keep(scratch, slot + TOTALS, x)
         multiply(scratch, _RUNS, _RUNS, slot + _RUN)
         multiply(scratch, _WORK, _SLOPE, _WORK)

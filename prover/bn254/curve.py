@@ -5,6 +5,7 @@ from covey.prover.errors import CoveyError
 
 Point = tuple[int, int]
 
+SEED = 4965661367192848881  # both fields' sizes are polynomials in this
 INFINITY: Point = (0, 0)
 GENERATOR: Point = (1, 2)
 POINT_BYTES = 64

@@ -16,9 +16,9 @@ _SCALARS_PER_THREAD = 1 << 13
 MAX_WINDOW_BITS = 15
 
 
-def window_count(window_bits: int, scalar_bits: int = R.bit_length()) -> int:
+def window_count(window_bits: int) -> int:
     """The top window needs a spare bit, or its digit could be negative."""
-    return scalar_bits // window_bits + 1
+    return R.bit_length() // window_bits + 1
 
 
 def to_plain(scalars: Vector) -> PlainScalars:
@@ -33,10 +33,10 @@ def bit_length(plain: PlainScalars) -> int:
     return int.from_bytes(plain.max(axis=1, initial=0).tobytes(), "little").bit_length()
 
 
-def signed_digits(plain: PlainScalars, window_bits: int, start: int, stop: int) -> Digits:
-    """One row for each window from `start` to `stop`, of digits from -2^(c-1) to 2^(c-1)."""
-    digits = np.empty((stop - start, plain.shape[1]), np.int16)
-    _recode(plain, window_bits, start, digits)
+def signed_digits(plain: PlainScalars, window_bits: int, first_bit: int, windows: int) -> Digits:
+    """One row for each window from `first_bit` up, of digits from -2^(c-1) to 2^(c-1)."""
+    digits = np.empty((windows, plain.shape[1]), np.int16)
+    _recode(plain, window_bits, first_bit, digits)
     return digits
 
 
@@ -48,13 +48,13 @@ def _leave(scalars: Vector, plain: PlainScalars, start: int, stop: int) -> None:
 
 
 @kernel
-def _recode(plain: PlainScalars, window_bits: int, start: int, digits: Digits) -> None:
+def _recode(plain: PlainScalars, window_bits: int, first_bit: int, digits: Digits) -> None:
     """Booth's recoding: a window read as a signed number, plus the bit below it."""
     for row in range(len(digits)):
-        below = (start + row) * window_bits - 1
+        below = first_bit + row * window_bits - 1
         word, shift = below >> 6, np.uint64(below & 63)
-        low, high = max(word, 0), min(word + 1, 3)
-        low_mask, high_mask = np.uint64(-(word >= 0)), np.uint64(-(word < 3))
+        low, high = max(word, 0), min(word + 1, len(plain) - 1)
+        low_mask, high_mask = np.uint64(-(word >= 0)), np.uint64(-(word < len(plain) - 1))
         for index in range(plain.shape[1]):
             bits = (plain[low, index] & low_mask) >> shift
             bits |= (plain[high, index] & high_mask) << np.uint64(1) << (np.uint64(63) - shift)

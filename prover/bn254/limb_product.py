@@ -28,34 +28,44 @@ from covey.prover.jit import PROCESSOR
 _PARTS = 2 if "+avx2" in PROCESSOR and "+avx512f" not in PROCESSOR and not HAS_IFMA else 1
 _COLUMN = ir.VectorType(WORD, LANES // _PARTS)
 _EMPTY = splat(0, _COLUMN)
-# Clearing the low columns divides by this many bits more than 256, so the operands gain them first.
-_SPARE_BITS = LIMBS * LIMB_BITS - 256
+# Clearing the low columns divides by this many bits more than 256, so an operand gains them first.
+SPARE_BITS = LIMBS * LIMB_BITS - 256
 
 
 def product(builder: ir.IRBuilder, modulus: int, left: Vectors, right: Vectors) -> Vectors:
     """Operands and result are below 2m, for the modulus m, since (2m)^2 / 2^256 + m < 2m."""
-    if HAS_IFMA:
-        return _product_with_ifma(builder, modulus, left, right)
     first, second = (
         cgutils.alloca_once_value(builder, cgutils.pack_array(builder, operand))
-        for operand in (left, right)
+        for operand in (left, raised(builder, right))
     )
-    product_in_memory(builder, modulus, first, first, second)
+    store_product(builder, modulus, first, first, second)
     return _loaded(builder, first)
 
 
-def product_in_memory(
-    builder: ir.IRBuilder, modulus: int, result: ir.Value, left: ir.Value, right: ir.Value
+def raised(builder: ir.IRBuilder, limbs: Vectors, bits: int = SPARE_BITS) -> Vectors:
+    """The value times 2^bits, not reduced."""
+    return masked(builder, shifted(builder, limbs, bits))
+
+
+def store_product(
+    builder: ir.IRBuilder, modulus: int, result: ir.Value, *operands: ir.Value
 ) -> None:
-    """`product` from and to the addresses of limbs, which saves copying them around a call."""
-    addresses = [left] if left is right else [left, right]
+    """Store the square of one operand, or the product of two over 2^SPARE_BITS.
+
+    All are addresses, which saves copying limbs around a call.
+    """
     if HAS_IFMA:
-        operands = [_loaded(builder, address) for address in addresses]
-        limbs = _product_with_ifma(builder, modulus, operands[0], operands[-1])
+        limbs = _product_with_ifma(builder, modulus, *_factors(builder, operands))
         builder.store(cgutils.pack_array(builder, limbs), result)
     else:
-        function = _portable_function(builder.module, modulus, len(addresses))
-        builder.call(function, [result, *addresses])
+        builder.call(
+            _portable_function(builder.module, modulus, len(operands)), [result, *operands]
+        )
+
+
+def _factors(builder: ir.IRBuilder, addresses: Vectors) -> list[Vectors]:
+    factors = [_loaded(builder, address) for address in addresses]
+    return factors if len(factors) > 1 else [raised(builder, factors[0], SPARE_BITS // 2)]
 
 
 def _loaded(builder: ir.IRBuilder, address: ir.Value) -> Vectors:
@@ -64,13 +74,13 @@ def _loaded(builder: ir.IRBuilder, address: ir.Value) -> Vectors:
 
 
 def _product_with_ifma(
-    builder: ir.IRBuilder, modulus: int, left: Vectors, right: Vectors
+    builder: ir.IRBuilder, modulus: int, right: Vectors, left: Vectors | None = None
 ) -> Vectors:
-    if left is right:
-        columns = _square(builder, shifted(builder, left, _SPARE_BITS // 2))
+    if left is None:
+        columns = _square(builder, right)
     else:
         columns = [_EMPTY] * (2 * LIMBS)
-        for index, limb in enumerate(shifted(builder, right, _SPARE_BITS)):
+        for index, limb in enumerate(right):
             _add_row(builder, columns, index, limb, left)
     for index in range(LIMBS):
         _clear(builder, modulus, columns, index)
@@ -88,10 +98,7 @@ def _square(builder: ir.IRBuilder, limbs: Vectors) -> list[ir.Value]:
 
 
 def _portable_function(module: ir.Module, modulus: int, operands: int) -> ir.Function:
-    """Stores the product of two operands, or the square of one.
-
-    Inlined, it would outgrow the decoder's cache.
-    """
+    """`store_product` as a function. Inlined, it would outgrow the decoder's cache."""
     kind = ir.FunctionType(ir.VoidType(), [ALL_LIMBS.as_pointer()] * (1 + operands))
     name = f"covey_product_of_{operands}_modulo_{modulus}"
     function = cgutils.get_or_insert_function(module, kind, name)
@@ -100,11 +107,9 @@ def _portable_function(module: ir.Module, modulus: int, operands: int) -> ir.Fun
         function.attributes.add("noinline")
         function.attributes.alignstack = 32  # so that no spilled vector straddles two cache lines
         builder = ir.IRBuilder(function.append_basic_block())
-        *left, right = (_loaded(builder, address) for address in function.args[1:])
-        right = masked(builder, shifted(builder, right, _SPARE_BITS if left else _SPARE_BITS // 2))
-        parts = []
+        factors, parts = _factors(builder, function.args[1:]), []
         for part in range(_PARTS):
-            wide = ([_part(builder, limb, part) for limb in found] for found in (right, *left))
+            wide = ([_part(builder, limb, part) for limb in found] for found in factors)
             parts.append(_portable_product(builder, modulus, *wide))
         result = masked(builder, [_joined(builder, limb) for limb in zip(*parts, strict=True)])
         builder.store(cgutils.pack_array(builder, result), function.args[0])

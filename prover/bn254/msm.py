@@ -1,6 +1,7 @@
 """Multi-scalar multiplication in G1 by Pippenger's method. Its time depends on the scalars."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from covey.prover.bn254.digits import (
     bit_length,
     signed_digits,
     to_plain,
-    window_count,
 )
+from covey.prover.bn254.endomorphism import HALF_BITS, halved
 from covey.prover.bn254.field import Vector, to_vector
 from covey.prover.bn254.horner import sum_of_doublings
 from covey.prover.bn254.points import Points, for_kernels, to_array
@@ -22,6 +23,8 @@ from covey.prover.bn254.threads import in_parallel
 _BUCKETS_AT_ONCE = 4096
 # Fewer additions than this are not worth waking a thread for.
 _ADDITIONS_PER_THREAD = 20_000
+_ADDITIONS_A_BUCKET = 1.5  # what weighing it costs, as measured
+_MOST_HALVED = 1 << 17
 
 
 def combine(points: Sequence[Point], scalars: Sequence[int]) -> Point:
@@ -41,32 +44,53 @@ def combine_arrays(points: Points, scalars: Vector) -> Point:
     scalar_bits = bit_length(plain)
     if scalar_bits == 0:
         return INFINITY
-    count, window_bits = len(points), best_window(len(points), scalar_bits)
-    windows, top = window_count(window_bits, scalar_bits), 1 << (window_bits - 1)
+    if _is_worth_halving(len(points), scalar_bits):
+        (points, plain), scalar_bits = halved(points, plain), HALF_BITS
+    count, widths = len(points), _best_widths(len(points), scalar_bits)
 
     def sum_share(start: int, stop: int) -> Point:
         """Of all windows' digits, end to end: so any number of cores get equal shares."""
-        terms = np.zeros((windows, window_bits, 2, 4), np.uint64)
+        terms = np.zeros((sum(widths), 2, 4), np.uint64)
         while start < stop:
             window, first = divmod(start, count)
-            last = min(count, first + stop - start)
-            rows = 1 if first else max(1, min(_BUCKETS_AT_ONCE // top, (stop - start) // count))
-            words = for_kernels(plain[:, first:last])
-            digits = signed_digits(words, window_bits, window, window + rows)
-            sums = bit_sums(sum_by_digit(points[first:last], digits, top), top)
-            terms[window : window + rows] = sums.reshape(rows, -1, 2, 4)
+            last, width = min(count, first + stop - start), widths[window]
+            first_bit, top = sum(widths[:window]), 1 << (width - 1)
+            alike = min(widths[window:].count(width), (stop - start) // count)
+            rows = 1 if first else max(1, min(alike, _BUCKETS_AT_ONCE // top))
+            digits = signed_digits(for_kernels(plain[:, first:last]), width, first_bit, rows)
+            sums = sum_by_digit(points[first:last], digits, top)
+            terms[first_bit:][: rows * width] = bit_sums(sums, top)
             start += digits.size
-        return sum_of_doublings(terms.reshape(-1, 2, 4))
+        return sum_of_doublings(terms)
 
-    shares = in_parallel(sum_share, windows * count, _ADDITIONS_PER_THREAD)
+    shares = in_parallel(sum_share, len(widths) * count, _ADDITIONS_PER_THREAD)
     return shares[0] if len(shares) == 1 else combine(shares, [1] * len(shares))
 
 
-def addition_count(count: int, scalar_bits: int, window_bits: int) -> int:
+def addition_count(count: int, scalar_bits: int) -> int:
     """How many additions a sum takes: in each window, one a point and about one a bucket."""
-    return window_count(window_bits, scalar_bits) * (count + (1 << (window_bits - 1)))
+    if _is_worth_halving(count, scalar_bits):
+        count, scalar_bits = 2 * count, HALF_BITS
+    return sum(count + (1 << (width - 1)) for width in _best_widths(count, scalar_bits))
 
 
-def best_window(count: int, scalar_bits: int) -> int:
-    widths = range(1, min(count.bit_length(), MAX_WINDOW_BITS) + 1)
-    return min(widths, key=lambda window_bits: addition_count(count, scalar_bits, window_bits))
+def _is_worth_halving(count: int, scalar_bits: int) -> bool:
+    """It halves the windows, and so their buckets. For many points, the copy costs more."""
+    return scalar_bits >= 2 * HALF_BITS and count <= _MOST_HALVED
+
+
+@lru_cache(1024)
+def _best_widths(count: int, scalar_bits: int) -> tuple[int, ...]:
+    """The windows' bits. The top one needs a spare bit for its digit's sign."""
+    bits = scalar_bits + 1
+
+    def widths(wide: int) -> tuple[int, ...]:
+        windows = -(-bits // wide)
+        # The windows of few points stay alike, so that they are summed together.
+        narrow = min(windows * wide - bits, windows) if count >= _BUCKETS_AT_ONCE else 0
+        return (wide - 1,) * narrow + (wide,) * (windows - narrow)
+
+    def cost(widths: tuple[int, ...]) -> float:
+        return sum(count + _ADDITIONS_A_BUCKET * 2 ** (width - 1) for width in widths)
+
+    return min(map(widths, range(1, MAX_WINDOW_BITS + 1)), key=cost)

@@ -6,7 +6,7 @@ A verifier makes one such check, so it runs on Python integers and needs no comp
 from collections.abc import Iterator, Sequence
 from functools import reduce
 
-from covey.prover.bn254.curve import INFINITY, Point
+from covey.prover.bn254.curve import INFINITY, SEED, Point
 from covey.prover.bn254.g2 import (
     G2_INFINITY,
     G2Point,
@@ -42,9 +42,7 @@ G2_GENERATOR = encode_g2(
     )
 )
 
-# P and R are polynomials in this number.
-_U = 4965661367192848881
-_LOOP_BITS = f"{6 * _U + 2:b}"[1:]
+_LOOP_BITS = f"{6 * SEED + 2:b}"[1:]
 
 
 def pairing_check(pairs: Sequence[tuple[Point, bytes]]) -> bool:
@@ -88,7 +86,7 @@ def _final_power(value: Fq12) -> Fq12:
     value = fq12_mul(frobenius(value, 6), fq12_invert(value))
     powers_of_u = [fq12_mul(frobenius(value, 2), value)]
     for _ in range(3):
-        powers_of_u.append(repeat(fq12_mul, powers_of_u[-1], _U))
+        powers_of_u.append(repeat(fq12_mul, powers_of_u[-1], SEED))
     result = FQ12_ONE
     for coefficients in ((1,), (1, 0, 6), (1, -12, -18, -36), (-2, -18, -30, -36)):
         # After the first factor, the power P^6 inverts.

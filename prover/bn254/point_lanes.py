@@ -14,7 +14,7 @@ from covey.prover.bn254 import limbs
 from covey.prover.bn254.field import P
 from covey.prover.bn254.intrinsics import POINTS, WORD, emitted
 from covey.prover.bn254.lanes import IN_LANES, operation
-from covey.prover.bn254.limb_product import product_in_memory
+from covey.prover.bn254.limb_product import raised, store_product
 from covey.prover.bn254.limbs import ALL_LIMBS, CELL, ELEMENT_CELLS, LANES, LIMBS
 from covey.prover.bn254.transpose import load_rows, store_rows
 
@@ -48,6 +48,11 @@ def less_both(
 @emitted(IN_LANES(IN_LANES))
 def reduce(_context: Any, builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     return pack_array(builder, limbs.reduced(builder, P, unpack_tuple(builder, value)))
+
+
+@emitted(IN_LANES(IN_LANES))
+def lifted(_context: Any, builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    return pack_array(builder, raised(builder, unpack_tuple(builder, value)))
 
 
 def _row(context: Any, builder: ir.IRBuilder, points: ir.Value, index: ir.Value) -> ir.Value:
@@ -121,14 +126,16 @@ def multiply(
     left: ir.Value,
     right: ir.Value,
 ) -> None:
-    """Keep the product of two slots in a third, which may be one of them."""
+    """Keep the product of two slots in a third, which may be one of them.
+
+    It is too small by a fixed power of two, unless one of the two is `lifted`.
+    """
     slots = (_slot(context, builder, scratch, slot) for slot in (result, left, right))
-    product_in_memory(builder, P, *slots)
+    store_product(builder, P, *slots)
 
 
 @emitted(types.none(POINTS, types.intp, types.intp))
 def square(
     context: Any, builder: ir.IRBuilder, scratch: ir.Value, result: ir.Value, value: ir.Value
 ) -> None:
-    target, source = (_slot(context, builder, scratch, slot) for slot in (result, value))
-    product_in_memory(builder, P, target, source, source)
+    store_product(builder, P, *(_slot(context, builder, scratch, slot) for slot in (result, value)))

@@ -30,6 +30,7 @@ SPARE_PADS_BEFORE, SPARE_PADS_AFTER = 1, 3  # with the spare cells, they hide th
 _OTHER_POINTS = 4  # the pads' commitment and the opening's three points
 _OPENING_SCALARS = 4  # beside the strands' values
 _ONE_STRAND_POWER = 10
+_MOST_STRANDS = 64  # their spare cells need a code each
 
 
 class Source(IntEnum):
@@ -238,7 +239,7 @@ class Constraints(ABC):
     @property
     def strands(self) -> int:
         """How many strands the opening folds. Each costs gas, and together they save time."""
-        return 1 << max(self.column_power - _ONE_STRAND_POWER, 0) // 2
+        return min(1 << max(self.column_power - _ONE_STRAND_POWER, 0) // 2, _MOST_STRANDS)
 
     @property
     def spare_cells(self) -> int:

@@ -59,7 +59,9 @@ def commit_coded(parts: Sequence[tuple[Buckets, Vector]], blinder: int) -> Point
     """The commitment to a column whose parts hold values[code] for each code, and zero for 0."""
     digits = BYTES[list((blinder % R).to_bytes(SCALAR_BYTES, "little"))]
     buckets, values = zip(*parts, (blinding_bases(), digits), strict=True)
-    return combine_arrays(np.concatenate(buckets), np.concatenate(values))
+    points, scalars = np.concatenate(buckets), np.concatenate(values)
+    finite = points[:, 1].any(axis=1)  # many columns use few codes, or none
+    return combine_arrays(points[finite], scalars[finite])
 
 
 def blind(point: Point, blinder: int) -> Point:

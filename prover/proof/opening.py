@@ -20,7 +20,7 @@ from covey.prover.bn254.curve import GENERATOR, Point, negate
 from covey.prover.bn254.field import R, Vector, evaluate, product, random_scalar, to_ints, to_vector
 from covey.prover.bn254.msm import combine
 from covey.prover.bn254.pairing import G2_GENERATOR, pairing_check
-from covey.prover.bn254.threads import map_parallel, one_thread
+from covey.prover.bn254.threads import map_parallel, one_thread, share_out
 from covey.prover.kzg.commit import BLINDING_BASE, blind, commit
 from covey.prover.kzg.srs import Srs
 from covey.prover.proof.claims import eq_pairs, expand
@@ -86,18 +86,20 @@ def prove_opening(
     transcript.send_scalars([vectors.value_at(cross.coefficients, alpha)])
     gamma = transcript.challenge()
 
-    first_strand = _weighted_sum((cross.coefficients, 1), (pads.coefficients, gamma))
-    spread = vectors.resized(first_strand, 1, strands)
-    quotient = combined = _weighted_sum((spread, 1), (columns.coefficients, gamma**2))
+    first_strand = vectors.zeros(max(len(fold), len(pads.coefficients)))
+    first_strand[: len(cross.coefficients)] = cross.coefficients
+    vectors.add_scaled(first_strand, pads.coefficients, gamma)
+    quotient = combined = vectors.zeros(strands * len(first_strand))
+    combined[::strands] = first_strand
+    _add_scaled(combined, columns.coefficients, gamma**2)
     for root in roots:
         quotient = vectors.quotient(quotient, root, strands)
     transcript.send_scalars([evaluate([cross.blinder, pads.blinder, columns.blinder], gamma)])
     transcript.send_points([commit(srs, quotient)])
     z = transcript.challenge()
 
-    divisor = product([pow(z, strands, R) - root for root in roots])
-    rest = _weighted_sum((combined, 1), (quotient, -divisor))
-    transcript.send_points([commit(srs, vectors.quotient(rest, z))])
+    _add_scaled(combined, quotient, -product([pow(z, strands, R) - root for root in roots]))
+    transcript.send_points([commit(srs, vectors.quotient(combined, z))])
 
 
 def _fold(coefficients: Vector, point: list[int]) -> Vector:
@@ -133,12 +135,11 @@ def _strands_at(columns: Committed, strands: int, root: int) -> list[int]:
     return to_ints(vectors.contract(columns.coefficients, length, [powers], strands))
 
 
-def _weighted_sum(*terms: tuple[Vector, int]) -> Vector:
-    def add_all(total: Vector, start: int) -> None:
-        for vector, weight in terms:
-            vectors.add_scaled(total, vector[start:][: len(total)], weight)
+def _add_scaled(total: Vector, vector: Vector, factor: int) -> None:
+    def add_share(start: int, stop: int) -> None:
+        vectors.add_scaled(total[start:stop], vector[start:stop], factor)
 
-    return vectors.summed(add_all, max(len(vector) for vector, _ in terms))
+    share_out(add_share, len(vector), len(vector))
 
 
 def verify_opening(transcript: ProofReader, tau_g2: bytes, claim: OpeningClaim) -> None:

@@ -10,12 +10,20 @@ from covey.prover.bn254.buckets import sum_by_digit
 from covey.prover.bn254.curve import (
     GENERATOR,
     INFINITY,
+    SEED,
     InvalidPoint,
     decode_point,
     encode_point,
     negate,
 )
-from covey.prover.bn254.digits import MAX_WINDOW_BITS, signed_digits, to_plain, window_count
+from covey.prover.bn254.digits import (
+    MAX_WINDOW_BITS,
+    bit_length,
+    signed_digits,
+    to_plain,
+    window_count,
+)
+from covey.prover.bn254.endomorphism import HALF_BITS, halved
 from covey.prover.bn254.field import P, R, to_vector
 from covey.prover.bn254.horner import sum_of_doublings
 from covey.prover.bn254.msm import combine, combine_arrays, multiply
@@ -110,6 +118,17 @@ def test_strided_and_read_only_arrays_are_accepted():
 def test_unequal_lengths_are_refused(operation):
     with pytest.raises(ValueError, match="shape"):
         operation(to_array([GENERATOR]), to_vector([1, 2]))
+
+
+def test_halved_scalars_are_short_and_give_the_same_products():
+    rng, root = random.Random(0), (2 * SEED + 1) * pow(6 * SEED**2 + 2 * SEED, -1, R) % R
+    scalars = EDGE_SCALARS + [root, R - root] + [rng.randrange(R) for _ in range(2000)]
+    points, halves = halved(to_array([GENERATOR] * len(scalars)), to_plain(to_vector(scalars)))
+    assert bit_length(halves) == HALF_BITS
+    logs = {times(log): log for log in (1, -1, root, -root)}
+    sizes = [low + (high << 64) for low, high in halves.T.tolist()]
+    terms = [logs[point] * size for point, size in zip(to_points(points), sizes, strict=True)]
+    assert [sum(terms[at : at + 2]) % R for at in range(0, len(terms), 2)] == scalars
 
 
 @pytest.mark.parametrize("window_bits", range(1, MAX_WINDOW_BITS + 1))

@@ -13,6 +13,7 @@ from covey.prover.bn254.point_lanes import (
     gather,
     keep,
     less_both,
+    lifted,
     multiply,
     recall,
     reduce,
@@ -30,11 +31,12 @@ def operate(operands, rows, slots, linear, products, chained, lazy):
     for start in range(0, len(rows), 8):
         a, b = gather(operands, rows, start)
         keep(slots, 0, a)
-        keep(slots, 1, b)
+        keep(slots, 1, lifted(b))
         keep(slots, 2, gap(a, b))
         multiply(slots, 1, 0, 1)
         square(slots, 0, 0)
         ab, aa = recall(slots, 1), recall(slots, 0)
+        keep(slots, 0, lifted(aa))
         multiply(slots, 0, 0, 1)
         square(slots, 1, 1)
         square(slots, 2, 2)
