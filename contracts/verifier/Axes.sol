@@ -12,7 +12,7 @@ import {Values} from "./Values.sol";
 /// @notice Both functions push one sum for each record before `end`.
 /// @dev Every unchecked sum here is of offsets and counts, which are far below 2^64.
 library Axes {
-    uint256 private constant _AXIS_RECORD = 11;
+    uint256 private constant _AXIS_RECORD = 12;
 
     // A window's record has three spans: each the place of its first ratio, and its size.
     uint256 private constant _SPAN_SIZE = 2;
@@ -20,44 +20,56 @@ library Axes {
     uint256 private constant _TAPS = 6;
     uint256 private constant _CELLS = 12;
     uint256 private constant _STRIDE = 18;
-    uint256 private constant _OFFSET = 20;
-    uint256 private constant _WINDOW_RECORD = 24;
+    uint256 private constant _OFFSET = 22;
+    uint256 private constant _WINDOW_RECORD = 26;
 
-    /// @dev Sums over the values below `odd * 2^bits`, bit by bit. A record has the places of a
-    /// value to multiply by and of both sides' first ratios, then `bits` in a byte, and `odd`.
-    /// The sums are below twice the modulus.
+    /// @dev Sums over the values below a size of `(2 higher + 1) 2^bits`, bit by bit. A record has
+    /// the places of a value to multiply by and of both sides' first ratios, then `bits / 2` and
+    /// `bits % 2` in a byte each, and `higher`. The sums are below twice the modulus.
     function pushAxes(
         Values next,
         Values values,
         uint256 record,
         uint256 end
     ) internal pure returns (Values) {
+        if (record == end) return next;
+        uint256 bases = values.threePlaces();
         assembly ("memory-safe") {
+            // The sum over both values of one bit.
+            function both(left, right) -> sum {
+                sum := add(mulmod(mload(left), mload(right), R), 1)
+            }
             for {} lt(record, end) { record := add(record, _AXIS_RECORD) } {
-                let word := calldataload(record)
+                let word := add(calldataload(record), bases)
                 // `whole` is the sum over all values of the bits so far.
-                let whole := mload(add(values, shl(5, shr(240, word))))
-                let left := add(values, and(shr(219, word), 0x1fffe0))
-                let toRight := sub(add(values, and(shr(203, word), 0x1fffe0)), left)
-                for { let last := add(left, shl(5, byte(6, word))) } lt(left, last) {} {
-                    let ratio := mulmod(mload(left), mload(add(left, toRight)), R)
-                    whole := mulmod(whole, add(ratio, 1), R)
+                let whole := mload(shl(5, shr(240, word)))
+                let left := and(shr(219, word), 0xfffe0)
+                let right := and(shr(203, word), 0xfffe0)
+                // Two bits at a time spare half of the loop's own gas.
+                for { let full := add(left, shl(6, byte(6, word))) } lt(left, full) {} {
+                    whole := mulmod(both(left, right), whole, R)
+                    whole := mulmod(both(add(left, 0x20), add(right, 0x20)), whole, R)
+                    left := add(left, 0x40)
+                    right := add(right, 0x40)
+                }
+                if byte(7, word) {
+                    whole := mulmod(both(left, right), whole, R)
                     left := add(left, 0x20)
+                    right := add(right, 0x20)
                 }
-                // `below` is the sum over the values under those bits of the size.
-                let below := whole
-                let higher := and(shr(169, word), 0x7fffffff)
-                if higher {
-                    let ratio := mulmod(mload(left), mload(add(left, toRight)), R)
-                    for {} higher { higher := shr(1, higher) } {
-                        whole := mulmod(whole, add(ratio, 1), R)
-                        left := add(left, 0x20)
-                        ratio := mulmod(mload(left), mload(add(left, toRight)), R)
-                        // Under a 1 of the size, a 0 frees all lower bits.
-                        if and(higher, 1) { below := add(whole, mulmod(below, ratio, R)) }
+                // From here on, `next` has the sum over the values below the size's bits so far.
+                mstore(next, whole)
+                for { let higher := and(shr(160, word), 0xffffffff) } higher {} {
+                    whole := mulmod(both(left, right), whole, R)
+                    left := add(left, 0x20)
+                    right := add(right, 0x20)
+                    // Under a 1 of the size, a 0 frees all lower bits.
+                    if and(higher, 1) {
+                        let ratio := mulmod(mload(left), mload(right), R)
+                        mstore(next, add(mulmod(mload(next), ratio, R), whole))
                     }
+                    higher := shr(1, higher)
                 }
-                mstore(next, below)
                 next := add(next, 0x20)
             }
         }
@@ -70,6 +82,7 @@ library Axes {
         uint256 record,
         uint256 end
     ) internal pure returns (Values) {
+        if (record == end) return next;
         unchecked {
             for (; record < end; record += _WINDOW_RECORD) {
                 next = next.push(_windowSum(values, record));
@@ -101,7 +114,7 @@ library Axes {
     ) private pure returns (uint256 sum) {
         unchecked {
             int256 place = int32(uint32(read(record + _OFFSET, 4))) + int256(tap);
-            uint256 stride = read(record + _STRIDE, 2);
+            uint256 stride = read(record + _STRIDE, 4);
             uint256 first = _windowsBefore(record, -place, stride);
             uint256 limit = _windowsBefore(record, int256(_size(record + _CELLS)) - place, stride);
             assembly ("memory-safe") {

@@ -47,8 +47,6 @@ enum List {
 uint256 constant SCALAR_BYTES = 32;
 uint256 constant POINT_BYTES = 64;
 uint256 constant MULTIPLIER_BYTES = 4;
-uint256 constant PRODUCT_DEGREE = 4;
-uint256 constant LINEAR_DEGREE = 2;
 uint256 constant ROW_BITS = 8;
 
 /// @dev The header follows [tau]G2 and the architecture's digest.

@@ -23,7 +23,7 @@ function times(uint256 a, uint256 b) pure returns (uint256) {
     return mulmod(a, b, R);
 }
 
-/// @dev a^(R - 2), by the modexp precompile.
+/// @dev 1 / a, as a^(R - 2) by the modexp precompile.
 function inverse(uint256 a) view returns (uint256 result) {
     bool ok;
     assembly ("memory-safe") {
@@ -38,5 +38,6 @@ function inverse(uint256 a) view returns (uint256 result) {
         ok := staticcall(gas(), 5, input, 0xc0, 0, 0x20)
         result := mload(0)
     }
-    if (!ok) revert PrecompileFailed(5);
+    // Checking the result refuses a zero, and a chain without the precompile.
+    if (!ok || times(a, result) != 1) revert PrecompileFailed(5);
 }

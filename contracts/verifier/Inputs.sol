@@ -6,14 +6,6 @@ import {times} from "./Field.sol";
 import {Sumchecks} from "./Sumcheck.sol";
 import {Values} from "./Values.sol";
 
-/// @dev The challenges outside the sumchecks that the values depend on.
-struct Challenges {
-    uint256 beta;
-    uint256 rho;
-    uint256 lambda;
-    uint256 alpha;
-}
-
 /// @title The values that a circuit's program takes from the challenges and the statement
 /// @author The Covey authors
 /// @notice The groups and their order are those of prover/circuit/program.py.
@@ -28,25 +20,24 @@ library Inputs {
     function pushSquares(
         Values next,
         Circuit circuit,
-        Challenges memory challenges
+        uint256 beta,
+        uint256 rho
     ) internal pure returns (Values) {
         next = next.pushPowers(circuit.field(Header.Ones), 1, 1);
-        next = next.pushSquares(_DOUBLING_BITS, 2).pushSquares(ROW_BITS, challenges.beta);
-        return next.pushSquares(circuit.field(Header.Variables), challenges.rho);
+        next = next.pushSquares(_DOUBLING_BITS, 2).pushSquares(ROW_BITS, beta);
+        return next.pushSquares(circuit.field(Header.Variables), rho);
     }
 
     /// @dev Pushes the relations' weights, the factors' weights and the factors' values.
-    /// @param productScale What the product point's ratios leave out of each factor.
     function pushWeights(
         Values next,
         Circuit circuit,
         uint256 lambda,
-        Sumchecks memory sumchecks,
-        uint256 productScale
+        Sumchecks memory sumchecks
     ) internal pure returns (Values) {
         (uint256 factors, uint256 mu) = (circuit.field(Header.Factors), sumchecks.mu);
         next = next.pushPowers(circuit.field(Header.Relations), 1, lambda);
-        next = next.pushPowers(factors, times(times(mu, mu), productScale), mu);
+        next = next.pushPowers(factors, times(mu, mu), mu);
         return next.pushSent(sumchecks.factors, factors);
     }
 

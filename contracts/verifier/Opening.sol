@@ -2,7 +2,7 @@
 pragma solidity 0.8.30;
 
 import {Circuit, Header, POINT_BYTES, SCALAR_BYTES} from "./Circuit.sol";
-import {Quotients} from "./Division.sol";
+import {Inverses} from "./Division.sol";
 import {R, minus, plus, times} from "./Field.sol";
 import {Pairing} from "./Pairings.sol";
 import {Pads} from "./Sumcheck.sol";
@@ -13,10 +13,10 @@ import {Values} from "./Values.sol";
 /// Points and the strands' values are calldata offsets.
 struct Opening {
     uint256 strandBits;
+    uint256 foldBits;
     uint256 cross;
     uint256 alpha;
-    uint256 strandsAlpha;
-    uint256 strandsInverse;
+    uint256 strands;
     uint256 padsAlpha;
     uint256 padsInverse;
     uint256 crossAlpha;
@@ -25,6 +25,10 @@ struct Opening {
     uint256 quotient;
     uint256 z;
     uint256 lastQuotient;
+    uint256 foldAlpha;
+    uint256 foldInverse;
+    uint256 columnsAlpha;
+    uint256 columnsInverse;
 }
 
 using Openings for Opening global;
@@ -37,15 +41,16 @@ library Openings {
     uint256 private constant _MINUS_HALF = (R - 1) / 2;
 
     function readFrom(
+        Opening memory self,
         Transcript memory transcript,
         Circuit circuit
-    ) internal pure returns (Opening memory self) {
+    ) internal pure {
         unchecked {
             uint256 strands = 1 << (self.strandBits = circuit.field(Header.StrandBits));
+            self.foldBits = circuit.field(Header.ColumnPower) - self.strandBits;
             self.cross = transcript.readPoints(1);
             self.alpha = transcript.challenge();
-            uint256 sent = self.strandsAlpha = transcript.readScalars(2 * strands + 3);
-            self.strandsInverse = sent + SCALAR_BYTES * strands;
+            uint256 sent = self.strands = transcript.readScalars(2 * strands + 3);
             self.padsAlpha = scalarAt(sent, 2 * strands);
             self.padsInverse = scalarAt(sent, 2 * strands + 1);
             self.crossAlpha = scalarAt(sent, 2 * strands + 2);
@@ -73,36 +78,26 @@ library Openings {
             );
     }
 
-    /// @dev S(1 / alpha), as the identity gives it, for the claim that the stand-ins lead to.
-    function crossInverse(
-        Opening memory self,
-        Circuit circuit,
-        Quotients memory quotients,
-        uint256 scale,
-        uint256 claim
-    ) internal pure returns (uint256) {
-        uint256 onFold = times(_onFold(self, circuit, quotients), scale);
-        uint256 known = plus(plus(claim, claim), times(self.alpha, self.crossAlpha));
-        return times(minus(onFold, known), self.alpha);
-    }
-
     /// @dev Completes a pairing whose left side has S, and the columns times gamma^2.
+    /// @param claim What the sumchecks leave with the stand-ins.
     function complete(
         Opening memory self,
         Pairing memory pairing,
-        Quotients memory quotients,
-        uint256 pads,
-        uint256 crossAtInverse
+        Inverses memory inverses,
+        Values ratios,
+        uint256 scale,
+        uint256 claim
     ) internal view {
-        uint256 atAlpha = _combined(self, self.crossAlpha, self.padsAlpha, self.strandsAlpha);
-        uint256 atInverse = _combined(self, crossAtInverse, self.padsInverse, self.strandsInverse);
+        _weighStrands(self, ratios);
+        uint256 crossInverse = _crossInverse(self, ratios, inverses.alpha, scale, claim);
+        uint256 atAlpha = _combined(self, self.crossAlpha, self.padsAlpha, self.columnsAlpha);
+        uint256 atInverse = _combined(self, crossInverse, self.padsInverse, self.columnsInverse);
         uint256 y = self.z;
         for (uint256 bit = 0; bit < self.strandBits; ++bit) y = times(y, y);
-        uint256 slope = times(minus(atAlpha, atInverse), quotients.gapInverse);
+        uint256 slope = times(minus(atAlpha, atInverse), inverses.gap);
         uint256 fromY = minus(self.alpha, y);
 
-        pairing.left.add(pads, self.gamma);
-        pairing.left.add(self.quotient, times(fromY, minus(y, quotients.alphaInverse)));
+        pairing.left.add(self.quotient, times(fromY, minus(y, inverses.alpha)));
         pairing.left.add(self.lastQuotient, self.z);
         pairing.scalars.push(minus(times(fromY, slope), atAlpha)).push(minus(0, self.blinder));
         pairing.rightX = scalarAt(self.lastQuotient, 0);
@@ -116,44 +111,61 @@ library Openings {
         }
     }
 
-    /// @dev h(alpha) L(1 / alpha) + h(1 / alpha) L(alpha), for the strands' fold h.
-    function _onFold(
-        Opening memory self,
-        Circuit circuit,
-        Quotients memory quotients
-    ) private pure returns (uint256) {
+    /// @dev Sums the strands' values at both roots: under the point's low bits, which gives the
+    /// fold h, and under the powers of z.
+    function _weighStrands(Opening memory self, Values ratios) private pure {
         unchecked {
-            uint256 strand = 1 << self.strandBits;
-            Values shares = quotients.cellRatios.expand(strand, quotients.rowScale);
-            (uint256 atAlpha, uint256 atInverse) = (0, 0);
-            while (strand != 0) {
-                uint256 share = shares.get(--strand);
-                atAlpha = plus(atAlpha, times(share, scalarAt(self.strandsAlpha, strand)));
-                atInverse = plus(atInverse, times(share, scalarAt(self.strandsInverse, strand)));
-            }
-            Values ratios = quotients.cellRatios.from(self.strandBits);
-            uint256 bits = circuit.field(Header.ColumnPower) - self.strandBits;
-            return
-                plus(
-                    times(atAlpha, ratios.atPowers(bits, quotients.alphaInverse)),
-                    times(atInverse, ratios.atPowers(bits, self.alpha))
-                );
+            uint256 count = 1 << self.strandBits;
+            Values shares = ratios.expand(count, 1);
+            (self.foldAlpha, self.columnsAlpha) = _weigh(self.strands, count, shares, self.z);
+            uint256 atInverse = self.strands + SCALAR_BYTES * count;
+            (self.foldInverse, self.columnsInverse) = _weigh(atInverse, count, shares, self.z);
         }
     }
 
-    /// @dev S + gamma P + gamma^2 C at one root, with the strands weighed by the powers of z.
+    function _weigh(
+        uint256 strands,
+        uint256 count,
+        Values shares,
+        uint256 z
+    ) private pure returns (uint256 byShares, uint256 byPowers) {
+        if (count == 0) return (0, 0);
+        assembly ("memory-safe") {
+            let toShare := sub(shares, strands)
+            for { let at := add(strands, shl(5, sub(count, 1))) } iszero(lt(at, strands)) {} {
+                let share := mload(add(at, toShare))
+                byShares := addmod(mulmod(share, calldataload(at), R), byShares, R)
+                byPowers := add(mulmod(byPowers, z, R), calldataload(at))
+                at := sub(at, 0x20)
+            }
+        }
+    }
+
+    /// @dev S(1 / alpha), as the identity gives it.
+    function _crossInverse(
+        Opening memory self,
+        Values ratios,
+        uint256 alphaInverse,
+        uint256 scale,
+        uint256 claim
+    ) private pure returns (uint256) {
+        ratios = ratios.from(self.strandBits);
+        uint256 bits = self.foldBits;
+        uint256 onFold = plus(
+            times(self.foldAlpha, ratios.atPowers(bits, alphaInverse)),
+            times(self.foldInverse, ratios.atPowers(bits, self.alpha))
+        );
+        uint256 known = plus(plus(claim, claim), times(self.alpha, self.crossAlpha));
+        return times(minus(times(onFold, scale), known), self.alpha);
+    }
+
+    /// @dev S + gamma P + gamma^2 C at one root.
     function _combined(
         Opening memory self,
         uint256 cross,
         uint256 pads,
-        uint256 strands
+        uint256 columns
     ) private pure returns (uint256) {
-        unchecked {
-            (uint256 z, uint256 columns) = (self.z, 0);
-            for (uint256 strand = 1 << self.strandBits; strand != 0;) {
-                columns = times(columns, z) + scalarAt(strands, --strand);
-            }
-            return plus(cross, times(self.gamma, plus(pads, times(self.gamma, columns))));
-        }
+        return plus(cross, times(self.gamma, plus(pads, times(self.gamma, columns))));
     }
 }

@@ -3,7 +3,7 @@ pragma solidity 0.8.30;
 
 import {POINT_BYTES, SCALAR_BYTES, offsetOf} from "./Circuit.sol";
 import {PrecompileFailed, R, plus, times} from "./Field.sol";
-import {Sum, Sums} from "./Sum.sol";
+import {Sum} from "./Sum.sol";
 import {hashOf, scalarAt} from "./Transcript.sol";
 import {ValueArray, Values} from "./Values.sol";
 
@@ -73,8 +73,9 @@ library Pairings {
             self.sharedColumns = shared.length / POINT_BYTES;
             uint256 count = FIXED_POINTS + self.sharedColumns;
             (uint256 at, uint256 length) = (offsetOf(encoded), encodedLength(self.sharedColumns));
-            self.left = Sums.from(at);
-            Sum memory right = Sums.from(at + POINT_BYTES);
+            Sum memory right;
+            self.left.start(at);
+            right.start(at + POINT_BYTES);
             Values scalars = self.scalars = ValueArray.allocate(count);
             scalars.pushSent(at + 2 * POINT_BYTES, count);
 

@@ -38,6 +38,7 @@ library Program {
         uint256 record,
         uint256 end
     ) private pure returns (Values) {
+        if (record == end) return next;
         assembly ("memory-safe") {
             for {} lt(record, end) { next := add(next, 0x20) } {
                 let head := byte(0, calldataload(record))
@@ -68,23 +69,25 @@ library Program {
         }
     }
 
-    /// @dev A term is the places of three values to multiply. Its top bit marks a sum's last term.
+    /// @dev A term is the places of three values to multiply. Its top bit continues its sum.
     function _pushSums(Values next, Values values, uint256 record, uint256 end) private pure {
+        if (record == end) return;
+        uint256 bases = values.threePlaces();
         assembly ("memory-safe") {
-            // A place has 15 bits, and a value 32 bytes.
-            function operand(array, shifted) -> value {
-                value := mload(add(array, and(shifted, 0xfffe0)))
+            function at(shifted) -> value {
+                value := mload(and(shifted, 0xfffe0))
             }
-            for { let sum := 0 } lt(record, end) { record := add(record, _TERM_RECORD) } {
-                let word := calldataload(record)
-                let first := operand(values, shr(235, word))
-                let two := mulmod(first, operand(values, shr(219, word)), R)
-                sum := addmod(sum, mulmod(two, operand(values, shr(203, word)), R), R)
-                if slt(word, 0) {
-                    mstore(next, sum)
-                    next := add(next, 0x20)
-                    sum := 0
+            for {} lt(record, end) { next := add(next, 0x20) } {
+                let word := add(calldataload(record), bases)
+                let sum := mulmod(at(shr(235, word)), at(shr(219, word)), R)
+                sum := mulmod(at(shr(203, word)), sum, R)
+                for { record := add(record, _TERM_RECORD) } shr(255, word) {} {
+                    word := add(calldataload(record), bases)
+                    let two := mulmod(at(shr(235, word)), at(shr(219, word)), R)
+                    sum := addmod(mulmod(at(shr(203, word)), two, R), sum, R)
+                    record := add(record, _TERM_RECORD)
                 }
+                mstore(next, sum)
             }
         }
     }
@@ -96,13 +99,18 @@ library Program {
         uint256 size,
         uint256 x
     ) private pure returns (uint256 sum) {
+        if (size == 0) return 0;
         assembly ("memory-safe") {
             let cursor := add(vector, mul(width, size))
-            // Single bytes go eight to a load, which spares most of the loop's own gas.
+            // Single bytes go sixteen to a load, which spares most of the loop's own gas.
             if eq(width, 1) {
-                for { let limit := add(vector, 7) } gt(cursor, limit) {} {
-                    cursor := sub(cursor, 8)
+                for { let limit := add(vector, 15) } gt(cursor, limit) {} {
+                    cursor := sub(cursor, 16)
                     let word := calldataload(cursor)
+                    sum := add(mulmod(add(mulmod(sum, x, R), byte(15, word)), x, R), byte(14, word))
+                    sum := add(mulmod(add(mulmod(sum, x, R), byte(13, word)), x, R), byte(12, word))
+                    sum := add(mulmod(add(mulmod(sum, x, R), byte(11, word)), x, R), byte(10, word))
+                    sum := add(mulmod(add(mulmod(sum, x, R), byte(9, word)), x, R), byte(8, word))
                     sum := add(mulmod(add(mulmod(sum, x, R), byte(7, word)), x, R), byte(6, word))
                     sum := add(mulmod(add(mulmod(sum, x, R), byte(5, word)), x, R), byte(4, word))
                     sum := add(mulmod(add(mulmod(sum, x, R), byte(3, word)), x, R), byte(2, word))

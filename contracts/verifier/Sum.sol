@@ -21,8 +21,8 @@ using Sums for Sum global;
 /// @author The Covey authors
 /// @notice The precompiles refuse a point off the curve and a coordinate at or above its modulus.
 library Sums {
-    /// @dev A sum that starts at the point at calldata offset `point`.
-    function from(uint256 point) internal pure returns (Sum memory self) {
+    /// @dev Starts the sum at the point at calldata offset `point`.
+    function start(Sum memory self, uint256 point) internal pure {
         assembly ("memory-safe") {
             calldatacopy(self, point, 0x40)
         }

@@ -1,21 +1,22 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
-import {Circuit, Header, LINEAR_DEGREE, PRODUCT_DEGREE} from "./Circuit.sol";
+import {Circuit, Header, SCALAR_BYTES} from "./Circuit.sol";
 import {R, minus, plus, times} from "./Field.sol";
 import {Transcript, scalarAt} from "./Transcript.sol";
-import {ValueArray, Values} from "./Values.sol";
+import {Values} from "./Values.sol";
 
-/// @dev The calldata offsets of what the two sumchecks send, and their challenges. The product
-/// point ends with t.
+/// @dev The calldata offsets of what the two sumchecks send, and their challenges.
 struct Sumchecks {
     uint256 total;
-    Values productPoint;
-    uint256 t;
     uint256 factors;
-    uint256 mu;
     uint256 cellRounds;
-    Values cellPoint;
+    uint256 end;
+    Values productRatios;
+    uint256 lastRatio; // of the variable t, which mixes each factor with its pad
+    uint256 scaleBeforeLast; // the product of 1 + ratio over the other variables
+    uint256 mu;
+    Values cellRatios;
 }
 
 /// @dev Numbers `a x^i + b x^-i` that stand in for the pads. Each is `stride = x + 1/x` times the
@@ -30,156 +31,172 @@ using Sumcheck for Sumchecks global;
 
 /// @title The two sumchecks
 /// @author The Covey authors
-/// @notice A round sends every coefficient but the linear one, which is whatever fits the claim.
+/// @notice The twin of prover/proof/rounds.py: a challenge is a ratio, and a round sends every
+/// coefficient but the last, which is the claim less the first.
 /// @dev Every unchecked sum here is of counts, or of at most five reduced scalars.
 library Sumcheck {
+    uint256 private constant _PRODUCT_ROUND = 128; // four scalars, for degree 4
+    uint256 private constant _CELL_ROUND = 64;
+
+    /// @dev Pushes the challenges of both, and for each product variable, the product of
+    /// `1 + ratio` over it and the later ones.
     function readFrom(
+        Sumchecks memory self,
         Transcript memory transcript,
-        Circuit circuit
-    ) internal pure returns (Sumchecks memory self) {
+        Circuit circuit,
+        Values next
+    ) internal pure returns (Values) {
         unchecked {
             uint256 variables = circuit.field(Header.Variables);
-            self.productPoint = ValueArray.allocate(variables + 1);
-            self.total = transcript.readScalars(1 + PRODUCT_DEGREE); // with the first round
-            Values later = self.productPoint.push(transcript.challenge());
-            transcript.readRounds(variables, PRODUCT_DEGREE, later);
-            self.t = self.productPoint.get(variables);
-            self.factors = transcript.readScalars(circuit.field(Header.Factors));
-            self.mu = transcript.challenge();
+            self.total = transcript.readScalars(length(circuit) / SCALAR_BYTES);
+            uint256 secondRound = self.total + SCALAR_BYTES + _PRODUCT_ROUND;
+            self.factors = secondRound + _PRODUCT_ROUND * variables;
+            self.cellRounds = self.factors + SCALAR_BYTES * circuit.field(Header.Factors);
+            self.end = transcript.cursor;
 
-            uint256 addressBits = circuit.field(Header.AddressBits);
-            self.cellRounds = transcript.cursor;
-            self.cellPoint = ValueArray.allocate(addressBits);
-            transcript.readRounds(addressBits, LINEAR_DEGREE, self.cellPoint);
+            self.productRatios = next;
+            next = next.push(transcript.challengeAt(secondRound));
+            next = self.cellRatios = transcript.pushChallenges(next, _PRODUCT_ROUND, self.factors);
+            self.mu = transcript.challengeAt(self.cellRounds);
+            next = transcript.pushChallenges(next, _CELL_ROUND, self.end);
+
+            self.lastRatio = self.productRatios.get(variables);
+            self.scaleBeforeLast = _writeLater(next, self.productRatios, variables);
+            return next.from(variables + 1);
         }
     }
 
     /// @dev The claim that both sumchecks leave, with `pads` added to the numbers sent. It is
     /// linear in those, so one pass gives the claim plus each pad's weight times its stand-in.
-    /// @param pads From the spare pad before all others, and the total's.
-    /// @param products What the product sumcheck must have left, but for its factor `1 - t`.
+    /// @param pads The stand-ins of the spare pad before all others, and of the total's.
+    /// @param products What the product sumcheck must have left, over the cube of its scale.
     /// @param publicTotal What public vectors and the readings' constants add to the linear claim.
     function claimLeft(
         Sumchecks memory self,
-        Circuit circuit,
         Pads memory pads,
         uint256 products,
         uint256 publicTotal
     ) internal pure returns (uint256 claim) {
-        uint256 total = plus(scalarAt(self.total, 0), pads.current);
-        claim = minus(_productRounds(self, pads, total), times(products, minus(1, self.t)));
-        claim = times(plus(claim, _onFactors(self, pads)), self.mu);
-        claim = minus(claim, plus(total, publicTotal));
-        return _cellRounds(self, pads, claim, circuit.field(Header.AddressBits));
-    }
-
-    /// @dev How many numbers the two sumchecks send, the total and the factors' values included.
-    function scalarCount(Circuit circuit) internal pure returns (uint256) {
         unchecked {
-            uint256 rounds = PRODUCT_DEGREE * (circuit.field(Header.Variables) + 1);
-            rounds += LINEAR_DEGREE * circuit.field(Header.AddressBits);
-            return 1 + rounds + circuit.field(Header.Factors);
+            uint256 total = plus(scalarAt(self.total, 0), pads.current);
+            uint256 first = self.total + SCALAR_BYTES;
+            claim = _productRounds(pads, first, self.factors, self.productRatios, total);
+            uint256 scale = times(self.scaleBeforeLast, 1 + self.lastRatio);
+            claim = minus(claim, times(times(products, scale), times(scale, scale)));
+            uint256 sum = _onFactors(pads, self.factors, self.cellRounds, self.lastRatio, self.mu);
+            claim = times(claim + times(sum, self.scaleBeforeLast), self.mu);
+            claim = minus(claim, plus(total, publicTotal));
+            return _cellRounds(pads, self.cellRounds, self.end, self.cellRatios, claim) % R;
         }
     }
 
+    /// @dev The bytes that the two sumchecks send, the total and the factors' values included.
+    function length(Circuit circuit) internal pure returns (uint256) {
+        unchecked {
+            return
+                SCALAR_BYTES * (1 + circuit.field(Header.Factors)) +
+                _PRODUCT_ROUND * (circuit.field(Header.Variables) + 1) +
+                _CELL_ROUND * circuit.field(Header.AddressBits);
+        }
+    }
+
+    /// @dev Writes the product of `1 + ratio` from ratio k on to place k, and returns the first.
+    function _writeLater(
+        Values later,
+        Values ratios,
+        uint256 count
+    ) private pure returns (uint256 product) {
+        later.from(count).push(1);
+        if (count == 0) return 1;
+        assembly ("memory-safe") {
+            let toLater := sub(later, ratios)
+            let at := add(ratios, shl(5, sub(count, 1)))
+            for { product := 1 } iszero(lt(at, ratios)) { at := sub(at, 0x20) } {
+                product := mulmod(add(mload(at), 1), product, R)
+                mstore(add(at, toLater), product)
+            }
+        }
+    }
+
+    /// @dev The claim that it returns is below three times the modulus.
     function _productRounds(
-        Sumchecks memory self,
         Pads memory pads,
+        uint256 sent,
+        uint256 end,
+        Values ratios,
         uint256 claim
     ) private pure returns (uint256) {
-        unchecked {
-            (uint256 previous, uint256 pad, uint256 stride) = (
-                pads.previous,
-                pads.current,
-                pads.stride
-            );
-            Values point = self.productPoint;
-            uint256 end = self.factors;
-            for (uint256 sent = self.total + 32; sent < end; sent += 32 * PRODUCT_DEGREE) {
-                uint256 x = point.get(0);
-                previous = _following(previous, pad, stride);
-                pad = _following(pad, previous, stride);
-                uint256 first = plus(scalarAt(sent, 0), previous);
-                uint256 higher = scalarAt(sent, 1) + pad;
-                previous = _following(previous, pad, stride);
-                pad = _following(pad, previous, stride);
-                // The coefficients of x^3 and x^4 add x^k - x, over x (x - 1).
-                uint256 fourth = scalarAt(sent, 3) + pad;
-                higher += times(scalarAt(sent, 2) + previous + times(fourth, x), x + 1) + fourth;
-                claim = _round(claim, first, higher, x);
-                point = point.from(1);
+        if (sent == end) return claim;
+        (uint256 previous, uint256 pad) = (pads.previous, pads.current);
+        uint256 stride = pads.stride;
+        assembly ("memory-safe") {
+            for {} lt(sent, end) { sent := add(sent, _PRODUCT_ROUND) } {
+                previous := addmod(sub(R, previous), mulmod(pad, stride, R), R)
+                pad := addmod(sub(R, pad), mulmod(previous, stride, R), R)
+                let first := add(calldataload(sent), previous)
+                let second := add(calldataload(add(sent, 0x20)), pad)
+                previous := addmod(sub(R, previous), mulmod(pad, stride, R), R)
+                pad := addmod(sub(R, pad), mulmod(previous, stride, R), R)
+                // Horner's rule, from the last coefficient down.
+                let q := mload(ratios)
+                claim := mulmod(sub(add(claim, shl(1, R)), first), q, R)
+                claim := mulmod(add(add(claim, calldataload(add(sent, 0x60))), pad), q, R)
+                claim := mulmod(add(add(claim, calldataload(add(sent, 0x40))), previous), q, R)
+                claim := add(mulmod(add(claim, second), q, R), first)
+                ratios := add(ratios, 0x20)
             }
-            (pads.previous, pads.current) = (previous, pad);
-            return claim;
         }
+        (pads.previous, pads.current) = (previous, pad);
+        return claim;
     }
 
-    /// @dev Weighs value i by `mu^(i + 1)`. The prover mixed in `t` times its pad.
+    /// @dev Weighs value i by `mu^(i + 1) (1 + q)`. Its pad is in it `q / (1 + q)` times.
     function _onFactors(
-        Sumchecks memory self,
-        Pads memory pads
-    ) private pure returns (uint256 sum) {
-        unchecked {
-            (uint256 previous, uint256 pad, uint256 stride) = (
-                pads.previous,
-                pads.current,
-                pads.stride
-            );
-            (uint256 t, uint256 mu, uint256 weight) = (self.t, self.mu, 1);
-            uint256 end = self.cellRounds;
-            for (uint256 sent = self.factors; sent < end; sent += 32) {
-                (previous, pad) = (pad, _following(previous, pad, stride));
-                weight = times(weight, mu);
-                sum = plus(sum, times(weight, scalarAt(sent, 0) + times(t, pad)));
-            }
-            (pads.previous, pads.current) = (previous, pad);
-        }
-    }
-
-    function _cellRounds(
-        Sumchecks memory self,
         Pads memory pads,
-        uint256 claim,
-        uint256 rounds
-    ) private pure returns (uint256) {
-        unchecked {
-            (uint256 previous, uint256 pad, uint256 stride) = (
-                pads.previous,
-                pads.current,
-                pads.stride
-            );
-            Values point = self.cellPoint;
-            uint256 sent = self.cellRounds;
-            for (uint256 end = sent + 32 * LINEAR_DEGREE * rounds; sent < end;) {
-                previous = _following(previous, pad, stride);
-                pad = _following(pad, previous, stride);
-                uint256 first = plus(scalarAt(sent, 0), previous);
-                claim = _round(claim, first, scalarAt(sent, 1) + pad, point.get(0));
-                point = point.from(1);
-                sent += 32 * LINEAR_DEGREE;
+        uint256 sent,
+        uint256 end,
+        uint256 q,
+        uint256 mu
+    ) private pure returns (uint256 sum) {
+        if (sent == end) return 0;
+        (uint256 previous, uint256 pad) = (pads.previous, pads.current);
+        uint256 stride = pads.stride;
+        assembly ("memory-safe") {
+            for { let weight := mu } lt(sent, end) { sent := add(sent, 0x20) } {
+                let following := addmod(sub(R, previous), mulmod(pad, stride, R), R)
+                previous := pad
+                pad := following
+                let value := add(mulmod(add(calldataload(sent), pad), q, R), calldataload(sent))
+                sum := addmod(mulmod(value, weight, R), sum, R)
+                weight := mulmod(weight, mu, R)
             }
-            return claim;
         }
+        (pads.previous, pads.current) = (previous, pad);
     }
 
-    /// @dev The polynomial whose values at 0 and 1 add up to `claim`, at x:
-    /// `first + x (claim - 2 first + (x - 1) higher)`.
-    function _round(
-        uint256 claim,
-        uint256 first,
-        uint256 higher,
-        uint256 x
+    /// @dev The claim that it returns is below three times the modulus.
+    function _cellRounds(
+        Pads memory pads,
+        uint256 sent,
+        uint256 end,
+        Values ratios,
+        uint256 claim
     ) private pure returns (uint256) {
-        unchecked {
-            return plus(first, times(x, claim + 2 * (R - first) + times(x + (R - 1), higher)));
+        if (sent == end) return claim;
+        (uint256 previous, uint256 pad) = (pads.previous, pads.current);
+        uint256 stride = pads.stride;
+        assembly ("memory-safe") {
+            for {} lt(sent, end) { sent := add(sent, _CELL_ROUND) } {
+                previous := addmod(sub(R, previous), mulmod(pad, stride, R), R)
+                pad := addmod(sub(R, pad), mulmod(previous, stride, R), R)
+                let first := add(calldataload(sent), previous)
+                let q := mload(ratios)
+                claim := mulmod(sub(add(claim, shl(1, R)), first), q, R)
+                claim := mulmod(add(add(claim, calldataload(add(sent, 0x20))), pad), q, R)
+                claim := add(claim, first)
+                ratios := add(ratios, 0x20)
+            }
         }
-    }
-
-    function _following(
-        uint256 previous,
-        uint256 current,
-        uint256 stride
-    ) private pure returns (uint256) {
-        return minus(times(current, stride), previous);
+        return claim;
     }
 }

@@ -3,7 +3,7 @@ pragma solidity 0.8.30;
 
 import {Circuit, List, read} from "./Circuit.sol";
 import {R} from "./Field.sol";
-import {Values} from "./Values.sol";
+import {ValueArray, Values} from "./Values.sol";
 
 /// @title The product of `beta + key` over the 256 rows of each lookup's table
 /// @author The Covey authors
@@ -18,9 +18,10 @@ library Tables {
         }
     }
 
-    function pushDenominators(Values next, Circuit circuit, uint256 beta) internal pure {
+    function denominators(Circuit circuit, uint256 beta) internal pure returns (Values products) {
         unchecked {
-            next = next.push(_ofRange(beta));
+            products = ValueArray.allocate(count(circuit));
+            Values next = products.push(_ofRange(beta));
             uint256 end = circuit.list(List.Constants);
             for (uint256 table = circuit.list(List.Tables); table < end; table += _ROWS) {
                 // A key is its row, plus 256 times its output counted from the first row's.

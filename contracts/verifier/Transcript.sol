@@ -23,11 +23,18 @@ library Transcripts {
     /// @notice A scalar of the proof is at or above the modulus.
     error ScalarOutOfRange();
 
-    function challenge(Transcript memory self) internal pure returns (uint256 value) {
+    function challenge(Transcript memory self) internal pure returns (uint256) {
+        return self.challengeAt(self.cursor);
+    }
+
+    /// @dev The challenge that follows the proof's bytes before calldata offset `cursor`.
+    function challengeAt(
+        Transcript memory self,
+        uint256 cursor
+    ) internal pure returns (uint256 value) {
         assembly ("memory-safe") {
             let input := mload(0x40)
             let absorbed := mload(add(self, 0x20))
-            let cursor := mload(add(self, 0x40))
             // The old state, then what was read since.
             mstore(input, mload(self))
             calldatacopy(add(input, 0x20), absorbed, sub(cursor, absorbed))
@@ -38,56 +45,52 @@ library Transcripts {
         }
     }
 
-    /// @dev Reads so many `rounds` of `count` scalars, and pushes the challenge that follows each.
-    /// All that was read before them must have been hashed.
-    function readRounds(
+    /// @dev Pushes the challenge after each round of `length` bytes, up to calldata offset `end`.
+    function pushChallenges(
         Transcript memory self,
-        uint256 rounds,
-        uint256 count,
-        Values challenges
-    ) internal pure {
-        uint256 sent;
-        // both are below 2^32
-        unchecked {
-            sent = self.readScalars(rounds * count);
-        }
+        Values next,
+        uint256 length,
+        uint256 end
+    ) internal pure returns (Values) {
+        uint256 sent = self.absorbed;
+        if (sent == end) return next;
+        self.absorbed = end;
         assembly ("memory-safe") {
             let input := mload(0x40)
-            let length := shl(5, count)
-            let end := mload(add(self, 0x40))
             // The state stays at the start of the hash's input.
             for { mstore(input, mload(self)) } lt(sent, end) { sent := add(sent, length) } {
                 calldatacopy(add(input, 0x20), sent, length)
-                let state := keccak256(input, add(length, 0x20))
-                mstore(input, state)
-                mstore(challenges, mod(state, R))
-                challenges := add(challenges, 0x20)
+                mstore(input, keccak256(input, add(length, 0x20)))
+                mstore(next, mod(mload(input), R))
+                next := add(next, 0x20)
             }
             mstore(self, mload(input))
-            mstore(add(self, 0x20), end)
         }
+        return next;
     }
 
     /// @dev Checks that the next scalars are reduced, and returns where they lie.
     function readScalars(Transcript memory self, uint256 count) internal pure returns (uint256 at) {
+        if (count == 0) return self.cursor;
         bool reduced = true;
         assembly ("memory-safe") {
-            function isReduced(scalar) -> result {
-                result := lt(calldataload(scalar), R)
+            function isReduced(scalars, place) -> result {
+                result := lt(calldataload(add(scalars, shl(5, place))), R)
             }
             at := mload(add(self, 0x40))
             let cursor := add(at, shl(5, count))
             mstore(add(self, 0x40), cursor)
-            // Four at a time spare most of the loop's own gas.
-            for { let limit := add(at, 0x60) } gt(cursor, limit) {} {
-                cursor := sub(cursor, 0x80)
-                reduced := and(and(reduced, isReduced(cursor)), isReduced(add(cursor, 0x20)))
-                reduced := and(reduced, isReduced(add(cursor, 0x40)))
-                reduced := and(reduced, isReduced(add(cursor, 0x60)))
+            // Eight at a time spare most of the loop's own gas.
+            for { let limit := add(at, 0xe0) } gt(cursor, limit) {} {
+                cursor := sub(cursor, 0x100)
+                reduced := and(isReduced(cursor, 0), and(isReduced(cursor, 1), reduced))
+                reduced := and(isReduced(cursor, 2), and(isReduced(cursor, 3), reduced))
+                reduced := and(isReduced(cursor, 4), and(isReduced(cursor, 5), reduced))
+                reduced := and(isReduced(cursor, 6), and(isReduced(cursor, 7), reduced))
             }
             for {} gt(cursor, at) {} {
                 cursor := sub(cursor, 0x20)
-                reduced := and(reduced, isReduced(cursor))
+                reduced := and(isReduced(cursor, 0), reduced)
             }
         }
         if (!reduced) revert ScalarOutOfRange();

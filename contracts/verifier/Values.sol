@@ -38,6 +38,14 @@ library ValueArray {
         }
     }
 
+    /// @dev Added to a word that starts with three places of 16 bits, this turns them into memory
+    /// addresses over 32. The encoder leaves room for an array that starts within 1,024 words.
+    function threePlaces(Values self) internal pure returns (uint256 bases) {
+        assembly ("memory-safe") {
+            bases := shl(208, mul(shr(5, self), 0x000100010001))
+        }
+    }
+
     function get(Values self, uint256 place) internal pure returns (uint256 value) {
         assembly ("memory-safe") {
             value := mload(add(self, shl(5, place)))
@@ -76,6 +84,7 @@ library ValueArray {
         uint256 first,
         uint256 ratio
     ) internal pure returns (Values next) {
+        if (count == 0) return self;
         assembly ("memory-safe") {
             for { next := add(self, shl(5, count)) } lt(self, next) { self := add(self, 0x20) } {
                 mstore(self, first)
@@ -86,6 +95,7 @@ library ValueArray {
 
     /// @dev Pushes the ratios under which value t of an index weighs `x^t`.
     function pushSquares(Values self, uint256 bits, uint256 x) internal pure returns (Values next) {
+        if (bits == 0) return self;
         assembly ("memory-safe") {
             for { next := add(self, shl(5, bits)) } lt(self, next) { self := add(self, 0x20) } {
                 mstore(self, x)
@@ -120,10 +130,11 @@ library ValueArray {
 
     /// @dev The sum of `x^t` times the weight of t under these ratios, for all t of so many bits.
     function atPowers(Values ratios, uint256 bits, uint256 x) internal pure returns (uint256 sum) {
+        if (bits == 0) return 1;
         assembly ("memory-safe") {
             sum := 1
             for { let end := add(ratios, shl(5, bits)) } lt(ratios, end) {} {
-                sum := mulmod(sum, add(1, mulmod(mload(ratios), x, R)), R)
+                sum := mulmod(add(mulmod(mload(ratios), x, R), 1), sum, R)
                 x := mulmod(x, x, R)
                 ratios := add(ratios, 0x20)
             }

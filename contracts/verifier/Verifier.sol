@@ -1,23 +1,15 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
-import {
-    Circuit,
-    Header,
-    MULTIPLIER_BYTES,
-    POINT_BYTES,
-    SCALAR_BYTES,
-    Section,
-    offsetOf
-} from "./Circuit.sol";
-import {Division, Quotients} from "./Division.sol";
+import {Circuit, Header, MULTIPLIER_BYTES, POINT_BYTES, Section, offsetOf} from "./Circuit.sol";
+import {Division, Inverses} from "./Division.sol";
 import {times} from "./Field.sol";
-import {Challenges, Inputs} from "./Inputs.sol";
+import {Inputs} from "./Inputs.sol";
 import {IVerifier} from "./IVerifier.sol";
 import {Opening, Openings} from "./Opening.sol";
 import {Pairing, Pairings} from "./Pairings.sol";
 import {Program} from "./Program.sol";
-import {Sum, Sums} from "./Sum.sol";
+import {Sum} from "./Sum.sol";
 import {Sumcheck, Sumchecks} from "./Sumcheck.sol";
 import {Transcript, hashOf} from "./Transcript.sol";
 import {ValueArray, Values} from "./Values.sol";
@@ -66,7 +58,8 @@ contract Verifier is IVerifier {
             outputs,
             proof
         );
-        Pairing memory pairing = _reduce(at, transcript, 0);
+        Pairing memory pairing;
+        _reduce(at, transcript, pairing);
         if (!pairing.holds(at.batch, Circuit.unwrap(at.circuit))) revert InvalidProof();
     }
 
@@ -93,7 +86,10 @@ contract Verifier is IVerifier {
             at.circuit.columnCount(Section.Batch)
         );
         _requireLength("shared", (shared < most ? shared : most) * POINT_BYTES, sharedBytes);
-        return _reduce(at, transcript, shared).encode();
+        Pairing memory pairing;
+        pairing.sharedColumns = shared;
+        _reduce(at, transcript, pairing);
+        return pairing.encode();
     }
 
     /// @inheritdoc IVerifier
@@ -150,67 +146,47 @@ contract Verifier is IVerifier {
     function _reduce(
         Offsets memory at,
         Transcript memory transcript,
-        uint256 sharedColumns
-    ) private view returns (Pairing memory pairing) {
+        Pairing memory pairing
+    ) private view {
         Circuit circuit = at.circuit;
-        Challenges memory challenges;
         at.witness = transcript.readPoints(circuit.columnCount(Section.Witness));
         at.pads = transcript.readPoints(1);
-        challenges.beta = transcript.challenge();
+        uint256 beta = transcript.challenge();
         at.helpers = transcript.readPoints(circuit.columnCount(Section.Helpers));
-        challenges.rho = transcript.challenge();
-        challenges.lambda = transcript.challenge();
-        Sumchecks memory sumchecks = Sumcheck.readFrom(transcript, circuit);
-        Opening memory opening = Openings.readFrom(transcript, circuit);
-        challenges.alpha = opening.alpha;
+        Values values = ValueArray.allocate(circuit.field(Header.Values));
+        Values next = Inputs.pushSquares(values, circuit, beta, transcript.challenge());
+        uint256 lambda = transcript.challenge();
+        Sumchecks memory sumchecks;
+        next = sumchecks.readFrom(transcript, circuit, next);
+        Opening memory opening;
+        opening.readFrom(transcript, circuit);
 
-        (Values values, Quotients memory quotients) = _run(at, challenges, sumchecks);
+        // The columns are combined under eq, and all else under ratios.
+        Values columnRatios = sumchecks.cellRatios.from(circuit.field(Header.ColumnPower));
+        uint256 scale = columnRatios.atPowers(_columnBits(circuit), 1);
+        Inverses memory inverses;
+        next = Division.pushInverses(inverses, next, circuit, beta, opening.alpha, scale);
+        next = Inputs.pushWeights(next, circuit, lambda, sumchecks);
+        next = Inputs.pushMultipliers(next, circuit, at.multipliers);
+        Program.run(circuit, values, next, at.outputs);
         uint256 claim = sumchecks.claimLeft(
-            circuit,
-            opening.standIns(quotients.alphaInverse),
+            opening.standIns(inverses.alpha),
             values.get(circuit.field(Header.Products)),
             values.get(circuit.field(Header.PublicTotal))
         );
-        uint256 scale = times(values.get(circuit.field(Header.CellWeight)), quotients.cellScale);
-        uint256 crossInverse = opening.crossInverse(circuit, quotients, scale, claim);
+        scale = times(scale, values.get(circuit.field(Header.CellWeight)));
 
-        pairing.left = Sums.from(opening.cross);
-        pairing.sharedColumns = sharedColumns;
-        _addColumns(pairing, at, quotients, times(opening.gamma, opening.gamma));
-        opening.complete(pairing, quotients, at.pads, crossInverse);
+        pairing.left.start(opening.cross);
+        pairing.left.add(at.pads, opening.gamma);
+        uint256 ofColumns = times(times(opening.gamma, opening.gamma), inverses.columnScale);
+        _addColumns(pairing, at, columnRatios.expand(1 << _columnBits(circuit), ofColumns));
+        opening.complete(pairing, inverses, sumchecks.cellRatios, scale, claim);
     }
 
-    /// @dev Fills the array of values with the program's inputs, and runs the program.
-    function _run(
-        Offsets memory at,
-        Challenges memory challenges,
-        Sumchecks memory sumchecks
-    ) private view returns (Values values, Quotients memory quotients) {
-        Circuit circuit = at.circuit;
-        values = ValueArray.allocate(circuit.field(Header.Values));
-        Values next = Inputs.pushSquares(values, circuit, challenges);
-        (next, quotients) = Division.pushQuotients(next, circuit, challenges, sumchecks);
-        uint256 scale = quotients.productScale;
-        next = Inputs.pushWeights(next, circuit, challenges.lambda, sumchecks, scale);
-        next = Inputs.pushMultipliers(next, circuit, at.multipliers);
-        Program.run(circuit, values, next, at.outputs);
-    }
-
-    /// @dev Adds the commitment to the memory with its column variables bound, times `scale`.
-    /// Of the shared columns, it only notes the scalars.
-    function _addColumns(
-        Pairing memory pairing,
-        Offsets memory at,
-        Quotients memory quotients,
-        uint256 scale
-    ) private view {
+    /// @dev Adds each column times its weight. Of the shared ones, it only notes the weights.
+    function _addColumns(Pairing memory pairing, Offsets memory at, Values weights) private view {
         unchecked {
             (Circuit circuit, Sum memory left) = (at.circuit, pairing.left);
-            uint256 power = circuit.field(Header.ColumnPower);
-            Values weights = quotients.cellRatios.from(power).expand(
-                1 << (circuit.field(Header.AddressBits) - power),
-                times(scale, quotients.columnScale)
-            );
             _addSection(left, circuit, weights, Section.Weights, at.weights, 0);
             _addSection(left, circuit, weights, Section.Witness, at.witness, 0);
             _addSection(left, circuit, weights, Section.Helpers, at.helpers, 0);
@@ -240,6 +216,12 @@ contract Verifier is IVerifier {
         }
     }
 
+    function _columnBits(Circuit circuit) private pure returns (uint256) {
+        unchecked {
+            return circuit.field(Header.AddressBits) - circuit.field(Header.ColumnPower);
+        }
+    }
+
     function _modelLength(Circuit circuit) private pure returns (uint256) {
         unchecked {
             return
@@ -260,10 +242,8 @@ contract Verifier is IVerifier {
         unchecked {
             uint256 columns = circuit.columnCount(Section.Witness);
             columns += circuit.columnCount(Section.Helpers);
-            return
-                (columns + 1) * POINT_BYTES +
-                Sumcheck.scalarCount(circuit) * SCALAR_BYTES +
-                Openings.length(circuit);
+            uint256 rest = Sumcheck.length(circuit) + Openings.length(circuit);
+            return (columns + 1) * POINT_BYTES + rest;
         }
     }
 

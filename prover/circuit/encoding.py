@@ -27,8 +27,9 @@ from covey.prover.circuit.terms import program_for
 from covey.prover.constraints.relations import Section, bits_for
 from covey.prover.layers.base import InvalidNetwork
 
-_MAX_VALUES = _MAX_COLUMNS = 1 << 15
-_LAST_TERM = 1 << 15  # set in the first place of a sum's last term
+_MAX_COLUMNS = 1 << 15
+_MAX_VALUES = (1 << 15) - 1024  # the contract adds its array's own place to one of 15 bits
+_GOES_ON = 1 << 15  # set in the first place of each term but a sum's last
 _NEGATED = 1
 
 
@@ -99,17 +100,19 @@ class _Writer:
             start = Operand(Group.AXES, self._program.records[Group.AXES][lower])
             done = lower.full_bits
         places = map(self.place, (start, axis.left.after(done), axis.right.after(done)))
-        return struct.pack(">HHHBI", *places, axis.full_bits - done, axis.size >> axis.full_bits)
+        higher = axis.size >> axis.full_bits + 1
+        return struct.pack(">HHHBBI", *places, *divmod(axis.full_bits - done, 2), higher)
 
     def _window(self, window: WindowRecord) -> bytes:
         spans = window.outer, window.taps, window.cells
         packed = (struct.pack(">HI", self.place(span.first), span.size) for span in spans)
-        return b"".join(packed) + struct.pack(">Hi", window.stride, window.offset)
+        return b"".join(packed) + struct.pack(">Ii", window.stride, window.offset)
 
     def _sum(self, terms: tuple[Operands, ...]) -> bytes:
-        places = [self.place(operand) for term in terms for operand in term]
-        places[-len(terms[-1])] |= _LAST_TERM
-        return struct.pack(f">{len(places)}H", *places)
+        places = [list(map(self.place, term)) for term in terms]
+        for term in places[:-1]:
+            term[0] |= _GOES_ON
+        return b"".join(struct.pack(">HHH", *term) for term in places)
 
 
 def _constant(number: int) -> bytes:

@@ -5,7 +5,7 @@ the challenges and the statement. Each later value has a record, which names ear
 their places in the array. Equal records are kept once.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from enum import IntEnum, auto
 from typing import Any, NamedTuple
@@ -26,9 +26,9 @@ class Group(IntEnum):
     DOUBLING = auto()  # 2, and its repeated squares
     BETA = auto()  # beta, and its repeated squares
     ZERO_CHECK = auto()  # rho, and its repeated squares
-    AT_ZERO = auto()  # for each k, the product of 1 - x over the product point's first k
-    PRODUCTS = auto()  # x / (1 - x), for each coordinate of the product point
-    CELLS = auto()  # the same for the cell point
+    PRODUCTS = auto()  # the product sumcheck's challenges
+    CELLS = auto()  # the cell sumcheck's challenges
+    LATER = auto()  # for each k, the product of 1 + ratio over the product variables from k on
     TABLES = auto()  # 1 / prod(beta + key): for the range of bytes, and then for each table
     RELATIONS = auto()  # the relations' weights
     FACTOR_WEIGHTS = auto()
@@ -130,7 +130,8 @@ class Program:
 
     def sum(self, terms: Iterable[Operands]) -> Operand:
         """A sum of products. Give each one's most common operands first: those are shared."""
-        fitted = tuple(map(self._fit, terms))
+        kept = [[operand for operand in term if operand != ONE] for term in terms]
+        fitted = tuple(map(self._fit, self._factored(kept)))
         if not fitted:
             return self.constant(0)
         if len(fitted) == 1 and fitted[0][1] == ONE:
@@ -148,8 +149,27 @@ class Program:
             chained[axis] = next((found for found in lower if found in chained), None)
         return chained
 
-    def _fit(self, term: Operands) -> tuple[Operand, ...]:
-        operands = [operand for operand in term if operand != ONE]
+    def _factored(self, terms: list[list[Operand]]) -> list[list[Operand]]:
+        """The same sum, with operands taken out of several terms wherever that spares a record."""
+        left = dict(enumerate(terms))
+        holders = defaultdict(list)
+        for number, term in left.items():
+            if len(term) > _TERM_PLACES:
+                for operand in dict.fromkeys(term):
+                    holders[operand].append(number)
+        for holding in sorted(holders.values(), key=len, reverse=True):
+            if len(numbers := [number for number in holding if number in left]) < 2:
+                continue
+            first, *others = group = [left[number] for number in numbers]
+            common = [at for at in dict.fromkeys(first) if all(at in term for term in others)]
+            rests = [list((Counter(term) - Counter(common)).elements()) for term in group]
+            if _record_count([[*common, ONE], *rests]) < _record_count(group):
+                for number in numbers:
+                    del left[number]
+                left[-1 - numbers[0]] = [*common, self.sum(rests)]
+        return list(left.values())
+
+    def _fit(self, operands: list[Operand]) -> tuple[Operand, ...]:
         while len(operands) > _TERM_PLACES:
             operands[:_TERM_PLACES] = [self._add(Group.SUMS, (tuple(operands[:_TERM_PLACES]),))]
         return (*operands, *[ONE] * (_TERM_PLACES - len(operands)))
@@ -161,3 +181,8 @@ class Program:
     def _reach(self, span: Span) -> None:
         if span.first == ONE:
             self._sizes[Group.ONES] = max(self._sizes[Group.ONES], bits_for(span.size))
+
+
+def _record_count(terms: list[list[Operand]]) -> int:
+    """How many records of three places it takes to multiply out each term."""
+    return sum(max(len(term) // 2, 1) for term in terms)

@@ -2,11 +2,11 @@
 
 Under `eq`, a bit of an index weighs `1 - x` or `x`. Here it weighs 1 or the ratio `x / (1 - x)`, so
 that a zero bit costs nothing. A reading has each bit of an address once, and a factor each
-variable. So each lacks the product of all `1 - x` of its point, which the contract supplies.
+variable. So each is too large by the same number, which is the scale of its sumcheck's rounds.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate, product
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from covey.prover.circuit.circuit import (
     ROW_BITS,
     Axis,
     Constraints,
+    Factor,
     Product,
     PublicSum,
     Reading,
@@ -40,13 +41,11 @@ _DOUBLING_BITS = 7
 _BY_LIMB = Operand(Group.DOUBLING, 3)  # the ratios under which limb k weighs 256^k
 _BETA, _PRODUCTS, _CELLS = (Operand(at, 0) for at in (Group.BETA, Group.PRODUCTS, Group.CELLS))
 
-_Term = tuple[Operands, Operands]  # the operands that other terms may share, and the rest
-
 
 class Results(NamedTuple):
     """What prover/proof/verifier.py works out from the same terms."""
 
-    products: Operand  # but for its factor 1 - t
+    products: Operand  # times the scale of the product sumcheck's rounds
     public_total: Operand  # with the readings' constants
     cell_weight: Operand
 
@@ -55,7 +54,7 @@ class Results(NamedTuple):
 def program_for(circuit: Constraints) -> tuple[Program, Results]:
     terms = _Terms(circuit)
     lists = terms.of_products(), terms.of_public_values(), terms.of_cells()
-    return terms.program, Results(*map(terms.add_up, lists))
+    return terms.program, Results(*map(terms.program.sum, lists))
 
 
 def _span(run: Run) -> Span:
@@ -66,6 +65,16 @@ def _set_bits(ratios: Operand, number: int) -> Operands:
     """The weight of one value of an index, from its highest bit down."""
     bits = reversed(range(number.bit_length()))
     return [ratios.after(bit) for bit in bits if number >> bit & 1]
+
+
+def _with_each_variable(factor: Factor) -> Reading:
+    """A factor's reading, repeated along any variables that it does not read, like a multiplier."""
+    reading = factor.reading
+    runs = [run for axis in reading.axes for run in (axis.outer, axis.inner)]
+    own = (range(run.start, run.start + run.bits) for run in runs if run.source is Source.PRODUCTS)
+    unread = sorted(set(range(factor.variables)).difference(*own))
+    repeats = (Run(Source.PRODUCTS, variable, 2) for variable in unread)
+    return replace(reading, repeats=(*reading.repeats, *repeats))
 
 
 def _weight(term: Product | PublicSum | TableSum) -> Operand:
@@ -80,7 +89,7 @@ class _Terms:
             for term in circuit.linear_terms
         ]
         self._readings += [
-            (Operand(Group.FACTOR_WEIGHTS, number), Scalar(1), factor.reading)
+            (Operand(Group.FACTOR_WEIGHTS, number), Scalar(1), _with_each_variable(factor))
             for number, factor in enumerate(circuit.factors)
         ]
         self._shifted_sums: dict[tuple[Span, Operand, int], Operand] = {}
@@ -89,7 +98,7 @@ class _Terms:
                 Group.DOUBLING: _DOUBLING_BITS,
                 Group.BETA: ROW_BITS,
                 Group.ZERO_CHECK: circuit.variables,
-                Group.AT_ZERO: circuit.variables + 2,
+                Group.LATER: circuit.variables + 1,
                 Group.PRODUCTS: circuit.variables + 1,
                 Group.CELLS: circuit.layout.address_bits,
                 Group.RELATIONS: len(circuit.relations),
@@ -99,27 +108,12 @@ class _Terms:
             }
         )
 
-    def add_up(self, terms: Iterable[_Term]) -> Operand:
-        """The terms' sum, in which the operands that some share are multiplied in once."""
-        by_shared = defaultdict(list)
-        for shared, rest in terms:
-            by_shared[tuple(operand for operand in shared if operand != ONE)].append(rest)
-        return self.program.sum(
-            [*shared, *(rests[0] if len(rests) == 1 else [self.program.sum(rests)])]
-            for shared, rests in by_shared.items()
-        )
-
-    def of_products(self) -> Iterator[_Term]:
+    def of_products(self) -> Iterator[Operands]:
         for term in self._circuit.products:
-            axes = term.weights
-            if term.pointwise:
-                size = 1 << self._circuit.factors[term.factors[0]].variables
-                axes = (Axis(Run(Source.ZERO_CHECK, 0, size), Run(Source.PRODUCTS, 0, size)),)
-            weights = [operand for axis in axes for operand in self._on_some_variables(axis)]
             value = self.program.sum(self._multiplied_out(term))
-            yield weights, [value, *self._scalars([term.coefficient]), _weight(term)]
+            yield [*self._weights(term), value, *self._scalars([term.coefficient]), _weight(term)]
 
-    def of_public_values(self) -> Iterator[_Term]:
+    def of_public_values(self) -> Iterator[Operands]:
         for term in self._circuit.public_sums:
             vector, ratio = term.vector, Operand(Group.ZERO_CHECK, term.run.start)
             value = self.program.vector(
@@ -127,22 +121,22 @@ class _Terms:
                 self._circuit.constants,
             )
             rest = [self.program.constant(term.coefficient), _weight(term), value]
-            yield self._axes([], term.repeats), rest
+            yield [*self._axes([], term.repeats), *rest]
         for weight, coefficient, reading in self._readings:
             if reading.constant:
                 axes = [axis.over_live_places() for axis in reading.axes]
                 rest = [*self._scalars([coefficient, Scalar(reading.constant)]), weight]
-                yield sorted(self._axes(axes, reading.repeats)), rest
+                yield [*sorted(self._axes(axes, reading.repeats)), *rest]
 
-    def of_cells(self) -> Iterator[_Term]:
+    def of_cells(self) -> Iterator[Operands]:
         for weight, coefficient, reading in self._readings:
             rest = [self._tensors(reading), *self._scalars([coefficient]), weight]
-            yield self._axes(reading.axes, reading.repeats), rest
+            yield [*self._axes(reading.axes, reading.repeats), *rest]
         for term in self._circuit.table_sums:
             row = self.program.sum([_set_bits(_CELLS, term.counts)])
             table = self.program.table(self._circuit.constants[term.table :][:BYTE_VALUES])
             counts = self.program.axis(_BETA, _CELLS, ROW)
-            yield [counts, self.program.constant(-1)], [row, table, _weight(term)]
+            yield [counts, self.program.constant(-1), row, table, _weight(term)]
 
     def _multiplied_out(self, term: Product) -> Iterator[Operands]:
         """The terms of `prod(factor + shift) - prod(shift)`."""
@@ -155,11 +149,15 @@ class _Terms:
                 shifts = [found for found in chosen if isinstance(found, Scalar)]
                 yield [*factors, *self._scalars(shifts)]
 
-    def _on_some_variables(self, axis: Axis) -> Operands:
-        """An axis on the product point that is no factor's, with the `1 - x` of its own bits."""
-        first = axis.cells.start
-        below = self.program.axis(ONE, _PRODUCTS, 1 << first)  # the inverse of those bits' 1 - x
-        return [*self._axis(axis), Operand(Group.AT_ZERO, first + axis.cells.bits), below]
+    def _weights(self, term: Product) -> Operands:
+        """The weights of a product's variables. Both values weigh 1 in those that have none."""
+        axes = term.weights
+        if term.pointwise:
+            size = 1 << self._circuit.factors[term.factors[0]].variables
+            axes = (Axis(Run(Source.ZERO_CHECK, 0, size), Run(Source.PRODUCTS, 0, size)),)
+        first = min((axis.cells.start for axis in axes), default=0)
+        later = Operand(Group.LATER, first + sum(axis.cells.bits for axis in axes))
+        return [*self._axes(axes, []), self.program.axis(ONE, _PRODUCTS, 1 << first), later]
 
     def _scalars(self, scalars: Iterable[Scalar]) -> Operands:
         constant, variables = 1, []
@@ -173,11 +171,12 @@ class _Terms:
 
     def _tensors(self, reading: Reading) -> Operand:
         """The weights of where a reading's tensors lie. The limbs of a stack are one more axis."""
+        above = _CELLS.after(reading.bits)
         firsts = (reading.parts[at] for at in accumulate(reading.stacks[:-1], initial=0))
         return self.program.sum(
             [
-                *_set_bits(_CELLS, address),
-                self.program.axis(_BY_LIMB, _CELLS.after(reading.bits), limbs),
+                *_set_bits(above, address >> reading.bits),
+                self.program.axis(_BY_LIMB, above, limbs),
                 self.program.constant(by),
             ]
             for (address, by), limbs in zip(firsts, reading.stacks, strict=True)

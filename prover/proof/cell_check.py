@@ -16,7 +16,7 @@ from covey.prover.bn254.coded import BYTES_A_PRODUCT, add_combined_rows, add_wei
 from covey.prover.bn254.field import Vector, eq_pairs, to_ints, to_vector
 from covey.prover.bn254.product_sum import ProductSum
 from covey.prover.bn254.threads import map_by_work
-from covey.prover.circuit.circuit import LINEAR_DEGREE, ROW, ROW_BITS, Axis, Constraints
+from covey.prover.circuit.circuit import ROW, ROW_BITS, Axis, Constraints
 from covey.prover.constraints.layout import round_up
 from covey.prover.proof.claims import Challenges, count_weights, reading_claims
 from covey.prover.proof.factors import axis_vector
@@ -72,7 +72,7 @@ def prove_cells(
     def run_rounds(weights: Vector, cells: Vector, rounds: int) -> Vector:
         product_sum = ProductSum([weights, cells], [0, 1], [0, 0])
         for _ in range(rounds):
-            challenge = transcript.send_round(product_sum.polynomial()[: LINEAR_DEGREE + 1], pads)
+            challenge = challenges.cell_rounds.send(transcript, product_sum.polynomial(), pads)
             challenges.cell_point.append(challenge)
             product_sum.bind(challenge)
         return product_sum.values(0)

@@ -21,6 +21,7 @@ from covey.prover.circuit.circuit import (
 )
 from covey.prover.circuit.lookups import table_keys
 from covey.prover.constraints.relations import BYTE_VALUES, Scalar
+from covey.prover.proof.rounds import Rounds
 
 
 def expand(pairs: Sequence[Pair], size: int) -> list[int]:
@@ -53,6 +54,8 @@ class Challenges:
     t: int = 0  # the product sumcheck's last challenge, which mixes each factor with its pad
     mu: int = 0  # its powers weigh the linear claims
     cell_point: list[int] = field(default_factory=list)
+    product_rounds: Rounds = field(default_factory=lambda: Rounds(PRODUCT_DEGREE))
+    cell_rounds: Rounds = field(default_factory=lambda: Rounds(LINEAR_DEGREE))
 
     def scalar(self, scalar: Scalar) -> int:
         return scalar.constant * (1, self.beta, *self.multipliers)[scalar.variable] % R
@@ -62,7 +65,7 @@ class Challenges:
 
     def of_factor(self, number: int) -> int:
         """A factor's weight. Claim 0 is on the linear terms, 1 on the products; factors follow."""
-        return pow(self.mu, 2 + number, R)
+        return pow(self.mu, 2 + number, R) * self.product_rounds.scale % R
 
     def pairs(self, run: Run) -> list[Pair]:
         """For each bit of the run's index, the weights of its values 0 and 1."""
@@ -150,20 +153,9 @@ def count_weights(circuit: Constraints, table_sum: TableSum, challenges: Challen
 
 def pad_weights(circuit: Constraints, challenges: Challenges) -> list[int]:
     """How much of each pad is in the verifier's last claim, which comes from padded numbers."""
-    point = [*challenges.product_point, challenges.t]
-    weights = _after_rounds([1], point, PRODUCT_DEGREE)  # from the products' total on
+    weights = challenges.product_rounds.pad_weights([1])  # from the products' total on
     weights = [weight * challenges.mu % R for weight in weights]
     weights[0] -= 1  # the same total is in the claim on the linear terms
     weights += [challenges.of_factor(at) * challenges.t for at in range(len(circuit.factors))]
-    weights = _after_rounds(weights, challenges.cell_point, LINEAR_DEGREE)
+    weights = challenges.cell_rounds.pad_weights(weights)
     return [0] * SPARE_PADS_BEFORE + weights + [0] * SPARE_PADS_AFTER
-
-
-def _after_rounds(weights: list[int], point: list[int], degree: int) -> list[int]:
-    """The pads' weights after a sumcheck, whose unsent linear coefficients take up the claim."""
-    added, later = list[int](), 1  # `later` is the product of the later rounds' challenges
-    for challenge in reversed(point):
-        higher = [challenge**power - challenge for power in range(2, degree + 1)]
-        added[:0] = [later * weight % R for weight in (1 - 2 * challenge, *higher)]
-        later = later * challenge % R
-    return [weight * later % R for weight in weights] + added

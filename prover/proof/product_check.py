@@ -109,7 +109,7 @@ def prove_products(
     def send(polynomial: Polynomial) -> int:
         if not challenges.product_point:
             transcript.send_scalars([polynomial[0] + sum(polynomial) + total_pad])
-        return transcript.send_round(polynomial, round_pads)
+        return challenges.product_rounds.send(transcript, polynomial, round_pads)
 
     for _ in range(circuit.variables):
         challenge = send(_add([term.polynomial for term in terms]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from covey.prover import domains
 from covey.prover.bn254.field import R, random_scalar, random_vector, to_ints
-from covey.prover.circuit.circuit import SPARE_PADS_BEFORE, Circuit, Constraints
+from covey.prover.circuit.circuit import LINEAR_DEGREE, SPARE_PADS_BEFORE, Circuit, Constraints
 from covey.prover.circuit.compile import compile_range
 from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.constraints.builder import Bytes
@@ -155,6 +155,7 @@ def prove_memory(
     prove_products(transcript, circuit, memory, challenges, unused_pads)
     challenges.mu = transcript.challenge()
     scale = prove_cells(transcript, circuit, memory, challenges, unused_pads)
+    scale = scale * challenges.cell_rounds.scale**LINEAR_DEGREE % R
 
     row_point = challenges.cell_point[: circuit.column_power]
     weights = OpeningWeights(scale, row_point, pad_weights(circuit, challenges), circuit.strands)

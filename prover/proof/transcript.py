@@ -1,6 +1,6 @@
 """Fiat-Shamir. A challenge hashes the whole statement and every byte of the proof before it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from Crypto.Hash import keccak as _keccak
 
@@ -43,11 +43,6 @@ class ProofWriter(Transcript):
 
     def send_points(self, points: Iterable[Point]) -> None:
         self.messages += b"".join(map(encode_point, points))
-
-    def send_round(self, polynomial: list[int], pads: Iterator[int]) -> int:
-        """Send every coefficient but the linear one, each with a pad, and return the challenge."""
-        self.send_scalars(sent + next(pads) for sent in [polynomial[0], *polynomial[2:]])
-        return self.challenge()
 
 
 class ProofReader(Transcript):

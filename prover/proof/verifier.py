@@ -22,6 +22,7 @@ from covey.prover.layers.base import InvalidNetwork
 from covey.prover.proof.claims import Challenges, count_weights, pad_weights, reading_claims
 from covey.prover.proof.commitments import stated_model
 from covey.prover.proof.opening import OpeningClaim, OpeningWeights, verify_opening
+from covey.prover.proof.rounds import Rounds
 from covey.prover.proof.statement import InvalidProof, Statement
 from covey.prover.proof.transcript import ProofReader, decode_points
 
@@ -39,7 +40,7 @@ def require_circuit(circuit: Constraints, tau_g2: bytes, statement: Statement) -
 
 
 def reduce_to_opening(
-    transcript: ProofReader, circuit: Constraints, statement: Statement
+    transcript: ProofReader, circuit: Constraints, statement: Statement, form: type[Rounds] = Rounds
 ) -> OpeningClaim:
     """Read the commitments and both sumchecks. Nothing is shown until the claim is opened."""
     multipliers, weights, batch = _read_statement(circuit, statement)
@@ -51,22 +52,24 @@ def reduce_to_opening(
     challenges.rho, challenges.lambda_ = transcript.challenge(), transcript.challenge()
 
     (total,) = transcript.read_scalars(1)
-    left, point = _sumcheck(transcript, total, circuit.variables + 1, PRODUCT_DEGREE)
+    rounds = challenges.product_rounds = form(PRODUCT_DEGREE)
+    left, point = rounds.read(transcript, total, circuit.variables + 1)
     *challenges.product_point, challenges.t = point
     factors = transcript.read_scalars(len(circuit.factors))
     challenges.mu = transcript.challenge()
 
     on_linear_terms = -total - _public_total(circuit, statement.outputs, challenges)
-    on_products = left - _products(circuit, factors, challenges)
-    claim = evaluate([on_linear_terms, on_products, *factors], challenges.mu)
+    on_products = left - rounds.scale**PRODUCT_DEGREE * _products(circuit, factors, challenges)
+    on_factors = (rounds.scale * value for value in factors)
+    claim = evaluate([on_linear_terms, on_products, *on_factors], challenges.mu)
     readings = reading_claims(circuit, challenges)
     claim -= _constants(readings, challenges)
-    rounds = circuit.layout.address_bits
-    claim, challenges.cell_point = _sumcheck(transcript, claim, rounds, LINEAR_DEGREE)
+    rounds = challenges.cell_rounds = form(LINEAR_DEGREE)
+    claim, challenges.cell_point = rounds.read(transcript, claim, circuit.layout.address_bits)
 
     columns = _combine_columns(circuit, weights + witness + helpers + batch, challenges)
     row_point = challenges.cell_point[: circuit.column_power]
-    scale = _cell_weight(circuit, readings, challenges)
+    scale = rounds.scale**LINEAR_DEGREE * _cell_weight(circuit, readings, challenges) % R
     opening = OpeningWeights(scale, row_point, pad_weights(circuit, challenges), circuit.strands)
     return OpeningClaim(columns, pads, opening, claim)
 
@@ -99,18 +102,6 @@ def _read_statement(
     if len(statement.outputs) != circuit.outputs_length:
         raise InvalidProof("the outputs have the wrong length")
     return multipliers, weights, decode_points(statement.batch)
-
-
-def _sumcheck(
-    transcript: ProofReader, claim: int, rounds: int, degree: int
-) -> tuple[int, list[int]]:
-    """The claim that is left, and its point. The linear coefficient is whatever fits the claim."""
-    point = []
-    for _ in range(rounds):
-        constant, *higher = transcript.read_scalars(degree)
-        point.append(transcript.challenge())
-        claim = evaluate([constant, claim - 2 * constant - sum(higher), *higher], point[-1])
-    return claim, point
 
 
 def _products(circuit: Constraints, factors: list[int], challenges: Challenges) -> int:

@@ -93,13 +93,18 @@ _MASKS: Table = {
 }
 
 _CONTRACT: Table = {
-    "contracts/verifier/Verifier.sol": [
+    "contracts/verifier/Inputs.sol": [
         ("one more multiplier", {"multiplier >=": "multiplier >"}, "multiplier_out_of_range"),
-        ("first multiplier only", {"number * MULTIPLIER_BYTES,": "0,"}, "multiplier_out_of"),
+        ("first multiplier only", {"number * MULTIPLIER_BYTES;": "0;"}, "multiplier_out_of"),
+    ],
+    "contracts/verifier/Field.sol": [
+        ("any inverse", {" || times(a, result) != 1": ""}, "without_the_inversion"),
+    ],
+    "contracts/verifier/Verifier.sol": [
         ("longer values", {"found != expected": "found < expected"}, "trailing_or_missing"),
     ],
     "contracts/verifier/Transcript.sol": [
-        ("the modulus as a scalar", {"(cursor), R)": "(cursor), add(R, 1))"}, "modulus_as_any"),
+        ("the modulus as a scalar", {"place))), R)": "place))), add(R, 1))"}, "modulus_as_any"),
     ],
     "contracts/verifier/Pairings.sol": [
         ("a stale answer", {"mstore(0, 0)": ""}, "without_the_pairing"),

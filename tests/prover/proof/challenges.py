@@ -6,6 +6,7 @@ from itertools import count
 from unittest.mock import patch
 
 from covey.prover.bn254.field import R
+from covey.prover.proof.rounds import coordinate
 from covey.prover.proof.transcript import Transcript
 
 
@@ -51,9 +52,9 @@ def recorded():
         yield drawn
 
 
-def column_share(circuit, cell_point, column):
+def column_share(circuit, cell_challenges, column):
     """The weight of a column in the combination that is opened."""
     share = 1
-    for bit, coordinate in enumerate(cell_point[circuit.column_power :]):
-        share = share * (coordinate if column >> bit & 1 else 1 - coordinate) % R
+    for bit, x in enumerate(map(coordinate, cell_challenges[circuit.column_power :])):
+        share = share * (x if column >> bit & 1 else 1 - x) % R
     return share

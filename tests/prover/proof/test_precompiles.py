@@ -39,6 +39,11 @@ def test_rejects_true_proof_on_a_chain_without_the_pairing(verifiers, cheat, srs
         verify_calling(verifiers, cheat.prove(srs), 8, EMPTY)
 
 
+def test_rejects_true_proof_on_a_chain_without_the_inversion(verifiers, cheat, srs):
+    with pytest.raises(Reverted, match=r"PrecompileFailed\(5\)"):
+        verify_calling(verifiers, cheat.prove(srs), 5, EMPTY)
+
+
 def test_names_the_precompile_that_refuses_a_point(verifiers, cheat, srs):
     proved = cheat.prove(srs)
     with pytest.raises(Reverted, match=r"PrecompileFailed\(7\)"):
