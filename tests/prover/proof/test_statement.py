@@ -37,7 +37,7 @@ def prove_and_record(cheat, srs):
     """A true proof, and the challenges that a verifier draws for it."""
     with recorded() as challenges:
         proved = cheat.prove(srs)
-    return proved, [*challenges, 1]  # the last one is the verifier's alone
+    return proved, challenges
 
 
 @pytest.mark.parametrize("part", ["chain", "contract", "round_", "party"])
