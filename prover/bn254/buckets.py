@@ -89,9 +89,9 @@ def _sort(digits: Digits, sizes: Rows, ends: Rows, entries: Rows) -> int:
             count += size[bucket]
         for place, digit in enumerate(row):
             if digit:
-                bucket = np.uintp(abs(digit))
-                entries[np.uintp(end[bucket])] = 2 * place + (digit < 0)
-                end[bucket] += 1
+                own = np.uintp(abs(digit))
+                entries[np.uintp(end[own])] = 2 * place + (digit < 0)
+                end[own] += 1
     return count
 
 

@@ -9,7 +9,7 @@ from covey.prover.bn254.field import LEAVE, R, Vector, fr_mul, kernel, load
 from covey.prover.bn254.points import for_kernels
 from covey.prover.bn254.threads import in_parallel
 
-Digits = NDArray[np.int16]
+Digits = NDArray[np.int16] | NDArray[np.uint16]
 PlainScalars = NDArray[np.uint64]
 
 _SCALARS_PER_THREAD = 1 << 13

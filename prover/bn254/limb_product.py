@@ -173,7 +173,7 @@ def _clear_quickly(
 
 
 def _minus_inverse(modulus: int) -> int:
-    return -pow(modulus, -1, 1 << LIMB_BITS) & LIMB_MASK
+    return pow(-modulus, -1, 1 << LIMB_BITS)
 
 
 def _upper_half(builder: ir.IRBuilder, columns: list[ir.Value]) -> Vectors:

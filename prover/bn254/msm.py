@@ -91,6 +91,6 @@ def _best_widths(count: int, scalar_bits: int) -> tuple[int, ...]:
         return (wide - 1,) * narrow + (wide,) * (windows - narrow)
 
     def cost(widths: tuple[int, ...]) -> float:
-        return sum(count + _ADDITIONS_A_BUCKET * 2 ** (width - 1) for width in widths)
+        return sum(count + _ADDITIONS_A_BUCKET * (1 << width - 1) for width in widths)
 
     return min(map(widths, range(1, MAX_WINDOW_BITS + 1)), key=cost)
