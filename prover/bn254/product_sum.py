@@ -1,36 +1,24 @@
 """The prover's side of a sumcheck over one product of two or three tables."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from covey.prover.bn254.field import (
-    FR_ONE,
-    ZERO,
-    Element,
     R,
     Vector,
     evaluate,
-    fr_add,
-    fr_mul,
-    is_zero,
-    kernel,
-    load,
     product,
-    store,
     to_element,
     to_ints,
     to_vector,
 )
-from covey.prover.bn254.lanes import Lanes, all_zero, broadcast
 from covey.prover.bn254.limbs import LANES
 from covey.prover.bn254.moments import Numbers, moments
-from covey.prover.bn254.scalar_lanes import load_lanes, minus, plus, store_lanes, times
+from covey.prover.bn254.pair_sums import PairRuns, sum_pairs
 from covey.prover.bn254.table import PAGE_BITS, CodedTable, LivePages
 from covey.prover.bn254.threads import share_out
 from covey.prover.bn254.vectors import blend, empty, scaled
-from covey.prover.jit import subroutine
 
 Polynomial = list[int]  # coefficients, the constant first
 
@@ -38,14 +26,6 @@ _HALF = pow(2, -1, R)
 # The rounds that run on moments, by the fewest cells for which they pay. The fifth saves memory.
 _EARLY_ROUNDS = {1 << 13: 3, 1 << 18: 4, 1 << 28: 5}
 _FEWEST_PAGES = 64
-
-
-class _Runs(NamedTuple):
-    """Groups of eight pairs from `start` on, in equal runs, and each run's first weight."""
-
-    start: int
-    length: int
-    weights: Vector
 
 
 def multiply(polynomial: Polynomial, constant: int, slope: int) -> Polynomial:
@@ -84,7 +64,7 @@ class ProductSum:
         self._spare: Vector | None = None  # fresh memory would cost more than folding does
         factors = [tables[slot] for slot in slots]
         self._is_zero = any(
-            isinstance(factor, CodedTable) and not factor.parts and not shift
+            isinstance(factor, CodedTable) and factor.is_zero and not shift
             for factor, shift in zip(factors, shifts, strict=True)
         )
         self._moments = None if self._is_zero else _block_moments(factors, shifts, ratio)
@@ -149,12 +129,12 @@ class ProductSum:
         def job(start: int, stop: int) -> list[int]:
             """The sums at 0, 1 and -1, and of the leading coefficient, where needed."""
             runs = (
-                _Runs(start * groups, groups, pages.weights[start:stop])
+                PairRuns(start * groups, groups, pages.weights[start:stop])
                 if pages
-                else _Runs(start, stop - start, to_vector([pow(ratio, LANES * start, R)]))
+                else PairRuns(start, stop - start, to_vector([pow(ratio, LANES * start, R)]))
             )
             sums = empty(4 * LANES)
-            _sum_pairs((a, b, c), self._shifts, to_element(ratio), runs, wanted, sums)
+            sum_pairs((a, b, c), self._shifts, to_element(ratio), runs, wanted, sums)
             return to_ints(sums[::LANES])
 
         shares = share_out(job, -(-len(a) // (2 * LANES * groups)), len(a) * (4 if cubic else 2))
@@ -176,8 +156,7 @@ def _block_moments(
     if not (isinstance(first, CodedTable) and isinstance(plain, CodedTable)):
         return None
     rounds = [count for fewest, count in _EARLY_ROUNDS.items() if first.size >= fewest]
-    fits = first.parts and plain.parts and plain.is_plain and not first.is_wide
-    if not (rounds and fits and factors[-1] is plain):
+    if not rounds or first.is_wide or not plain.is_plain or factors[-1] is not plain:
         return None
     span = 1 << rounds[0 if squared else max(len(rounds) - len(plain.parts), 0)]
     values = np.concatenate([scaled(part.values, part.weight) for part in first.parts])
@@ -210,80 +189,3 @@ def _bound(block: Numbers, challenge: int) -> Numbers:
     for _ in range(block.ndim):
         block = np.moveaxis((block[::2] + challenge * (block[1::2] - block[::2])) % R, 0, -1)
     return block
-
-
-@kernel
-def _sum_pairs(
-    tables: tuple[Vector, Vector, Vector],
-    shifts: Vector,
-    ratio: Element,
-    runs: _Runs,
-    wanted: tuple[bool, bool, bool],
-    sums: Vector,
-) -> None:
-    """In a run, each pair weighs `ratio` times the last. Sum i is entry 8 i."""
-    (cubic, with_one, weighs), stride = wanted, FR_ONE
-    for _ in range(LANES):
-        stride = fr_mul(stride, ratio)
-    at_zero = at_one = at_minus_one = leading = broadcast(ZERO)
-    weight, all_weights = FR_ONE, ZERO
-    run = left = 0
-    for group in range(runs.start, runs.start + runs.length * len(runs.weights)):
-        if not left:
-            weight, run, left = load(runs.weights, run), run + 1, runs.length
-        left -= 1
-        a, da = _lines(tables[0], group)
-        b, db = _lines(tables[1], group)
-        c, dc = _lines(tables[2], group) if cubic else (b, db)
-        if _adds_something((_vanishes(a, da), _vanishes(b, db), _vanishes(c, dc)), shifts, cubic):
-            a, all_weights = _shifted(a, load(shifts, 0)), fr_add(all_weights, weight)
-            if weighs:
-                a, da = times(a, broadcast(weight)), times(da, broadcast(weight))
-            b, c = _shifted(b, load(shifts, 1)), _shifted(c, load(shifts, 2))
-            at_zero = _plus_product(at_zero, a, b, c, cubic)
-            leading = _plus_product(leading, da, db, dc, cubic)
-            if with_one:
-                at_one = _plus_product(at_one, plus(a, da), plus(b, db), plus(c, dc), cubic)
-            if cubic:
-                a, b, c = minus(a, da), minus(b, db), minus(c, dc)
-                at_minus_one = _plus_product(at_minus_one, a, b, c, cubic)
-        weight = fr_mul(weight, stride)
-    constant = broadcast(fr_mul(all_weights, load(shifts, 3)))
-    for at, found in enumerate((at_zero, at_one, at_minus_one, leading)):
-        store_lanes(sums, at * LANES, 1, minus(found, constant) if at < 3 else found)
-        total = ZERO
-        for lane in range(LANES - 1, -1, -1):
-            total = fr_add(fr_mul(total, ratio), load(sums, at * LANES + lane))
-        store(sums, at * LANES, total)
-
-
-@subroutine
-def _lines(table: Vector, group: int) -> tuple[Lanes, Lanes]:
-    """A group's pairs: their values at 0, and their slopes."""
-    first = load_lanes(table, 2 * LANES * group, 2)
-    return first, minus(load_lanes(table, 2 * LANES * group + 1, 2), first)
-
-
-@subroutine
-def _vanishes(value: Lanes, slope: Lanes) -> bool:
-    return bool(all_zero(value) and all_zero(slope))
-
-
-@subroutine
-def _adds_something(vanish: tuple[bool, bool, bool], shifts: Vector, cubic: bool) -> bool:
-    """Not if all factors vanish, or one that has no shift."""
-    for place in range(2 + cubic):
-        if vanish[place] and is_zero(load(shifts, place)):
-            return False
-    return not (vanish[0] and vanish[1] and vanish[2])
-
-
-@subroutine
-def _shifted(value: Lanes, shift: Element) -> Lanes:
-    return plus(value, broadcast(shift))
-
-
-@subroutine
-def _plus_product(total: Lanes, a: Lanes, b: Lanes, c: Lanes, cubic: bool) -> Lanes:
-    value = times(a, b)
-    return plus(total, times(value, c) if cubic else value)

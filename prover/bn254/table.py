@@ -30,7 +30,8 @@ class CodedTable:
     def __init__(self, parts: Iterable[Part]) -> None:
         parts = list(parts)
         self.size = len(parts[0].codes)
-        self.parts = [part for part in parts if part.weight and _has_cells(part.codes)]
+        live = [part for part in parts if part.weight and _has_cells(part.codes)]
+        self.parts, self.is_zero = live or parts[:1], not live
 
     @property
     def is_wide(self) -> bool:
