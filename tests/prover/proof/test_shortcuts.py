@@ -1,14 +1,13 @@
 """The ways in which a large proof saves time, tried on a small one. None may change its bytes."""
 
-import os
 import random
-import secrets
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from covey.prover.bn254 import product_sum, threads
+from covey.prover.bn254 import field, product_sum, threads
 from covey.prover.circuit.compile import compile_circuit
 from covey.prover.kzg import paired
 from covey.prover.network.outputs import NO_SIGNATURE
@@ -36,9 +35,9 @@ def test_moments_pairs_and_threads_give_the_same_proof(
     circuit = compile_circuit(model.architecture, 3, POWER, NO_SIGNATURE)
 
     def proved(cores, early_rounds, fewest_shared):
-        pinned = random.Random(0)
-        monkeypatch.setattr(os, "urandom", pinned.randbytes)
-        monkeypatch.setattr(secrets, "randbelow", pinned.randrange)
+        pinned = random.Random(0)  # for the field alone: Numba draws too, whenever it compiles
+        monkeypatch.setattr(field, "os", SimpleNamespace(urandom=pinned.randbytes))
+        monkeypatch.setattr(field, "secrets", SimpleNamespace(randbelow=pinned.randrange))
         monkeypatch.setattr(threads, "CORES", cores)
         monkeypatch.setattr(product_sum, "_EARLY_ROUNDS", early_rounds)
         for module in memory, paired:
