@@ -2,6 +2,11 @@
 
 import numpy as np
 
+from covey.prover.bn254.buckets import sum_by_digit
+from covey.prover.bn254.byte_sums import CODE_COUNT, WORD_BYTES
+from covey.prover.bn254.coded import add_combined_rows
+from covey.prover.bn254.moments import moments
+from covey.prover.bn254.vectors import BYTES, zeros
 from covey.prover.circuit.compile import MIN_COLUMN_POWER, compile_circuit
 from covey.prover.kzg.srs import Srs
 from covey.prover.layers.base import Parameters
@@ -23,4 +28,12 @@ def warm_up(srs: Srs) -> ModelOpening:
     opening = commit_model(srs, model, MIN_COLUMN_POWER)
     circuit = compile_circuit(architecture, 1, MIN_COLUMN_POWER, NO_SIGNATURE)
     prove(srs, circuit, opening, np.ones((1, 1, 1, 1), np.uint8), bytes(CONTEXT_BYTES))
+    _run_kernels_of_large_proofs(srs)
     return opening
+
+
+def _run_kernels_of_large_proofs(srs: Srs) -> None:
+    codes = np.ones((CODE_COUNT, WORD_BYTES), np.uint8)
+    add_combined_rows(zeros(WORD_BYTES), codes, BYTES.copy(), BYTES)
+    moments(codes[:1], BYTES, codes[:1], WORD_BYTES, 1, squared=False, ones=False)
+    sum_by_digit(srs.span(0, 1), np.ones((1, 1), np.uint16), 1)  # as a pair of columns has them
