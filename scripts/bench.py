@@ -21,6 +21,7 @@ from scripts.benchmarks.workloads import WORKLOADS
 from scripts.toolchain.environment import use_npm_tools
 
 _LARGE_SETUP_POWER = 21
+_USUAL_LARGE = [name for name in PUBLISHED if not name.startswith("timm")]  # timm is an extra
 
 
 @click.group(invoke_without_command=True, help=__doc__)
@@ -48,7 +49,7 @@ def large(names: tuple[str, ...]) -> None:
     """Proofs of published models, which it downloads."""
     with tempfile.TemporaryDirectory() as scratch:
         api.new_setup(setup := Path(scratch, "setup.srs"), _LARGE_SETUP_POWER)
-        large_proofs(names or PUBLISHED, setup)
+        large_proofs(names or _USUAL_LARGE, setup)
 
 
 @bench.command()

@@ -13,7 +13,7 @@ from scripts.benchmarks.covey_side import COVEY
 from scripts.benchmarks.meter import Cost, Limits, measure
 from scripts.check_tables import mixed_table
 
-_POOL_ROWS = 1_000
+_POOL_ROWS = 1_200
 _LIMITS = Limits(seconds=3600)
 
 
