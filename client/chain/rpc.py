@@ -88,7 +88,9 @@ class Rpc(JSONBaseProvider):
         if self.stop.is_set():
             raise Stopped("stopped")
         try:
-            reply = self._session.post(self._url, body, timeout=(_CONNECT_SECONDS, _ANSWER_SECONDS))
+            # A redirect could lead from an address that was vetted to one in plain HTTP.
+            limits = _CONNECT_SECONDS, _ANSWER_SECONDS
+            reply = self._session.post(self._url, body, timeout=limits, allow_redirects=False)
         except requests.RequestException as error:
             if can_shrink and isinstance(error, requests.ReadTimeout):
                 return {"error": {"code": 0, "message": "no answer in time"}}

@@ -10,7 +10,10 @@ DROP = object()
 
 
 class FaultyLink:
-    """`faults[method]` gets (params, forward) and gives a response, an HTTP status, or DROP."""
+    """`faults[method]` gets (params, forward) and gives a response, an HTTP status, or DROP.
+
+    A status of 307 redirects to the node itself.
+    """
 
     def __init__(self, node_url):
         self.faults = {}
@@ -23,7 +26,11 @@ class FaultyLink:
                 link.methods.append(call["method"])
                 fault = link.faults.get(call["method"], lambda _, forward: forward())
                 response = fault(call["params"], lambda: requests.post(node_url, json=call).json())
-                if isinstance(response, int):
+                if response == 307:
+                    self.send_response(response)
+                    self.send_header("Location", node_url)
+                    self.end_headers()
+                elif isinstance(response, int):
                     self.send_error(response)
                 elif response is not DROP:
                     self.send_response(200)

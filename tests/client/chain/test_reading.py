@@ -64,6 +64,12 @@ def test_an_unreachable_chain_is_named_without_the_secret_in_its_url(link):
     assert "secret" not in str(failure.value)
 
 
+def test_a_redirect_is_not_followed(link):
+    link.faults["eth_chainId"] = lambda *_: 307
+    with pytest.raises(ChainError, match="HTTP 307"):
+        Chain(link.url)
+
+
 @pytest.mark.parametrize("url", ["localhost:8545", "ws://localhost:8545", "http://", "http://[::1"])
 def test_a_url_that_is_not_http_is_refused(url):
     with pytest.raises(ChainError, match="URL must be"):
