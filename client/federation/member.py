@@ -82,6 +82,9 @@ class Member:
         if features := self.manifest.data.features:
             # The organizer chose these names, so they are shown escaped.
             text += f"\nYour model trains on these columns: {', '.join(map(repr, features))}."
+        own = self.project.config.data
+        if labels := self.manifest.data.labelling(own.task, own.label, own.time).columns:
+            text += f"\nIt learns to predict {', '.join(map(repr, labels))}."
         if not callable(consent) and consent is not True:
             raise NotJoined(f"not joined; give consent=True to join on these terms:\n{text}")
         if callable(consent) and consent(text) is not True:
