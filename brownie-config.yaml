@@ -6,7 +6,7 @@ compiler:
     viaIR: true
     optimizer:
       enabled: true
-      runs: 10000 # below this, every use of the field's modulus copies it from the code
+      runs: 1000 # with many more, the aggregators outgrow the limit on code
 
 networks:
   development:

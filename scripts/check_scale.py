@@ -53,6 +53,7 @@ def play_round(
         tallies = b"".join(count.to_bytes(TALLIES.width) for count in counts)
         outputs = tallies + rng.randbytes(SIGNATURE_BYTES)
         contract.prove(party, 1, b"model", b"batch", outputs, b"proof")
+    contract.check_proofs(organizer, 1)
     contract.settle(organizer, 1)
     contract.report_merged(parties[0], 1, 0)
 

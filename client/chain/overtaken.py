@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from covey.client.chain.errors import ChainError, Reverted
 
+DEADLINE_RENEWED = "DeadlineNotReached"  # what `advance` meets if a member has just come back
+
 
 def is_overtaken(error: ChainError, too_late: Collection[str]) -> bool:
     """Whether the error is one of `too_late`, by which a contract says that it has moved on."""

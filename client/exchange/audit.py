@@ -9,6 +9,7 @@ from covey.client.base.state import StateReader
 from covey.client.chain.errors import ChainError, ChainUnreachable, RpcRefused
 from covey.client.chain.logs import read_events
 from covey.client.chain.manifest import ForeignCode
+from covey.client.chain.mined import MinedHash
 from covey.client.exchange.batches import BATCHES, BlindedBatch, WrongBatch
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.plan import Plan
@@ -65,6 +66,9 @@ class Replay:
         yield from self._check_batch(record)
         for party in record.outputs:
             yield from self._check_proof(record, party)
+        for party, posted in record.unchecked.items():
+            fault = "it posted an invalid proof, which was not scored"
+            yield from self._check_sent(record, party, posted.outputs, posted.transaction, fault)
         yield from self._check_scores(record)
         yield from self._check_outcome(record)
         if ExchangePhase.EXCHANGE in record.phase_blocks:
@@ -98,14 +102,20 @@ class Replay:
             yield self._organizer, cause
 
     def _check_proof(self, record: RoundRecord, party: str) -> Faults:
-        self.checked["proofs"] += 1
         if party not in record.members or party not in record.commitments:
             yield CONTRACT, f"it accepted a proof of {party}, who had not committed as a member"
             return
+        proof = record.outputs[party], record.proof_transactions[party]
+        yield from self._check_sent(record, party, *proof, "the contract accepted an invalid proof")
+
+    def _check_sent(
+        self, record: RoundRecord, party: str, outputs: bytes, transaction: MinedHash, fault: str
+    ) -> Faults:
+        self.checked["proofs"] += 1
         slices = record.slices.get(party, [])
         try:
-            proofs = [self._contract.proof_in(proved.transaction) for proved in slices]
-            proofs.append(self._contract.proof(record, party))
+            sent = [*(proved.transaction for proved in slices), transaction]
+            proofs = b"".join(map(self._contract.proof_in, sent))
         except (ChainUnreachable, RpcRefused):
             raise
         except ChainError:
@@ -114,14 +124,14 @@ class Replay:
         statement = Statement(
             self._contract.context(record.number, party),
             self._circuit,
-            record.commitments[party],
+            record.commitments.get(party, b""),
             record.batch.commitment if record.batch else b"",
-            record.outputs[party],
+            outputs,
         )
         try:
-            self._verify(statement, b"".join(proved.carry for proved in slices), b"".join(proofs))
+            self._verify(statement, b"".join(proved.carry for proved in slices), proofs)
         except InvalidProof as error:
-            yield f"party {party}", f"the contract accepted an invalid proof: {error}"
+            yield f"party {party}", f"{fault}: {error}"
 
     def _verify(self, statement: Statement, carry: bytes, proofs: bytes) -> None:
         parts = series_statements(self._plan.circuit, statement, carry)

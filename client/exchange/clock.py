@@ -1,4 +1,4 @@
-"""Waiting for an exchange's phases. Whoever waits also plays the game."""
+"""Waiting for an exchange's phases. Whoever waits also has proofs checked, and plays the game."""
 
 import logging
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from collections.abc import Callable
 from covey.client.chain.errors import Reverted
 from covey.client.chain.overtaken import is_overtaken
 from covey.client.chain.transactions import Sender
+from covey.client.exchange.checking import ProofChecker
 from covey.client.exchange.contract import TOO_LATE, ExchangeContract, GameStuck
 from covey.client.exchange.records import ExchangePhase, ExchangeStatus
 
@@ -21,6 +22,7 @@ class OutOfRound(Exception):
 class Clock:
     def __init__(self, contract: ExchangeContract, sender: Sender) -> None:
         self._contract, self._sender = contract, sender
+        self._checker = ProofChecker(contract, sender)
         self._phase, self._phase_seen = (0, ExchangePhase.OPEN), 0
 
     def play_rounds(self, play: Callable[[int], None]) -> ExchangeStatus:
@@ -49,11 +51,20 @@ class Clock:
         status = self._contract.status()
         return (status.round, status.phase) != (number, phase) or status.seconds_left < seconds
 
+    def has_proving_ended(self, number: int) -> bool:
+        """For a process that waits elsewhere during Prove, and must not forget its check."""
+        self._checker.check_if_due(self._contract.status())
+        return self.ends_within(0, number, ExchangePhase.PROVE)
+
     def outlast(self, number: int) -> None:
         self._wait(lambda now: now.round > number or now.over)
 
     def _wait(self, reached: Callable[[ExchangeStatus], bool]) -> ExchangeStatus:
-        return self._contract.wait(self._sender, reached, meanwhile=self._settle_if_due)
+        return self._contract.wait(self._sender, reached, meanwhile=self._act_if_due)
+
+    def _act_if_due(self, status: ExchangeStatus) -> None:
+        self._checker.check_if_due(status)
+        self._settle_if_due(status)
 
     def _settle_if_due(self, status: ExchangeStatus) -> None:
         if self._phase != (status.round, status.phase):

@@ -61,12 +61,13 @@ def progress(chain: Chain, address: str) -> Progress:
     contract = ExchangeContract(chain, address)
     status = contract.status()
     scores = (contract.round(number).scores for number in range(status.round, 0, -1))
+    awaited = status.awaited or status.pending
     return Progress(
         round=status.round,
         phase=status.phase.name.lower(),
         deadline=status.deadline,
         time=status.time,
-        awaited=[contract.organizer] if status.phase in ORGANIZER_PHASES else status.awaited,
+        awaited=[contract.organizer] if status.phase in ORGANIZER_PHASES else awaited,
         members=status.members,
         over=status.over,
         details={

@@ -1,17 +1,19 @@
 """The exchange aggregator, typed. Every action may be repeated after a crash, to no effect."""
 
+from collections.abc import Sequence
 from dataclasses import astuple, replace
 from typing import Any, ClassVar
 
 import networkx as nx
 from eth_abi.abi import encode
 from eth_utils.crypto import keccak
+from web3.contract.contract import ContractFunction
 from web3.types import EventData, TxReceipt
 
 from covey.client.chain.aggregator import Aggregator
 from covey.client.chain.artifacts import Artifact
 from covey.client.chain.calldata import bytes_argument
-from covey.client.chain.errors import ChainError, ChainUnreachable
+from covey.client.chain.errors import ChainError, ChainUnreachable, Reverted
 from covey.client.chain.logs import read_events
 from covey.client.chain.manifest import (
     check_creation,
@@ -20,7 +22,7 @@ from covey.client.chain.manifest import (
     publish_manifest,
 )
 from covey.client.chain.mined import MinedHash
-from covey.client.chain.overtaken import is_overtaken, unless_overtaken
+from covey.client.chain.overtaken import DEADLINE_RENEWED, is_overtaken, unless_overtaken
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.records import (
     ExchangePhase,
@@ -32,6 +34,7 @@ from covey.client.exchange.records import (
 from covey.client.exchange.terms import ExchangeTerms
 from covey.coalition.game.encoding import encode_edges, encode_localities
 from covey.coalition.game.rules import Limits, check_feasible
+from covey.prover.limits import USUAL_TRANSACTION_BYTES
 
 AGGREGATOR, VERIFIER, GAME = "ExchangeAggregator", "Verifier", "Game"
 MAX_CIRCUIT_BYTES = 70_000  # storing more as code would not fit one transaction
@@ -39,6 +42,9 @@ TOO_LATE = ("DeadlinePassed", "WrongPhase", "WrongRound")
 GAME_GAS = 10_000_000  # the largest game takes 8M to load; a last turn and saving come on top
 _GAME_GAS_STEP = 1_000_000
 _PROOF_ARGUMENT = 4
+_MOST_IN_A_CHECK = 128  # about 5M gas
+_CHECK_HEAD_BYTES, _PENDING_BYTES = 1000, 128
+_MOST_IN_A_SMALL_GAME = 32  # such a game always fits a transaction together with a check
 
 
 class GameStuck(ChainError):
@@ -127,9 +133,6 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
             merged[-1]["args"]["round"] if merged else 0,
         )
 
-    def proof(self, record: RoundRecord, party: str) -> bytes:
-        return self.proof_in(record.proof_transactions[party])
-
     def proof_in(self, transaction: MinedHash) -> bytes:
         """The proof in a call of `prove` or `proveSlice`."""
         return bytes_argument(self.chain, transaction, _PROOF_ARGUMENT)
@@ -199,7 +202,37 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
         proof: bytes,
         gas: int | None = None,
     ) -> TxReceipt:
+        """Post a proof. Unless the phase is in its last quarter, it counts after `check_proofs`."""
         return self._act(sender, "prove", number, model, batch_commitment, outputs, proof, gas=gas)
+
+    def check_proofs(
+        self,
+        sender: Sender,
+        number: int,
+        parties: Sequence[str] | None = None,
+        and_play: bool = False,
+    ) -> list[str]:
+        """Have these parties' posted proofs scored, or all. Gives the parties of the false ones.
+
+        Those are found by asking the node, so they cost no gas. With `and_play`, a check that ends
+        the phase plays a small game too, which saves a transaction.
+        """
+        record = self.round(number)
+        posted = [party for party in record.unchecked if parties is None or party in parties]
+        if not (posted and record.batch):
+            return []
+        room = USUAL_TRANSACTION_BYTES - _CHECK_HEAD_BYTES - len(record.batch.commitment)
+        each = _PENDING_BYTES + len(record.unchecked[posted[0]].pairing)
+        most = min(room // each, _MOST_IN_A_CHECK) or 1
+        scored = [*record.outputs]
+        for start in range(0, len(posted), most):
+            if true := self._true_among(record, posted[start : start + most]):
+                scored += true
+                ends = and_play and len(scored) == len(record.commitments)
+                budget = GAME_GAS if ends and len(record.members) <= _MOST_IN_A_SMALL_GAME else 0
+                key = f"round-{number}/checkProofs/{keccak(text=''.join(true)).hex()}"
+                sender.send(key, self._check_call(record, true, budget))
+        return [party for party in posted if party not in scored]
 
     def settle(self, sender: Sender, number: int, game_gas: int = GAME_GAS) -> None:
         """Play the game to its end. Others may do the same meanwhile."""
@@ -213,13 +246,35 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
 
     def advance(self, sender: Sender, status: ExchangeStatus) -> None:
         call = self._functions.advance(status.round, int(status.phase))
-        with unless_overtaken(TOO_LATE):
+        with unless_overtaken([*TOO_LATE, DEADLINE_RENEWED]):
             sender.send(f"round-{status.round}/advance/{status.phase.name}", call)
 
     def _act(
         self, sender: Sender, name: str, number: int, *arguments: Any, gas: int | None = None
     ) -> TxReceipt:
         return sender.send(f"round-{number}/{name}", self._functions[name](number, *arguments), gas)
+
+    def _check_call(self, record: RoundRecord, parties: list[str], budget: int) -> ContractFunction:
+        proofs = [record.unchecked[party] for party in parties]
+        return self._functions.checkProofs(
+            record.number,
+            record.batch.commitment if record.batch else b"",
+            [proof.pending for proof in proofs],
+            b"".join(proof.pairing for proof in proofs),
+            budget,
+        )
+
+    def _true_among(self, record: RoundRecord, parties: list[str]) -> list[str]:
+        """The parties whose posted proofs hold, found by halving."""
+        try:
+            self.chain.call(self._check_call(record, parties, 0))
+        except Reverted as refusal:
+            if refusal.name != "InvalidProof":
+                raise
+            half = len(parties) // 2
+            halves = (parties[:half], parties[half:]) if half else ()
+            return [party for some in halves for party in self._true_among(record, some)]
+        return parties
 
     def _is_in(self, number: int, phase: ExchangePhase) -> bool:
         status = self.status()

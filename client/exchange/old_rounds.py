@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from covey.client.base.state import StateFolder
+from covey.client.base.state import StateFolder, StateReader
 from covey.client.exchange.batches import BATCHES
 
 _FIRST_KEPT = "first-round-kept"
@@ -11,6 +11,11 @@ _BY_CONTEXT = "swap/served", "swap/chosen"
 
 def note_batch(state: StateFolder, number: int, digest: bytes) -> None:
     state.write(f"rounds/{number}/batch-digest", digest)
+
+
+def noted_batch(state: StateReader, number: int) -> bytes:
+    """The digest of the round's batch; empty if none was noted."""
+    return state.read(f"rounds/{number}/batch-digest") or b""
 
 
 def is_forgotten(state: StateFolder, number: int) -> bool:
@@ -23,7 +28,7 @@ def keep_only(state: StateFolder, rounds: range, context_of: Callable[[int], byt
     if rounds.start <= 1:
         return
     state.write_json(_FIRST_KEPT, rounds.start)
-    digests = (state.read(f"rounds/{number}/batch-digest") or b"" for number in rounds)
+    digests = (noted_batch(state, number) for number in rounds)
     contexts = tuple(context_of(number).hex() for number in rounds)
     kept = dict.fromkeys(_BY_CONTEXT, contexts)
     kept[BATCHES.folder] = tuple(digest.hex() for digest in digests if digest)

@@ -14,6 +14,7 @@ from covey.client.exchange.clock import Clock
 from covey.client.exchange.contract import ExchangeContract
 from covey.client.exchange.delivery import COURIER, deliver
 from covey.client.exchange.graph import members_graph
+from covey.client.exchange.old_rounds import note_batch, noted_batch
 from covey.client.exchange.plan import Plan
 from covey.client.exchange.pool import Pool
 from covey.client.exchange.records import ExchangePhase, ExchangeStatus, PostedBatch
@@ -121,7 +122,9 @@ class Organizer:
             examples = self.pool.draw(self.plan.circuit.batch_size, status.batches_left)
             return BlindedBatch.of(self.plan, *examples).encode()
 
-        return self.member.state.once(f"rounds/{number}/batch", draw)
+        state = self.member.state
+        used = (digest := noted_batch(state, number)) and BATCHES.get(state, digest)
+        return used or state.once(f"rounds/{number}/batch", draw)
 
     def _post(self, number: int, content: bytes) -> None:
         batch = BlindedBatch.decode(self.plan, content)
@@ -130,6 +133,8 @@ class Organizer:
         # From here on the batch counts as used.
         digest = BATCHES.put(self.member.state, content)
         self.pool.spend(batch.inputs)
+        note_batch(self.member.state, number, digest)
+        self.member.state.remove(f"rounds/{number}/batch")
         posted = PostedBatch(commitment, digest, self.identity.fingerprint)
         self.contract.post_batch(self.member.sender, number, posted)
 
@@ -141,7 +146,7 @@ class Organizer:
                 self.contract.membership,
                 record.commitments,
                 content,
-                lambda: self.clock.ends_within(0, number, ExchangePhase.PROVE),
+                lambda: self.clock.has_proving_ended(number),
             )
             logger.info(
                 "Round %d: delivered the batch to %d of %d parties.",

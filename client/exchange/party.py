@@ -133,24 +133,26 @@ class Party:
         contract.membership.require_staying(sender.address)
 
         status = self.clock.reach(number, ExchangePhase.COMMIT)
-        if self._is_due(status, ExchangePhase.COMMIT):
-            self._train_and_commit(number, status.closing)
+        is_due = self._is_due(status, ExchangePhase.COMMIT)
+        opening = self._train_and_commit(number, status.closing) if is_due else None
 
         status = self.clock.reach(number, ExchangePhase.PROVE)
         is_due = self._is_due(status, ExchangePhase.PROVE)
         record = contract.round(number)
         batch, data = self._receive(record)
-        opening = self._committed_opening(record)
+        opening = self._committed_opening(record, opening)
         if is_due:
             self._prove(record, opening, data)
-            # Only now, since an export needs the last model that was scored.
-            kept = range(number + 1 - self.member.project.config.party.keep_rounds, number + 1)
-            old_rounds.keep_only(self.member.state, kept, contract.game_seed)
         if status.closing:
             return
 
         self.clock.reach(number, ExchangePhase.EXCHANGE)
         record = contract.round(number)
+        if sender.address not in record.scores:
+            raise OutOfRound("its proof was false or not checked in time; sitting this round out")
+        # Only now, since an export needs the last model that was scored.
+        kept = range(number + 1 - self.member.project.config.party.keep_rounds, number + 1)
+        old_rounds.keep_only(self.member.state, kept, contract.game_seed)
         coalition = self._coalition(record, opening)
         self.swap.offer(coalition)
         if not self.checkpoint.has(number, SavePoint.MERGED):
@@ -170,7 +172,7 @@ class Party:
             raise OutOfRound(f"missed {phase.name.lower()}, and sits this round out")
         return stage in awaited
 
-    def _train_and_commit(self, number: int, closing: bool) -> None:
+    def _train_and_commit(self, number: int, closing: bool) -> ModelOpening:
         if self.checkpoint.has(number, SavePoint.COMMITTED):
             opening = stored_opening(self.member.state, self.plan, self.srs)
         else:
@@ -186,6 +188,7 @@ class Party:
                 number, opening, opening.commitment.stated(self.plan.card)
             )
         self.contract.commit(self.member.sender, number, opening.commitment.stated(self.plan.card))
+        return opening
 
     def _receive(self, record: RoundRecord) -> tuple[BlindedBatch, DataOpening]:
         """The round's batch, checked against its commitment."""
@@ -199,9 +202,9 @@ class Party:
         except WrongBatch as error:
             raise OutOfRound(f"the organizer's batch is wrong: {error}; abstaining") from None
 
-    def _committed_opening(self, record: RoundRecord) -> ModelOpening:
+    def _committed_opening(self, record: RoundRecord, at_hand: ModelOpening | None) -> ModelOpening:
         if self.checkpoint.has(record.number, SavePoint.COMMITTED):
-            opening = stored_opening(self.member.state, self.plan, self.srs)
+            opening = at_hand or stored_opening(self.member.state, self.plan, self.srs)
             if opening.commitment.stated(self.plan.card) == record.commitments[self.member.address]:
                 return opening
         self._acknowledge(record.number)
@@ -235,7 +238,7 @@ class Party:
         receipt = self.contract.prove(
             sender, number, statement.model, statement.batch, statement.outputs, proof, gas
         )
-        logger.info("Round %d: proof verified for %s gas.", number, f"{receipt['gasUsed']:,}")
+        logger.info("Round %d: proof posted for %s gas.", number, f"{receipt['gasUsed']:,}")
 
     def _count_answer(self, number: int, commitment: bytes) -> None:
         """Count a batch against this party's limit, which a reorganised chain cannot reset."""

@@ -31,9 +31,10 @@ class Stage(IntEnum):
     ABSENT = 0
     COMMITTED = 1
     ACKNOWLEDGED = 2
-    PROVED = 3
-    MERGED = 4
-    AWAY = 5  # it had paused, or was leaving, when the round opened
+    PENDING = 3  # its proof is posted, and not checked
+    PROVED = 4
+    MERGED = 5
+    AWAY = 6  # it had paused, or was leaving, when the round opened
 
 
 ORGANIZER_PHASES = (ExchangePhase.OPEN, ExchangePhase.CHALLENGE)
@@ -71,6 +72,12 @@ class ExchangeStatus(Timed):
         """The parties that have yet to act in this phase."""
         due = AWAITED_STAGES.get(self.phase, ())
         return [party for party, stage in self.stages.items() if stage in due]
+
+    @property
+    def pending(self) -> list[str]:
+        """The parties whose proofs can be checked now."""
+        posted = (party for party, stage in self.stages.items() if stage is Stage.PENDING)
+        return [*posted] if self.phase == ExchangePhase.PROVE else []
 
     @classmethod
     def from_contract(cls, status: Any) -> "ExchangeStatus":
@@ -127,13 +134,27 @@ class ProvedSlice:
     transaction: MinedHash
 
 
+@dataclass(frozen=True)
+class PostedProof:
+    """A proof that the contract has verified up to its pairing. Its outputs may be false.
+
+    `pending` and `pairing` are what a check must hand back to the contract.
+    """
+
+    outputs: bytes
+    pending: tuple[Any, ...]
+    pairing: bytes
+    transaction: MinedHash
+
+
 @dataclass
 class RoundRecord:
     """A round so far, by party address. What has not happened is None or empty.
 
-    `proof_scores` count only once the round is scored. `charged` says that it was the organizer's
-    miss. `previous` is the partition from which the game started. `phase_blocks` has the block in
-    which each phase began, and `transactions` the hashes of those that were sent during it.
+    A proof is in `unchecked` until its pairing has held, and only then in `outputs`. `proof_scores`
+    count only once the round is scored. `charged` says that it was the organizer's miss. `previous`
+    is the partition from which the game started. `phase_blocks` has the block in which each phase
+    began, and `transactions` the hashes of those that were sent during it.
     """
 
     number: int
@@ -143,6 +164,7 @@ class RoundRecord:
     batch: PostedBatch | None = None
     acknowledged: list[str] = field(default_factory=list)
     slices: dict[str, list[ProvedSlice]] = field(default_factory=dict)
+    unchecked: dict[str, PostedProof] = field(default_factory=dict)
     outputs: dict[str, bytes] = field(default_factory=dict)
     proof_transactions: dict[str, MinedHash] = field(default_factory=dict)
     proof_scores: dict[str, int] = field(default_factory=dict)
@@ -203,9 +225,15 @@ class RoundRecord:
             case "SliceProved":
                 earlier = self.slices.get(party, [])[: arguments["number"]]
                 self.slices[party] = [*earlier, ProvedSlice(arguments["carry"], transaction)]
+            case "ProofPosted":
+                pending = tuple(arguments["pending"].values())
+                self.unchecked[party] = PostedProof(
+                    arguments["outputs"], pending, arguments["pairing"], transaction
+                )
             case "Proved":
-                self.outputs[party] = arguments["outputs"]
-                self.proof_transactions[party] = transaction
+                if posted := self.unchecked.pop(party, None):
+                    self.outputs[party] = posted.outputs
+                    self.proof_transactions[party] = posted.transaction
                 self.proof_scores[party] = arguments["score"]
             case "Merged":
                 self.merged[party] = arguments["neurons"]

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from typing import Any, ClassVar, NamedTuple
 
 from eth_abi.abi import encode
@@ -20,7 +21,7 @@ from covey.client.chain.manifest import (
     manifest_arguments,
     publish_manifest,
 )
-from covey.client.chain.overtaken import unless_overtaken
+from covey.client.chain.overtaken import DEADLINE_RENEWED, unless_overtaken
 from covey.client.chain.transactions import Sender
 from covey.client.relay.draw import from_words, public_key, sign, to_words
 from covey.client.relay.moment import Moment, RelayPhase, act, bound_hash
@@ -203,23 +204,31 @@ class RelayContract(Aggregator[RelayStatus]):
     def advance(self, sender: Sender, status: RelayStatus) -> None:
         attendance = self.attendance() if status.moment.phase is RelayPhase.OPEN else ([], [])
         try:
-            with unless_overtaken(TOO_LATE):
+            with unless_overtaken([*TOO_LATE, DEADLINE_RENEWED]):
                 self._act(sender, status.moment, "advance", *map(int, status.moment[1:]))
         except Reverted as refusal:
             if refusal.name not in CANNOT_OPEN:
                 raise
             logger.warning("%s; waiting for the members to change.", CANNOT_OPEN[refusal.name])
-            self.await_change(status.moment, attendance)
+            terms = self.terms()
+            left = status.seconds_left + terms.patience * terms.deadlines.propose
+            self.await_change(status.moment, attendance, status.time + left if left >= 0 else inf)
 
     def attendance(self) -> tuple[list[str], list[str]]:
         """The members, and those of them that are away."""
         return self.membership.members(), list(self.membership.away())
 
-    def await_change(self, moment: Moment, attendance: tuple[list[str], list[str]]) -> None:
-        """Wait until a round that could not open has opened, or might."""
-        self.chain.wait_until(
-            lambda: self.status().moment != moment or self.attendance() != attendance
-        )
+    def await_change(
+        self, moment: Moment, attendance: tuple[list[str], list[str]], given_up_after: float = inf
+    ) -> None:
+        """Wait until a round that could not open has opened, or might, or might be given up."""
+
+        def has_changed() -> bool:
+            now = self.status()
+            is_over = now.moment != moment or now.time > given_up_after
+            return is_over or self.attendance() != attendance
+
+        self.chain.wait_until(has_changed)
 
     def _act(self, sender: Sender, moment: Moment, name: str, *arguments: Any) -> None:
         act(sender, moment, self._functions[name](moment.round, *arguments))

@@ -39,7 +39,9 @@ class RelayOrganizer:
     def _open_round(self, status: RelayStatus) -> None:
         if not self._is_ready(status):
             logger.info("Waiting for at least %d members to join.", self._fewest_members(status))
-            self._contract.chain.wait_until(lambda: self._is_ready(status))
+            self._contract.chain.wait_until(
+                lambda: self._is_ready(status) or self._contract.status().moment != status.moment
+            )
         time.sleep(self._pause)
         try:
             with hold_between_rounds(self._state.path):

@@ -18,7 +18,7 @@ from covey.prover.limits import USUAL_TRANSACTION_BYTES
 from covey.prover.proof.statement import Statement
 from covey.prover.proof.transcript import keccak
 
-_PART_BYTES = 2 * 24_575  # two contracts' code, for 11M gas
+_PART_BYTES = 2 * 24_555  # two contracts' code, for 11M gas
 
 
 class Accepted(Protocol):

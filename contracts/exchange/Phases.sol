@@ -46,9 +46,17 @@ abstract contract Phases {
     /// @dev One for the closing round, and one to spare for a void round.
     uint32 private constant EXTRA_BATCHES = 2;
 
+    // The settings' durations once more, since every phase would pay to read them from storage.
+    uint32 private immutable OPEN_SECONDS;
+    uint32 private immutable COMMIT_SECONDS;
+    uint32 private immutable CHALLENGE_SECONDS;
+    uint32 private immutable PROVE_SECONDS;
+    uint32 private immutable EXCHANGE_SECONDS;
+
     Settings internal _settings;
     Clock internal _clock;
-    mapping(uint32 round => uint256) private _firstBlocks;
+    /// @dev By round. Four share a slot, since a new one costs four times as much.
+    uint64[2 ** 32] private _firstBlocks;
 
     event PhaseStarted(uint32 indexed round, Phase phase, uint40 deadline);
     event RoundCompleted(uint32 indexed round);
@@ -71,6 +79,10 @@ abstract contract Phases {
     constructor(Settings memory terms) {
         SettingsCheck.check(terms);
         _settings = terms;
+        Durations memory time = terms.durations;
+        (OPEN_SECONDS, COMMIT_SECONDS) = (time.open, time.commit);
+        (CHALLENGE_SECONDS, PROVE_SECONDS) = (time.challenge, time.prove);
+        EXCHANGE_SECONDS = time.exchange;
         _clock.round = 1;
         _clock.batchesLeft = terms.rounds + EXTRA_BATCHES;
         _firstBlocks[1] = Blocks.current();
@@ -96,9 +108,9 @@ abstract contract Phases {
         return _firstBlocks[round];
     }
 
-    /// @dev Counts one player's action, and ends the phase if it was the last.
-    function _countAction() internal {
-        if (++_clock.acted == _clock.players) _endPlayersPhase();
+    /// @dev Counts so many players' actions, and ends the phase if they were the last.
+    function _countActions(uint256 count) internal {
+        if ((_clock.acted += uint16(count)) == _clock.players) _endPlayersPhase();
     }
 
     function _start(Phase phase) internal {
@@ -111,6 +123,11 @@ abstract contract Phases {
     }
 
     function _areTooManyAway() internal view virtual returns (bool);
+
+    /// @dev During Prove, whether under a quarter of it is left.
+    function _isProveEnding() internal view returns (bool) {
+        return block.timestamp + PROVE_SECONDS / 4 > _clock.deadline;
+    }
 
     function _renewDeadline() internal {
         _clock.deadline = uint40(block.timestamp + _duration(_clock.phase));
@@ -167,12 +184,11 @@ abstract contract Phases {
     }
 
     function _duration(Phase phase) private view returns (uint256) {
-        Durations storage durations = _settings.durations;
-        if (phase == Phase.Open) return durations.open;
-        if (phase == Phase.Commit) return durations.commit;
-        if (phase == Phase.Challenge) return durations.challenge;
-        if (phase == Phase.Prove) return durations.prove;
-        if (phase == Phase.Partition || phase == Phase.Exchange) return durations.exchange;
+        if (phase == Phase.Open) return OPEN_SECONDS;
+        if (phase == Phase.Commit) return COMMIT_SECONDS;
+        if (phase == Phase.Challenge) return CHALLENGE_SECONDS;
+        if (phase == Phase.Prove) return PROVE_SECONDS;
+        if (phase == Phase.Partition || phase == Phase.Exchange) return EXCHANGE_SECONDS;
         return 0;
     }
 }

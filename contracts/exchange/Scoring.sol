@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
-import {MILLION, TallyLayout} from "./Settings.sol";
+import {MILLION} from "./Settings.sol";
 
 /// @title What the contract works out from proven outputs
 /// @notice Outputs are the tallies, then one row of bits for each neuron.
@@ -11,16 +11,20 @@ library Scoring {
     /// @dev The twin of `Tally.score` in prover/tallies/counting.py.
     function score(
         bytes calldata outputs,
-        TallyLayout memory layout
+        uint256 shares,
+        uint256 width
     ) internal pure returns (uint32) {
         uint256 parts = 0;
         uint256 counted = 0;
-        for (uint256 share = 0; share < layout.shares; share++) {
-            uint256 total = _number(outputs, layout.shares + share, layout.width);
-            if (total == 0) continue;
-            uint256 missed = _number(outputs, share, layout.width);
-            if (missed < total) parts += (MILLION * (total - missed)) / total;
-            counted++;
+        // A million times a number of `width` bytes fits a word, and no part is over a million.
+        unchecked {
+            for (uint256 share = 0; share < shares; share++) {
+                uint256 total = _number(outputs, shares + share, width);
+                if (total == 0) continue;
+                uint256 missed = _number(outputs, share, width);
+                if (missed < total) parts += (MILLION * (total - missed)) / total;
+                counted++;
+            }
         }
         return counted == 0 ? 0 : uint32(parts / counted);
     }

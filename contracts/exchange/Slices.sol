@@ -40,12 +40,20 @@ abstract contract Slices is TestBatches {
     }
 
     /// @dev The columns that the caller's last proof must be about, once all its slices are in.
+    /// Their first `sharedBytes` are the same for all parties.
     function _lastColumns(
         bytes32 context,
         bytes calldata batch
-    ) internal view returns (bytes calldata) {
+    ) internal view returns (bytes calldata columns, uint256 sharedBytes) {
         _requireSlices(context, SLICES, batch);
-        return batch[SLICES * SHARD_BYTES:];
+        columns = batch[SLICES * SHARD_BYTES:];
+        sharedBytes = columns.length - SLICES * CARRY_BYTES;
+    }
+
+    /// @dev The columns that all parties' last proofs share, from the posted commitment alone.
+    function _sharedColumns(bytes calldata posted) internal view returns (bytes calldata) {
+        _requireSlices(0, 0, posted);
+        return posted[SLICES * SHARD_BYTES:];
     }
 
     /// @dev Requires that `batch` ends in the carries of the caller's first `count` slices.

@@ -6,8 +6,9 @@ import {Coalitions} from "./Coalitions.sol";
 /// @title The organizer's steps of a round: open it, and commit to its test batch
 /// @notice The batch itself goes to the members alone, off chain.
 abstract contract TestBatches is Coalitions {
-    /// @dev The hash of the latest batch's commitment.
-    bytes32 internal _batch;
+    /// @dev The hash of the latest batch's commitment. Taken at deployment, like each member's
+    /// entry, so that the first round costs no more than the others.
+    bytes32 internal _batch = bytes32(uint256(1));
 
     /// @param graphBlock The block of the `GraphSet` event that holds this round's members.
     event RoundOpened(uint32 indexed round, bool closing, uint256 graphBlock);
@@ -48,6 +49,11 @@ abstract contract TestBatches is Coalitions {
 
     function _afterAdding(uint16 rounds) internal override {
         _clock.batchesLeft += rounds;
+    }
+
+    /// @dev The organizer cannot open while too many are away, so its time starts anew after that.
+    function _beforeAttendance() internal override {
+        if (isBetweenRounds() && _clock.deadline != 0 && _areTooManyAway()) _renewDeadline();
     }
 
     function _areRoundsOver() internal view override returns (bool) {

@@ -22,6 +22,7 @@ abstract contract Membership {
 
     /// @dev What is known of an address, as a member and as a key, in one slot.
     /// @param position A member's number plus one.
+    /// @param registered Whether it has a fingerprint. Each commitment asks, and this saves a slot.
     /// @param wasAway Whether it was away at the roll call `changedAfter`.
     /// @param changedAfter The latest roll call after which it changed its attendance.
     /// @param retired Whether another key has taken this one's place.
@@ -29,6 +30,7 @@ abstract contract Membership {
     struct Standing {
         uint16 position;
         Attendance attendance;
+        bool registered;
         bool wasAway;
         uint32 changedAfter;
         bool retired;
@@ -41,7 +43,8 @@ abstract contract Membership {
     address private immutable ORGANIZER = msg.sender;
 
     address[] private _accounts;
-    uint32 private _rollCalls;
+    /// @dev From 1, so that the first round does not pay for a new slot.
+    uint32 private _rollCalls = 1;
     /// @dev How many members have paused or are leaving.
     uint16 internal _awayCount;
     mapping(address account => Standing) private _standings;
@@ -100,7 +103,7 @@ abstract contract Membership {
         _accounts.pop();
         _standings[account].position = 0;
         if (_standings[account].attendance != Attendance.Present) _awayCount--;
-        delete _fingerprints[account];
+        _setFingerprint(account, 0);
         delete _endpoints[account];
         emit MemberRemoved(account);
         _afterRemoval(number);
@@ -114,7 +117,7 @@ abstract contract Membership {
             fingerprint != 0 && length != 0 && length <= MAX_ENDPOINT_BYTES,
             InvalidRegistration()
         );
-        _fingerprints[account] = fingerprint;
+        _setFingerprint(account, fingerprint);
         _endpoints[account] = endpoint;
         emit MemberRegistered(account, fingerprint, endpoint);
     }
@@ -123,6 +126,7 @@ abstract contract Membership {
     /// change its counts after seeing how it goes. The organizer removes a member that is leaving.
     function setAttendance(Attendance attendance) external {
         address account = _callingMember();
+        _beforeAttendance();
         Standing storage standing = _standings[account];
         if (standing.attendance != Attendance.Present) _awayCount--;
         if (attendance != Attendance.Present) _awayCount++;
@@ -146,7 +150,7 @@ abstract contract Membership {
         require(accountOf(msg.sender) == msg.sender && !isMember(msg.sender), KeyInUse());
         _standings[key].retired = true;
         _standings[msg.sender].speaksFor = account;
-        _fingerprints[account] = fingerprint;
+        _setFingerprint(account, fingerprint);
         emit KeyMoved(account, msg.sender, fingerprint);
     }
 
@@ -206,6 +210,9 @@ abstract contract Membership {
     // solhint-disable-next-line no-empty-blocks
     function _afterRemoval(uint256 number) internal virtual {}
 
+    /// @dev Called before a member pauses, leaves or returns.
+    function _beforeAttendance() internal virtual {} // solhint-disable-line no-empty-blocks
+
     /// @dev Fixes who is away until the next roll call, and gives how many members are not.
     function _callRoll() internal returns (uint256 present) {
         _rollCalls++;
@@ -236,7 +243,16 @@ abstract contract Membership {
 
     function _requireRegistered(address account) internal view {
         _requireMember(account);
-        require(_fingerprints[account] != 0, NotRegistered(account));
+        require(_standings[account].registered, NotRegistered(account));
+    }
+
+    function _requireOrganizer() internal view {
+        require(msg.sender == ORGANIZER, NotOrganizer(msg.sender));
+    }
+
+    function _setFingerprint(address account, bytes32 fingerprint) private {
+        _fingerprints[account] = fingerprint;
+        _standings[account].registered = fingerprint != 0;
     }
 
     function _requireAccountOf(address key) private view returns (address account) {
@@ -246,9 +262,5 @@ abstract contract Membership {
 
     function _requireMember(address account) private view {
         require(isMember(account), NotMember(account));
-    }
-
-    function _requireOrganizer() private view {
-        require(msg.sender == ORGANIZER, NotOrganizer(msg.sender));
     }
 }

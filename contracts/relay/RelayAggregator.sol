@@ -8,6 +8,7 @@ import {Draw} from "./Draw.sol";
 import {Enrolment} from "./Enrolment.sol";
 import {HiddenSum} from "./HiddenSum.sol";
 import {Judge} from "./Judge.sol";
+import {Panel} from "./Panel.sol";
 import {RelayTerms} from "./RelayTerms.sol";
 import {SiteResults} from "./SiteResults.sol";
 import {Turns} from "./Turns.sol";
@@ -73,6 +74,7 @@ contract RelayAggregator is Draw, Turns, Ballots {
     /// @notice The caller has no part in this phase, or has already played it.
     error NotAwaited(address caller);
     error NotPart(address caller);
+    error TooLittleGas();
     error VoteOutOfRange(int64 vote);
 
     modifier onlyAwaited() {
@@ -102,7 +104,8 @@ contract RelayAggregator is Draw, Turns, Ballots {
     }
 
     /// @notice Opens a round. After the first, `advance` does too, so no organizer is needed.
-    function openRound(uint32 round) external onlyOrganizer {
+    function openRound(uint32 round) external {
+        if (msg.sender != address(this)) _requireOrganizer();
         _requireStep(round, 0, Phase.Open);
         _requireManifest();
         _openRound();
@@ -218,10 +221,16 @@ contract RelayAggregator is Draw, Turns, Ballots {
         return _clock.phase >= Phase.Collect;
     }
 
+    /// @dev A wait counts towards the relay's end only while most members are there.
+    function _beforeAttendance() internal override {
+        if (isBetweenRounds() && _clock.deadline != 0 && !_areMostPresent()) _renewDeadline();
+    }
+
     function _endPhase() internal override {
         Phase phase = _clock.phase;
         if (phase == Phase.Open) {
-            _openRound();
+            if (_hasWaitedOut()) _openOrClose();
+            else _openRound();
         } else if (phase == Phase.Propose) {
             if (_clock.attempt == 1) _turnsWithoutProposal++;
             _endTurn();
@@ -239,11 +248,23 @@ contract RelayAggregator is Draw, Turns, Ballots {
         }
     }
 
+    /// @dev Opens the round if it can, and otherwise goes on to the relay's end.
+    function _openOrClose() private {
+        // solhint-disable-next-line no-empty-blocks
+        try this.openRound(_clock.round) {} catch (bytes memory refusal) {
+            // Every refusal has a name. A caller that starves the call gets none.
+            require(refusal.length != 0, TooLittleGas());
+            _start(Phase.Collect, _callRoll());
+        }
+    }
+
     function _openRound() private {
         uint256 count = _memberCount();
         uint32 round = _clock.round;
         _parallel = _parallel || RelayTerms.isParallel(_terms.partners, count);
-        RelayTerms.requireMembers(_terms.rule, count, _parallel);
+        RelayTerms.Rule storage rule = _terms.rule;
+        Panel.Shape memory shape = Panel.Shape(rule.test, rule.liars, rule.committee);
+        JUDGE.requireMembers(shape, count, _parallel);
         uint256 present = _callRoll();
         require(present != 0, RelayTerms.TooManyAway());
         (uint256 abstainers, uint256 abstainersAway) = SITES.abstainerCount(round);
@@ -255,8 +276,7 @@ contract RelayAggregator is Draw, Turns, Ballots {
             if (!SITES.abstains(_partner, round)) abstainers++;
         }
         _candidates = uint16(present + abstainersAway - abstainers);
-        uint256 counted = RelayTerms.counted(_terms.rule, count - abstainers, _candidates);
-        _bar = RelayTerms.barFor(_terms.rule, counted);
+        _setBar(shape, count - abstainers);
         _clearSeats();
         emit RoundOpened(round, _partner, _bar.validators, _isDrawn());
         if (_parallel) {
@@ -266,6 +286,18 @@ contract RelayAggregator is Draw, Turns, Ballots {
         } else {
             _awaitProposal();
         }
+    }
+
+    /// @param voters How many may vote in this round, away or not.
+    function _setBar(Panel.Shape memory shape, uint256 voters) private {
+        (uint8 validators, uint8 liars, uint256 place) = JUDGE.panel(shape, voters, _candidates);
+        _bar = Verdict.Bar({
+            validators: validators,
+            liars: liars,
+            critical: _terms.rule.criticals[place],
+            lowest: _terms.rule.lowest,
+            studentised: shape.test == RelayTerms.Test.GlobalStudent
+        });
     }
 
     function _awaitProposal() private {
@@ -342,6 +374,17 @@ contract RelayAggregator is Draw, Turns, Ballots {
 
     function _requireAwaited(address account) private view {
         require(isAwaited(account), NotAwaited(account));
+    }
+
+    /// @dev Whether most members have been there, and no round has opened for as long as rounds
+    /// in which nobody acts could have put off the end.
+    function _hasWaitedOut() private view returns (bool) {
+        uint256 longest = uint256(_terms.patience) * _terms.durations.propose;
+        return block.timestamp > _clock.deadline + longest && _areMostPresent();
+    }
+
+    function _areMostPresent() private view returns (bool) {
+        return 2 * _awayCount < _memberCount();
     }
 
     function _isDrawn() private view returns (bool) {

@@ -102,50 +102,10 @@ library RelayTerms {
         return partners == Partners.Usual ? members >= FEWEST_IN_A_SUM : partners == Partners.All;
     }
 
-    /// @notice Reverts if so many members would be too few even if all of them voted.
-    function requireMembers(Rule storage rule, uint256 members, bool parallel) internal view {
-        uint256 needed = _fewestValidators(rule.test, rule.liars);
-        if (parallel && needed < FEWEST_IN_A_SUM) needed = FEWEST_IN_A_SUM;
-        uint256 validators = parallel || members == 0 ? members : members - 1;
-        require(validators >= needed, TooFewValidators(validators, needed));
-    }
-
-    /// @notice How many candidates the bar is set for, when only `present` of them are not away.
-    /// The others are left out only as far as the bar still withstands as many liars, and beyond
-    /// that are missing votes. It reverts if no proposal could pass, or if under two thirds would
-    /// judge.
-    function counted(
-        Rule storage rule,
-        uint256 candidates,
-        uint256 present
-    ) internal view returns (uint256) {
-        if (present == candidates) return present;
-        uint256 liars = barFor(rule, candidates).liars;
-        uint256 needed = _fewestValidators(rule.test, rule.liars);
-        if (rule.liars < 0 && liars != 0) needed = liars == 1 ? 4 : 4 * liars + 1;
-        require(Verdict.hasQuorum(present, candidates) && present + liars >= needed, TooManyAway());
-        return present > needed ? present : needed;
-    }
-
-    /// @notice The bar for so many members who may vote, up to the committee's size. Where too few
-    /// may, it has no validators and proposals pass unjudged, unless the rule names its liars.
-    function barFor(
-        Rule storage rule,
-        uint256 candidates
-    ) internal view returns (Verdict.Bar memory none) {
-        uint256 validators = candidates > rule.committee ? rule.committee : candidates;
-        uint256 fewest = _fewestValidators(rule.test, rule.liars);
-        if (validators < fewest && rule.liars <= 0) return none;
-        require(validators >= fewest, TooFewValidators(validators, fewest));
-        uint256 usualLiars = validators == 4 ? 1 : (validators - 1) / 4;
-        return
-            Verdict.Bar({
-                validators: uint8(validators),
-                liars: rule.liars < 0 ? uint8(usualLiars) : uint8(rule.liars),
-                critical: rule.criticals[validators - fewest],
-                lowest: rule.lowest,
-                studentised: rule.test == Test.GlobalStudent
-            });
+    /// @notice The fewest voters: the honest must be over two thirds, and a variance needs two.
+    function fewestValidators(Test test, int8 liars) internal pure returns (uint256) {
+        if (liars > 0) return 3 * uint256(uint8(liars)) + 1;
+        return test == Test.GlobalStudent ? 2 : 1;
     }
 
     function _checkRule(Rule memory rule) private pure {
@@ -157,7 +117,7 @@ library RelayTerms {
         );
         require(rule.liars >= -1, InvalidTerm("liars"));
         require(rule.committee <= MAX_COMMITTEE, InvalidTerm("committee"));
-        uint256 fewest = _fewestValidators(rule.test, rule.liars);
+        uint256 fewest = fewestValidators(rule.test, rule.liars);
         require(rule.committee >= fewest, TooFewValidators(rule.committee, fewest));
         require(rule.lowest <= 0 && rule.highest > 0, InvalidTerm("range of votes"));
         require(rule.criticals.length == rule.committee - fewest + 1, InvalidTerm("criticals"));
@@ -165,11 +125,5 @@ library RelayTerms {
             int256 critical = rule.criticals[i];
             require(critical >= 0 && critical <= MAX_CRITICAL, InvalidTerm("criticals"));
         }
-    }
-
-    /// @dev The fewest voters: the honest must be over two thirds, and a variance needs two.
-    function _fewestValidators(Test test, int8 liars) private pure returns (uint256) {
-        if (liars > 0) return 3 * uint256(uint8(liars)) + 1;
-        return test == Test.GlobalStudent ? 2 : 1;
     }
 }

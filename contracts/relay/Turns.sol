@@ -89,6 +89,10 @@ abstract contract Turns {
         emit PhaseStarted(_clock.round, _clock.attempt, phase, deadline);
     }
 
+    function _renewDeadline() internal {
+        _clock.deadline = uint40(block.timestamp + _duration(_clock.phase));
+    }
+
     function _requireStep(uint32 round, uint8 attempt, Phase phase) internal view {
         Clock memory current = _clock;
         require(

@@ -1,25 +1,23 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
-import {CodeStore} from "../exchange/CodeStore.sol";
+import {CodeStore, Stored} from "../exchange/CodeStore.sol";
 import {IVerifier} from "../verifier/IVerifier.sol";
 
 /// @title Keeps circuits that are too long to share a transaction with their proof
 /// @notice Anyone may add a part of a circuit, which is then known by its hash for good.
 contract CircuitStore {
-    using CodeStore for address[];
-
-    mapping(bytes32 digest => address[]) private _parts;
+    mapping(bytes32 digest => Stored) private _parts;
 
     error PartMissing(bytes32 digest);
 
     function store(bytes calldata part) external {
-        address[] storage pieces = _parts[keccak256(part)];
-        if (pieces.length == 0) pieces.write(part);
+        bytes32 digest = keccak256(part);
+        if (_parts[digest].isEmpty()) _parts[digest] = CodeStore.write(part);
     }
 
     function has(bytes32 digest) external view returns (bool) {
-        return _parts[digest].length != 0;
+        return !_parts[digest].isEmpty();
     }
 
     /// @notice Has `verifier` check a proof, of the circuit whose parts have these hashes.

@@ -1,5 +1,6 @@
 """Gas and code size of the shipped contracts, held to snapshot.json. `make artifacts` renews it."""
 
+import itertools
 import json
 import os
 from pathlib import Path
@@ -11,6 +12,7 @@ from covey.client.chain.connection import Chain
 from covey.client.chain.transactions import Sender
 from covey.client.devnet.engines import ENGINES
 from covey.client.devnet.process import running_engine
+from covey.client.report.costs import gas_used
 from scripts.build_artifacts import ARTIFACTS, code_size
 from scripts.check_scale import gas_by_function
 from tests.contracts.exchange.proving import ProvingFederation
@@ -18,8 +20,8 @@ from tests.prover.networks import perceptron
 
 SNAPSHOT = Path(__file__).with_name("snapshot.json")
 # Blinded points and scalars are random, and a zero byte of calldata costs less than another.
-RANDOM_CALLDATA = {"commit": 200, "postBatch": 200, "prove": 1500}
-PROOF_GAS_TARGET = 710_000  # with the scoring
+RANDOM_CALLDATA = {"commit": 200, "postBatch": 200, "prove": 1500, "checkProofs": 600}
+ROUND_GAS_TARGET = 3_550_000
 
 
 def measure_round(srs_of_size):
@@ -36,10 +38,12 @@ def measure_round(srs_of_size):
         federation.run_to_proofs(1)
         for party in parties:
             federation.send_proof(party, federation.proof_arguments(1, party))
-        federation.contract.settle(organizer, 1)
+        federation.contract.check_proofs(organizer, 1, and_play=True)
         for party in parties:
             federation.contract.report_merged(party, 1, 100)
-        return {name: max(gas) for name, gas in gas_by_function(federation.contract).items()}
+        sent = itertools.chain.from_iterable(federation.contract.round(1).transactions.values())
+        most = {name: max(gas) for name, gas in gas_by_function(federation.contract).items()}
+        return most, gas_used(chain, sent)
 
 
 def measure_code():
@@ -49,7 +53,7 @@ def measure_code():
 
 
 def test_gas_and_code_size_are_those_of_the_snapshot(srs_of_size):
-    code, gas = measure_code(), measure_round(srs_of_size)
+    code, (gas, total) = measure_code(), measure_round(srs_of_size)
     if os.environ.get("COVEY_RENEW_SNAPSHOT"):
         SNAPSHOT.write_text(json.dumps({"code_bytes": code, "gas": gas}, indent=2) + "\n")
     snapshot = json.loads(SNAPSHOT.read_text())
@@ -58,4 +62,4 @@ def test_gas_and_code_size_are_those_of_the_snapshot(srs_of_size):
         for name, spent in snapshot["gas"].items()
     }
     assert (code, gas) == (snapshot["code_bytes"], expected), "if intended, run `make artifacts`"
-    assert gas["prove"] <= PROOF_GAS_TARGET
+    assert total <= ROUND_GAS_TARGET

@@ -3,13 +3,19 @@
 from dataclasses import dataclass
 
 from covey.coalition.voting.rule import Rule
+from covey.prover.bn254.g2 import G2_BYTES
 from covey.prover.circuit.circuit import Circuit
 from covey.prover.circuit.cost import estimate_gas
+from covey.prover.circuit.encoding import encode_circuit
 from covey.prover.circuit.fitting import tallies_cost
 from covey.prover.circuit.update import UpdateCircuit
+from covey.prover.constraints.relations import Section
 
-_OPEN, _POST_BATCH, _GAME, _GAME_PER_PARTY = 44_000, 60_000, 30_000, 20_000
-_COMMIT, _RECORD_PROOF, _REPORT_MERGED = 48_000, 35_000, 42_000
+_OPEN_POST_AND_CHECK, _CHECK_AND_GAME_PER_PARTY = 250_000, 50_600
+_COMMIT, _RECORD_PROOF, _REPORT_MERGED = 43_400, 42_000, 41_000
+# What a proof leaves to the joint check, and what that pays for a column that all proofs share.
+_PAIRING, _SHARED_COLUMN, _SHARED_COLUMN_ONCE, _SHARED_SCALAR = 125_000, 6_000, 8_700, 500
+_GAS_PER_CIRCUIT_BYTE = 12  # which the estimate sends, and an aggregator reads from code
 _OPEN_TURN, _PROPOSE, _TICKET, _SEAL_VOTE, _REVEAL_VOTE = 76_000, 91_000, 236_000, 76_000, 91_000
 _OPEN_SUM, _OPEN_SUM_PER_SEAT, _RECORD_UPDATE, _CHECK, _ADD = 85_000, 16_000, 69_000, 55_000, 78_000
 _GAS_PER_POSTED_BYTE = 24  # sent, and logged
@@ -26,9 +32,13 @@ class Gas:
 
 def exchange_gas(circuit: Circuit, parties: int) -> Gas:
     """The gas of a round in which nobody misses a deadline, so that the organizer settles it."""
-    cost = tallies_cost(circuit)
-    party = _COMMIT + cost.gas + cost.proofs * _RECORD_PROOF + _REPORT_MERGED
-    organizer = _OPEN + _POST_BATCH + _GAME + parties * _GAME_PER_PARTY
+    cost, shared = tallies_cost(circuit), circuit.layout.sections[Section.BATCH].count
+    encoded = encode_circuit(circuit, bytes(G2_BYTES))
+    recording = _RECORD_PROOF - _GAS_PER_CIRCUIT_BYTE * len(encoded)
+    proving = cost.gas + cost.proofs * recording - _PAIRING - shared * _SHARED_COLUMN
+    party = _COMMIT + proving + _REPORT_MERGED
+    for_each = _CHECK_AND_GAME_PER_PARTY + shared * _SHARED_SCALAR
+    organizer = _OPEN_POST_AND_CHECK + shared * _SHARED_COLUMN_ONCE + parties * for_each
     return Gas(organizer + parties * party, party, organizer)
 
 

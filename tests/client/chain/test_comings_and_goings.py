@@ -1,12 +1,14 @@
 """Pauses, new keys and added rounds on the shipped aggregators, in rounds that need no proof."""
 
 import itertools
+from functools import partial
 
 import networkx as nx
 import pytest
 from eth_account import Account
 from eth_utils import keccak
 
+from covey.client.base.background import in_background
 from covey.client.chain.connection import Chain
 from covey.client.chain.errors import ChainError, Reverted
 from covey.client.chain.manifest import describe
@@ -225,6 +227,41 @@ def test_a_paused_member_keeps_its_seat_in_a_sum(local):
     contract.open_round(organizer, contract.status().moment)
     assert awaited(contract, members) == members[1:]
     assert len(contract.sums.recent(contract.status().block)[-1].roster) == 4
+
+
+def test_a_pausing_minority_cannot_keep_a_relay_from_its_end(local, caplog):
+    contract, organizer, members = relay_of(local, 3, partners="all")
+    first, second, last = members
+    for member in members:
+        contract.sites.enrol(member, Declaration(100, True), bytes(64))
+    contract.open_round(organizer, contract.status().moment)
+    time_out(local, contract, first)
+    terms, advance = contract.terms(), contract.contract.functions.advance(2, 0, RelayPhase.OPEN)
+    longest = terms.deadlines.open + terms.patience * terms.deadlines.propose
+
+    def attend(member, attendance):
+        contract.membership.set_attendance(member, attendance)
+
+    def refused_after(seconds):
+        skip_time(local, seconds)
+        with pytest.raises(Reverted, match="TooManyAway"):
+            organizer.send("advance", advance)
+
+    # While most are away, nobody is held up, and the wait starts with their return.
+    for member in (second, last):
+        attend(member, Attendance.PAUSED)
+    refused_after(2 * longest)
+    attend(second, Attendance.PRESENT)
+    refused_after(longest - 600)
+    attend(last, Attendance.LEAVING)
+
+    waiting = in_background(partial(contract.outlast, first, contract.status().moment))
+    contract.chain.wait_until(lambda: "waiting for the members to change" in caplog.text)
+    skip_time(local, 1200)
+    waiting.result(timeout=60)
+    assert contract.status().moment == (2, 0, RelayPhase.COLLECT)
+    assert awaited(contract, members) == [first, second]
+    assert audit(contract.chain, contract.address).findings == []
 
 
 def test_no_absence_lowers_the_liars_that_a_bar_withstands():

@@ -146,11 +146,14 @@ class Federation:
             claim, proof = prove_tallies(self.srs, self.circuit, openings[party], data, context)
             outputs = bytes(5) + claim.outputs[5:] if party is liar else claim.outputs
             contract.prove(party, number, claim.model, claim.batch, outputs, proof, 3_000_000)
-        if silent:
+        contract.check_proofs(self.organizer, number)
+        if silent or contract.status().pending:
             self.let_the_deadline_pass()
         contract.settle(self.organizer, number)
-        for party in [] if closing else players:
-            contract.report_merged(party, number, 7)
+        placed = contract.round(number).coalitions
+        for party in players:
+            if party.address in placed:
+                contract.report_merged(party, number, 7)
 
     def let_the_deadline_pass(self):
         skip_time(self.local, HOUR + 60)

@@ -101,14 +101,15 @@ def test_a_members_audit_checks_the_batches_too(honest, tmp_path):
 @pytest.fixture(scope="module")
 def corrupt(tmp_path_factory):
     """It verifies no proof in round 2, adds a millionth to a score in 3, and miscounts holders."""
-    verify, record = "VERIFIER.verify(context, _circuit", "_recordScore(round, party, score);"
+    verify = "require(abi.decode(_circuit"
+    record = "_recordScore(round, proof.number, proof.score);"
     changes = {
-        verify: f"if (round != 2) {verify}",
-        "if (stage == Stage.Committed) _clock.holders++;": "_clock.holders += 2;",
-        record: f"if (round == 3 && _clock.acted == 0) score += 1; {record}",
+        verify: f"if (_clock.round != 2) {verify}",
+        "if (!entry.holdsBatch) _clock.holders++;": "_clock.holders += 2;",
+        record: f"if (round == 3 && _clock.acted == 0) proof.score += 1; {record}",
     }
     folder = tmp_path_factory.mktemp("corrupt")
-    return altered(folder, "ExchangeAggregator", "exchange/ExchangeAggregator.sol", changes)
+    return altered(folder, "ExchangeAggregator", "exchange/Proofs.sol", changes)
 
 
 def test_names_a_bad_proof_that_an_altered_contract_accepted(local, srs, corrupt, tmp_path):
@@ -125,6 +126,16 @@ def test_names_a_bad_proof_that_an_altered_contract_accepted(local, srs, corrupt
 
     covey("report", federation, "--out", str(tmp_path / "report.html"))
     assert proof in Page(tmp_path / "report.html").texts
+
+
+def test_a_false_proof_is_pinned_on_its_sender_and_shown_as_no_result(local, srs):
+    federation = Federation(local, srs)
+    *honest, liar = federation.parties
+    federation.play(liar=liar)
+    (finding,) = findings(federation)
+    assert finding.startswith(f"Round 1, party {liar.address}: it posted an invalid proof")
+    scores = Observer(federation.chain, federation.address).status().scores
+    assert [*scores] == [party.address for party in honest]
 
 
 def test_names_a_wrong_partition_of_an_altered_game(local, srs, tmp_path):

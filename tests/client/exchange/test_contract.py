@@ -1,6 +1,7 @@
 """The typed face of the aggregator, on a chain as members see it. The verifier is a stand-in."""
 
 from dataclasses import astuple, replace
+from functools import partial
 
 import networkx as nx
 import pytest
@@ -15,6 +16,7 @@ from covey.client.chain.manifest import ForeignCode
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
 from covey.client.devnet.chain import LocalChain
+from covey.client.exchange.checking import ProofChecker
 from covey.client.exchange.clock import Clock
 from covey.client.exchange.contract import MAX_CIRCUIT_BYTES, ExchangeContract
 from covey.client.exchange.records import ExchangePhase, PostedBatch
@@ -26,6 +28,7 @@ from tests.contracts.exchange.terms import TERMS, tallies
 LONG = bytes(range(256)) * 500
 POSTED = PostedBatch(b"batch", b"d" * 32, b"f" * 32)
 PERFECT = tallies([0] * 4)
+FALSE_PROOF = b"\xff"
 
 
 class Crash(Exception):
@@ -154,13 +157,76 @@ def test_the_probes_follow_from_every_partys_commitment(contract, parties):
 
 
 @pytest.fixture
-def proved(contract, organizer, parties):
+def proving(contract, organizer, parties):
     for party in parties:
         contract.commit(party, 1, b"model")
     contract.post_batch(organizer, 1, POSTED)
-    for party in parties:
-        contract.prove(party, 1, b"model", b"batch", PERFECT, b"proof")
     return contract
+
+
+def post(contract, party, proof=b"proof"):
+    contract.prove(party, 1, b"model", b"batch", PERFECT, proof)
+
+
+@pytest.fixture
+def proved(proving, organizer, parties):
+    for party in parties:
+        post(proving, party)
+    proving.check_proofs(organizer, 1)
+    return proving
+
+
+def checks_sent(contract, checker, sender, seconds_left=None, later=0):
+    """The transactions that a process sends when it sees the chain, with its clock as given."""
+    status, before = contract.status(), sent_by(sender)
+    time = status.time + later if seconds_left is None else status.deadline - seconds_left
+    checker.check_if_due(replace(status, time=time))
+    return sent_by(sender) - before
+
+
+def test_the_organizer_checks_all_proofs_and_plays_in_one_transaction(proving, organizer, parties):
+    sent = partial(checks_sent, proving, ProofChecker(proving, organizer), organizer)
+    for party in parties:
+        assert sent() == 0
+        post(proving, party)
+    assert (sent(), proving.status().phase) == (1, ExchangePhase.EXCHANGE)
+
+
+def test_false_and_late_proofs_cost_the_organizer_nothing(proving, organizer, parties, caplog):
+    (liar, prompt, late), third = parties, TERMS.durations.prove // 3
+    sent, own, false = (
+        partial(checks_sent, proving, ProofChecker(proving, one), one)
+        for one in (organizer, late, liar)
+    )
+    post(proving, liar, FALSE_PROOF)
+    post(proving, prompt)
+    assert (sent(third), sent(third - 1)) == (0, 1)
+    assert f"the proof of {liar.address} is false" in caplog.text
+    post(proving, late)
+    assert (sent(1), false(1), own(1)) == (0, 0, 1)
+    assert [*proving.round(1).outputs] == [prompt.address, late.address]
+
+
+def test_without_the_organizer_each_party_pays_for_its_own_check_only(proving, parties):
+    first, second, _ = (
+        partial(checks_sent, proving, ProofChecker(proving, one), one) for one in parties
+    )
+    quarter = TERMS.durations.prove // 4
+    for party in parties[:2]:
+        post(proving, party)
+    assert (first(later=600), first(quarter), first(quarter - 1)) == (0, 0, 1)
+    post(proving, parties[2])
+    assert (second(), second(later=60)) == (0, 1)
+    assert proving.status().pending == [parties[2].address]
+
+
+def test_many_proofs_are_checked_in_several_transactions(proving, organizer, parties, monkeypatch):
+    monkeypatch.setattr("covey.client.exchange.contract._MOST_IN_A_CHECK", 2)
+    for party in parties:
+        post(proving, party)
+    before = sent_by(organizer)
+    assert proving.check_proofs(organizer, 1, and_play=True) == []
+    assert (sent_by(organizer) - before, proving.status().phase) == (2, ExchangePhase.EXCHANGE)
 
 
 def fit_only(monkeypatch, sender, most, on_refusal=lambda: None):
@@ -198,6 +264,7 @@ def test_a_round_is_read_back_as_it_was_played(contract, organizer, parties, loc
     contract.acknowledge(first, 1)
     for party in (first, second):
         contract.prove(party, 1, b"model", b"batch", outputs[party.address], party.address.encode())
+    contract.check_proofs(organizer, 1)
 
     skip_time(local, TERMS.durations.prove + 10)
     overdue = contract.status()
@@ -215,7 +282,7 @@ def test_a_round_is_read_back_as_it_was_played(contract, organizer, parties, loc
     assert record.roster.limits == Limits(2, 2)
     assert (record.batch, record.acknowledged) == (POSTED, [first.address])
     assert record.outputs == outputs
-    assert contract.proof(record, second.address) == second.address.encode()
+    assert contract.proof_in(record.proof_transactions[second.address]) == second.address.encode()
     assert record.scores == {first.address: 1_000_000, second.address: 500_000}
     assert record.coalitions[first.address] != record.coalitions[second.address]
     assert record.completed
@@ -223,6 +290,6 @@ def test_a_round_is_read_back_as_it_was_played(contract, organizer, parties, loc
     sent = [
         len(record.transactions[phase]) for phase in list(ExchangePhase)[: ExchangePhase.FINISHED]
     ]
-    assert sent == [1, 3, 1, 4, record.game_pauses + 1, 2]
+    assert sent == [1, 3, 1, 5, record.game_pauses + 1, 2]
     assert contract.round(2).roster is None
     assert contract.round(3).phase_blocks == {}

@@ -15,13 +15,13 @@ from scripts.kill_members import losses
 from tests.client.federations import table_federation
 
 SEND = "eth_sendRawTransaction"
-# One call for each phase, which the contract takes in that phase only, and whether it arrives.
+# Each call of a round, which the contract takes in one phase only, and whether it arrives.
 ARRIVES = {
     "open": False,
     "commit": True,
     "postBatch": True,
     "prove": False,
-    "partition": True,
+    "checkProofs": True,
     "reportMerged": False,
 }
 HALVING = """

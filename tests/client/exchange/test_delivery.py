@@ -26,6 +26,7 @@ from covey.client.exchange import delivery, organizer, party
 from covey.client.exchange.batches import BATCHES, BlindedBatch, WrongBatch
 from covey.client.exchange.clock import OutOfRound
 from covey.client.exchange.contract import ExchangeContract
+from covey.client.exchange.old_rounds import noted_batch
 from covey.client.exchange.plan import Plan
 from covey.client.exchange.records import ExchangePhase
 from covey.client.peers.client import request
@@ -70,7 +71,9 @@ class Story:
         stack.callback(self.stop.set)
 
     def drawn(self, number):
-        return self.organizer_state.read(f"rounds/{number}/batch")
+        state = self.organizer_state
+        unused = state.read(f"rounds/{number}/batch")
+        return unused or BATCHES.get(state, noted_batch(state, number))
 
     def ask(self, identity, peer, route, body):
         """The answer, or the error."""
@@ -147,6 +150,8 @@ class Story:
         self.answers |= {caller: self.ask_all(caller, 1) for caller in self.identities}
         removal = in_background(partial(remove, local.project, local.organizer, self.liar))
         self.wait(lambda: "Waiting for the round to end" in logged())
+        skip_time(local.local_chain, contract.status().seconds_left - 250)  # time for the check
+        self.wait(lambda: not contract.status().pending)
         skip_time(local.local_chain, PAST_ANY_DEADLINE)
         removal.result()
 

@@ -54,6 +54,7 @@ def test_a_party_goes_on_after_a_crash_and_the_audit_checks_every_slice(
         stated, proof = send_slices(*arguments)
     assert proved == [0, 1, 2, 2, 3]
     contract.prove(party, 1, stated.model, stated.batch, stated.outputs, proof, GAS)
+    contract.check_proofs(party, 1)
 
     record, probes = contract.round(1), data.inputs[:32]
     tallies = plan.card.count(logits_of(opening.model, data.inputs[32:]), data.labels)
@@ -115,5 +116,6 @@ def test_the_contract_takes_only_a_whole_series_in_order(sliced):
     assert refusal(*slice_call(4, carry=prover.carry[:64])) == "WrongSlice"
     assert refusal(*last_call(again.carry)) == "SliceMissing"
     contract.prove(party, 1, *last_call()[1:], GAS)
+    assert contract.check_proofs(other, 1) == []
     assert refusal(*slice_call(0)) == "AlreadyActed"
     assert not [*Replay(contract, sliced.plan, None).check_round(contract.round(1))]

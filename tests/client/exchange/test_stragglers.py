@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from covey.client.base.state import StateReader
-from covey.client.chain.errors import Reverted
 from covey.client.chain.membership import Membership
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.batches import BATCHES, BlindedBatch
@@ -70,9 +69,9 @@ def played(tmp_path_factory):
 
         reach(1, ExchangePhase.PROVE, [INVALID, CONSTANT])
         local.party_processes[LATE].start()
-        with pytest.raises(Reverted):
-            send_proof(INVALID, context_of=CONSTANT)
+        send_proof(INVALID, context_of=CONSTANT)
         send_proof(CONSTANT, context_of=CONSTANT)
+        local.wait(lambda: contract.status().pending == [parties[INVALID]])
         local.wait(lambda: "sits this round out" in local.party_processes[LATE].log.read_text())
         skip_time(local.local_chain, PAST_ANY_DEADLINE)
 

@@ -19,6 +19,7 @@ def prepared(deploy):
 @pytest.fixture
 def federation(prepared, fn_isolation):
     """Four registered parties, before the first round."""
+    prepared.posted.clear()
     return prepared
 
 

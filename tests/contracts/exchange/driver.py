@@ -17,7 +17,8 @@ from tests.contracts.exchange.terms import TERMS, tallies
 CIRCUIT = b"a circuit"
 MANIFEST = b"a manifest"
 BATCH_COMMITMENT = b"a batch commitment"
-PROOF = b"a proof"
+PROOF, FALSE_PROOF = b"a proof", b"\xff"
+TRUE_PAIRING = keccak(CIRCUIT + BATCH_COMMITMENT) + keccak(PROOF)
 PIN = b"p" * 32
 
 
@@ -52,7 +53,9 @@ class Driver:
             len(MANIFEST),
             {"from": self.organizer},
         )
-        self.errors = {entry["name"] for entry in self.contract.abi if entry["type"] == "error"}
+        abi = [*self.contract.abi, *brownie.Partitions.abi]
+        self.errors = {entry["name"] for entry in abi if entry["type"] == "error"}
+        self.posted = {}  # each party's latest ProofPosted
         self.client = ExchangeContract(Chain(brownie.web3.provider.endpoint_uri), self.address)
 
     @property
@@ -69,7 +72,10 @@ class Driver:
         return status.round, status.phase
 
     def send(self, name, *arguments, by=None):
-        return getattr(self.contract, name)(*arguments, {"from": by or self.organizer})
+        sent = getattr(self.contract, name)(*arguments, {"from": by or self.organizer})
+        if name == "prove":
+            self.posted[by.address] = sent.events["ProofPosted"]
+        return sent
 
     def refusal(self, name, *arguments, by=None):
         return refusal(getattr(self.contract, name), *arguments, by=by or self.organizer)
@@ -96,10 +102,27 @@ class Driver:
             "postBatch": (BATCH_COMMITMENT, b"d" * 32, PIN),
             "acknowledge": (),
             "prove": (model_of(party), BATCH_COMMITMENT, outputs_of(party), PROOF),
+            "checkProofs": self.check_of([party])[1:],
             "partition": (GAME_GAS,),
             "reportMerged": (7,),
         }
         return number, *rest[name]
+
+    def check_of(self, parties, budget=0, number=1):
+        """What `checkProofs` takes for these parties. It makes up a proof for one that has none."""
+        posted = [
+            self.posted.get(party.address)
+            or {"pending": (party, 0, 0, bytes(26)), "pairing": TRUE_PAIRING}
+            for party in parties
+        ]
+        proofs = [tuple(one["pending"]) for one in posted]
+        pairings = b"".join(bytes(one["pairing"]) for one in posted)
+        return number, BATCH_COMMITMENT, proofs, pairings, budget
+
+    def check_pending(self):
+        status = self.status
+        if parties := [*map(brownie.accounts.at, status.pending)]:
+            self.send("checkProofs", *self.check_of(parties, number=status.round))
 
     def step(self, name, party=None):
         return self.send(name, *self.arguments(name, self.status.round, party), by=party)
@@ -120,6 +143,8 @@ class Driver:
         for party in map(brownie.accounts.at, status.awaited):
             if party not in absent:
                 self.send(name, *self.arguments(name, status.round, party), by=party)
+        if status.phase == ExchangePhase.PROVE:
+            self.check_pending()
         if any(party.address in status.awaited for party in absent):
             self.time_out()
 
@@ -128,6 +153,12 @@ class Driver:
             if self.status.over:
                 pytest.fail(f"the federation ended before round {number} reached {phase.name}")
             self.finish_phase()
+
+    def reach_last_quarter(self):
+        """Of the Prove phase."""
+        left = self.status.deadline - brownie.chain[-1].timestamp
+        brownie.chain.sleep(max(0, left - self.terms.durations.prove // 4 + 60))
+        brownie.chain.mine()
 
     def pass_deadline(self):
         if not (status := self.status).overdue:

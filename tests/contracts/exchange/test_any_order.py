@@ -5,8 +5,9 @@ import random
 
 import pytest
 
+from covey.client.exchange.contract import GAME_GAS
 from covey.client.exchange.records import ExchangePhase, Stage
-from tests.contracts.exchange.driver import PIN
+from tests.contracts.exchange.driver import FALSE_PROOF, PIN
 from tests.contracts.exchange.terms import TERMS
 
 WALKS = int(os.environ.get("COVEY_WALKS", "2"))
@@ -16,7 +17,8 @@ TRIES_PER_STEP = 3
 PARTY_STEPS = {
     "commit": (ExchangePhase.COMMIT, {Stage.ABSENT}, Stage.COMMITTED),
     "acknowledge": (ExchangePhase.PROVE, {Stage.COMMITTED}, Stage.ACKNOWLEDGED),
-    "prove": (ExchangePhase.PROVE, {Stage.COMMITTED, Stage.ACKNOWLEDGED}, Stage.PROVED),
+    "prove": (ExchangePhase.PROVE, {Stage.COMMITTED, Stage.ACKNOWLEDGED}, Stage.PENDING),
+    "proveFalsely": (ExchangePhase.PROVE, {Stage.COMMITTED, Stage.ACKNOWLEDGED}, Stage.PENDING),
     "reportMerged": (ExchangePhase.EXCHANGE, {Stage.PROVED}, Stage.MERGED),
 }
 ORGANIZER_STEPS = {
@@ -26,7 +28,9 @@ ORGANIZER_STEPS = {
     "remove": ExchangePhase.OPEN,
     "setGraph": ExchangePhase.OPEN,
 }
-CALLS = [*PARTY_STEPS, *ORGANIZER_STEPS, "partition", "register", "advance"]
+CHECKS = ("checkOne", "checkAllAndPlay")
+CALLS = [*PARTY_STEPS, *ORGANIZER_STEPS, *CHECKS, "partition", "register", "advance"]
+FUNCTIONS = {"proveFalsely": "prove", **dict.fromkeys(CHECKS, "checkProofs")}
 MEMBERSHIP = ("admit", "remove", "setGraph")
 
 
@@ -39,13 +43,25 @@ class Model:
         self.round, self.phase, self.completed, self.missed = 1, ExchangePhase.OPEN, 0, 0
         self.overdue = self.graph_outdated = False
         self.batches_left, self.closing = TERMS.rounds + 2, False
+        self.holders, self.liars, self.late = set(), set(), False
 
     @property
     def timed(self):
         untimed = (ExchangePhase.FINISHED, ExchangePhase.HALTED)
         return self.phase not in untimed and (self.round, self.phase) != (1, ExchangePhase.OPEN)
 
+    def checked_by(self, name, subject):
+        """The subject alone, or with all whose proofs are pending."""
+        pending = (party for party, stage in self.stages.items() if stage == Stage.PENDING)
+        return [subject, *(pending if name == "checkAllAndPlay" else ())]
+
     def allows(self, name, caller, subject):
+        if name in CHECKS:
+            are_true = all(
+                self.stages.get(party) in (Stage.PENDING, Stage.PROVED) and party not in self.liars
+                for party in self.checked_by(name, subject)
+            )
+            return self.phase == ExchangePhase.PROVE and are_true and not self.overdue
         if name == "advance":
             return self.overdue
         if name == "register":
@@ -66,6 +82,8 @@ class Model:
             )
         if name == "partition":
             return self.phase == ExchangePhase.PARTITION and not self.overdue
+        if name == "proveFalsely" and self.late:
+            return False
         phase, stages, _ = PARTY_STEPS[name]
         due = self.stages.get(caller) in stages and caller in self.registered
         return self.phase == phase and due and not self.overdue
@@ -76,15 +94,34 @@ class Model:
         elif name == "register":
             self.registered.add(caller)
         elif name in PARTY_STEPS:
-            _, awaited, self.stages[caller] = PARTY_STEPS[name]
-            if name != "acknowledge" and awaited.isdisjoint(self.stages.values()):
-                self.end_phase()
+            self.take_step(name, caller)
+        elif name in CHECKS:
+            self.check(self.checked_by(name, subject), and_play=name == "checkAllAndPlay")
         elif name == "advance" and self.phase in ORGANIZER_STEPS.values():
             self.void(charged=True)
         elif name == "advance" and self.phase == ExchangePhase.PARTITION:
             self.void()
         else:
             self.end_phase()
+
+    def take_step(self, name, caller):
+        _, awaited, self.stages[caller] = PARTY_STEPS[name]
+        if name == "acknowledge":
+            self.holders.add(caller)
+        elif name == "proveFalsely":
+            self.liars.add(caller)
+        elif name == "prove":
+            self.check([caller] if self.late else [], and_play=False)
+        elif awaited.isdisjoint(self.stages.values()):
+            self.end_phase()
+
+    def check(self, parties, and_play):
+        self.stages |= dict.fromkeys(parties, Stage.PROVED)
+        self.holders.update(parties)
+        if set(self.stages.values()) <= {Stage.ABSENT, Stage.PROVED}:
+            self.end_phase()
+            if and_play and self.phase == ExchangePhase.PARTITION:
+                self.end_phase()
 
     def change_members(self, name, subject):
         self.graph_outdated = name != "setGraph"
@@ -95,9 +132,10 @@ class Model:
             self.registered.discard(subject)
 
     def end_phase(self):
-        committed, holding, proved = (
+        holding = len(self.holders)
+        committed, proved = (
             sum(stage >= least for stage in self.stages.values())
-            for least in (Stage.COMMITTED, Stage.ACKNOWLEDGED, Stage.PROVED)
+            for least in (Stage.COMMITTED, Stage.PROVED)
         )
         if self.phase == ExchangePhase.OPEN:
             self.closing = self.completed == TERMS.rounds or self.batches_left == 1
@@ -121,6 +159,7 @@ class Model:
         self.phase, self.overdue = phase, False
         if phase == ExchangePhase.OPEN:
             self.round += 1
+            self.holders, self.liars, self.late = set(), set(), False
             self.stages = dict.fromkeys(self.stages, Stage.ABSENT)
 
 
@@ -133,6 +172,12 @@ class Walk:
     def arguments(self, name, caller, subject):
         if name == "setGraph":
             return (self.federation.graph(len(self.model.stages)),)
+        if name in CHECKS:
+            budget = GAME_GAS if name == "checkAllAndPlay" else 0
+            parties = self.model.checked_by(name, subject)
+            return self.federation.check_of(parties, budget, self.model.round)
+        if name == "proveFalsely":
+            return *self.arguments("prove", caller, subject)[:-1], FALSE_PROOF
         fixed = {
             "admit": ([subject],),
             "remove": (subject,),
@@ -154,14 +199,16 @@ class Walk:
         """Half are drawn from the steps of this phase, where only a detail forbids them."""
         forbidden = self.calls(allowed=False)
         phases = ORGANIZER_STEPS | {name: phase for name, (phase, *_) in PARTY_STEPS.items()}
+        phases |= dict.fromkeys(CHECKS, ExchangePhase.PROVE)
         near = [call for call in forbidden if phases.get(call[0]) == self.model.phase]
         for _ in range(TRIES_PER_STEP):
             call = self.random.choice(self.random.choice([near or forbidden, forbidden]))
-            error = self.federation.refusal(call[0], *self.arguments(*call), by=call[1])
+            function = FUNCTIONS.get(call[0], call[0])
+            error = self.federation.refusal(function, *self.arguments(*call), by=call[1])
             assert error in self.federation.errors, call
 
     def make(self, call):
-        self.federation.send(call[0], *self.arguments(*call), by=call[1])
+        self.federation.send(FUNCTIONS.get(call[0], call[0]), *self.arguments(*call), by=call[1])
         self.model.apply(*call)
         status, model = self.federation.status, self.model
         for name in (
@@ -184,9 +231,13 @@ class Walk:
     def step(self):
         if self.random.random() < 0.08:
             self.pass_deadline()
+        elif self.model.phase == ExchangePhase.PROVE and self.random.random() < 0.15:
+            self.federation.reach_last_quarter()
+            self.model.late = True
         self.try_forbidden_calls()
         allowed = self.calls(allowed=True)
-        rarity = {"register": 0.01, "remove": 0.1, "admit": 0.2}
+        rarity = {"register": 0.01, "remove": 0.1, "admit": 0.2, "proveFalsely": 0.15}
+        rarity |= dict.fromkeys(CHECKS, 0.2)
         if allowed:
             self.make(*self.random.choices(allowed, [rarity.get(call[0], 1) for call in allowed]))
 

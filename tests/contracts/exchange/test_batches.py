@@ -47,6 +47,7 @@ def test_a_party_that_acknowledges_and_proves_counts_once(federation):
         assert federation.refusal("acknowledge", 1, by=party) == "AlreadyActed"
         federation.step("prove", party)
         assert federation.refusal("acknowledge", 1, by=party) == "AlreadyActed"
+    federation.check_pending()
     federation.time_out()
     assert federation.client.round(1).charged
 

@@ -72,7 +72,7 @@ def test_no_round_opens_before_the_deployment_is_complete(deploy):
     assert fresh.refusal("open", *opening) is None
 
 
-@pytest.mark.parametrize("size", [24_575, 24_576])
+@pytest.mark.parametrize("size", [24_555, 24_556])
 def test_a_circuit_may_be_longer_than_one_contract(deploy, size):
     circuit = bytes(index * 7 % 251 for index in range(size))
     fresh = deploy(circuit=circuit)
@@ -82,7 +82,7 @@ def test_a_circuit_may_be_longer_than_one_contract(deploy, size):
 
 def test_too_little_gas_cannot_leave_a_hole_in_the_circuit(deploy):
     """A creation that runs out of gas leaves its caller a 64th, which is enough to go on."""
-    circuit = bytes(24_575)
+    circuit = bytes(24_555)
     fresh = deploy(circuit=circuit)
     data = fresh.contract.storeCircuit.encode_input(circuit)
     call = {"to": fresh.address, "data": data, "gas": hex(4_900_000)}

@@ -1,7 +1,7 @@
 import pytest
 
 from covey.client.exchange.records import ExchangePhase
-from tests.contracts.exchange.driver import PIN
+from tests.contracts.exchange.driver import PIN, refusal
 
 
 def test_only_the_organizer_changes_members_or_graph(federation):
@@ -9,6 +9,17 @@ def test_only_the_organizer_changes_members_or_graph(federation):
     assert federation.refusal("admit", [federation.outsider], by=party) == "NotOrganizer"
     assert federation.refusal("remove", party, by=party) == "NotOrganizer"
     assert federation.refusal("setGraph", federation.graph(), by=party) == "NotOrganizer"
+
+
+def test_only_the_aggregator_calls_its_part(federation, Partitions):
+    part = Partitions.deploy(federation.contract.game(), {"from": federation.outsider})
+    for name, *arguments in [
+        ("setGraph", federation.graph()),
+        ("addMember",),
+        ("removeMember", 0),
+        ("play", 1, b"", 0),
+    ]:
+        assert refusal(getattr(part, name), *arguments, by=federation.organizer) == "NotAggregator"
 
 
 def test_members_and_graph_are_frozen_during_a_round(federation):

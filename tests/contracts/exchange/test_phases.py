@@ -2,6 +2,7 @@ from dataclasses import astuple
 
 import pytest
 
+from covey.client.chain.membership import Attendance
 from covey.client.exchange.records import ORGANIZER_PHASES, ExchangePhase, Stage
 from tests.contracts.exchange.terms import TERMS
 
@@ -11,6 +12,7 @@ STEPS = {
     "postBatch": ExchangePhase.CHALLENGE,
     "acknowledge": ExchangePhase.PROVE,
     "prove": ExchangePhase.PROVE,
+    "checkProofs": ExchangePhase.PROVE,
     "partition": ExchangePhase.PARTITION,
     "reportMerged": ExchangePhase.EXCHANGE,
 }
@@ -36,7 +38,7 @@ def test_each_step_has_one_phase_one_round_and_its_own_callers(federation):
             assert attempt(federation, name, 2) == "WrongRound"
             if phase in ORGANIZER_PHASES:
                 assert attempt(federation, name, 1, federation.parties[0]) == "NotOrganizer"
-            elif phase != ExchangePhase.PARTITION:
+            elif name not in ("checkProofs", "partition"):
                 refused = "NotMember" if phase == ExchangePhase.COMMIT else "SittingOut"
                 assert attempt(federation, name, 1, federation.outsider) == refused
 
@@ -117,6 +119,30 @@ def test_three_silences_of_the_organizer_halt_the_federation(federation):
     assert federation.position == (3, ExchangePhase.HALTED)
     assert federation.refusal("advance", 3, ExchangePhase.HALTED) == "NoDeadline"
     assert federation.refusal("admit", [federation.outsider]) == "RoundInProgress"
+
+
+def test_a_return_gives_the_organizer_its_whole_time_to_open(federation, chain):
+    stayer, *others, last = federation.parties
+    for party in (*others, last):
+        federation.send("setAttendance", Attendance.PAUSED, by=party)
+    federation.send("setAttendance", Attendance.PRESENT, by=last)
+    assert federation.status.deadline is None  # the first round has none
+    federation.finish_phase()
+    deadline = federation.status.deadline
+    for attendance in Attendance.PAUSED, Attendance.PRESENT:
+        chain.sleep(30)
+        federation.send("setAttendance", attendance, by=last)
+    assert federation.status.deadline == deadline  # Commit's stays
+    federation.time_out()
+
+    deadline = federation.status.deadline
+    chain.sleep(30)
+    federation.send("setAttendance", Attendance.PAUSED, by=last)
+    assert federation.status.deadline == deadline  # it could open until now
+    federation.pass_deadline()
+    federation.send("setAttendance", Attendance.PRESENT, by=last)
+    assert federation.refusal("advance", 2, ExchangePhase.OPEN, by=stayer) == "DeadlineNotReached"
+    assert federation.status.deadline == chain[-1].timestamp + TERMS.durations.open
 
 
 def test_a_completed_round_forgives_earlier_silences(federation):

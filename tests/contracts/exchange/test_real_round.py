@@ -9,7 +9,7 @@ from eth_account import Account
 
 from covey.client.chain.artifacts import Artifact
 from covey.client.chain.connection import Chain
-from covey.client.chain.errors import Reverted
+from covey.client.chain.journal import Journal
 from covey.client.chain.transactions import Sender
 from covey.client.exchange.records import ExchangePhase
 from covey.coalition.score import MILLION
@@ -20,7 +20,7 @@ from tests.prover.networks import perceptron
 
 
 @pytest.fixture(scope="module")
-def proving(module_isolation, accounts, srs_of_size):
+def at_proofs(module_isolation, accounts, srs_of_size):
     """In the first round's Prove phase. The last party has copied the first one's commitment."""
     chain = Chain(brownie.web3.provider.endpoint_uri)
     organizer, *parties = (Sender(chain, Account.create()) for _ in range(5))
@@ -37,9 +37,18 @@ def proving(module_isolation, accounts, srs_of_size):
     return federation
 
 
-def try_proof(federation, party, arguments):
-    contract = federation.contract
-    contract.chain.call(contract.contract.functions.prove(*arguments), sender=party.address)
+@pytest.fixture
+def proving(at_proofs, fn_isolation):
+    """With senders that remember nothing of a test that the chain has undone."""
+    for sender in (at_proofs.organizer, *at_proofs.parties):
+        sender._journal = Journal(None, "")
+    return at_proofs
+
+
+def holds(federation, party, arguments):
+    """Post a proof, and say whether a check takes it."""
+    federation.send_proof(party, arguments)
+    return not federation.contract.check_proofs(federation.organizer, 1, [party.address])
 
 
 def other_context(federation, difference):
@@ -57,27 +66,24 @@ def other_context(federation, difference):
 def test_rejects_a_proof_made_for_another(proving, difference):
     party = proving.parties[0]
     arguments = proving.proof_arguments(1, party, other_context(proving, difference))
-    with pytest.raises(Reverted, match="InvalidProof"):
-        try_proof(proving, party, arguments)
+    assert not holds(proving, party, arguments)
 
 
 def test_rejects_a_copied_commitment_with_its_owners_proof(proving):
     owner, *_, copier = proving.parties
     arguments = proving.proof_arguments(1, owner)
-    try_proof(proving, owner, arguments)
-    with pytest.raises(Reverted, match="InvalidProof"):
-        try_proof(proving, copier, arguments)
+    assert holds(proving, owner, arguments)
+    assert not holds(proving, copier, arguments)
 
 
 def test_rejects_a_claim_of_no_misses(proving):
     party = proving.parties[0]
     *inputs, outputs, proof = proving.proof_arguments(1, party)
     claimed = bytes(half := proving.card.length // 2) + outputs[half:]
-    with pytest.raises(Reverted, match="InvalidProof"):
-        try_proof(proving, party, (*inputs, claimed, proof))
+    assert not holds(proving, party, (*inputs, claimed, proof))
 
 
-def test_a_federation_runs_to_its_end_without_the_party_that_cannot_prove(proving, fn_isolation):
+def test_a_federation_runs_to_its_end_without_the_party_that_cannot_prove(proving):
     contract, (*honest, copier) = proving.contract, proving.parties
     models = {party.address: proving.openings[party].model for party in honest}
     tallies = {
@@ -92,8 +98,10 @@ def test_a_federation_runs_to_its_end_without_the_party_that_cannot_prove(provin
     for number in (1, 2):
         if number > 1:
             proving.run_to_proofs(number)
+        proving.send_proof(copier, proving.proof_arguments(number, honest[0]))
         for party in honest:
             proving.send_proof(party, proving.proof_arguments(number, party))
+        assert contract.check_proofs(proving.organizer, number) == [copier.address]
         brownie.chain.sleep(TERMS.durations.prove + 60)
         brownie.chain.mine()
         contract.advance(copier, contract.status())

@@ -16,6 +16,7 @@ def prove_outputs(federation, outputs):
     federation.run_to(ExchangePhase.PROVE)
     for party, claimed in zip(federation.parties, outputs, strict=True):
         federation.send("prove", 1, model_of(party), BATCH_COMMITMENT, claimed, PROOF, by=party)
+    federation.check_pending()
 
 
 def test_a_proof_is_of_the_committed_model_and_the_committed_batch(federation):
@@ -47,7 +48,8 @@ def test_a_proof_is_read_back_although_its_padding_is_dirty(federation):
     federation.run_to(ExchangePhase.PROVE)
     call = federation.contract.prove.encode_input(*federation.arguments("prove", 1))
     party.transfer(federation.address, data=call[:-2] + "ff")
-    assert federation.client.proof(federation.client.round(1), party.address) == PROOF
+    posted = federation.client.round(1).unchecked[party.address]
+    assert federation.client.proof_in(posted.transaction) == PROOF
 
 
 def test_scores_of_a_worked_example(federation):

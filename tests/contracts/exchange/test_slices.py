@@ -55,6 +55,15 @@ def test_slices_come_in_order_and_count_for_their_round_alone(sliced):
     assert sliced.refusal("prove", 1, *last, by=party) is None
     assert sliced.status.awaited == sliced.status.members
 
+    # The check shares the columns between the shards and the carries.
+    other = sliced.parties[1]
+    for name, arguments in ("proveSlice", first), ("proveSlice", second), ("prove", last):
+        sliced.send(name, 1, model_of(other), *arguments[1:], by=other)
+    assert bytes(sliced.posted[other.address]["pairing"])[:32] == keccak(
+        CIRCUIT + BATCH_COMMITMENT[8:]
+    )
+    sliced.check_pending()
+
     sliced.time_out()
     sliced.run_to(ExchangePhase.PROVE, 2)
     assert sliced.refusal("prove", 2, *last, by=party) == "SliceMissing"

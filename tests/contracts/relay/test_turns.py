@@ -1,5 +1,6 @@
 import pytest
 
+from covey.client.chain.errors import Reverted
 from covey.client.relay.moment import NO_HASH, RelayPhase
 from tests.contracts.relay.driver import MODEL, NO
 
@@ -22,6 +23,19 @@ def test_only_the_organizer_starts_and_then_is_not_needed(relay):
     relay.time_out()
     relay.time_out()
     assert (relay.moment, relay.awaited) == ((2, 1, RelayPhase.PROPOSE), [relay.members[1]])
+
+
+def test_a_long_wait_ends_no_relay_whose_round_can_open(relay, chain):
+    relay.open()
+    relay.time_out()
+    chain.sleep(10**6)
+    relay.pass_deadline()
+    advance = relay.contract.advance.encode_input(2, 0, int(RelayPhase.OPEN))
+    call = {"to": relay.contract.address, "data": advance, "gas": hex(100_000)}
+    with pytest.raises(Reverted, match="TooLittleGas"):
+        relay.client.chain.rpc.ask("eth_call", call, "latest")
+    relay.time_out()
+    assert relay.moment == (2, 1, RelayPhase.PROPOSE)
 
 
 def test_only_the_partner_proposes_or_passes(relay):
