@@ -161,7 +161,8 @@ def gpt2(options: argparse.Namespace) -> Results:
         return np.lib.stride_tricks.sliding_window_view(ids, _CONTEXT + 1)[:: _CONTEXT - 1].copy()
 
     text, calibration = windows("dev.tsv"), windows("train.tsv")[:_CALIBRATION_TEXTS, :-1]
-    model, losses, same = quantised(api.Model.from_module(module, (_CONTEXT,)), calibration), [], []
+    model = quantised(api.Model.from_module(module, (_CONTEXT,)), calibration)
+    losses, same = list[list[Array]](), list[Array]()
     for part in np.array_split(text, len(text) // _TEXTS_AT_ONCE):
         x, following = part[:, :-1], torch.from_numpy(part[:, 2:, None])
         integers = _at_each_place(model, x)
