@@ -1,6 +1,7 @@
 """What each command of a real federation on a mixed table costs its own process."""
 
 import secrets
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -61,11 +62,14 @@ def federation_costs(
         yield run("members pause", "--key=spare.json")
         yield run("members resume", "--key=spare.json")
         yield run("rounds extend", "2")
-        yield run("rounds accept", "--key=spare.json", "--yes")
         yield run("key move", "new.json", "--key=spare.json")
         yield run("members leave", "--key=new.json")
+        observer = api.watch(api.open_project(folder))
         with ThreadPoolExecutor(members) as pool:
             running = [pool.submit(run, "party", *options, "--yes") for options in as_site]
+            while not (observer.members()[parties[1]] or running[0].done()):
+                time.sleep(1)
+            yield run("rounds accept", "--key=0.key.json", "--yes")  # The others let it lapse.
             yield run("organizer")
             yield max((one.result() for one in running), key=lambda done: done[1].cpu_seconds)
         yield from map(run, ("status", "audit", "report"))
