@@ -49,7 +49,6 @@ def verify_on_chain(
     contract, receipts = _contract(sender, artifact, verifier), []
     for statement, proof in verified.proofs:
         context, circuit, *rest = arguments = *astuple(statement), proof
-        call = contract.functions.verify(*arguments)
         if FRAMING_BYTES + sum(map(len, arguments)) > USUAL_TRANSACTION_BYTES:
             keeper = _contract(sender, load_artifact("CircuitStore"), store)
             store, parts = keeper.address, _parts(circuit)
@@ -58,6 +57,11 @@ def verify_on_chain(
                     receipts.append(sender.send(digest.hex(), keeper.functions.store(part)))
             digests = [digest for digest, _ in parts]
             call = keeper.functions.verify(contract.address, context, digests, *rest)
+        elif is_old:
+            call = contract.functions.verify(*arguments)
+        else:
+            hinted = contract.functions.verifyWithHint
+            call = hinted(*arguments, sender.chain.call(hinted(*arguments, 0)))
         receipts.append(sender.send(f"verify/{keccak(proof).hex()}", call))
     return Sent(sum(receipt["gasUsed"] for receipt in receipts), len(receipts), store)
 

@@ -9,10 +9,11 @@ import {Values} from "./Values.sol";
 
 /// @title The inner product of the weights that reach an axis with its places' own weights
 /// @author The Covey authors
-/// @notice Both functions push one sum for each record before `end`.
+/// @notice Each function takes the records from calldata offset `record` up to `end`.
 /// @dev Every unchecked sum here is of offsets and counts, which are far below 2^64.
 library Axes {
-    uint256 private constant _AXIS_RECORD = 12;
+    uint256 private constant _WHOLE_RECORD = 8;
+    uint256 private constant _CUT_RECORD = 8;
 
     // A window's record has three spans: each the place of its first ratio, and its size.
     uint256 private constant _SPAN_SIZE = 2;
@@ -23,10 +24,9 @@ library Axes {
     uint256 private constant _OFFSET = 22;
     uint256 private constant _WINDOW_RECORD = 26;
 
-    /// @dev Sums over the values below a size of `(2 higher + 1) 2^bits`, bit by bit. A record has
-    /// the places of a value to multiply by and of both sides' first ratios, then `bits / 2` and
-    /// `bits % 2` in a byte each, and `higher`. The sums are below twice the modulus.
-    function pushAxes(
+    /// @dev Sums over all values of some bits. A record has the places of a value to multiply by
+    /// and of both sides' first ratios, then half the number of bits, and whether that is odd.
+    function pushWholeAxes(
         Values next,
         Values values,
         uint256 record,
@@ -39,38 +39,53 @@ library Axes {
             function both(left, right) -> sum {
                 sum := add(mulmod(mload(left), mload(right), R), 1)
             }
-            for {} lt(record, end) { record := add(record, _AXIS_RECORD) } {
+            for {} lt(record, end) { record := add(record, _WHOLE_RECORD) } {
                 let word := add(calldataload(record), bases)
-                // `whole` is the sum over all values of the bits so far.
-                let whole := mload(shl(5, shr(240, word)))
+                let sum := mload(shl(5, shr(240, word)))
                 let left := and(shr(219, word), 0xfffe0)
                 let right := and(shr(203, word), 0xfffe0)
                 // Two bits at a time spare half of the loop's own gas.
-                for { let full := add(left, shl(6, byte(6, word))) } lt(left, full) {} {
-                    whole := mulmod(both(left, right), whole, R)
-                    whole := mulmod(both(add(left, 0x20), add(right, 0x20)), whole, R)
+                for { let last := add(left, shl(6, byte(6, word))) } lt(left, last) {} {
+                    sum := mulmod(both(left, right), sum, R)
+                    sum := mulmod(both(add(left, 0x20), add(right, 0x20)), sum, R)
                     left := add(left, 0x40)
                     right := add(right, 0x40)
                 }
-                if byte(7, word) {
-                    whole := mulmod(both(left, right), whole, R)
-                    left := add(left, 0x20)
-                    right := add(right, 0x20)
-                }
-                // From here on, `next` has the sum over the values below the size's bits so far.
-                mstore(next, whole)
-                for { let higher := and(shr(160, word), 0xffffffff) } higher {} {
-                    whole := mulmod(both(left, right), whole, R)
-                    left := add(left, 0x20)
-                    right := add(right, 0x20)
-                    // Under a 1 of the size, a 0 frees all lower bits.
-                    if and(higher, 1) {
-                        let ratio := mulmod(mload(left), mload(right), R)
-                        mstore(next, add(mulmod(mload(next), ratio, R), whole))
-                    }
-                    higher := shr(1, higher)
-                }
+                if byte(7, word) { sum := mulmod(both(left, right), sum, R) }
+                mstore(next, sum)
                 next := add(next, 0x20)
+            }
+        }
+        return next;
+    }
+
+    /// @dev Pushes the sum over the values below a size, which is below twice the modulus, and then
+    /// the sum over all values of its bits. A record has both sides' first ratios, and the size.
+    function pushCutAxes(
+        Values next,
+        Values values,
+        uint256 record,
+        uint256 end
+    ) internal pure returns (Values) {
+        if (record == end) return next;
+        assembly ("memory-safe") {
+            for {} lt(record, end) { record := add(record, _CUT_RECORD) } {
+                let word := calldataload(record)
+                let left := add(values, shl(5, shr(240, word)))
+                let toRight := sub(add(values, and(shr(219, word), 0xfffe0)), left)
+                // Over the bits so far, `whole` sums all values, and `below` those under the size.
+                let whole := 1
+                let below := 0
+                for { let size := and(shr(192, word), 0xffffffff) } size { size := shr(1, size) } {
+                    let ratio := mulmod(mload(add(left, toRight)), mload(left), R)
+                    // Under a 1 of the size, a 0 frees all lower bits.
+                    if and(size, 1) { below := add(mulmod(below, ratio, R), whole) }
+                    whole := mulmod(add(ratio, 1), whole, R)
+                    left := add(left, 0x20)
+                }
+                mstore(next, below)
+                mstore(add(next, 0x20), whole)
+                next := add(next, 0x40)
             }
         }
         return next;

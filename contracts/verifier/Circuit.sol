@@ -11,6 +11,7 @@ enum Header {
     ColumnPower,
     StrandBits,
     AddressBits,
+    Columns,
     Variables,
     Relations,
     Factors,
@@ -18,6 +19,7 @@ enum Header {
     Scales,
     OutputsLength,
     Ones,
+    Doublings,
     Values,
     Products,
     PublicTotal,
@@ -38,7 +40,8 @@ enum List {
     Tables,
     Constants,
     Vectors,
-    Axes,
+    CutAxes,
+    WholeAxes,
     Windows,
     Sums,
     Data
@@ -51,8 +54,8 @@ uint256 constant ROW_BITS = 8;
 
 /// @dev The header follows [tau]G2 and the architecture's digest.
 uint256 constant HEADER_OFFSET = 160;
-uint256 constant FIRST_SECTION_FIELD = 14;
-uint256 constant FIRST_LIST_FIELD = 24;
+uint256 constant FIRST_SECTION_FIELD = 16;
+uint256 constant FIRST_LIST_FIELD = 26;
 
 function field(Circuit circuit, Header name) pure returns (uint256 value) {
     assembly ("memory-safe") {

@@ -8,6 +8,7 @@ import {Values} from "./Values.sol";
 
 /// @dev The inverses that the opening needs.
 struct Inverses {
+    uint256 ofAll; // of the product of all divisors; until then, a hint at it
     uint256 alpha;
     uint256 gap; // of alpha - 1 / alpha
     uint256 columnScale;
@@ -37,7 +38,7 @@ library Division {
             next.from(table).push(product);
             product = times(product, denominators.get(table));
         }
-        uint256 inverted = inverse(product);
+        uint256 inverted = self.ofAll = inverse(product, self.ofAll);
         for (uint256 table = count; table != 0;) {
             // it is not zero
             unchecked {

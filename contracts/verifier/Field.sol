@@ -23,8 +23,9 @@ function times(uint256 a, uint256 b) pure returns (uint256) {
     return mulmod(a, b, R);
 }
 
-/// @dev 1 / a, as a^(R - 2) by the modexp precompile.
-function inverse(uint256 a) view returns (uint256 result) {
+/// @dev 1 / a: the hint if that is right, and else a^(R - 2), by the modexp precompile.
+function inverse(uint256 a, uint256 hint) view returns (uint256 result) {
+    if (times(a, hint) == 1) return hint;
     bool ok;
     assembly ("memory-safe") {
         let input := mload(0x40)

@@ -10,7 +10,6 @@ import {Values} from "./Values.sol";
 /// @author The Covey authors
 /// @notice The groups and their order are those of prover/circuit/program.py.
 library Inputs {
-    uint256 private constant _DOUBLING_BITS = 7;
     uint256 private constant _MULTIPLIER_LIMIT = 1 << 24;
 
     /// @notice A multiplier lies outside the range that the statement allows.
@@ -24,7 +23,7 @@ library Inputs {
         uint256 rho
     ) internal pure returns (Values) {
         next = next.pushPowers(circuit.field(Header.Ones), 1, 1);
-        next = next.pushSquares(_DOUBLING_BITS, 2).pushSquares(ROW_BITS, beta);
+        next = next.pushSquares(circuit.field(Header.Doublings), 2).pushSquares(ROW_BITS, beta);
         return next.pushSquares(circuit.field(Header.Variables), rho);
     }
 

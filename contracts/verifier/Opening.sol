@@ -88,8 +88,11 @@ library Openings {
         uint256 scale,
         uint256 claim
     ) internal view {
-        _weighStrands(self, ratios);
-        uint256 crossInverse = _crossInverse(self, ratios, inverses.alpha, scale, claim);
+        _weighStrands(self, ratios.expand(1 << self.strandBits, 1));
+        uint256 onFold = _onFold(self, ratios.from(self.strandBits), inverses.alpha);
+        uint256 known = plus(plus(claim, claim), times(self.alpha, self.crossAlpha));
+        uint256 crossInverse = times(minus(times(onFold, scale), known), self.alpha);
+
         uint256 atAlpha = _combined(self, self.crossAlpha, self.padsAlpha, self.columnsAlpha);
         uint256 atInverse = _combined(self, crossInverse, self.padsInverse, self.columnsInverse);
         uint256 y = self.z;
@@ -111,52 +114,51 @@ library Openings {
         }
     }
 
-    /// @dev Sums the strands' values at both roots: under the point's low bits, which gives the
-    /// fold h, and under the powers of z.
-    function _weighStrands(Opening memory self, Values ratios) private pure {
-        unchecked {
-            uint256 count = 1 << self.strandBits;
-            Values shares = ratios.expand(count, 1);
-            (self.foldAlpha, self.columnsAlpha) = _weigh(self.strands, count, shares, self.z);
-            uint256 atInverse = self.strands + SCALAR_BYTES * count;
-            (self.foldInverse, self.columnsInverse) = _weigh(atInverse, count, shares, self.z);
-        }
-    }
-
-    function _weigh(
-        uint256 strands,
-        uint256 count,
-        Values shares,
-        uint256 z
-    ) private pure returns (uint256 byShares, uint256 byPowers) {
-        if (count == 0) return (0, 0);
+    /// @dev Sums the strands' values at both roots: under `shares`, which gives the fold h, and
+    /// under the powers of z.
+    function _weighStrands(Opening memory self, Values shares) private pure {
+        uint256 each = SCALAR_BYTES << self.strandBits;
+        if (each == 0) return;
+        (uint256 strands, uint256 z) = (self.strands, self.z);
+        uint256 foldAlpha;
+        uint256 foldInverse;
+        uint256 columnsAlpha;
+        uint256 columnsInverse;
         assembly ("memory-safe") {
             let toShare := sub(shares, strands)
-            for { let at := add(strands, shl(5, sub(count, 1))) } iszero(lt(at, strands)) {} {
+            for { let at := add(strands, sub(each, 0x20)) } iszero(lt(at, strands)) {} {
                 let share := mload(add(at, toShare))
-                byShares := addmod(mulmod(share, calldataload(at), R), byShares, R)
-                byPowers := add(mulmod(byPowers, z, R), calldataload(at))
+                foldAlpha := addmod(mulmod(calldataload(at), share, R), foldAlpha, R)
+                columnsAlpha := add(mulmod(columnsAlpha, z, R), calldataload(at))
+                let other := calldataload(add(at, each))
+                foldInverse := addmod(mulmod(other, share, R), foldInverse, R)
+                columnsInverse := add(mulmod(columnsInverse, z, R), other)
                 at := sub(at, 0x20)
             }
         }
+        (self.foldAlpha, self.foldInverse) = (foldAlpha, foldInverse);
+        (self.columnsAlpha, self.columnsInverse) = (columnsAlpha, columnsInverse);
     }
 
-    /// @dev S(1 / alpha), as the identity gives it.
-    function _crossInverse(
+    /// @dev h(alpha) L(1 / alpha) + h(1 / alpha) L(alpha), where L has a binomial for each ratio.
+    function _onFold(
         Opening memory self,
         Values ratios,
-        uint256 alphaInverse,
-        uint256 scale,
-        uint256 claim
+        uint256 down
     ) private pure returns (uint256) {
-        ratios = ratios.from(self.strandBits);
-        uint256 bits = self.foldBits;
-        uint256 onFold = plus(
-            times(self.foldAlpha, ratios.atPowers(bits, alphaInverse)),
-            times(self.foldInverse, ratios.atPowers(bits, self.alpha))
-        );
-        uint256 known = plus(plus(claim, claim), times(self.alpha, self.crossAlpha));
-        return times(minus(times(onFold, scale), known), self.alpha);
+        (uint256 first, uint256 second) = (self.foldAlpha, self.foldInverse);
+        (uint256 up, uint256 bits) = (self.alpha, self.foldBits);
+        if (bits == 0) return plus(first, second);
+        assembly ("memory-safe") {
+            for { let end := add(ratios, shl(5, bits)) } lt(ratios, end) {} {
+                first := mulmod(add(mulmod(mload(ratios), down, R), 1), first, R)
+                second := mulmod(add(mulmod(mload(ratios), up, R), 1), second, R)
+                down := mulmod(down, down, R)
+                up := mulmod(up, up, R)
+                ratios := add(ratios, 0x20)
+            }
+        }
+        return plus(first, second);
     }
 
     /// @dev S + gamma P + gamma^2 C at one root.

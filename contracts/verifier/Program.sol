@@ -27,7 +27,9 @@ library Program {
     function run(Circuit circuit, Values values, Values next, uint256 outputs) internal pure {
         next = _pushConstants(next, circuit.list(List.Constants), circuit.list(List.Vectors));
         next = _pushVectors(next, values, circuit, outputs);
-        next = Axes.pushAxes(next, values, circuit.list(List.Axes), circuit.list(List.Windows));
+        uint256 wholeAxes = circuit.list(List.WholeAxes);
+        next = Axes.pushCutAxes(next, values, circuit.list(List.CutAxes), wholeAxes);
+        next = Axes.pushWholeAxes(next, values, wholeAxes, circuit.list(List.Windows));
         next = Axes.pushWindows(next, values, circuit.list(List.Windows), circuit.list(List.Sums));
         _pushSums(next, values, circuit.list(List.Sums), circuit.list(List.Data));
     }
@@ -58,7 +60,7 @@ library Program {
         uint256 outputs
     ) private pure returns (Values) {
         unchecked {
-            uint256 end = circuit.list(List.Axes);
+            uint256 end = circuit.list(List.CutAxes);
             for (uint256 at = circuit.list(List.Vectors); at < end; at += _VECTOR_RECORD) {
                 uint256 vector = read(at + _IN_OUTPUTS, 1) == 1 ? outputs : circuit.list(List.Data);
                 vector += read(at + _OFFSET, 4);

@@ -163,7 +163,7 @@ library Sumcheck {
         uint256 stride = pads.stride;
         assembly ("memory-safe") {
             for { let weight := mu } lt(sent, end) { sent := add(sent, 0x20) } {
-                let following := addmod(sub(R, previous), mulmod(pad, stride, R), R)
+                let following := addmod(mulmod(pad, stride, R), sub(R, previous), R)
                 previous := pad
                 pad := following
                 let value := add(mulmod(add(calldataload(sent), pad), q, R), calldataload(sent))
@@ -187,13 +187,13 @@ library Sumcheck {
         uint256 stride = pads.stride;
         assembly ("memory-safe") {
             for {} lt(sent, end) { sent := add(sent, _CELL_ROUND) } {
-                previous := addmod(sub(R, previous), mulmod(pad, stride, R), R)
-                pad := addmod(sub(R, pad), mulmod(previous, stride, R), R)
+                previous := addmod(mulmod(pad, stride, R), sub(R, previous), R)
+                pad := addmod(mulmod(previous, stride, R), sub(R, pad), R)
                 let first := add(calldataload(sent), previous)
                 let q := mload(ratios)
                 claim := mulmod(sub(add(claim, shl(1, R)), first), q, R)
-                claim := mulmod(add(add(claim, calldataload(add(sent, 0x20))), pad), q, R)
-                claim := add(claim, first)
+                claim := add(add(claim, calldataload(add(sent, 0x20))), pad)
+                claim := add(mulmod(claim, q, R), first)
                 ratios := add(ratios, 0x20)
             }
         }

@@ -35,16 +35,20 @@ library Tables {
         }
     }
 
-    /// @dev Sixteen rows at a time, in pairs: `(y + i)(y + 15 - i) = y (y + 15) + i (15 - i)`.
-    function _ofRange(uint256 beta) private pure returns (uint256 product) {
+    /// @dev 32 rows at a time, in pairs: `(y + i)(y + 31 - i) = y (y + 31) + i (31 - i)`.
+    function _ofRange(uint256 y) private pure returns (uint256 product) {
         assembly ("memory-safe") {
             product := 1
-            for { let y := beta } lt(y, add(beta, _ROWS)) { y := add(y, 16) } {
-                let ends := mulmod(y, add(y, 15), R)
-                product := mulmod(mulmod(product, ends, R), add(ends, 14), R)
-                product := mulmod(mulmod(product, add(ends, 26), R), add(ends, 36), R)
-                product := mulmod(mulmod(product, add(ends, 44), R), add(ends, 50), R)
-                product := mulmod(mulmod(product, add(ends, 54), R), add(ends, 56), R)
+            for { let end := add(y, _ROWS) } lt(y, end) { y := add(y, 32) } {
+                let ends := mulmod(y, add(y, 31), R)
+                product := mulmod(mulmod(product, ends, R), add(ends, 30), R)
+                product := mulmod(mulmod(product, add(ends, 58), R), add(ends, 84), R)
+                product := mulmod(mulmod(product, add(ends, 108), R), add(ends, 130), R)
+                product := mulmod(mulmod(product, add(ends, 150), R), add(ends, 168), R)
+                product := mulmod(mulmod(product, add(ends, 184), R), add(ends, 198), R)
+                product := mulmod(mulmod(product, add(ends, 210), R), add(ends, 220), R)
+                product := mulmod(mulmod(product, add(ends, 228), R), add(ends, 234), R)
+                product := mulmod(mulmod(product, add(ends, 238), R), add(ends, 240), R)
             }
         }
     }

@@ -128,14 +128,12 @@ library ValueArray {
         }
     }
 
-    /// @dev The sum of `x^t` times the weight of t under these ratios, for all t of so many bits.
-    function atPowers(Values ratios, uint256 bits, uint256 x) internal pure returns (uint256 sum) {
-        if (bits == 0) return 1;
+    /// @dev The sum of the weights under these ratios, over all values of so many bits.
+    function total(Values ratios, uint256 bits) internal pure returns (uint256 sum) {
         assembly ("memory-safe") {
             sum := 1
             for { let end := add(ratios, shl(5, bits)) } lt(ratios, end) {} {
-                sum := mulmod(add(mulmod(mload(ratios), x, R), 1), sum, R)
-                x := mulmod(x, x, R)
+                sum := mulmod(add(mload(ratios), 1), sum, R)
                 ratios := add(ratios, 0x20)
             }
         }

@@ -26,6 +26,16 @@ struct Offsets {
     uint256 helpers;
 }
 
+/// @dev What has a length to check.
+enum Part {
+    Model,
+    Batch,
+    Outputs,
+    Proof,
+    Shared,
+    Pendings
+}
+
 /// @title The verifier of docs/proof-system.md
 /// @author The Covey authors
 /// @notice The twin of prover/proof/verifier.py. It draws all challenges before any arithmetic, so
@@ -50,6 +60,20 @@ contract Verifier is IVerifier {
         bytes calldata outputs,
         bytes calldata proof
     ) external view {
+        verifyWithHint(context, circuit, model, batch, outputs, proof, 0);
+    }
+
+    /// @notice Is `verify`, and takes about 4,000 gas less if the hint is right. Any hint is safe.
+    /// @return The right hint, which a call before the transaction can thus find.
+    function verifyWithHint(
+        bytes32 context,
+        bytes calldata circuit,
+        bytes calldata model,
+        bytes calldata batch,
+        bytes calldata outputs,
+        bytes calldata proof,
+        uint256 hint
+    ) public view returns (uint256) {
         (Offsets memory at, Transcript memory transcript) = _start(
             context,
             circuit,
@@ -59,8 +83,9 @@ contract Verifier is IVerifier {
             proof
         );
         Pairing memory pairing;
-        _reduce(at, transcript, pairing);
+        hint = _reduce(at, transcript, pairing, hint);
         if (!pairing.holds(at.batch, Circuit.unwrap(at.circuit))) revert InvalidProof();
+        return hint;
     }
 
     /// @inheritdoc IVerifier
@@ -85,10 +110,10 @@ contract Verifier is IVerifier {
             sharedBytes / POINT_BYTES,
             at.circuit.columnCount(Section.Batch)
         );
-        _requireLength("shared", (shared < most ? shared : most) * POINT_BYTES, sharedBytes);
+        _requireLength(Part.Shared, (shared < most ? shared : most) * POINT_BYTES, sharedBytes);
         Pairing memory pairing;
         pairing.sharedColumns = shared;
-        _reduce(at, transcript, pairing);
+        _reduce(at, transcript, pairing, 0);
         return pairing.encode();
     }
 
@@ -99,10 +124,10 @@ contract Verifier is IVerifier {
         bytes calldata pendings
     ) external view returns (bool) {
         uint256 columns = shared.length / POINT_BYTES;
-        _requireLength("shared", columns * POINT_BYTES, shared.length);
+        _requireLength(Part.Shared, columns * POINT_BYTES, shared.length);
         uint256 each = Pairings.encodedLength(columns);
         uint256 count = pendings.length < each ? 1 : pendings.length / each;
-        _requireLength("pendings", count * each, pendings.length);
+        _requireLength(Part.Pendings, count * each, pendings.length);
         uint256 tauG2 = offsetOf(circuit[:_G2_BYTES]);
         return Pairings.join(shared, pendings).holds(offsetOf(shared), tauG2);
     }
@@ -117,10 +142,10 @@ contract Verifier is IVerifier {
         bytes calldata proof
     ) private pure returns (Offsets memory at, Transcript memory transcript) {
         at.circuit = Circuit.wrap(offsetOf(circuit));
-        _requireLength("model", _modelLength(at.circuit), model.length);
-        _requireLength("batch", _batchLength(at.circuit), batch.length);
-        _requireLength("outputs", at.circuit.field(Header.OutputsLength), outputs.length);
-        _requireLength("proof", _proofLength(at.circuit), proof.length);
+        _requireLength(Part.Model, _modelLength(at.circuit), model.length);
+        _requireLength(Part.Batch, _batchLength(at.circuit), batch.length);
+        _requireLength(Part.Outputs, at.circuit.field(Header.OutputsLength), outputs.length);
+        _requireLength(Part.Proof, _proofLength(at.circuit), proof.length);
         (at.multipliers, at.batch, at.outputs) = (
             offsetOf(model),
             offsetOf(batch),
@@ -142,12 +167,15 @@ contract Verifier is IVerifier {
         );
     }
 
-    /// @dev Reads the proof, and returns the one check that it comes to.
+    /// @dev Reads the proof, fills in the one check that it comes to, and returns the right hint.
     function _reduce(
         Offsets memory at,
         Transcript memory transcript,
-        Pairing memory pairing
-    ) private view {
+        Pairing memory pairing,
+        uint256 hint
+    ) private view returns (uint256) {
+        Inverses memory inverses;
+        inverses.ofAll = hint;
         Circuit circuit = at.circuit;
         at.witness = transcript.readPoints(circuit.columnCount(Section.Witness));
         at.pads = transcript.readPoints(1);
@@ -163,8 +191,7 @@ contract Verifier is IVerifier {
 
         // The columns are combined under eq, and all else under ratios.
         Values columnRatios = sumchecks.cellRatios.from(circuit.field(Header.ColumnPower));
-        uint256 scale = columnRatios.atPowers(_columnBits(circuit), 1);
-        Inverses memory inverses;
+        uint256 scale = columnRatios.total(_columnBits(circuit));
         next = Division.pushInverses(inverses, next, circuit, beta, opening.alpha, scale);
         next = Inputs.pushWeights(next, circuit, lambda, sumchecks);
         next = Inputs.pushMultipliers(next, circuit, at.multipliers);
@@ -179,8 +206,9 @@ contract Verifier is IVerifier {
         pairing.left.start(opening.cross);
         pairing.left.add(at.pads, opening.gamma);
         uint256 ofColumns = times(times(opening.gamma, opening.gamma), inverses.columnScale);
-        _addColumns(pairing, at, columnRatios.expand(1 << _columnBits(circuit), ofColumns));
+        _addColumns(pairing, at, columnRatios.expand(circuit.field(Header.Columns), ofColumns));
         opening.complete(pairing, inverses, sumchecks.cellRatios, scale, claim);
+        return inverses.ofAll;
     }
 
     /// @dev Adds each column times its weight. Of the shared ones, it only notes the weights.
@@ -247,7 +275,12 @@ contract Verifier is IVerifier {
         }
     }
 
-    function _requireLength(string memory part, uint256 expected, uint256 found) private pure {
-        if (found != expected) revert WrongLength(part, expected, found);
+    /// @dev The name becomes a string only on failure, which spares the memory.
+    function _requireLength(Part part, uint256 expected, uint256 found) private pure {
+        if (found != expected) revert WrongLength(_nameOf(part), expected, found);
+    }
+
+    function _nameOf(Part part) private pure returns (string memory) {
+        return ["model", "batch", "outputs", "proof", "shared", "pendings"][uint256(part)];
     }
 }

@@ -15,30 +15,35 @@ from covey.prover.network.outputs import NO_SIGNATURE, SignatureRule
 from covey.prover.tallies.scorecard import Scorecard
 
 # Fitted to receipts; a test holds the estimate to them.
-_FIXED_GAS = 180_000
+_FIXED_GAS = 184_000
 _GAS_PER = {
-    "column": 7_640,
-    "column's weight": 57,
-    "strand": 1_550,
-    "pad": 948,
-    "table": 18_100,
-    "constant": 170,
-    "axis": 669,
-    "axis's bit": 37,
-    "term": 303,
-    "window": 496,
-    "window's tap": 87,
-    "window's place": 215,
-    "public byte": 31,
-    "public number": 21,
+    "column": 7_630,
+    "column's weight": 70,
+    "strand": 1_350,
+    "pad": 712,
+    "factor": 661,
+    "table": 14_200,
+    "constant": 149,
+    "axis": 469,
+    "cut axis's bit": 158,
+    "whole axis's bit": 90,
+    "term": 210,
+    "tap": 782,
+    "tap in a window": 90,
+    "weight along a window": 137,
+    "public byte": 16,
+    "public number": 33,
 }
+_SQUARED_WORDS_A_GAS = 512  # the price of memory
 
 _LONE_PROOF_BITS = 29  # its cells with their helpers; a larger batch is cut into smaller slices
 
 
 def estimate_gas(circuit: Constraints) -> int:
     """The gas of a transaction that hands one proof to the verifier."""
-    return _FIXED_GAS + sum(_GAS_PER[name] * count for name, count in _counts(circuit).items())
+    gas = sum(_GAS_PER[name] * count for name, count in _counts(circuit).items())
+    words = sum(map(program_for(circuit)[0].size_of, Group))
+    return _FIXED_GAS + gas + words**2 // _SQUARED_WORDS_A_GAS
 
 
 def _counts(circuit: Constraints) -> dict[str, int]:
@@ -47,19 +52,23 @@ def _counts(circuit: Constraints) -> dict[str, int]:
     windows, vectors = records[Group.WINDOWS], records[Group.VECTORS]
     return {
         "column": layout.column_count,
-        "column's weight": 1 << layout.address_bits - layout.column_power,
+        "column's weight": layout.sections[max(layout.sections)].numbers.stop,
         "strand": circuit.strands,
         "pad": circuit.pad_count,
+        "factor": len(circuit.factors),
         "table": len(records[Group.TABLES]),
         "constant": len(records[Group.CONSTANTS]) + circuit.multiplier_count,
         "axis": len(axes),
-        "axis's bit": sum(
-            bits_for(axis.size) - (lower.full_bits if lower else 0) for axis, lower in axes.items()
+        "cut axis's bit": sum(axis.bits for axis in axes if not axis.is_whole),
+        "whole axis's bit": sum(
+            axis.bits - (lower.bits if lower else 0)
+            for axis, lower in axes.items()
+            if axis.is_whole
         ),
         "term": sum(map(len, records[Group.SUMS])),
-        "window": sum(window.outer.size for window in windows),
-        "window's tap": sum(window.outer.size * window.taps.size for window in windows),
-        "window's place": sum(window.cells.size for window in windows),
+        "tap": sum(window.taps.size for window in windows),
+        "tap in a window": sum(window.outer.size * window.taps.size for window in windows),
+        "weight along a window": sum(window.outer.size + window.cells.size for window in windows),
         "public byte": circuit.outputs_length + len(program.data),
         "public number": sum(vector.size for vector in vectors),
     }

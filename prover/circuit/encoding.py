@@ -48,6 +48,7 @@ def encode_circuit(circuit: Constraints, tau_g2: bytes) -> bytes:
         layout.column_power,
         bits_for(circuit.strands),
         layout.address_bits,
+        max(columns.numbers.stop for columns in layout.sections.values()),
         circuit.variables,
         len(circuit.relations),
         len(circuit.factors),
@@ -55,6 +56,7 @@ def encode_circuit(circuit: Constraints, tau_g2: bytes) -> bytes:
         circuit.scale_count,
         circuit.outputs_length,
         program.size_of(Group.ONES),
+        program.size_of(Group.DOUBLING),
         value_count,
         *map(writer.place, results),
         *chain(*((columns.start, columns.count) for columns in sections)),
@@ -71,7 +73,8 @@ class _Writer:
         self._starts = list(accumulate(map(program.size_of, Group), initial=0))
         self._axes = program.chained_axes()
         numbers = program.records[Group.AXES]
-        self._axis_order = {numbers[axis]: at for at, axis in enumerate(self._axes)}
+        places = accumulate((1 if axis.is_whole else 2 for axis in self._axes), initial=0)
+        self._axis_order = dict(zip(map(numbers.get, self._axes), places, strict=False))
 
     def place(self, operand: Operand) -> int:
         group, number = operand
@@ -84,7 +87,8 @@ class _Writer:
             b"".join(tables),
             b"".join(map(_constant, records[Group.CONSTANTS])),
             b"".join(map(self._vector, records[Group.VECTORS])),
-            b"".join(map(self._axis, self._axes)),
+            b"".join(self._cut_axis(axis) for axis in self._axes if not axis.is_whole),
+            b"".join(self._whole_axis(axis) for axis in self._axes if axis.is_whole),
             b"".join(map(self._window, records[Group.WINDOWS])),
             b"".join(map(self._sum, records[Group.SUMS])),
             self._program.data,
@@ -93,15 +97,17 @@ class _Writer:
     def _vector(self, vector: VectorRecord) -> bytes:
         return struct.pack(">HB?II", self.place(vector.ratio), *vector[1:])
 
-    def _axis(self, axis: AxisRecord) -> bytes:
-        """The sum to go on from, where the ratios go on, the full bits left, and the size above."""
-        start, done = ONE, 0
+    def _cut_axis(self, axis: AxisRecord) -> bytes:
+        return struct.pack(">HHI", self.place(axis.left), self.place(axis.right), axis.size)
+
+    def _whole_axis(self, axis: AxisRecord) -> bytes:
+        """The sum to go on from, where the ratios go on, and the bits that are left."""
+        start, done = self.place(ONE), 0
         if lower := self._axes[axis]:
-            start = Operand(Group.AXES, self._program.records[Group.AXES][lower])
-            done = lower.full_bits
-        places = map(self.place, (start, axis.left.after(done), axis.right.after(done)))
-        higher = axis.size >> axis.full_bits + 1
-        return struct.pack(">HHHBBI", *places, *divmod(axis.full_bits - done, 2), higher)
+            start = self.place(Operand(Group.AXES, self._program.records[Group.AXES][lower]))
+            start, done = start + (not lower.is_whole), lower.bits
+        ratios = map(self.place, (axis.left.after(done), axis.right.after(done)))
+        return struct.pack(">HHHBB", start, *ratios, *divmod(axis.bits - done, 2))
 
     def _window(self, window: WindowRecord) -> bytes:
         spans = window.outer, window.taps, window.cells

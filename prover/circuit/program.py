@@ -8,12 +8,15 @@ their places in the array. Equal records are kept once.
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from enum import IntEnum, auto
+from itertools import combinations
 from typing import Any, NamedTuple
 
 from covey.prover.bn254.field import R
 from covey.prover.constraints.relations import BYTE_VALUES, bits_for
 
+_BYTES_A_LOAD = 16  # of a vector, in the contract
 _TERM_PLACES = 3
+_SEARCHED = 6  # of a long term's operands, for a product that is there already
 
 
 class Group(IntEnum):
@@ -68,9 +71,13 @@ class AxisRecord(NamedTuple):
     size: int
 
     @property
-    def full_bits(self) -> int:
-        """How many low bits take both values whatever the higher ones are."""
-        return (self.size & -self.size).bit_length() - 1
+    def bits(self) -> int:
+        return bits_for(self.size)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has all values of its bits. If not, the sum over those follows its own."""
+        return self.size == 1 << self.bits
 
 
 class WindowRecord(NamedTuple):
@@ -97,7 +104,7 @@ class Program:
     """Collects records, and gives an operand for each."""
 
     def __init__(self, sizes: dict[Group, int]) -> None:
-        self._sizes = {Group.ONES: 1, **sizes}
+        self._sizes = {Group.ONES: 1, Group.DOUBLING: 0, **sizes}
         self.records: dict[Group, dict[Any, int]] = defaultdict(dict)
         self.data = b""  # the numbers of vectors that are not among the outputs
         self.table(bytes(BYTE_VALUES))
@@ -111,21 +118,24 @@ class Program:
     def vector(self, record: VectorRecord, constants: bytes) -> Operand:
         if not record.in_outputs:
             numbers = constants[record.offset :][: record.size * record.width]
+            if record.width == 1 and record.size > _BYTES_A_LOAD // 2:  # a whole load costs less
+                numbers += bytes(-len(numbers) % _BYTES_A_LOAD)
             if numbers not in self.data:
                 self.data += numbers
-            record = record._replace(offset=self.data.index(numbers))
+            record = record._replace(
+                offset=self.data.index(numbers), size=len(numbers) // record.width
+            )
         return self._add(Group.VECTORS, record)
 
     def axis(self, left: Operand, right: Operand, size: int) -> Operand:
         if size == 1 or left == right == ONE:
             return self.constant(size)
         left, right = sorted((left, right))
-        self._reach(Span(left, size))
+        self.reach(Span(left, size), Span(right, size))
         return self._add(Group.AXES, AxisRecord(left, right, size))
 
     def window(self, record: WindowRecord) -> Operand:
-        for span in record.outer, record.taps, record.cells:
-            self._reach(span)
+        self.reach(record.outer, record.taps, record.cells)
         return self._add(Group.WINDOWS, record)
 
     def sum(self, terms: Iterable[Operands]) -> Operand:
@@ -139,14 +149,19 @@ class Program:
         return self._add(Group.SUMS, fitted)
 
     def size_of(self, group: Group) -> int:
-        return self._sizes.get(group) or len(self.records[group])
+        if group is Group.AXES:
+            return sum(1 if axis.is_whole else 2 for axis in self.records[group])
+        return self._sizes.get(group, len(self.records[group]))
 
     def chained_axes(self) -> dict[AxisRecord, AxisRecord | None]:
-        """The axes in the order of their sums, each with an earlier one that has its low bits."""
+        """The axes in the order of their sums. A whole one may go on from one with its low bits."""
         chained: dict[AxisRecord, AxisRecord | None] = {}
-        for axis in sorted(self.records[Group.AXES], key=lambda axis: axis.size):
-            lower = (axis._replace(size=1 << bits) for bits in range(axis.full_bits, 0, -1))
-            chained[axis] = next((found for found in lower if found in chained), None)
+        summed: dict[AxisRecord, AxisRecord] = {}  # by the sum over all values of their bits
+        for axis in sorted(self.records[Group.AXES], key=lambda at: (at.is_whole, at.size)):
+            lower = (axis._replace(size=1 << bits) for bits in range(axis.bits, 0, -1))
+            found = (summed[whole] for whole in lower if axis.is_whole and whole in summed)
+            chained[axis] = next(found, None)
+            summed[axis._replace(size=1 << axis.bits)] = axis
         return chained
 
     def _factored(self, terms: list[list[Operand]]) -> list[list[Operand]]:
@@ -170,17 +185,24 @@ class Program:
         return list(left.values())
 
     def _fit(self, operands: list[Operand]) -> tuple[Operand, ...]:
+        """A term's three places. It takes over the products that are there, and adds any others."""
         while len(operands) > _TERM_PLACES:
-            operands[:_TERM_PLACES] = [self._add(Group.SUMS, (tuple(operands[:_TERM_PLACES]),))]
-        return (*operands, *[ONE] * (_TERM_PLACES - len(operands)))
+            triples = [*combinations(operands[:_SEARCHED], _TERM_PLACES)]
+            known = (at for at in triples if (tuple(sorted(at)),) in self.records[Group.SUMS])
+            for operand in (triple := next(known, triples[0])):
+                operands.remove(operand)
+            operands.insert(0, self._add(Group.SUMS, (tuple(sorted(triple)),)))
+        return (*sorted(operands), *[ONE] * (_TERM_PLACES - len(operands)))
 
     def _add(self, group: Group, record: Hashable) -> Operand:
         records = self.records[group]
         return Operand(group, records.setdefault(record, len(records)))
 
-    def _reach(self, span: Span) -> None:
-        if span.first == ONE:
-            self._sizes[Group.ONES] = max(self._sizes[Group.ONES], bits_for(span.size))
+    def reach(self, *spans: Span) -> None:
+        """Make the groups of fixed ratios as long as these spans need."""
+        for (group, number), size in spans:
+            if group <= Group.DOUBLING:
+                self._sizes[group] = max(self._sizes[group], number + bits_for(size))
 
 
 def _record_count(terms: list[list[Operand]]) -> int:

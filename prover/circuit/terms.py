@@ -5,6 +5,7 @@ that a zero bit costs nothing. A reading has each bit of an address once, and a 
 variable. So each is too large by the same number, which is the scale of its sumcheck's rounds.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -37,7 +38,6 @@ from covey.prover.circuit.program import (
 from covey.prover.constraints import relations
 from covey.prover.constraints.relations import BYTE_VALUES, Scalar, bits_for
 
-_DOUBLING_BITS = 7
 _BY_LIMB = Operand(Group.DOUBLING, 3)  # the ratios under which limb k weighs 256^k
 _BETA, _PRODUCTS, _CELLS = (Operand(at, 0) for at in (Group.BETA, Group.PRODUCTS, Group.CELLS))
 
@@ -95,7 +95,6 @@ class _Terms:
         self._shifted_sums: dict[tuple[Span, Operand, int], Operand] = {}
         self.program = Program(
             {
-                Group.DOUBLING: _DOUBLING_BITS,
                 Group.BETA: ROW_BITS,
                 Group.ZERO_CHECK: circuit.variables,
                 Group.LATER: circuit.variables + 1,
@@ -110,8 +109,9 @@ class _Terms:
 
     def of_products(self) -> Iterator[Operands]:
         for term in self._circuit.products:
-            value = self.program.sum(self._multiplied_out(term))
-            yield [*self._weights(term), value, *self._scalars([term.coefficient]), _weight(term)]
+            first, *others = monomials = list(self._multiplied_out(term))
+            value = [self.program.sum(monomials)] if others else first
+            yield [*self._weights(term), *value, *self._scalars([term.coefficient]), _weight(term)]
 
     def of_public_values(self) -> Iterator[Operands]:
         for term in self._circuit.public_sums:
@@ -122,11 +122,16 @@ class _Terms:
             )
             rest = [self.program.constant(term.coefficient), _weight(term), value]
             yield [*self._axes([], term.repeats), *rest]
+        alike = Counter[tuple[Operand, int, tuple[Operand, ...]]]()
         for weight, coefficient, reading in self._readings:
             if reading.constant:
-                axes = [axis.over_live_places() for axis in reading.axes]
-                rest = [*self._scalars([coefficient, Scalar(reading.constant)]), weight]
-                yield [*sorted(self._axes(axes, reading.repeats)), *rest]
+                live = [axis.over_live_places() for axis in reading.axes]
+                axes = sorted(at for at in self._axes(live, reading.repeats) if at != ONE)
+                alike[weight, coefficient.variable, tuple(axes)] += (
+                    coefficient.constant * reading.constant
+                )
+        for (weight, variable, shared), constant in alike.items():
+            yield [*shared, *self._scalars([Scalar(constant, variable)]), weight]
 
     def of_cells(self) -> Iterator[Operands]:
         for weight, coefficient, reading in self._readings:
@@ -189,6 +194,7 @@ class _Terms:
     def _axis(self, axis: Axis) -> Operands:
         """The twin of `Challenges.axis_sum`."""
         outer, taps, cells = map(_span, (axis.outer, axis.inner, axis.cells))
+        self.program.reach(outer, taps)  # a shifted sum names single ratios
         if not (taps.size == axis.stride == 1 and axis.offset >= 0):
             return [self.program.window(WindowRecord(outer, taps, cells, axis.stride, axis.offset))]
         size, offset = min(outer.size, cells.size - axis.offset), axis.offset

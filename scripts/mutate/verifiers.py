@@ -99,6 +99,7 @@ _CONTRACT: Table = {
     ],
     "contracts/verifier/Field.sol": [
         ("any inverse", {" || times(a, result) != 1": ""}, "without_the_inversion"),
+        ("any hint", {"times(a, hint) == 1": "hint != 0"}, "no_hint_changes"),
     ],
     "contracts/verifier/Verifier.sol": [
         ("longer values", {"found != expected": "found < expected"}, "trailing_or_missing"),

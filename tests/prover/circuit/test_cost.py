@@ -84,6 +84,10 @@ def test_simulated_proof_costs_what_a_real_one_does(verifiers, srs, tau):
     assert verifiers.gas(real) == pytest.approx(receipt(verifiers, tau, real.circuit), rel=0.002)
 
 
+def test_headline_proof_is_within_its_target(verifiers, tau):
+    assert receipt(verifiers, tau, circuit_for(DEMO, 256, NO_SIGNATURE, None)) <= 480_000
+
+
 def test_tallies_with_probes_cost_little_more_than_predictions(verifiers, tau):
     scorecard = Scorecard(Task("class", 10), ("balanced_accuracy",))
     tallies = receipt(verifiers, tau, circuit_for(DEMO, 256, RULE, None, scorecard))

@@ -7,6 +7,7 @@ import pytest
 from covey.client.chain.artifacts import load_artifact
 from covey.client.chain.errors import ChainError, Reverted
 from covey.prover.bn254.curve import encode_point
+from covey.prover.bn254.field import R
 from tests.prover.networks import perceptron
 from tests.prover.proof.cheats import Cheat
 
@@ -44,6 +45,15 @@ def test_rejects_true_proof_on_a_chain_without_the_inversion(verifiers, cheat, s
         verify_calling(verifiers, cheat.prove(srs), 5, EMPTY)
 
 
+def test_no_hint_changes_a_verdict(verifiers, cheat, srs):
+    proved, verify = cheat.prove(srs), verifiers.contract.functions.verifyWithHint
+    right = verify(*proved.arguments, 0).call()
+    for hint in right, right + 1, right + R:
+        assert verify(*proved.arguments, hint).call() % R == right
+        with pytest.raises(Reverted, match="InvalidProof"):
+            verify(*proved.stating(context=bytes(32)).arguments, hint).call()
+
+
 def test_names_the_precompile_that_refuses_a_point(verifiers, cheat, srs):
     proved = cheat.prove(srs)
     with pytest.raises(Reverted, match=r"PrecompileFailed\(7\)"):
@@ -58,7 +68,7 @@ def test_rejects_false_proof_whatever_gas_its_precompiles_are_left(verifiers, ch
     """A call that runs out of gas fails, leaves its output unwritten and its caller a 64th."""
     proved, refusals = cheat.prove(srs), []
     enough = verifiers.gas(proved)
-    for gas in range(enough + 5_000, enough - 160_000, -5_000):
+    for gas in range(enough + 10_000, enough - 160_000, -5_000):
         with pytest.raises(ChainError) as refusal:
             verifiers.on_chain(proved.stating(context=bytes(32)), gas)
         refusals.append(str(refusal.value))

@@ -69,7 +69,8 @@ class Verifiers:
         self.accept(cheat.prove(self.srs, without=relations))
 
     def gas(self, proved):
-        call = self.contract.functions.verify(*proved.arguments)
+        hinted = self.contract.functions.verifyWithHint
+        call = hinted(*proved.arguments, hinted(*proved.arguments, 0).call())
         return self.sender.send(proved.proof[:32].hex(), call, MAX_TRANSACTION_GAS)["gasUsed"]
 
 
