@@ -94,7 +94,7 @@ class Rpc(JSONBaseProvider):
         except requests.RequestException as error:
             if can_shrink and isinstance(error, requests.ReadTimeout):
                 return {"error": {"code": 0, "message": "no answer in time"}}
-            raise self._unreachable(type(error).__name__) from None
+            raise self._unreachable(_cause_of(error)) from None
         if can_shrink and reply.status_code in _TOO_MUCH_STATUSES:
             return {"error": {"code": 0, "message": f"HTTP {reply.status_code}"}}
         if reply.status_code in _PASSING_STATUSES:
@@ -109,6 +109,13 @@ class Rpc(JSONBaseProvider):
 
     def _unreachable(self, cause: str) -> ChainUnreachable:
         return ChainUnreachable(f"cannot reach the chain at {self.host} ({cause})")
+
+
+def _cause_of(error: requests.RequestException) -> str:
+    """Why a request failed, without the error's own text, which holds the URL."""
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return "its certificate is not trusted; name its authority in REQUESTS_CA_BUNDLE"
+    return type(error).__name__
 
 
 def _can_shrink(method: str, params: Any) -> bool:
