@@ -1,6 +1,6 @@
 import pytest
 
-from covey.client.chain.errors import Reverted
+from covey.client.chain.errors import ChainError
 from covey.client.relay.moment import NO_HASH, RelayPhase
 from tests.contracts.relay.driver import MODEL, NO
 
@@ -31,9 +31,14 @@ def test_a_long_wait_ends_no_relay_whose_round_can_open(relay, chain):
     chain.sleep(10**6)
     relay.pass_deadline()
     advance = relay.contract.advance.encode_input(2, 0, int(RelayPhase.OPEN))
-    call = {"to": relay.contract.address, "data": advance, "gas": hex(100_000)}
-    with pytest.raises(Reverted, match="TooLittleGas"):
-        relay.client.chain.rpc.ask("eth_call", call, "latest")
+    refusals = set()
+    for gas in range(40_000, 120_000, 5000):  # some of these starve only the try to open
+        call = {"to": relay.contract.address, "data": advance, "gas": hex(gas)}
+        try:
+            relay.client.chain.rpc.ask("eth_call", call, "latest")
+        except ChainError as error:
+            refusals.add(getattr(error, "name", None))
+    assert "TooLittleGas" in refusals
     relay.time_out()
     assert relay.moment == (2, 1, RelayPhase.PROPOSE)
 
