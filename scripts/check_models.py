@@ -17,7 +17,7 @@ import onnxruntime
 from torch import nn
 
 from covey.client import api
-from covey.client.data.examples import Examples
+from covey.client.data.examples import Examples, RawData
 from covey.client.data.schema import Schema, fit_schema
 from covey.client.data.sources import read_data
 from covey.client.exports.card import ModelCard
@@ -67,7 +67,8 @@ def predictions(model: IntegerModel, examples: Examples) -> np.ndarray:
     return infer(model, model.architecture.input.encode(examples.x)).predictions
 
 
-def check(name: str, schema: Schema, training: Examples, test: Examples, srs: api.Srs) -> str:
+def check(name: str, schema: Schema, training: Examples, raw: RawData, srs: api.Srs) -> str:
+    test = schema.apply(raw)
     with seeded(0):
         module = build(name)
     settings = TrainingSettings(epochs=2, optimiser="adam", learning_rate=0.003)
@@ -80,17 +81,19 @@ def check(name: str, schema: Schema, training: Examples, test: Examples, srs: ap
     sample = test.take(np.arange(1000))
     with tempfile.TemporaryDirectory() as folder:
         _, path, _ = export_model(module, ModelCard(schema, None, {}), Path(folder))
-        expected = onnxruntime.InferenceSession(path).run(None, {"x": sample.x})[0].argmax(axis=1)
-        opening = api.commit(api.Model.from_onnx(path), training.x[:64], srs, batch_size=8)
+        pixels = {"values": raw.values[: len(sample.x), None].astype(np.float32)}
+        expected = onnxruntime.InferenceSession(path).run(None, pixels)[0].argmax(axis=1)
+        opening = api.commit(api.Model.from_onnx(path), training.x[:64], srs, 8, scaled=True)
     agreement = (predictions(opening.secrets.model, sample) == expected).mean()
-    api.verify(api.prove(opening, sample.x[:8], srs), sample.x[:8], srs)
+    proof = api.prove(opening, sample.x[:8], srs, scaled=True)
+    api.verify(proof, sample.x[:8], srs, scaled=True)
     return f"{name:10} {accuracy(module, test):8.2%} {quantised:10.2%} {agreement:10.1%}"
 
 
 def main(folder: Path, names: list[str]) -> None:
     raw = read_data(folder).take(np.arange(TRAINING_IMAGES))
     schema, srs = fit_schema(raw), api.Srs.generate(16)
-    training, test = schema.apply(raw), schema.apply(read_data(next(folder.glob("t10k-images*"))))
+    training, test = schema.apply(raw), read_data(next(folder.glob("t10k-images*")))
     print(f"{'network':10} {'float':>8} {'quantised':>10} {'agreement':>10}")
     for name in names or [*NETWORKS, "separable", "Tanh", "Sigmoid", "LeakyReLU", "GELU", "ELU"]:
         print(check(name, schema, training, test, srs), flush=True)
