@@ -1,10 +1,10 @@
 """Tries the contracts without each of their checks, in a copy that is compiled once and kept."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import asdict
+from zlib import crc32
 
 from scripts.mutate.copies import copy_project, run_in
 from scripts.mutate.switches import add_switches
@@ -15,8 +15,10 @@ from scripts.toolchain.environment import ROOT
 _TESTS = [
     "tests/prover/proof/test_precompiles.py",
     "tests/prover/proof/test_malformed.py",
-    "tests/prover/circuit/test_ranges.py",
-    "tests/coalition/test_game_contract.py",
+    "tests/prover/circuit/test_ranges.py::test_rejects_multiplier_out_of_range",
+    "tests/coalition/test_game_contract.py::test_refuses_a_game_that_it_could_not_finish",
+    "tests/coalition/test_game_contract.py::test_refuses_to_play_from_a_part_of_another_length",
+    "tests/client/standalone/test_api.py::test_a_circuit_too_long_for_its_transaction_is_stored_once",
     "tests/contracts/exchange",
     "tests/contracts/relay",
     "tests/client/chain/test_comings_and_goings.py",
@@ -28,12 +30,14 @@ def try_checks(only: str, tests: tuple[str, ...]) -> Iterator[tuple[str, str | N
     # Brownie compiles again what has changed, but misses a file that declares no contract.
     sources = [file.read_text() for file in sorted((ROOT / "contracts").rglob("*.sol"))]
     unseen = [text for text in sources if not re.search("\n(contract|abstract|library) ", text)]
-    project = ROOT / "build" / "mutate" / hashlib.sha256("".join(unseen).encode()).hexdigest()[:16]
+    project = ROOT / "build" / "mutate" / f"copy{crc32(''.join(unseen).encode())}"
     copy_project(project)
     switches = [one for one in add_switches(project / "contracts") if re.search(only, one.name)]
     (project / SWITCHES).write_text(json.dumps([*map(asdict, switches)], default=list))
     (project / KILLERS).write_text("{}")
-    plugin = "-p", "scripts.mutate.switching", "--network=anvil"
-    run_in(project, "pytest", *(tests or _TESTS), *plugin)
-    killers = json.loads((project / KILLERS).read_text())
-    return ((switch.name, killers.get(switch.name)) for switch in switches)
+    plugin = "-p", "scripts.mutate.switching", "--network=anvil", "--tb=line"
+    try:
+        run_in(project, "pytest", *(tests or _TESTS), *plugin)
+    finally:  # A test that fails with every check on spoils no other test's findings.
+        killers = json.loads((project / KILLERS).read_text())
+        yield from ((switch.name, killers.get(switch.name)) for switch in switches)

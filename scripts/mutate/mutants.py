@@ -1,5 +1,6 @@
 """Mutants that are edits to a file, and the run of their tests."""
 
+import gc
 import multiprocessing
 import os
 import re
@@ -77,19 +78,27 @@ def try_edits(target: Target, only: str) -> Iterator[tuple[str, str | None]]:
     ):
         copy_project(project := Path(folder))
 
-        def first_failure(words: str) -> str | None:
-            return pool.submit(_first_failure, project, [*_TESTS, "-k", words]).result()
+        def first_failure(*tried: Mutant) -> str | None:
+            files = sorted({str(file) for one in tried for file in _test_files(project, one)})
+            words = " or ".join(f"({one.words})" for one in tried)
+            return pool.submit(_first_failure, project, [*files, "-k", words]).result()
 
         mutants = [mutant for mutant in _mutants(project, target) if re.search(only, mutant.name)]
-        if mutants and (failed := first_failure(" or ".join(f"({at.words})" for at in mutants))):
+        if mutants and (failed := first_failure(*mutants)):
             raise click.ClickException(f"before any mutation, {failed} fails")
         for mutant in mutants:
             original = mutant.file.read_text()
             _write(mutant.file, mutant.source)
             if target.artifact:
                 run_in(project, "scripts.build_artifacts", target.artifact)
-            yield mutant.name, first_failure(mutant.words)
+            yield mutant.name, first_failure(mutant)
             _write(mutant.file, original)
+
+
+def _test_files(project: Path, mutant: Mutant) -> list[Path]:
+    """Those that hold the mutant's first word, or else all. Collecting takes longer than a test."""
+    files = [file for folder in _TESTS for file in (project / folder).glob("test_*.py")]
+    return [file for file in files if mutant.words.split()[0] in file.read_text()] or files
 
 
 def _write(file: Path, source: str) -> None:
@@ -100,6 +109,7 @@ def _write(file: Path, source: str) -> None:
 
 
 def _first_failure(project: Path, arguments: list[str]) -> str | None:
+    gc.freeze()  # or each collection would copy the pages that it shares with its parent
     os.chdir(project)
     os.environ["COLUMNS"] = "300"
     sys.path.insert(0, str(project / "lib"))

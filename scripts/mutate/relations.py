@@ -104,7 +104,6 @@ _RELATIONS: Table = {
         ("any entry", _uncalled("self.builder.look_up("), "inner_number and slope"),
         ("any marks", _unrequired('f"one {name}"'), "marking_no_best_key"),
         ("any larger root", _uncalled('self.define(f"{name} slack"'), "root_that_is_rounded"),
-        ("any remainder", _uncalled("self._require_below("), "remainder_as_large"),
         ("any excess", _unrequired('f"{name} excess only'), "masked_key"),
         (
             "any quotient",

@@ -40,11 +40,15 @@ _BODY = re.compile(
 
 @dataclass(frozen=True)
 class Switch:
-    """A check, or one condition of it, and the errors with which it can revert."""
+    """A check, or one condition of it, and the errors with which it can revert.
+
+    `entry` names the one function by which a transaction can reach it, or is empty.
+    """
 
     number: int
     name: str
     errors: frozenset[str]
+    entry: str
 
 
 def add_switches(contracts: Path) -> list[Switch]:
@@ -56,13 +60,14 @@ def add_switches(contracts: Path) -> list[Switch]:
     for file, source in sources.items():
         if file.parent.name == "testing":
             continue
-        path, edits = file.relative_to(contracts).as_posix(), []
+        path, edits = file.relative_to(contracts).as_posix(), list[tuple[tuple[int, int], str]]()
         for span, form, what, check in _checks(source, whole):
             line = source.count("\n", 0, span[0]) + 1
             # By the file's name and not its place, so that an edit to one file changes no other.
             number = crc32(path.encode()) + len(edits)
             name = f"{path}:{line}: no {' '.join(what.split())}"
-            switches.append(Switch(number, name, _errors_of(check, whole)))
+            entry = _entry_at(source, span[0], whole)
+            switches.append(Switch(number, name, _errors_of(check, whole), entry))
             edits.append((span, form.replace("#", str(number))))
         file.write_text(_rewritten(source, edits))
     (contracts / "Switch.sol").write_text(_SWITCH)
@@ -111,6 +116,15 @@ def _numbered_modifier(match: re.Match[str]) -> str:
     head = f"modifier {name}(uint256 switched{', ' + parameters if parameters else ''})"
     before, after = (f"if (!isOff(switched)) {{{part}}}" for part in (before, after))
     return f"{head} {{ {before} _; {after}\n    }}"
+
+
+def _entry_at(source: str, place: int, whole: str) -> str:
+    """The function around this place, if it is external and no contract calls it."""
+    for match in _BODY.finditer(source):
+        is_entry = " external" in match[3].partition("{")[0] and f".{match[2]}(" not in whole
+        if match.start() < place < match.end() and is_entry:
+            return match[2]
+    return ""
 
 
 def _errors_of(check: str, whole: str) -> frozenset[str]:

@@ -1,11 +1,12 @@
 """A pytest plugin that runs each test again without each check that it may have met.
 
 Leaving a check out changes nothing unless it would have reverted. So the first run of a test notes
-the errors that the chain answers with, and only checks with those errors are tried.
+which calls revert with which errors, and only the checks that fit one of them are tried.
 """
 
 import json
 import re
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,8 @@ SWITCHES, KILLERS = "switches.json", "killers.json"
 class Chains:
     """Stands between the tests and every anvil that they start, to set its coinbase."""
 
-    def __init__(self, error_names: dict[str, str]) -> None:
-        self.errors, self._names = set[str](), error_names
+    def __init__(self, names: dict[str, str]) -> None:
+        self.reverts = set[tuple[str, str]]()  # a function's name, and an error's
         self._number, self._told = 0, set[str]()
         send = requests.Session.send
 
@@ -37,23 +38,33 @@ class Chains:
                 session.post(request.url, json={"jsonrpc": "2.0", "id": 0, **call})
             reply = send(session, request, **options)
             if b"revert" in reply.content:
-                selectors = re.findall("0x([0-9a-f]{8})", reply.text)
-                self.errors |= {self._names[one] for one in selectors if one in self._names}
+                functions, errors = (
+                    {names.get(one, "") for one in re.findall("0x([0-9a-f]{8})", text)}
+                    for text in (str(request.body), reply.text)
+                )
+                # A creation or a signed transaction shows no selector, and may be any call.
+                self.reverts.update(product(functions - {""} or {""}, errors))
             return reply
 
         requests.Session.send = sending  # type: ignore[method-assign,assignment]
 
     def switch_off(self, number: int) -> None:
-        self.errors, self._number, self._told = set(), number, set()
+        self.reverts, self._number, self._told = set(), number, set()
+
+    def may_have_met(self, switch: Switch) -> bool:
+        return any(
+            error in switch.errors and (function in ("", switch.entry) or not switch.entry)
+            for function, error in self.reverts
+        )
 
 
 def _ship_brownies_build() -> dict[str, str]:
-    """Make the artifacts those with switches, and return their errors' names by selector."""
+    """Make the artifacts those with switches, and return the names behind their selectors."""
     names = {}
     for file in (ROOT / "build" / "contracts").glob("*.json"):
         built = json.loads(file.read_text())
         for entry in built["abi"]:
-            if entry["type"] == "error":
+            if entry["type"] in ("error", "function"):
                 names[keccak(text=abi_to_signature(entry))[:4].hex()] = entry["name"]
         if (ARTIFACTS / file.name).exists():
             code = {key: f"0x{built[key]}" for key in ("bytecode", "deployedBytecode")}
@@ -78,10 +89,13 @@ def pytest_runtestloop(session: pytest.Session) -> bool:
             break
         session._setupstate.teardown_exact(item)
         if failed := failure(item):
-            pytest.exit(f"with every check on, {item.nodeid} fails:\n{failed}", 1)
-        for switch in [one for one in alive if chains.errors.intersection(one.errors)]:
+            session.testsfailed += 1
+            print(f"With every check on, {item.nodeid} fails:\n{failed[-1500:]}")
+            continue
+        for switch in [*filter(chains.may_have_met, alive)]:
             if failure(item, switch.number):
                 if failure(item):  # It fails when repeated, and so shows nothing.
+                    print(f"{item.nodeid} cannot be repeated after {switch.name}")
                     break
                 alive.remove(switch)
                 killers[switch.name] = item.nodeid
