@@ -14,6 +14,9 @@ from scripts.build_artifacts import CONTRACTS, TEST_ONLY, compiler_settings
 from scripts.toolchain.environment import ROOT
 
 ANYWHERE = "*"
+_OWN_PARTS = (
+    "an aggregator and the parts that it created call each other; all other calls are static"
+)
 # (detector, file): why the finding is no fault.
 SETTLED = {
     ("assembly", ANYWHERE): "hot loops and packed bytes, each step commented",
@@ -22,11 +25,23 @@ SETTLED = {
     ("timestamp", ANYWHERE): "deadlines; time is never a source of randomness",
     ("incorrect-equality", ANYWHERE): "phases and counters that share a struct with a time",
     ("costly-loop", "Coalitions.sol"): "writing the same slot again costs 100 gas",
+    ("costly-loop", "Partitions.sol"): "a loop of two turns",
+    ("calls-loop", ANYWHERE): _OWN_PARTS,
+    ("reentrancy-benign", ANYWHERE): _OWN_PARTS,
+    ("reentrancy-events", ANYWHERE): _OWN_PARTS,
+    ("reentrancy-no-eth", "RelayAggregator.sol"): _OWN_PARTS,
+    ("dead-code", "Membership.sol"): "a hook that both aggregators override",
+    ("missing-inheritance", "RelayAggregator.sol"): "the interface is its parts' view of it",
+    ("cache-array-length", "Enrolment.sol"): "a warm read of 100 gas for each abstainer",
     ("cache-array-length", "Draw.sol"): "a warm read of 100 gas for each seat",
     ("divide-before-multiply", "Game.sol"): "`validate` has refused an odd length",
+    ("divide-before-multiply", "Verifier.sol"): "the product is compared, to refuse a remainder",
     ("low-level-calls", "Bls.sol"): "a precompile, with its success checked",
     ("low-level-calls", "HashToCurve.sol"): "a precompile, with its success checked",
+    ("unused-state", "Verifier.sol"): "slither misses a constant that bounds a slice",
     ("unused-return", "Division.sol"): "`push` is called for its effect on the array",
+    ("unused-return", "Opening.sol"): "`push` is called for its effect on the array",
+    ("unused-return", "Pairings.sol"): "`push` is called for its effect on the array",
     ("unused-return", "Dynamics.sol"): "`shift` is called for its effect on the table",
     ("unused-return", "Ties.sol"): "`shift` is called for its effect on the table",
     ("unused-return", "Verifier.sol"): "the scalar is read again where the transcript keeps it",
@@ -40,8 +55,8 @@ def findings(slither: str) -> list[dict[str, Any]]:
         for path in CONTRACTS.rglob("*.sol")
         if not path.is_relative_to(TEST_ONLY)
     }
-    wanted = ["abi", "metadata", "devdoc", "userdoc", "evm.bytecode", "evm.deployedBytecode"]
-    settings = {**compiler_settings(), "outputSelection": {"*": {"*": wanted, "": ["ast"]}}}
+    # Slither reads only the syntax trees, which take seconds, where the code would take minutes.
+    settings = {**compiler_settings(), "outputSelection": {"*": {"": ["ast"]}}}
     with TemporaryDirectory() as folder:
         request = Path(folder, "contracts.json")
         request.write_text(
