@@ -96,3 +96,17 @@ def test_a_change_of_members_needs_a_new_graph(federation, change):
 
 def test_refuses_limits_that_seat_too_few(federation):
     assert federation.refusal("setGraph", (1, *federation.graph()[1:])) == "TooManyParties"
+
+
+def test_only_the_organizer_offers_rounds_and_never_takes_any_back(federation):
+    assert federation.refusal("offerRounds", 1, by=federation.parties[0]) == "NotOrganizer"
+    assert federation.refusal("offerRounds", 0) == "NoSuchOffer"
+
+
+def test_a_key_succeeds_only_a_member_and_only_one(federation, accounts):
+    (first, second, *_), stranger, key = federation.parties, federation.outsider, accounts[6]
+    for named_by in (stranger, first, second):
+        federation.send("nameSuccessor", key, by=named_by)
+    assert federation.refusal("succeed", stranger, PIN, by=key) == "NotMember"
+    federation.send("succeed", first, PIN, by=key)
+    assert federation.refusal("succeed", second, PIN, by=key) == "KeyInUse"

@@ -3,8 +3,9 @@
 import random
 
 import pytest
-from eth_utils import keccak
+from eth_utils import keccak, to_checksum_address
 
+from covey.client.chain.errors import Reverted
 from covey.client.relay.moment import NO_HASH, RelayPhase
 from covey.client.relay.sums import SumOutcome
 from covey.coalition.voting.weights import member_weights
@@ -79,6 +80,46 @@ def test_a_member_declares_once_and_commits_once(relay):
     other = relay.members[1]
     assert relay.refusal("commit", 2, *update, by=other) == "WrongStep"
     assert relay.refusal("commit", 1, *update[:2], bytes(2049), PROOF, by=other) == "PostTooLong"
+    assert relay.refusal("commit", 1, b"another", *update[1:], by=other) == "WrongCircuit"
+    assert relay.refusal("commit", 1, *update[:3], b"", by=other) == "EmptyProof"
+    commit(relay)
+    assert relay.refusal("check", 1, bytes(2049), by=other) == "PostTooLong"
+
+
+def refusal_if(relay, overrides, **transaction):
+    """The error of a call, if these accounts had this code or nonce."""
+    with pytest.raises(Reverted) as refusal:
+        relay.client.chain.rpc.ask("eth_call", transaction, "latest", overrides)
+    return refusal.value
+
+
+def test_an_update_cannot_come_through_code_that_would_hide_it(relay, accounts, chain, Forwarder):
+    """The member's account has code, or is that of a contract in the making, which has none yet."""
+    sums = relay.client.sums.contract
+    call = sums.encode_abi("commit", (1, CIRCUIT, COMMITMENT, b"", PROOF))
+    code = "0x" + Forwarder.deploy.encode_input(sums.address, call).removeprefix("0x")
+    creation = {"from": relay.outsider.address, "data": code}
+    relay.open()
+    member = to_checksum_address(refusal_if(relay, {}, **creation).arguments[0])
+    chain.revert()
+    relay.organizer.transfer(member, "1 ether")
+    relay.send("admit", [member])
+    enrol(relay, accounts.at(member, force=True))
+    relay.open()
+    for override, transaction in [
+        ({"code": "0x00"}, {"from": member, "to": sums.address, "data": call}),
+        ({"nonce": "0x0"}, creation),
+    ]:
+        assert refusal_if(relay, {member: override}, **transaction).name == "IndirectCall"
+
+
+def test_a_sum_seats_no_more_than_a_byte_counts(relay):
+    """In place of 256 enrolments, code that answers any call with two lists of 256 zeros."""
+    crowd = {relay.contract.parts()[1]: {"code": "0x60405f5260406020526101006040526120605ff3"}}
+    sums = relay.client.sums.contract
+    call = {"from": relay.contract.address, "to": sums.address}
+    refusal = refusal_if(relay, crowd, **call, data=sums.encode_abi("next", (1, 0)))
+    assert refusal.name == "TooManyForASum"
 
 
 def test_one_member_cannot_name_the_sum_nor_any_a_sum_of_two(relay):
@@ -166,6 +207,13 @@ def test_it_ends_when_votes_show_no_gain_and_takes_results_of_the_agreed_model_o
     assert (
         relay.refusal("proveResult", 4, CIRCUIT, b"another", *result[2:], by=first) == "WrongModel"
     )
+    for place, other, error in [
+        (0, b"another", "WrongCircuit"),
+        (2, b"other data", "WrongData"),
+        (4, b"", "EmptyProof"),
+    ]:
+        changed = *result[:place], other, *result[place + 1 :]
+        assert relay.refusal("proveResult", 4, *changed, by=first) == error
     post(relay, "proveResult", *result, by=[first])
     assert relay.refusal("proveResult", 4, *result, by=first) == "NotAwaited"
     post(relay, "withholdResult")
