@@ -42,6 +42,8 @@ SETTLED = {
     ("unused-return", "Division.sol"): "`push` is called for its effect on the array",
     ("unused-return", "Opening.sol"): "`push` is called for its effect on the array",
     ("unused-return", "Pairings.sol"): "`push` is called for its effect on the array",
+    ("unused-return", "Sumcheck.sol"): "`push` is called for its effect on the array",
+    ("shadowing-local", "Program.sol"): "the other name lies in another function's assembly",
     ("unused-return", "Dynamics.sol"): "`shift` is called for its effect on the table",
     ("unused-return", "Ties.sol"): "`shift` is called for its effect on the table",
     ("unused-return", "Verifier.sol"): "the scalar is read again where the transcript keeps it",
