@@ -74,7 +74,8 @@ class Driver:
     def send(self, name, *arguments, by=None):
         sent = getattr(self.contract, name)(*arguments, {"from": by or self.organizer})
         if name == "prove":
-            self.posted[by.address] = sent.events["ProofPosted"]
+            posted = sent.events["ProofPosted"]
+            self.posted[posted["party"]] = posted
         return sent
 
     def refusal(self, name, *arguments, by=None):

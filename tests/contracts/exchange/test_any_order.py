@@ -1,16 +1,19 @@
 """A stateful property test: any account calls anything, and a model says what must happen."""
 
-import os
 import random
+from collections import Counter
 
 import pytest
+from eth_utils import keccak
 
 from covey.client.exchange.contract import GAME_GAS
 from covey.client.exchange.records import ExchangePhase, Stage
+from covey.client.exchange.terms import SliceLayout
 from tests.contracts.exchange.driver import FALSE_PROOF, PIN
 from tests.contracts.exchange.terms import TERMS
+from tests.contracts.exchange.test_slices import FIRST, SLICE_CIRCUIT
+from tests.contracts.roll import ATTENDANCE, ROLL_CALLS, WALKS, Keys, Roll
 
-WALKS = int(os.environ.get("COVEY_WALKS", "2"))
 STEPS = 70
 TRIES_PER_STEP = 3
 # Each step's phase, the stages from which it may be taken, and the stage to which it leads.
@@ -19,6 +22,7 @@ PARTY_STEPS = {
     "acknowledge": (ExchangePhase.PROVE, {Stage.COMMITTED}, Stage.ACKNOWLEDGED),
     "prove": (ExchangePhase.PROVE, {Stage.COMMITTED, Stage.ACKNOWLEDGED}, Stage.PENDING),
     "proveFalsely": (ExchangePhase.PROVE, {Stage.COMMITTED, Stage.ACKNOWLEDGED}, Stage.PENDING),
+    "proveSlice": (ExchangePhase.PROVE, {Stage.COMMITTED, Stage.ACKNOWLEDGED}, None),
     "reportMerged": (ExchangePhase.EXCHANGE, {Stage.PROVED}, Stage.MERGED),
 }
 ORGANIZER_STEPS = {
@@ -29,21 +33,27 @@ ORGANIZER_STEPS = {
     "setGraph": ExchangePhase.OPEN,
 }
 CHECKS = ("checkOne", "checkAllAndPlay")
-CALLS = [*PARTY_STEPS, *ORGANIZER_STEPS, *CHECKS, "partition", "register", "advance"]
+CALLS = [*PARTY_STEPS, *ORGANIZER_STEPS, *CHECKS, *ROLL_CALLS, "partition", "register", "advance"]
 FUNCTIONS = {"proveFalsely": "prove", **dict.fromkeys(CHECKS, "checkProofs")}
+FUNCTIONS |= dict.fromkeys(ATTENDANCE, "setAttendance")
 MEMBERSHIP = ("admit", "remove", "setGraph")
 
 
 class Model:
     """The protocol as docs/protocol.md tells it."""
 
-    def __init__(self, organizer, parties):
+    def __init__(self, organizer, parties, slices):
         self.organizer, self.registered = organizer, set(parties)
         self.stages = dict.fromkeys(parties, Stage.ABSENT)
         self.round, self.phase, self.completed, self.missed = 1, ExchangePhase.OPEN, 0, 0
         self.overdue = self.graph_outdated = False
         self.batches_left, self.closing = TERMS.rounds + 2, False
         self.holders, self.liars, self.late = set(), set(), False
+        self.roll, self.slices, self.carries = Roll(organizer), slices, Counter()
+
+    @property
+    def are_too_many_away(self):
+        return bool(self.roll.asked) and len(self.stages) < len(self.roll.asked) + 2
 
     @property
     def timed(self):
@@ -66,9 +76,12 @@ class Model:
             return self.overdue
         if name == "register":
             return caller in self.stages
+        if name in ROLL_CALLS:
+            is_closing = self.closing or self.phase >= ExchangePhase.FINISHED
+            return self.roll.allows(name, caller, self.stages, is_closing)
         if name in ORGANIZER_STEPS:
             ready = {
-                "open": not self.graph_outdated,
+                "open": not self.graph_outdated and not self.are_too_many_away,
                 "admit": subject not in self.stages,
                 "remove": subject in self.stages,
                 "setGraph": bool(self.stages),
@@ -86,19 +99,26 @@ class Model:
             return False
         phase, stages, _ = PARTY_STEPS[name]
         due = self.stages.get(caller) in stages and caller in self.registered
-        return self.phase == phase and due and not self.overdue
+        has_slices = self.carries[caller] == self.slices
+        fits = {"prove": has_slices, "proveFalsely": has_slices, "proveSlice": self.slices > 0}
+        is_due = due and caller not in self.roll.away and fits.get(name, True)
+        return self.phase == phase and is_due and not self.overdue
 
     def apply(self, name, caller, subject):
         if name in MEMBERSHIP:
             self.change_members(name, subject)
         elif name == "register":
             self.registered.add(caller)
+        elif name in ROLL_CALLS:
+            self.change_roll(name, caller)
+        elif name == "proveSlice":
+            self.carries[caller] = self.carries[caller] % self.slices + 1
         elif name in PARTY_STEPS:
             self.take_step(name, caller)
         elif name in CHECKS:
             self.check(self.checked_by(name, subject), and_play=name == "checkAllAndPlay")
         elif name == "advance" and self.phase in ORGANIZER_STEPS.values():
-            self.void(charged=True)
+            self.void(charged=self.phase != ExchangePhase.OPEN or not self.are_too_many_away)
         elif name == "advance" and self.phase == ExchangePhase.PARTITION:
             self.void()
         else:
@@ -112,8 +132,15 @@ class Model:
             self.liars.add(caller)
         elif name == "prove":
             self.check([caller] if self.late else [], and_play=False)
-        elif awaited.isdisjoint(self.stages.values()):
+        elif awaited.isdisjoint(self.stages[one] for one in self.stages.keys() - self.roll.away):
             self.end_phase()
+
+    def change_roll(self, name, party):
+        if name in ATTENDANCE and self.phase == ExchangePhase.OPEN and self.are_too_many_away:
+            self.overdue = False
+        before = self.roll.added
+        self.roll.apply(name, party, self.stages)
+        self.batches_left += self.roll.added - before
 
     def check(self, parties, and_play):
         self.stages |= dict.fromkeys(parties, Stage.PROVED)
@@ -130,6 +157,7 @@ class Model:
         elif name == "remove":
             del self.stages[subject]
             self.registered.discard(subject)
+            self.roll.asked.discard(subject)
 
     def end_phase(self):
         holding = len(self.holders)
@@ -138,7 +166,9 @@ class Model:
             for least in (Stage.COMMITTED, Stage.PROVED)
         )
         if self.phase == ExchangePhase.OPEN:
-            self.closing = self.completed == TERMS.rounds or self.batches_left == 1
+            self.roll.call()
+            are_played = self.completed == TERMS.rounds + self.roll.added
+            self.closing = are_played or self.batches_left == 1
         self.batches_left -= self.phase == ExchangePhase.CHALLENGE
         if self.phase == ExchangePhase.PROVE and holding / committed < 2 / 3:
             self.void(charged=committed > 2 or (committed, holding) == (2, 0))
@@ -160,13 +190,15 @@ class Model:
         if phase == ExchangePhase.OPEN:
             self.round += 1
             self.holders, self.liars, self.late = set(), set(), False
+            self.carries, self.closing = Counter(), False
             self.stages = dict.fromkeys(self.stages, Stage.ABSENT)
 
 
 class Walk:
     def __init__(self, federation, seed):
         self.federation, self.random = federation, random.Random(seed)
-        self.model = Model(federation.organizer, federation.parties)
+        self.model = Model(federation.organizer, federation.parties, federation.terms.slices.count)
+        self.keys, self.made = Keys(federation), Counter()
         self.accounts = [federation.organizer, *federation.parties, federation.outsider]
 
     def arguments(self, name, caller, subject):
@@ -178,6 +210,16 @@ class Walk:
             return self.federation.check_of(parties, budget, self.model.round)
         if name == "proveFalsely":
             return *self.arguments("prove", caller, subject)[:-1], FALSE_PROOF
+        if name in ROLL_CALLS:
+            return self.model.roll.arguments(name)
+        if name in ("prove", "proveSlice"):
+            number, model, batch, *rest = self.federation.arguments(
+                "prove", self.model.round, caller
+            )
+            if name == "prove":
+                return number, model, batch + FIRST * self.model.slices, *rest
+            done = self.model.carries[caller] % (self.model.slices or 1)
+            return number, model, batch + FIRST * done, FIRST, rest[-1], done
         fixed = {
             "admit": ([subject],),
             "remove": (subject,),
@@ -204,11 +246,16 @@ class Walk:
         for _ in range(TRIES_PER_STEP):
             call = self.random.choice(self.random.choice([near or forbidden, forbidden]))
             function = FUNCTIONS.get(call[0], call[0])
-            error = self.federation.refusal(function, *self.arguments(*call), by=call[1])
+            error = self.federation.refusal(
+                function, *self.arguments(*call), by=self.keys.of(call[1])
+            )
             assert error in self.federation.errors, call
 
     def make(self, call):
-        self.federation.send(FUNCTIONS.get(call[0], call[0]), *self.arguments(*call), by=call[1])
+        action, caller, _ = call
+        is_open_to_all = action in (*CHECKS, "partition", "advance")
+        self.keys.send(FUNCTIONS.get(action, action), self.arguments(*call), caller, is_open_to_all)
+        self.made[action] += 1
         self.model.apply(*call)
         status, model = self.federation.status, self.model
         for name in (
@@ -221,7 +268,10 @@ class Walk:
             "graph_outdated",
         ):
             assert getattr(status, name) == getattr(model, name), (name, call)
-        assert status.stages == {party.address: stage for party, stage in model.stages.items()}
+        assert status.stages.keys() == {party.address for party in model.stages}
+        if model.phase != ExchangePhase.OPEN and model.phase < ExchangePhase.FINISHED:
+            stages = model.stages | dict.fromkeys(model.roll.away, Stage.AWAY)
+            assert status.stages == {party.address: stage for party, stage in stages.items()}
 
     def pass_deadline(self):
         if self.model.timed and not self.model.overdue:
@@ -229,20 +279,34 @@ class Walk:
             self.model.overdue = True
 
     def step(self):
-        if self.random.random() < 0.08:
+        if self.random.random() < 0.05:
             self.pass_deadline()
         elif self.model.phase == ExchangePhase.PROVE and self.random.random() < 0.15:
             self.federation.reach_last_quarter()
             self.model.late = True
         self.try_forbidden_calls()
-        allowed = self.calls(allowed=True)
+        party = self.random.choice(self.federation.parties)
+        if self.keys.spare and party in self.model.stages and self.random.random() < 0.04:
+            self.keys.move(party)
+            self.made["succeed"] += 1
+        allowed = [one for one in self.calls(allowed=True) if not self.model.roll.is_idle(*one[:2])]
         rarity = {"register": 0.01, "remove": 0.1, "admit": 0.2, "proveFalsely": 0.15}
-        rarity |= dict.fromkeys(CHECKS, 0.2)
+        rarity |= dict.fromkeys(CHECKS, 0.2) | {"prove": 3, "acknowledge": 0.3}
+        rarity |= {
+            "pause": 0.02,
+            "leave": 0.01,
+            "return": 0.1,
+            "offerRounds": 0.1,
+            "acceptRounds": 0.3,
+        }
         if allowed:
             self.make(*self.random.choices(allowed, [rarity.get(call[0], 1) for call in allowed]))
 
     def finish_as_outsider(self):
+        """Only a federation with too many away waits without end, so they come back first."""
         outsider = self.federation.outsider
+        for party in [party for party in self.model.stages if party in self.model.roll.asked]:
+            self.make(("return", party, party))
         while self.model.phase < ExchangePhase.FINISHED:
             self.pass_deadline()
             useful = [
@@ -253,11 +317,20 @@ class Walk:
             self.make(self.random.choice(useful))
 
 
+@pytest.fixture(scope="module")
+def sliced(deploy):
+    federation = deploy(slices=SliceLayout(2, 4, len(FIRST), keccak(SLICE_CIRCUIT)))
+    federation.send("storeCircuit", SLICE_CIRCUIT)
+    return federation.prepare()
+
+
 @pytest.mark.parametrize("seed", range(WALKS))
-def test_the_contract_follows_the_model_and_nobody_can_stall_it(federation, seed):
-    walk = Walk(federation, seed)
+def test_the_contract_follows_the_model_and_nobody_can_stall_it(sliced, federation, seed):
+    walk = Walk([federation, sliced][seed % 2], seed)
     for _ in range(STEPS):
         walk.step()
-    assert walk.model.round > 1
+    while walk.model.round == 1:
+        walk.step()
     walk.finish_as_outsider()
-    assert federation.status.over
+    assert walk.federation.status.over
+    print("calls:", dict(walk.made))
