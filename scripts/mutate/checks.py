@@ -23,6 +23,8 @@ _TESTS = [
     "tests/contracts/relay",
     "tests/client/chain/test_comings_and_goings.py",
 ]
+# Where the inversion's precompile fails, the check of its result beside this one refuses too.
+_REDUNDANT = r"verifier/Field\.sol:\d+: no refusal of !ok"
 
 
 def try_checks(only: str, tests: tuple[str, ...]) -> Iterator[tuple[str, str | None]]:
@@ -33,6 +35,7 @@ def try_checks(only: str, tests: tuple[str, ...]) -> Iterator[tuple[str, str | N
     project = ROOT / "build" / "mutate" / f"copy{crc32(''.join(unseen).encode())}"
     copy_project(project)
     switches = [one for one in add_switches(project / "contracts") if re.search(only, one.name)]
+    switches = [one for one in switches if not re.fullmatch(_REDUNDANT, one.name)]
     (project / SWITCHES).write_text(json.dumps([*map(asdict, switches)], default=list))
     (project / KILLERS).write_text("{}")
     plugin = "-p", "scripts.mutate.switching", "--network=anvil", "--tb=line"

@@ -32,10 +32,10 @@ class Chains:
         send = requests.Session.send
 
         def sending(session: requests.Session, request: Any, **options: Any) -> requests.Response:
-            if request.url not in self._told:
-                self._told.add(request.url)
+            if request.url not in self._told and b"anvil_setCoinbase" not in (request.body or b""):
                 call = {"method": "anvil_setCoinbase", "params": [f"0x{self._number:040x}"]}
                 session.post(request.url, json={"jsonrpc": "2.0", "id": 0, **call})
+                self._told.add(request.url)  # only now, since an anvil may still be starting
             reply = send(session, request, **options)
             if b"revert" in reply.content:
                 functions, errors = (

@@ -72,6 +72,16 @@ def test_no_round_opens_with_too_few_to_withstand_the_liars(deploy, accounts):
     assert relay.refusal("openRound", 1) is None
 
 
+def test_a_panel_needs_two_thirds_present_and_enough_to_pass_a_model(deploy, Judge, accounts):
+    judge = Judge.deploy({"from": accounts[0]})
+    for liars, candidates, fewest in [(0, 4, 3), (-1, 9, 7)]:
+        refusals = [
+            refusal(judge.panel, (0, liars, 64), candidates, present, by=accounts[0])
+            for present in (fewest - 1, fewest)
+        ]
+        assert refusals == ["TooManyAway", None]
+
+
 def test_no_round_opens_before_the_manifest_is_out(deploy, RelayAggregator, accounts):
     contract = RelayAggregator.deploy(*NOBODY, *deployment_arguments(), {"from": accounts[0]})
     assert refusal(contract.openRound, 1, by=accounts[0]) == "ManifestIncomplete"

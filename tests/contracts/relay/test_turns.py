@@ -1,6 +1,7 @@
 import pytest
 
 from covey.client.chain.errors import ChainError
+from covey.client.chain.membership import Attendance
 from covey.client.relay.moment import NO_HASH, RelayPhase
 from tests.contracts.relay.driver import MODEL, NO
 
@@ -41,6 +42,12 @@ def test_a_long_wait_ends_no_relay_whose_round_can_open(relay, chain):
     assert "TooLittleGas" in refusals
     relay.time_out()
     assert relay.moment == (2, 1, RelayPhase.PROPOSE)
+
+
+def test_no_round_opens_while_all_are_away(relay):
+    for member in relay.members:
+        relay.send("setAttendance", int(Attendance.PAUSED), by=member)
+    assert relay.refusal("openRound", 1) == "TooManyAway"
 
 
 def test_only_the_partner_proposes_or_passes(relay):
