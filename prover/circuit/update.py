@@ -156,6 +156,8 @@ def compile_update(blocks: Blocks) -> UpdateCircuit:
         raise InvalidNetwork(
             f"an update has 1 to {_MOST_VALUES:,} values and no empty block; this has {size:,}"
         )
+    if min(block.unit for block in blocks) < 1:
+        raise InvalidNetwork("each block of an update needs a limit above zero")
     groups = _groups(blocks)
     addresses, end = place([group.squares for group in groups], 0)
     packs = _packs(end)

@@ -15,6 +15,7 @@ from scripts.toolchain.environment import ROOT
 _TESTS = [
     "tests/prover/proof/test_precompiles.py",
     "tests/prover/proof/test_malformed.py",
+    "tests/prover/proof/test_pairings.py",
     "tests/prover/circuit/test_ranges.py::test_rejects_multiplier_out_of_range",
     "tests/coalition/test_game_contract.py::test_refuses_a_game_that_it_could_not_finish",
     "tests/coalition/test_game_contract.py::test_refuses_to_play_from_a_part_of_another_length",

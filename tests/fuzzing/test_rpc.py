@@ -36,7 +36,7 @@ def signed(**fees):
 def test_a_nodes_answers(monkeypatch, method):
     answers = {name: json.dumps(answer).encode() for name, answer in ANSWERS.items()}
 
-    def post(_session, _url, body, timeout):
+    def post(_session, _url, body, **_):
         return SimpleNamespace(status_code=200, content=answers[json.loads(body)["method"]])
 
     def read(data):

@@ -97,6 +97,7 @@ def test_the_relays_terms(srs):
     data = good.model_dump_json().encode()
     fuzz(read, data, of_json, 40)
     assert_refused(read, data.replace(b'"task_size":2', b'"task_size":255'), "outputs")
+    assert_refused(read, data.replace(b'"unit":4', b'"unit":0', 1), "limit above zero")
 
 
 @pytest.mark.parametrize(
