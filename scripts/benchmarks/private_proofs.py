@@ -29,8 +29,8 @@ def private_proofs() -> None:
     trials = [*map(Trial, _SUMMED_NETWORKS)]
     header = "Proof", "Proving", "Serial share", "Over the floor", "Gas"
     show(header, [*_evaluations(), *map(_update, trials)])
-    header = "A hidden sum's weights", "Members", "One member's CPU time", "Bytes for a weight"
-    show(header, [_sum(trial, members) for trial in trials for members in _MEMBERS])
+    sums = "A hidden sum's weights", "Members", "One member's CPU time", "Bytes for a weight"
+    show(sums, [_sum(trial, members) for trial in trials for members in _MEMBERS])
 
 
 def _row(title: str, prove: Callable[[], object], floor: float, gas: int) -> list[str]:

@@ -39,8 +39,8 @@ def small_proofs(names: Iterable[str], runs: int, ezkl: Limits | None) -> None:
     races = [_race(WORKLOADS[name], runs, ezkl) for name in names]
     header = "Model, inputs", "", "Proving", "Memory", "Set-up", "Proof", "Gas"
     show(header, (row for race in races for row in _comparison(race)))
-    header = "Model, inputs", "Over one core", "Serial share", "Over the floor"
-    show((*header, "`covey prove`", "`covey verify`"), map(_use_of_cores, races))
+    cores = "Model, inputs", "Over one core", "Serial share", "Over the floor"
+    show((*cores, "`covey prove`", "`covey verify`"), map(_use_of_cores, races))
 
 
 def _race(workload: Workload, runs: int, ezkl: Limits | None) -> _Race:
