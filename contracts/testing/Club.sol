@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
-import {Membership} from "../federation/Membership.sol";
+import {Federation} from "../federation/Federation.sol";
 
-/// @title Membership with no protocol, for the tests of the client's calls
-contract Club is Membership {
+/// @title A federation with members and no rounds, for the tests of the client's calls
+contract Club is Federation {
     bool private _inRound;
+
+    constructor() Federation(Protocol.Exchange, keccak256(""), 0) {}
 
     function setRound(bool inRound) external {
         _inRound = inRound;
@@ -13,5 +15,9 @@ contract Club is Membership {
 
     function isBetweenRounds() public view override returns (bool) {
         return !_inRound;
+    }
+
+    function _areRoundsOver() internal pure override returns (bool) {
+        return false;
     }
 }

@@ -21,7 +21,7 @@ from tests.prover.networks import perceptron
 SNAPSHOT = Path(__file__).with_name("snapshot.json")
 # Blinded points and scalars are random, and a zero byte of calldata costs less than another.
 RANDOM_CALLDATA = {"commit": 200, "postBatch": 200, "prove": 1500, "checkProofs": 600}
-ROUND_GAS_TARGET = 3_550_000
+MOST_ROUND_GAS = 3_550_000
 
 
 def measure_round(srs_of_size):
@@ -62,4 +62,4 @@ def test_gas_and_code_size_are_those_of_the_snapshot(srs_of_size):
         for name, spent in snapshot["gas"].items()
     }
     assert (code, gas) == (snapshot["code_bytes"], expected), "if intended, run `make artifacts`"
-    assert total <= ROUND_GAS_TARGET
+    assert total <= MOST_ROUND_GAS
