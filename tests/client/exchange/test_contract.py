@@ -143,9 +143,10 @@ def test_accepts_only_the_code_that_we_ship(new_sender, stand_in):
 
     # Another first instruction of the constructor, which returns the same code all the same.
     ours = load_artifact("ExchangeAggregator")
-    assert ours.bytecode.startswith("0x6101")  # where its free memory starts
+    assert ours.bytecode.startswith("0x61")  # PUSH2 of where its free memory starts
+    later = f"0x61{int(ours.bytecode[4:8], 16) + 256:04x}{ours.bytecode[8:]}"
     with pytest.raises(ForeignCode, match="not the ExchangeAggregator"):
-        deploy(aggregator=replace(ours, bytecode="0x6102" + ours.bytecode[6:])).check_code()
+        deploy(aggregator=replace(ours, bytecode=later)).check_code()
 
 
 def test_the_probes_follow_from_every_partys_commitment(contract, parties):
