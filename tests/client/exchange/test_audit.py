@@ -106,7 +106,7 @@ def corrupt(tmp_path_factory):
     changes = {
         verify: f"if (_clock.round != 2) {verify}",
         "if (!entry.holdsBatch) _clock.holders++;": "_clock.holders += 2;",
-        record: f"if (round == 3 && _clock.acted == 0) proof.score += 1; {record}",
+        record: f"if (round == 3 && proof.number == 0) proof.score += 1; {record}",
     }
     folder = tmp_path_factory.mktemp("corrupt")
     return altered(folder, "ExchangeAggregator", "exchange/Proofs.sol", changes)
