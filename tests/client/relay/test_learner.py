@@ -64,7 +64,7 @@ def test_an_accepted_model_that_cannot_be_loaded_stops_no_member():
 def test_fresh_tests_change_from_vote_to_vote(fresh):
     member = learner(fresh_tests=fresh)
     better = member.train(INITIAL, 0, seed=0)
-    votes = {member.vote(named_rule("loss-ratio"), INITIAL, better) for _ in range(3)}
+    votes = {member.vote(named_rule("loss-ratio"), INITIAL, better, seed) for seed in range(3)}
     assert len(votes) == (3 if fresh else 1)
     assert min(votes) > 0
 
