@@ -97,7 +97,11 @@ def test_inspect_foretells_a_rounds_receipts_and_messages(played):
     done = CliRunner().invoke(main, ["inspect", str(local.project.folder), "--json"])
     cost = json.loads(done.stdout)["round"]
     events = read_events(local.chain, contract.contract, contract.deployment_block + 1)
-    sent = {event["transactionHash"] for event in events if event["args"].get("round") == 2}
+    before, during = (
+        {event["transactionHash"] for event in events if event["args"].get("round") == number}
+        for number in (1, 2)
+    )
+    sent = during - before  # A round's last transaction also announces the next round.
     assert cost["gas"]["total"] == pytest.approx(gas_used(local.chain, sent), rel=0.03)
     own = [
         one for one in sent if local.chain.web3.eth.get_transaction(one)["from"] in second.members
