@@ -16,7 +16,7 @@ PAGE_BITS = 14
 _PAGES_AT_ONCE = 64  # their cells and sums stay in the cache
 
 
-class Part(NamedTuple):
+class CodedVector(NamedTuple):
     """The vector `weight * values[codes]`."""
 
     codes: Codes
@@ -27,7 +27,7 @@ class Part(NamedTuple):
 class CodedTable:
     """A sum of coded vectors of one length, which is zero past the end."""
 
-    def __init__(self, parts: Iterable[Part]) -> None:
+    def __init__(self, parts: Iterable[CodedVector]) -> None:
         parts = list(parts)
         self.size = len(parts[0].codes)
         live = [part for part in parts if part.weight and _has_cells(part.codes)]
@@ -104,11 +104,11 @@ class LivePages:
         whole.reshape(-1, *pages.shape[1:])[self._numbers] = pages
         return whole
 
-    def _whole_pages(self, part: Part) -> Codes:
+    def _whole_pages(self, part: CodedVector) -> Codes:
         return part.codes[: self._whole << PAGE_BITS].reshape(self._whole, 1 << PAGE_BITS)
 
 
-def _add_bound(total: Vector, part: Part, pairs: list[Pair]) -> None:
+def _add_bound(total: Vector, part: CodedVector, pairs: list[Pair]) -> None:
     """Add the part's scalars, with their lowest variables summed by these weights."""
     (codes, values, weight), width = part, 1 << len(pairs)
     if not pairs:

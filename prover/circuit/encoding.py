@@ -17,9 +17,9 @@ from covey.prover.circuit.program import (
     ONE,
     AxisRecord,
     Group,
-    Operand,
     Operands,
     Program,
+    ProgramOperand,
     VectorRecord,
     WindowRecord,
 )
@@ -76,7 +76,7 @@ class _Writer:
         places = accumulate((1 if axis.is_whole else 2 for axis in self._axes), initial=0)
         self._axis_order = dict(zip(map(numbers.get, self._axes), places, strict=False))
 
-    def place(self, operand: Operand) -> int:
+    def place(self, operand: ProgramOperand) -> int:
         group, number = operand
         return self._starts[group] + (self._axis_order[number] if group is Group.AXES else number)
 
@@ -104,7 +104,7 @@ class _Writer:
         """The sum to go on from, where the ratios go on, and the bits that are left."""
         start, done = self.place(ONE), 0
         if lower := self._axes[axis]:
-            start = self.place(Operand(Group.AXES, self._program.records[Group.AXES][lower]))
+            start = self.place(ProgramOperand(Group.AXES, self._program.records[Group.AXES][lower]))
             start, done = start + (not lower.is_whole), lower.bits
         ratios = map(self.place, (axis.left.after(done), axis.right.after(done)))
         return struct.pack(">HHHBB", start, *ratios, *divmod(axis.bits - done, 2))

@@ -44,30 +44,30 @@ class Group(IntEnum):
     SUMS = auto()
 
 
-class Operand(NamedTuple):
+class ProgramOperand(NamedTuple):
     group: Group
     number: int
 
-    def after(self, count: int) -> "Operand":
-        return self if self.group is Group.ONES else Operand(self.group, self.number + count)
+    def after(self, count: int) -> "ProgramOperand":
+        return self if self.group is Group.ONES else ProgramOperand(self.group, self.number + count)
 
 
-ONE = Operand(Group.ONES, 0)
-Operands = Sequence[Operand]  # to be multiplied
+ONE = ProgramOperand(Group.ONES, 0)
+Operands = Sequence[ProgramOperand]  # to be multiplied
 
 
 class Span(NamedTuple):
     """An index of `size` values, whose bits have the ratios from `first` on."""
 
-    first: Operand
+    first: ProgramOperand
     size: int
 
 
 class AxisRecord(NamedTuple):
     """The sum, over the values below `size`, of their weights under both ratios."""
 
-    left: Operand
-    right: Operand
+    left: ProgramOperand
+    right: ProgramOperand
     size: int
 
     @property
@@ -93,7 +93,7 @@ class WindowRecord(NamedTuple):
 class VectorRecord(NamedTuple):
     """`size` numbers of `width` bytes as a polynomial's coefficients, evaluated at `ratio`."""
 
-    ratio: Operand
+    ratio: ProgramOperand
     width: int
     in_outputs: bool
     offset: int
@@ -109,13 +109,13 @@ class Program:
         self.data = b""  # the numbers of vectors that are not among the outputs
         self.table(bytes(BYTE_VALUES))
 
-    def constant(self, number: int) -> Operand:
+    def constant(self, number: int) -> ProgramOperand:
         return ONE if number % R == 1 else self._add(Group.CONSTANTS, number % R)
 
-    def table(self, outputs: bytes) -> Operand:
+    def table(self, outputs: bytes) -> ProgramOperand:
         return self._add(Group.TABLES, outputs)
 
-    def vector(self, record: VectorRecord, constants: bytes) -> Operand:
+    def vector(self, record: VectorRecord, constants: bytes) -> ProgramOperand:
         if not record.in_outputs:
             numbers = constants[record.offset :][: record.size * record.width]
             if record.width == 1 and record.size > _BYTES_A_LOAD // 2:  # a whole load costs less
@@ -127,18 +127,18 @@ class Program:
             )
         return self._add(Group.VECTORS, record)
 
-    def axis(self, left: Operand, right: Operand, size: int) -> Operand:
+    def axis(self, left: ProgramOperand, right: ProgramOperand, size: int) -> ProgramOperand:
         if size == 1 or left == right == ONE:
             return self.constant(size)
         left, right = sorted((left, right))
         self.reach(Span(left, size), Span(right, size))
         return self._add(Group.AXES, AxisRecord(left, right, size))
 
-    def window(self, record: WindowRecord) -> Operand:
+    def window(self, record: WindowRecord) -> ProgramOperand:
         self.reach(record.outer, record.taps, record.cells)
         return self._add(Group.WINDOWS, record)
 
-    def sum(self, terms: Iterable[Operands]) -> Operand:
+    def sum(self, terms: Iterable[Operands]) -> ProgramOperand:
         """A sum of products. Give each one's most common operands first: those are shared."""
         kept = [[operand for operand in term if operand != ONE] for term in terms]
         fitted = tuple(map(self._fit, self._factored(kept)))
@@ -164,7 +164,7 @@ class Program:
             summed[axis._replace(size=1 << axis.bits)] = axis
         return chained
 
-    def _factored(self, terms: list[list[Operand]]) -> list[list[Operand]]:
+    def _factored(self, terms: list[list[ProgramOperand]]) -> list[list[ProgramOperand]]:
         """The same sum, with operands taken out of several terms wherever that spares a record."""
         left = dict(enumerate(terms))
         holders = defaultdict(list)
@@ -184,7 +184,7 @@ class Program:
                 left[-1 - numbers[0]] = [*common, self.sum(rests)]
         return list(left.values())
 
-    def _fit(self, operands: list[Operand]) -> tuple[Operand, ...]:
+    def _fit(self, operands: list[ProgramOperand]) -> tuple[ProgramOperand, ...]:
         """A term's three places. It takes over the products that are there, and adds any others."""
         while len(operands) > _TERM_PLACES:
             triples = [*combinations(operands[:_SEARCHED], _TERM_PLACES)]
@@ -194,9 +194,9 @@ class Program:
             operands.insert(0, self._add(Group.SUMS, (tuple(sorted(triple)),)))
         return (*sorted(operands), *[ONE] * (_TERM_PLACES - len(operands)))
 
-    def _add(self, group: Group, record: Hashable) -> Operand:
+    def _add(self, group: Group, record: Hashable) -> ProgramOperand:
         records = self.records[group]
-        return Operand(group, records.setdefault(record, len(records)))
+        return ProgramOperand(group, records.setdefault(record, len(records)))
 
     def reach(self, *spans: Span) -> None:
         """Make the groups of fixed ratios as long as these spans need."""
@@ -205,6 +205,6 @@ class Program:
                 self._sizes[group] = max(self._sizes[group], number + bits_for(size))
 
 
-def _record_count(terms: list[list[Operand]]) -> int:
+def _record_count(terms: list[list[ProgramOperand]]) -> int:
     """How many records of three places it takes to multiply out each term."""
     return sum(max(len(term) // 2, 1) for term in terms)

@@ -28,9 +28,9 @@ from covey.prover.circuit.circuit import (
 from covey.prover.circuit.program import (
     ONE,
     Group,
-    Operand,
     Operands,
     Program,
+    ProgramOperand,
     Span,
     VectorRecord,
     WindowRecord,
@@ -38,16 +38,18 @@ from covey.prover.circuit.program import (
 from covey.prover.constraints import relations
 from covey.prover.constraints.relations import BYTE_VALUES, Scalar, bits_for
 
-_BY_LIMB = Operand(Group.DOUBLING, 3)  # the ratios under which limb k weighs 256^k
-_BETA, _PRODUCTS, _CELLS = (Operand(at, 0) for at in (Group.BETA, Group.PRODUCTS, Group.CELLS))
+_BY_LIMB = ProgramOperand(Group.DOUBLING, 3)  # the ratios under which limb k weighs 256^k
+_BETA, _PRODUCTS, _CELLS = (
+    ProgramOperand(at, 0) for at in (Group.BETA, Group.PRODUCTS, Group.CELLS)
+)
 
 
 class Results(NamedTuple):
     """What prover/proof/verifier.py works out from the same terms."""
 
-    products: Operand  # times the scale of the product sumcheck's rounds
-    public_total: Operand  # with the readings' constants
-    cell_weight: Operand
+    products: ProgramOperand  # times the scale of the product sumcheck's rounds
+    public_total: ProgramOperand  # with the readings' constants
+    cell_weight: ProgramOperand
 
 
 @lru_cache(maxsize=8)
@@ -58,10 +60,10 @@ def program_for(circuit: Constraints) -> tuple[Program, Results]:
 
 
 def _span(run: Run) -> Span:
-    return Span(Operand(Group[run.source.name], 0).after(run.start), run.size)
+    return Span(ProgramOperand(Group[run.source.name], 0).after(run.start), run.size)
 
 
-def _set_bits(ratios: Operand, number: int) -> Operands:
+def _set_bits(ratios: ProgramOperand, number: int) -> Operands:
     """The weight of one value of an index, from its highest bit down."""
     bits = reversed(range(number.bit_length()))
     return [ratios.after(bit) for bit in bits if number >> bit & 1]
@@ -77,22 +79,22 @@ def _with_each_variable(factor: Factor) -> Reading:
     return replace(reading, repeats=(*reading.repeats, *repeats))
 
 
-def _weight(term: Product | PublicSum | TableSum) -> Operand:
-    return Operand(Group.RELATIONS, term.relation)
+def _weight(term: Product | PublicSum | TableSum) -> ProgramOperand:
+    return ProgramOperand(Group.RELATIONS, term.relation)
 
 
 class _Terms:
     def __init__(self, circuit: Constraints) -> None:
         self._circuit = circuit
         self._readings = [
-            (Operand(Group.RELATIONS, term.relation), term.coefficient, term.reading)
+            (ProgramOperand(Group.RELATIONS, term.relation), term.coefficient, term.reading)
             for term in circuit.linear_terms
         ]
         self._readings += [
-            (Operand(Group.FACTOR_WEIGHTS, number), Scalar(1), _with_each_variable(factor))
+            (ProgramOperand(Group.FACTOR_WEIGHTS, number), Scalar(1), _with_each_variable(factor))
             for number, factor in enumerate(circuit.factors)
         ]
-        self._shifted_sums: dict[tuple[Span, Operand, int], Operand] = {}
+        self._shifted_sums: dict[tuple[Span, ProgramOperand, int], ProgramOperand] = {}
         self.program = Program(
             {
                 Group.BETA: ROW_BITS,
@@ -115,14 +117,14 @@ class _Terms:
 
     def of_public_values(self) -> Iterator[Operands]:
         for term in self._circuit.public_sums:
-            vector, ratio = term.vector, Operand(Group.ZERO_CHECK, term.run.start)
+            vector, ratio = term.vector, ProgramOperand(Group.ZERO_CHECK, term.run.start)
             value = self.program.vector(
                 VectorRecord(ratio, vector.width, vector.in_outputs, vector.offset, term.run.size),
                 self._circuit.constants,
             )
             rest = [self.program.constant(term.coefficient), _weight(term), value]
             yield [*self._axes([], term.repeats), *rest]
-        alike = Counter[tuple[Operand, int, tuple[Operand, ...]]]()
+        alike = Counter[tuple[ProgramOperand, int, tuple[ProgramOperand, ...]]]()
         for weight, coefficient, reading in self._readings:
             if reading.constant:
                 live = [axis.over_live_places() for axis in reading.axes]
@@ -145,12 +147,12 @@ class _Terms:
 
     def _multiplied_out(self, term: Product) -> Iterator[Operands]:
         """The terms of `prod(factor + shift) - prod(shift)`."""
-        choices: list[list[Operand | Scalar]] = [
-            [Operand(Group.FACTORS, factor), *([shift] if shift.constant else [])]
+        choices: list[list[ProgramOperand | Scalar]] = [
+            [ProgramOperand(Group.FACTORS, factor), *([shift] if shift.constant else [])]
             for factor, shift in zip(term.factors, term.shifts, strict=True)
         ]
         for chosen in product(*choices):
-            if factors := [found for found in chosen if isinstance(found, Operand)]:
+            if factors := [found for found in chosen if isinstance(found, ProgramOperand)]:
                 shifts = [found for found in chosen if isinstance(found, Scalar)]
                 yield [*factors, *self._scalars(shifts)]
 
@@ -161,7 +163,7 @@ class _Terms:
             size = 1 << self._circuit.factors[term.factors[0]].variables
             axes = (Axis(Run(Source.ZERO_CHECK, 0, size), Run(Source.PRODUCTS, 0, size)),)
         first = min((axis.cells.start for axis in axes), default=0)
-        later = Operand(Group.LATER, first + sum(axis.cells.bits for axis in axes))
+        later = ProgramOperand(Group.LATER, first + sum(axis.cells.bits for axis in axes))
         return [*self._axes(axes, []), self.program.axis(ONE, _PRODUCTS, 1 << first), later]
 
     def _scalars(self, scalars: Iterable[Scalar]) -> Operands:
@@ -171,10 +173,10 @@ class _Terms:
             if scalar.variable == relations.BETA:
                 variables.append(_BETA)
             elif (multiplier := scalar.variable - relations.FIRST_MULTIPLIER) >= 0:
-                variables.append(Operand(Group.MULTIPLIERS, multiplier))
+                variables.append(ProgramOperand(Group.MULTIPLIERS, multiplier))
         return [self.program.constant(constant), *variables]
 
-    def _tensors(self, reading: Reading) -> Operand:
+    def _tensors(self, reading: Reading) -> ProgramOperand:
         """The weights of where a reading's tensors lie. The limbs of a stack are one more axis."""
         above = _CELLS.after(reading.bits)
         firsts = (reading.parts[at] for at in accumulate(reading.stacks[:-1], initial=0))
@@ -210,7 +212,7 @@ class _Terms:
             self._shifted_sum(higher, cells.first.after(low), offset >> low),
         ]
 
-    def _shifted_sum(self, outer: Span, cells: Operand, offset: int) -> Operand:
+    def _shifted_sum(self, outer: Span, cells: ProgramOperand, offset: int) -> ProgramOperand:
         """The sum in which value t meets place `t + offset`, split by the lowest bit of t."""
         if outer.size == 1:
             return self.program.sum([_set_bits(cells, offset)])

@@ -7,7 +7,7 @@ import numpy as np
 from covey.prover.bn254 import vectors
 from covey.prover.bn254.coded import add_coded, add_weighed_rows
 from covey.prover.bn254.field import Vector, to_vector
-from covey.prover.bn254.table import CodedTable, Part
+from covey.prover.bn254.table import CodedTable, CodedVector
 from covey.prover.circuit.circuit import Axis, Reading, Run, Source
 from covey.prover.proof.claims import Challenges, spread
 from covey.prover.proof.memory import Memory
@@ -33,11 +33,13 @@ def axis_vector(axis: Axis, challenges: Challenges) -> Vector:
 def pointwise_table(memory: Memory, reading: Reading) -> CodedTable:
     """A factor that keeps all of its axes."""
     shape = padded_shape(reading)
-    parts = [Part(*memory.read(address, prod(shape)), weight) for address, weight in reading.parts]
+    parts = [
+        CodedVector(*memory.read(address, prod(shape)), weight) for address, weight in reading.parts
+    ]
     if reading.constant:
         live = np.zeros(shape, np.uint8)
         live[tuple(slice(axis.cells.size) for axis in reading.axes)] = 1
-        parts.append(Part(live.ravel(), vectors.BYTES, reading.constant))
+        parts.append(CodedVector(live.ravel(), vectors.BYTES, reading.constant))
     return CodedTable(parts)
 
 

@@ -117,7 +117,10 @@ def test_a_schema_of_an_absurd_shape(proof, shape, tmp_path):
 @pytest.mark.parametrize("version", [1, PROOF.version])
 def test_an_architecture_at_the_limit_of_layers(proof, stored_srs, version):
     table = next(layer for layer in proof.model.architecture.layers if layer.kind == "lookup")
-    layers = [replace(table, sources=(node,)) for node in range(MAX_LAYERS - 1)]
+    layers = [
+        replace(table, sources=(node,), table=(*divmod(node, 256), *table.table[2:]))
+        for node in range(MAX_LAYERS - 1)
+    ]
     layers.append(Linear(sources=(len(layers),), neurons=2))
     architecture = replace(proof.model.architecture, layers=tuple(layers))
     deep = replace(proof, model=replace(proof.model, architecture=architecture), version=version)

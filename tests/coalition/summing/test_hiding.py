@@ -6,6 +6,7 @@ if every byte on chain and on the wire is the same in both, the two views have o
 """
 
 from dataclasses import replace
+from functools import cache
 from unittest.mock import patch
 
 import numpy as np
@@ -26,7 +27,11 @@ LOGARITHM = 0x5EED  # of the blinders' base here; the real one's exists, though 
 @pytest.fixture
 def known_base():
     base = multiply(GENERATOR, LOGARITHM)
-    with patch.object(commit, "BLINDING_BASE", base), patch.object(cut, "BLINDING_BASE", base):
+    multiples = cache(commit.blinding_bases.__wrapped__)
+    with (
+        patch.multiple(commit, BLINDING_BASE=base, blinding_bases=multiples),
+        patch.object(cut, "BLINDING_BASE", base),
+    ):
         yield
 
 

@@ -10,7 +10,7 @@ from covey.prover.bn254.coded import add_combined_rows, add_weighed_rows, count_
 from covey.prover.bn254.field import R, evaluate, kernel, product, store, to_ints, to_vector
 from covey.prover.bn254.fractions import numerator
 from covey.prover.bn254.product_sum import ProductSum
-from covey.prover.bn254.table import PAGE_BITS, CodedTable, Part
+from covey.prover.bn254.table import PAGE_BITS, CodedTable, CodedVector
 from covey.prover.bn254.unreduced import load_sum, reduced
 
 PAGE = 1 << PAGE_BITS
@@ -135,10 +135,10 @@ def factor(kind, length):
     if kind == "scalars":
         return to_vector(scalars(length)), scalars(length)
     if kind == "coded":
-        parts = Part(codes[0], values), Part(codes[1], values, -3)
+        parts = CodedVector(codes[0], values), CodedVector(codes[1], values, -3)
         return CodedTable(parts), list(rows[0] - 3 * rows[1])
     weights = {"zeros": [0], "byte": [1], "two bytes": [1, 256]}[kind]
-    parts = [Part(row, vectors.BYTES, by) for row, by in zip(codes, weights, strict=False)]
+    parts = [CodedVector(row, vectors.BYTES, by) for row, by in zip(codes, weights, strict=False)]
     return CodedTable(parts), list(np.array(weights, object) @ codes[: len(weights)].astype(object))
 
 
