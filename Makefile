@@ -3,6 +3,8 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 export SOLCX_BINARY_PATH := $(CURDIR)/scripts/toolchain
+# An installed package has its bytecode. Without it, every process of a test or benchmark compiles.
+unexport PYTHONDONTWRITEBYTECODE
 PARALLEL := OMP_NUM_THREADS=1 $(BIN)/pytest -q -p no:pytest-brownie -n auto --dist loadfile
 
 .PHONY: setup demo test test-contracts test-python quick lint types imports links artifacts slither bench lock
