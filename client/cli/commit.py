@@ -20,7 +20,11 @@ from covey.prover.kzg.srs_file import load_srs
 @shared.data_argument
 @shared.srs_option
 @click.option("--output", "-o", required=True, type=FILE, help="The opening to write.")
-@click.option("--batch-size", type=click.IntRange(1), help="The usual size of later batches.")
+@click.option(
+    "--batch-size",
+    type=click.IntRange(1),
+    help=f"The usual size of later batches.  [default: that of DATA, up to {USUAL_BATCH_SIZE}]",
+)
 @label_options
 @shared.scaled_option
 @json_option

@@ -38,7 +38,7 @@ def _shape(_context: click.Context, _option: object, text: str | None) -> tuple[
 @click.command("inspect")
 @click.argument("target", required=False, type=click.Path(exists=True, path_type=Path))
 @click.option("--project", "-C", "folder", type=PATH, help="The folder with covey.toml.")
-@click.option("--batch-size", type=click.IntRange(1), help="[default: the project's, or 256]")
+@click.option("--batch-size", type=click.IntRange(1), help="[default: the project's, or up to 256]")
 @click.option("--parties", type=click.IntRange(2, MAX_PARTIES), help=f"[default: {_PARTIES}]")
 @click.option("--data", type=click.Path(exists=True, path_type=Path), help="One party's data.")
 @label_options

@@ -67,7 +67,7 @@ def disagreement(
 
 def unfaithful(fault: str) -> UnfaithfulModel:
     return UnfaithfulModel(
-        f"once quantised to 8 bits, the model would differ from the float model {fault}, and the "
+        f"once quantised, the model would differ from the float model {fault}, and the "
         f"limit is {TOLERATED_SHARE:.0%}; nothing was committed. The usual cause is features of "
         "very different sizes: standardise them and train again. Also check that the data is "
         "scaled as it was in training, and holds no extreme values"
