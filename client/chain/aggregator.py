@@ -4,7 +4,7 @@ import logging
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, Generic, TypeVar
 
@@ -23,18 +23,25 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Timed:
-    """A phase's deadline, if it has one, and the chain's time."""
+    """A phase's deadline, if it has one, and the time of the confirmed block."""
 
     deadline: int | None
     time: int
+    lag: int = field(default=0, kw_only=True)  # as `Head.lag`
 
     @property
     def seconds_left(self) -> float:
-        return math.inf if self.deadline is None else self.deadline - self.time
+        """How long a transaction can still come. The contract does not wait for confirmations."""
+        return math.inf if self.deadline is None else self.deadline - self.time - self.lag
+
+    @property
+    def seconds_overdue(self) -> float:
+        """By the confirmed block, since one that is not may hold what came in time."""
+        return -math.inf if self.deadline is None else self.time - self.deadline
 
     @property
     def overdue(self) -> bool:
-        return self.seconds_left < 0
+        return self.seconds_overdue > 0
 
 
 Status = TypeVar("Status", bound=Timed)
@@ -82,7 +89,7 @@ class Aggregator(ABC, Generic[Status]):
         def check() -> Status | None:
             if reached(status := self.status()):
                 return status
-            if status.overdue and -status.seconds_left > self.rank(sender) * _SECONDS_TO_ADVANCE:
+            if status.overdue and status.seconds_overdue > self.rank(sender) * _SECONDS_TO_ADVANCE:
                 logger.info("The phase is overdue; ending it.")
                 self.advance(sender, status)
             elif meanwhile:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
 from eth_abi.decoding import StringDecoder
@@ -33,6 +33,7 @@ class Head:
     number: int
     hash: bytes
     timestamp: int
+    lag: int = field(default=0, compare=False)  # seconds from this block to the latest one
 
 
 def pauses() -> Iterator[None]:
@@ -75,13 +76,13 @@ class Chain:
             self.rpc.errors.learn(artifact.abi)
 
     def head(self) -> Head:
-        """The newest confirmed block. Deadlines are read against its timestamp."""
-        head = self.block("latest")
-        if head and self.confirmations:
-            head = self.block(max(head.number - self.confirmations, 0))
-        if head is None:
+        """The newest confirmed block."""
+        head = latest = self.block("latest")
+        if latest and self.confirmations:
+            head = self.block(max(latest.number - self.confirmations, 0))
+        if head is None or latest is None:
             raise ChainError(f"the node at {self.rpc.host} lacks the chain's newest blocks")
-        return head
+        return replace(head, lag=latest.timestamp - head.timestamp)
 
     def block(self, number: int | Literal["latest"]) -> Head | None:
         if (block := self.raw_block(number)) is None:

@@ -64,7 +64,7 @@ class Sender:
         chain.on_reorg.append(self._resend_unmined)
 
     def send(self, key: str, function: ContractFunction, gas: int | None = None) -> TxReceipt:
-        """Send a call and wait for it. Given `gas`, a local chain runs a proof only once.
+        """Send a call and wait for it. Given `gas`, a local chain need not search for a limit.
 
         Any other chain is asked for an estimate, since it may price data and storage otherwise.
         """

@@ -47,7 +47,9 @@ class ProofChecker:
         if self._sender.address not in status.pending or self._own_round == status.round:
             return False
         number, since = self._all_posted
-        has_waited = number == status.round and status.time >= since + _SECONDS_FOR_ORGANIZER
+        # The organizer, too, sees the last proof only once it is confirmed.
+        due = since + status.lag + _SECONDS_FOR_ORGANIZER
+        has_waited = number == status.round and status.time >= due
         return has_waited or status.seconds_left < self._duration / 4
 
     def _check(self, status: ExchangeStatus, parties: list[str], and_play: bool) -> None:

@@ -124,7 +124,8 @@ class RelayContract(Aggregator[RelayStatus]):
         head = self.chain.head()
         clock, *rest = self.chain.call(self._functions.status(), block=head.number)
         moment = Moment(clock.round, clock.attempt, self.phases[clock.phase])
-        return RelayStatus(clock.deadline or None, head.timestamp, head.number, moment, *rest)
+        times = clock.deadline or None, head.timestamp
+        return RelayStatus(*times, head.number, moment, *rest, lag=head.lag)
 
     def outlast(self, sender: Sender, moment: Moment) -> None:
         self.wait(sender, lambda now: now.moment != moment)
@@ -211,7 +212,7 @@ class RelayContract(Aggregator[RelayStatus]):
                 raise
             logger.warning("%s; waiting for the members to change.", CANNOT_OPEN[refusal.name])
             terms = self.terms()
-            left = status.seconds_left + terms.patience * terms.deadlines.propose
+            left = terms.patience * terms.deadlines.propose - status.seconds_overdue
             self.await_change(status.moment, attendance, status.time + left if left >= 0 else inf)
 
     def attendance(self) -> tuple[list[str], list[str]]:

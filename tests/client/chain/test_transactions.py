@@ -140,6 +140,11 @@ def test_reads_do_not_see_unconfirmed_blocks(link, sender, tally):
     assert total(Chain(link.url, confirmations=1), tally) == 0
 
 
+def test_the_confirmed_head_tells_how_far_it_lags(engine, link):
+    engine.ask("evm_mine", Chain(link.url).head().timestamp + 100)
+    assert [Chain(link.url, confirmations).head().lag for confirmations in (0, 1)] == [0, 100]
+
+
 def test_a_refused_transaction_is_reported_and_leaves_no_gap(link, chain, sender, tally):
     link.once(SEND, lambda *_: {"error": {"code": -32000, "message": "oversized data"}})
     with pytest.raises(RpcRefused, match="oversized data"):

@@ -177,11 +177,11 @@ def proved(proving, organizer, parties):
     return proving
 
 
-def checks_sent(contract, checker, sender, seconds_left=None, later=0):
+def checks_sent(contract, checker, sender, seconds_left=None, later=0, lag=0):
     """The transactions that a process sends when it sees the chain, with its clock as given."""
     status, before = contract.status(), sent_by(sender)
     time = status.time + later if seconds_left is None else status.deadline - seconds_left
-    checker.check_if_due(replace(status, time=time))
+    checker.check_if_due(replace(status, time=time, lag=lag))
     return sent_by(sender) - before
 
 
@@ -219,6 +219,27 @@ def test_without_the_organizer_each_party_pays_for_its_own_check_only(proving, p
     post(proving, parties[2])
     assert (second(), second(later=60)) == (0, 1)
     assert proving.status().pending == [parties[2].address]
+
+
+def test_checks_are_timed_by_the_latest_block_and_not_the_confirmed_one(
+    proving, organizer, parties
+):
+    joint, own = (
+        partial(checks_sent, proving, ProofChecker(proving, one), one, lag=700)
+        for one in (organizer, parties[1])
+    )
+    third, quarter = (700 + TERMS.durations.prove // part for part in (3, 4))
+    post(proving, parties[0])
+    assert (joint(third), joint(third - 1)) == (0, 1)
+    post(proving, parties[1])
+    assert (own(quarter), own(quarter - 1)) == (0, 1)
+
+
+def test_a_party_leaves_the_organizer_time_for_confirmations(proving, parties):
+    own = partial(checks_sent, proving, ProofChecker(proving, parties[0]), parties[0], lag=100)
+    for party in parties:
+        post(proving, party)
+    assert (own(), own(later=159), own(later=160)) == (0, 0, 1)
 
 
 def test_many_proofs_are_checked_in_several_transactions(proving, organizer, parties, monkeypatch):
