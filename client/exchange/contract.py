@@ -1,6 +1,7 @@
 """The exchange aggregator, typed. Every action may be repeated after a crash, to no effect."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import astuple, replace
 from typing import Any, ClassVar
 
@@ -13,7 +14,7 @@ from web3.types import EventData, TxReceipt
 from covey.client.chain.aggregator import Aggregator
 from covey.client.chain.artifacts import Artifact
 from covey.client.chain.calldata import bytes_argument
-from covey.client.chain.errors import ChainError, ChainUnreachable, Reverted
+from covey.client.chain.errors import ChainError, ChainUnreachable, Reverted, RpcRefused
 from covey.client.chain.logs import read_events
 from covey.client.chain.manifest import (
     check_creation,
@@ -109,7 +110,7 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
     def status(self) -> ExchangeStatus:
         head = self.chain.head()
         status = self.chain.call(self._functions.status(), block=head.number)
-        return replace(ExchangeStatus.from_contract(status), time=head.timestamp)
+        return replace(ExchangeStatus.from_contract(status), time=head.timestamp, lag=head.lag)
 
     def round(self, number: int) -> RoundRecord:
         events = [
@@ -203,7 +204,11 @@ class ExchangeContract(Aggregator[ExchangeStatus]):
         gas: int | None = None,
     ) -> TxReceipt:
         """Post a proof. Unless the phase is in its last quarter, it counts after `check_proofs`."""
-        return self._act(sender, "prove", number, model, batch_commitment, outputs, proof, gas=gas)
+        arguments, hint = (number, model, batch_commitment, outputs, proof), 0
+        # The hint only saves gas. A refusal is left to the sender, which may have sent it before.
+        with suppress(Reverted, RpcRefused):
+            hint = self.chain.call(self._functions.prove(*arguments, 0), sender.account.address)
+        return self._act(sender, "prove", *arguments, hint, gas=gas)
 
     def check_proofs(
         self,

@@ -233,7 +233,7 @@ class Party:
         if is_timely and not end_in_time([job], is_nearly_over):
             self._acknowledge(number)
         statement, proof = job.result()
-        # Unused gas is refunded, and a limit of our own spares the node a trial verification.
+        # Unused gas is refunded, and a limit of our own spares the node a search for one.
         gas = 2 * estimate_gas(circuit)
         receipt = self.contract.prove(
             sender, number, statement.model, statement.batch, statement.outputs, proof, gas

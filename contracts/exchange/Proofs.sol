@@ -92,31 +92,38 @@ abstract contract Proofs is Entries {
     /// come too late, and whoever is quicker could then choose which proofs count.
     /// @param batch The posted commitment, then the carries of all the caller's slices, if any.
     /// @param outputs The tallies, then the activation signature.
+    /// @param hint For the verifier. Any number will do, and the one returned saves gas.
     function prove(
         uint32 round,
         bytes calldata model,
         bytes calldata batch,
         bytes calldata outputs,
-        bytes calldata proof
-    ) external during(round, Phase.Prove) {
+        bytes calldata proof,
+        uint256 hint
+    ) external during(round, Phase.Prove) returns (uint256) {
         (address party, bytes32 context) = _requireProver(round, model);
         (bytes calldata columns, uint256 sharedBytes) = _lastColumns(context, batch);
         require(outputs.length >= TALLY_BYTES, WrongOutputs(party));
         bytes memory asked = abi.encodeCall(
             IVerifier.pendingPairing,
-            (context, "", model, columns, outputs, proof, sharedBytes)
+            (context, "", model, columns, outputs, proof, sharedBytes, hint)
         );
-        bytes memory pairing = abi.decode(_circuit.passTo(address(VERIFIER), asked, 1), (bytes));
+        bytes memory pairing;
+        (pairing, hint) = abi.decode(
+            _circuit.passTo(address(VERIFIER), asked, 1),
+            (bytes, uint256)
+        );
         uint32 score = Scoring.score(outputs, SHARES, WIDTH);
         uint16 number = uint16(_numberOf(party));
         PendingProof memory pending = PendingProof(party, number, score, _digest(outputs));
         Entry storage entry = _entries[party];
         (entry.digest, entry.stage) = (_digestOf(pending, keccak256(pairing)), Stage.Pending);
         emit ProofPosted(round, party, outputs, pending, pairing);
-        if (!_isProveEnding()) return;
+        if (!_isProveEnding()) return hint;
         _requireHold(abi.encodeCall(IVerifier.pairingsHold, ("", columns[:sharedBytes], pairing)));
         _score(round, pending, keccak256(pairing));
         _countActions(1);
+        return hint;
     }
 
     /// @notice Checks posted proofs in one pairing, and scores them. It reverts if any is false,

@@ -28,10 +28,12 @@ contract AcceptingVerifier is IVerifier {
         bytes calldata batch,
         bytes calldata,
         bytes calldata proof,
-        uint256 sharedBytes
-    ) external pure returns (bytes memory) {
+        uint256 sharedBytes,
+        uint256 hint
+    ) external pure returns (bytes memory, uint256) {
         require(proof.length != 0, EmptyProof());
-        return abi.encode(keccak256(bytes.concat(circuit, batch[:sharedBytes])), keccak256(proof));
+        bytes32 needed = keccak256(bytes.concat(circuit, batch[:sharedBytes]));
+        return (abi.encode(needed, keccak256(proof)), hint);
     }
 
     function pairingsHold(

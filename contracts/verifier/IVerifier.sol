@@ -26,7 +26,9 @@ interface IVerifier {
     /// for a false proof too: nothing is shown until `pairingsHold` accepts the result.
     /// @param sharedBytes How much of `batch`, from its start, is the same in all of those proofs.
     /// It counts whole columns, and no carry.
-    /// @return Bytes whose length depends on `sharedBytes` alone.
+    /// @param hint Any number is safe, and the right one spares an inversion.
+    /// @return pairing Bytes whose length depends on `sharedBytes` alone.
+    /// @return rightHint What a call before the transaction can thus find.
     function pendingPairing(
         bytes32 context,
         bytes calldata circuit,
@@ -34,14 +36,15 @@ interface IVerifier {
         bytes calldata batch,
         bytes calldata outputs,
         bytes calldata proof,
-        uint256 sharedBytes
-    ) external view returns (bytes memory);
+        uint256 sharedBytes,
+        uint256 hint
+    ) external view returns (bytes memory pairing, uint256 rightHint);
 
     /// @notice Whether all of these proofs are valid, by one pairing check. Lack of gas reverts.
     /// @dev The caller answers for the set-up and the shared columns being those of each proof.
     /// @param circuit A circuit of the proofs' set-up. Only its first 128 bytes are read.
     /// @param shared The columns that the proofs' batches start with.
-    /// @param pendings One or more results of `pendingPairing`, end to end.
+    /// @param pendings One or more pairings from `pendingPairing`, end to end.
     function pairingsHold(
         bytes calldata circuit,
         bytes calldata shared,

@@ -96,8 +96,9 @@ contract Verifier is IVerifier {
         bytes calldata batch,
         bytes calldata outputs,
         bytes calldata proof,
-        uint256 sharedBytes
-    ) external view returns (bytes memory) {
+        uint256 sharedBytes,
+        uint256 hint
+    ) external view returns (bytes memory encoded, uint256 rightHint) {
         (Offsets memory at, Transcript memory transcript) = _start(
             context,
             circuit,
@@ -113,8 +114,8 @@ contract Verifier is IVerifier {
         _requireLength(Part.Shared, (shared < most ? shared : most) * POINT_BYTES, sharedBytes);
         Pairing memory pairing;
         pairing.sharedColumns = shared;
-        _reduce(at, transcript, pairing, 0);
-        return pairing.encode();
+        rightHint = _reduce(at, transcript, pairing, hint);
+        encoded = pairing.encode();
     }
 
     /// @inheritdoc IVerifier

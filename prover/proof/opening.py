@@ -187,5 +187,5 @@ def check_pairing(terms: Sequence[tuple[Point, int]], right: Point, tau_g2: byte
 
 
 def _inverse(value: int) -> int:
-    """1 / value, and 0 for 0, as the contract has it."""
+    """1 / value. Zero gives zero, which takes a challenge of 0, 1 or -1; the contract reverts."""
     return pow(value, R - 2, R)

@@ -23,7 +23,7 @@ def test_the_default_demo_verifies_every_proof_and_beats_training_alone(tmp_path
     assert result["closing_round"]["proofs_verified"] == 6
     for played in result["rounds"]:
         assert 0 < played["verify_gas"] <= 1_300_000
-        assert 6 * played["verify_gas"] < played["gas"] <= 3_550_000
+        assert 6 * played["verify_gas"] < played["gas"] <= 3_500_000
         assert len(played["coalitions"]) == 2
         assert played["neurons_exchanged"] > 0
     assert result["rounds"][-1]["mean_accuracy"] >= result["alone_accuracy"] + 0.05

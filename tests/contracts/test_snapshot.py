@@ -21,7 +21,7 @@ from tests.prover.networks import perceptron
 SNAPSHOT = Path(__file__).with_name("snapshot.json")
 # Blinded points and scalars are random, and a zero byte of calldata costs less than another.
 RANDOM_CALLDATA = {"commit": 200, "postBatch": 200, "prove": 1500, "checkProofs": 600}
-MOST_ROUND_GAS = 3_550_000
+MOST_ROUND_GAS = 3_500_000
 
 
 def measure_round(srs_of_size):

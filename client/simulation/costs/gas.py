@@ -12,7 +12,7 @@ from covey.prover.circuit.update import UpdateCircuit
 from covey.prover.constraints.relations import Section
 
 _OPEN_POST_AND_CHECK, _CHECK_AND_GAME_PER_PARTY = 263_000, 50_600
-_COMMIT, _RECORD_PROOF, _REPORT_MERGED = 45_500, 45_000, 41_000
+_COMMIT, _RECORD_PROOF, _REPORT_MERGED = 45_500, 41_500, 41_000
 # What a proof leaves to the joint check, and what that pays for a column that all proofs share.
 _PAIRING, _SHARED_COLUMN, _SHARED_COLUMN_ONCE, _SHARED_SCALAR = 125_000, 6_000, 8_700, 500
 _GAS_PER_CIRCUIT_BYTE = 12  # which the estimate sends, and an aggregator reads from code

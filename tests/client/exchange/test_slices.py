@@ -92,7 +92,7 @@ def test_the_contract_takes_only_a_whole_series_in_order(sliced):
         ).values()
 
     def last_call(carry=prover.carry):
-        return "prove", model, data.commitment + carry, outputs, proofs[-1]
+        return "prove", model, data.commitment + carry, outputs, proofs[-1], 0
 
     def refusal(name, *arguments, by=party):
         with pytest.raises(Reverted) as caught:
@@ -115,7 +115,7 @@ def test_the_contract_takes_only_a_whole_series_in_order(sliced):
         send(*slice_call(number))
     assert refusal(*slice_call(4, carry=prover.carry[:64])) == "WrongSlice"
     assert refusal(*last_call(again.carry)) == "SliceMissing"
-    contract.prove(party, 1, *last_call()[1:], GAS)
+    contract.prove(party, 1, *last_call()[1:-1], GAS)
     assert contract.check_proofs(other, 1) == []
     assert refusal(*slice_call(0)) == "AlreadyActed"
     assert not [*Replay(contract, sliced.plan, None).check_round(contract.round(1))]

@@ -17,7 +17,7 @@ from tests.contracts.exchange.terms import TERMS, tallies
 CIRCUIT = b"a circuit"
 MANIFEST = b"a manifest"
 BATCH_COMMITMENT = b"a batch commitment"
-PROOF, FALSE_PROOF = b"a proof", b"\xff"
+PROOF, FALSE_PROOF, NO_HINT = b"a proof", b"\xff", 0
 TRUE_PAIRING = keccak(CIRCUIT + BATCH_COMMITMENT) + keccak(PROOF)
 PIN = b"p" * 32
 
@@ -38,6 +38,11 @@ def model_of(party):
 def outputs_of(party):
     """Misses that depend on the party, with a signature of two neurons."""
     return tallies([int(party.address, 16) % 28, 1, 1, 0]) + bytes.fromhex(party.address[2:10])
+
+
+def falsified(arguments):
+    """The arguments of `prove`, with a false proof."""
+    return *arguments[:-2], FALSE_PROOF, NO_HINT
 
 
 class Driver:
@@ -102,7 +107,7 @@ class Driver:
             "commit": (model_of(party),),
             "postBatch": (BATCH_COMMITMENT, b"d" * 32, PIN),
             "acknowledge": (),
-            "prove": (model_of(party), BATCH_COMMITMENT, outputs_of(party), PROOF),
+            "prove": (model_of(party), BATCH_COMMITMENT, outputs_of(party), PROOF, NO_HINT),
             "checkProofs": self.check_of([party])[1:],
             "partition": (GAME_GAS,),
             "reportMerged": (7,),

@@ -9,7 +9,7 @@ from eth_utils import keccak
 from covey.client.exchange.contract import GAME_GAS
 from covey.client.exchange.records import ExchangePhase, Stage
 from covey.client.exchange.terms import SliceLayout
-from tests.contracts.exchange.driver import FALSE_PROOF, PIN
+from tests.contracts.exchange.driver import PIN, PROOF, falsified
 from tests.contracts.exchange.terms import TERMS
 from tests.contracts.exchange.test_slices import FIRST, SLICE_CIRCUIT
 from tests.contracts.roll import ATTENDANCE, ROLL_CALLS, WALKS, Keys, Roll
@@ -209,7 +209,7 @@ class Walk:
             parties = self.model.checked_by(name, subject)
             return self.federation.check_of(parties, budget, self.model.round)
         if name == "proveFalsely":
-            return *self.arguments("prove", caller, subject)[:-1], FALSE_PROOF
+            return falsified(self.arguments("prove", caller, subject))
         if name in ROLL_CALLS:
             return self.model.roll.arguments(name)
         if name in ("prove", "proveSlice"):
@@ -219,7 +219,7 @@ class Walk:
             if name == "prove":
                 return number, model, batch + FIRST * self.model.slices, *rest
             done = self.model.carries[caller] % (self.model.slices or 1)
-            return number, model, batch + FIRST * done, FIRST, rest[-1], done
+            return number, model, batch + FIRST * done, FIRST, PROOF, done
         fixed = {
             "admit": ([subject],),
             "remove": (subject,),

@@ -6,7 +6,7 @@ from eth_utils import keccak
 
 from covey.client.exchange.contract import GAME_GAS
 from covey.client.exchange.records import ExchangePhase, Stage
-from tests.contracts.exchange.driver import FALSE_PROOF, TRUE_PAIRING, outputs_of
+from tests.contracts.exchange.driver import TRUE_PAIRING, falsified, outputs_of
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def posted(federation):
     *honest, liar = federation.parties
     for party in honest:
         federation.step("prove", party)
-    federation.send("prove", *federation.arguments("prove", 1, liar)[:-1], FALSE_PROOF, by=liar)
+    federation.send("prove", *falsified(federation.arguments("prove", 1, liar)), by=liar)
     return federation
 
 
@@ -98,7 +98,7 @@ def test_in_the_last_quarter_a_proof_is_checked_at_once(federation, chain):
     for party in late:
         federation.step("prove", party)
     assert (federation.status.pending, [*federation.client.round(1).outputs]) == ([early], late)
-    false = *federation.arguments("prove", 1, last)[:-1], FALSE_PROOF
+    false = falsified(federation.arguments("prove", 1, last))
     assert federation.refusal("prove", *false, by=last) == "InvalidProof"
     federation.check_pending()
     federation.step("prove", last)

@@ -8,14 +8,15 @@ from covey.client.exchange.terms import TallyLayout
 from covey.coalition.game.solve import form_coalitions
 from covey.coalition.score import MILLION
 from covey.prover.tallies.counting import Tally
-from tests.contracts.exchange.driver import BATCH_COMMITMENT, PROOF, model_of
+from tests.contracts.exchange.driver import BATCH_COMMITMENT, NO_HINT, PROOF, model_of
 from tests.contracts.exchange.terms import tallies
 
 
 def prove_outputs(federation, outputs):
     federation.run_to(ExchangePhase.PROVE)
     for party, claimed in zip(federation.parties, outputs, strict=True):
-        federation.send("prove", 1, model_of(party), BATCH_COMMITMENT, claimed, PROOF, by=party)
+        arguments = model_of(party), BATCH_COMMITMENT, claimed, PROOF, NO_HINT
+        federation.send("prove", 1, *arguments, by=party)
     federation.check_pending()
 
 

@@ -9,6 +9,7 @@ from tests.contracts.exchange.driver import (
     BATCH_COMMITMENT,
     CIRCUIT,
     MANIFEST,
+    NO_HINT,
     PROOF,
     model_of,
     outputs_of,
@@ -37,7 +38,7 @@ def test_slices_come_in_order_and_count_for_their_round_alone(sliced):
     model = model_of(party)
     first = model, BATCH_COMMITMENT, FIRST, PROOF, 0
     second = model, BATCH_COMMITMENT + FIRST, SECOND, PROOF, 1
-    last = model, BATCH_COMMITMENT + FIRST + SECOND, outputs_of(party), PROOF
+    last = model, BATCH_COMMITMENT + FIRST + SECOND, outputs_of(party), PROOF, NO_HINT
     assert sliced.refusal("proveSlice", 1, *first, by=party) == "WrongPhase"
     sliced.run_to(ExchangePhase.PROVE)
     for name, arguments, error in [

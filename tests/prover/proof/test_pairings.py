@@ -1,5 +1,7 @@
 """Several proofs' pairings, checked as one."""
 
+from functools import partial
+
 import pytest
 
 from covey.client.chain.errors import Reverted
@@ -22,7 +24,7 @@ def proofs(srs):
 
 
 def pending(verifiers, proved, shared=0):
-    return verifiers.contract.functions.pendingPairing(*proved.arguments, shared).call()
+    return verifiers.contract.functions.pendingPairing(*proved.arguments, shared, 0).call()[0]
 
 
 def hold(verifiers, pendings, shared=b""):
@@ -40,6 +42,14 @@ def test_one_false_proof_fails_the_joint_check_wherever_it_stands(verifiers, pro
     assert not hold(verifiers, [false], shared)
     for place in range(len(true) + 1):
         assert not hold(verifiers, [*true[:place], false, *true[place:]], shared)
+
+
+def test_no_hint_changes_a_pairing(verifiers, proofs):
+    reduce = partial(verifiers.contract.functions.pendingPairing, *proofs[0].arguments, 0)
+    pairing, right = reduce(0).call()
+    for hint in right, right + 1, right + R:
+        assert reduce(hint).call()[0] == pairing
+    assert reduce(right).estimate_gas() < reduce(right + 1).estimate_gas()
 
 
 def test_rejects_other_shared_columns_than_the_proofs(verifiers, proofs):
