@@ -12,6 +12,7 @@ from covey.client.data.examples import Examples
 from covey.client.training.loss import Diverged
 from covey.client.training.settings import TrainingSettings
 from covey.client.training.train import TrainingStep, train, training_loss
+from covey.prover.tallies.task import TaskKind
 
 if TYPE_CHECKING:
     from covey.client.training.privacy import PrivateTraining
@@ -51,6 +52,8 @@ def _trains(
     module: nn.Module, examples: Examples, settings: TrainingSettings, step: TrainingStep | None
 ) -> bool:
     """Train, and say whether the loss stayed down. A custom step may minimise another loss."""
+    if examples.kind is TaskKind.SURVIVAL and len(examples.inputs.shape) == 2:
+        settings = settings.for_survival(len(examples), int(examples.y[:, 1].sum()))
     limit = _DIVERGED_LOSS if step else training_loss(module, examples, settings) + _TOLERATED_RISE
     train(module, examples, settings, step)
     return training_loss(module, examples, settings) < limit

@@ -9,6 +9,7 @@ from covey.client.base.settings import AnyCase, StrictModel
 
 _OPEN = ("epochs", "batch_size", "weight_decay", "balance_classes")
 _STEPS_A_ROUND, _MOST_EPOCHS = 200, 10
+_FEWEST_SURVIVAL_STEPS, _UNCENSORED_STEPS = 4, 12
 # A stronger decay would suit a small site alone, but it erases what peers have taught it.
 _STRONGEST_DECAY = 0.01
 _OUTCOME_EPOCHS, _OUTCOME_DECAY, _SMALL_SITE = 3, 0.05, 150
@@ -34,12 +35,21 @@ class TrainingSettings(StrictModel):
         """
         usual = max(self.batch_size, round(2 * math.sqrt(rows)))
         batch_size = self._filled_in(batch_size=usual).batch_size
-        epochs = math.ceil(_STEPS_A_ROUND * batch_size / rows)
         return self._filled_in(
             batch_size=batch_size,
-            epochs=min(max(epochs, self.epochs), _MOST_EPOCHS),
+            epochs=self._epochs_for(_STEPS_A_ROUND, batch_size, rows),
             weight_decay=min(2 * rows ** (-2 / 3), _STRONGEST_DECAY),
         )
+
+    def for_survival(self, rows: int, events: int) -> Self:
+        """Fill in the epochs, if the user left them open, for a table of times to an event.
+
+        A few steps learn the risks, and further ones learn the order of the site's events by heart.
+        The loss is per event, so that happens sooner the fewer events a mini-batch has.
+        """
+        steps = max(_UNCENSORED_STEPS * events / rows, _FEWEST_SURVIVAL_STEPS)
+        batch_size = self.for_rows(rows).batch_size
+        return self._filled_in(epochs=self._epochs_for(steps, batch_size, rows))
 
     def for_shared_outcome(self, rows: int) -> Self:
         """Fill in what the user left open, where all members train one model of a table's outcome.
@@ -59,6 +69,9 @@ class TrainingSettings(StrictModel):
         At the usual rate each site fits its own examples exactly, and their mean is the worse.
         """
         return self._filled_in(learning_rate=0.01, weight_decay=0.002, whiten=True)
+
+    def _epochs_for(self, steps: float, batch_size: int, rows: int) -> int:
+        return min(max(math.ceil(steps * batch_size / rows), self.epochs), _MOST_EPOCHS)
 
     def _filled_in(self, **suited: float) -> Self:
         """These values, wherever the user gave none."""

@@ -7,12 +7,14 @@ import torch
 from torch import nn
 
 from covey.client.data.examples import Examples
+from covey.client.training.divergence import train_or_undo
 from covey.client.training.evaluate import accuracy, example_losses, predict
 from covey.client.training.loss import TrainingError
 from covey.client.training.networks import build_network
 from covey.client.training.settings import TrainingSettings
 from covey.client.training.train import seeded, train
 from covey.client.training.weights import InvalidWeights, dump_weights, load_weights
+from covey.prover.tallies.task import TaskKind
 
 
 def blobs(count=400, rare=0.5, apart=3.0):
@@ -120,3 +122,32 @@ def test_what_is_left_open_follows_a_tables_size_and_stays_open_when_stored():
     assert TrainingSettings().for_rows(10**6).batch_size == 2000
     given = TrainingSettings(epochs=2, weight_decay=0).for_rows(100)
     assert (given.epochs, given.weight_decay) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    ("rows", "events", "epochs"),
+    [(1, 0, 10), (100, 0, 3), (100, 20, 3), (100, 100, 8), (200, 200, 4), (10**6, 10**6, 2)],
+)
+def test_survival_gets_fewer_epochs_the_fewer_events_it_has(rows, events, epochs):
+    assert TrainingSettings().for_survival(rows, events).for_rows(rows).epochs == epochs
+    assert TrainingSettings(epochs=7).for_survival(rows, events).epochs == 7
+    shared = TrainingSettings().for_shared_outcome(rows)
+    assert shared.for_survival(rows, events) == shared
+
+
+def test_survival_is_not_learnt_by_heart():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2400, 20)).astype(np.float32)
+    times, ends = rng.exponential(np.exp(-x[:, 0])), rng.uniform(0, 0.5, len(x))
+    y = np.column_stack([np.minimum(times, ends), times < ends]).astype(np.float32)
+    own = Examples(x[:400], y[:400], TaskKind.SURVIVAL)
+
+    def agreement_with_true_risks(settings):
+        module = build_network("mlp", (20,), 1, seed=0)
+        for _ in range(5):
+            train_or_undo(module, own, settings)
+        with torch.no_grad():
+            return np.corrcoef(module(torch.from_numpy(x[400:]))[:, 0], x[400:, 0])[0, 1]
+
+    usual = TrainingSettings().for_rows(len(own))
+    assert agreement_with_true_risks(TrainingSettings()) > agreement_with_true_risks(usual) + 0.1
