@@ -19,6 +19,8 @@ from covey.client.training.evaluate import float_outputs
 from covey.prover.errors import CoveyError
 
 METRICS = {"labels": "auc", "number": "r2", "survival": "c_index"}
+# A site alone already learns nearly all there is in the survival example, so it gains little.
+GAIN_AND_FLOOR = {"labels": (0.01, 0.6), "number": (0.01, 0.6), "survival": (0, 0.785)}
 
 
 def concordance(labels, risks):
@@ -32,8 +34,8 @@ def test_the_example_project_beats_training_alone(tmp_path, task):
     folder = new_project(tmp_path, example=task).folder
     result = run_simulation(folder, baselines="alone")
     final = result.metrics[METRICS[task]]
-    assert final["covey"] > final["alone"] + 0.01
-    assert final["covey"] > 0.6
+    gain, floor = GAIN_AND_FLOOR[task]
+    assert final["covey"] > max(final["alone"] + gain, floor)
     scores = np.array([*result.rounds[-1].scores.values()]) / 1e6
     assert np.abs(scores - final["covey"]).max() < 0.15
 
