@@ -109,9 +109,9 @@ def prove(opening: Opening, x: Data, srs: Srs, *, scaled: bool | None = None) ->
     require_classes(public.input_format)
     batch = public.input_format.take(x, scaled)
     sizes, inputs = (public.architecture, len(batch), public.column_power), batch.inputs
-    slice_size = fit_predictions(*sizes)
-    codes, context = side_by_side(
-        lambda: public.architecture.input.encode(inputs), lambda: public.context(batch)
+    slice_size, (codes, context) = side_by_side(
+        lambda: fit_predictions(*sizes),
+        lambda: (public.architecture.input.encode(inputs), public.context(batch)),
     )
     # An opening of version 1 has no range proof.
     outputs, messages = [], [opening.range_proof or _range_proof(opening.secrets, srs)]

@@ -12,6 +12,8 @@ from typing import TypeVar, cast
 
 import numba
 
+from covey.prover.bn254.blas import one_blas_thread
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -70,13 +72,14 @@ def map_parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> list[R
             deque(waiting, 0)  # after a failure, nobody starts another item
 
     others: list[Future[None]] = []
-    with suppress(RuntimeError):  # Once the main thread has ended, the pool takes no more work.
-        others.extend(_pool().submit(work) for _ in range(threads - 1))
-    try:
-        work()
-    finally:
-        started = [other for other in others if not other.cancel()]
-        failures = [other.exception() for other in started]  # waits for each
+    with one_blas_thread():
+        with suppress(RuntimeError):  # Once the main thread has ended, the pool takes no more work.
+            others.extend(_pool().submit(work) for _ in range(threads - 1))
+        try:
+            work()
+        finally:
+            started = [other for other in others if not other.cancel()]
+            failures = [other.exception() for other in started]  # waits for each
     for failure in filter(None, failures):
         raise failure
     return [results[index] for index in range(len(items))]
@@ -101,13 +104,14 @@ def map_overlapping(job: Callable[[Item], Result], items: Iterable[Item]) -> Ite
         except BaseException as failure:  # noqa: BLE001 (the caller raises it)
             outcome.set_exception(failure)
 
-    for item in items:
-        started.append(Future())
-        # An executor's threads would hold up an interrupted program until their jobs end.
-        threading.Thread(target=run, args=(item, started[-1]), daemon=True).start()
-        if len(started) == min(cores, 2):
-            yield started.popleft().result()
-    yield from map(Future.result, started)
+    with one_blas_thread():
+        for item in items:
+            started.append(Future())
+            # An executor's threads would hold up an interrupted program until their jobs end.
+            threading.Thread(target=run, args=(item, started[-1]), daemon=True).start()
+            if len(started) == min(cores, 2):
+                yield started.popleft().result()
+        yield from map(Future.result, started)
 
 
 def in_parallel(job: Callable[[int, int], Result], count: int, grain: int = 1) -> list[Result]:

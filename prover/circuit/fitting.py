@@ -56,10 +56,12 @@ def fit_predictions(architecture: Architecture, batch_size: int, column_power: i
 
     def loads(slice_size: int) -> list[Load]:
         circuits = prediction_circuits(architecture, batch_size, column_power, slice_size)
-        first, *second = map(load_of, islice(circuits, 2))
+        cells = _cells_of(first := next(circuits))
         if slice_size and not has_range_proof(architecture):  # few weights ride along
-            first = first._replace(cells=first.cells - weight_layout(architecture)[1])
-        return [first, *second]
+            cells -= weight_layout(architecture)[1]
+        if cells > USUAL_ROOM.cells and slice_size != 1:  # its gas, slow to estimate, is moot
+            return [Load(cells, 0, 0)]
+        return [load_of(first)._replace(cells=cells), *map(load_of, islice(circuits, 1))]
 
     if has_range_proof(architecture):
         _require_transaction(load_of(compile_range(architecture, column_power)))
@@ -133,9 +135,11 @@ def load_of(circuit: Circuit, batch_bytes: int | None = None) -> Load:
     model = POINT_BYTES * layout.sections[Section.WEIGHTS].count
     model += _MULTIPLIER_BYTES * circuit.multiplier_count + _SCALE_BYTES * circuit.scale_count
     size = FRAMING_BYTES + batch + model + circuit.outputs_length + circuit.proof_length
-    return Load(
-        layout.ranged - layout.first_ranged + circuit.data.placed[1], estimate_gas(circuit), size
-    )
+    return Load(_cells_of(circuit), estimate_gas(circuit), size)
+
+
+def _cells_of(circuit: Circuit) -> int:
+    return circuit.layout.ranged - circuit.layout.first_ranged + circuit.data.placed[1]
 
 
 def _slice_size(most: int, loads_at: Callable[[int], list[Load]], slice_cells: int) -> int:

@@ -3,8 +3,9 @@ import sys
 import threading
 
 import pytest
+from threadpoolctl import threadpool_limits
 
-from covey.prover.bn254 import threads
+from covey.prover.bn254 import blas, threads
 from covey.prover.bn254.threads import (
     available_cores,
     in_parallel,
@@ -30,6 +31,16 @@ def test_nested_jobs_share_the_cores_and_keep_their_order():
     assert found == [[range(5), range(5, 10)]] * 2
     assert map_parallel(lambda _: available_cores(), range(9)) == [1] * 9
     assert available_cores() == 4
+
+
+@pytest.mark.parametrize("run_all", [map_parallel, map_overlapping])
+def test_blas_has_one_thread_for_as_long_as_jobs_run_side_by_side(run_all):
+    def blas_threads(_=None):
+        return {library["num_threads"] for library in blas._libraries().info()}
+
+    with threadpool_limits(2, "blas"):
+        assert [*run_all(blas_threads, range(9))] == [{1}] * 9
+        assert blas_threads() == {2}
 
 
 def test_a_failure_stops_the_items_that_have_not_started():
