@@ -145,7 +145,7 @@ def _workloads(srs: Srs) -> list[tuple[str, Callable[[], object], int | None]]:
             size,
         ),
         ("value_at", lambda: vectors.value_at(scalars, ratio), size),
-        ("quotient", lambda: vectors.quotient(scalars, ratio), size),
+        ("division", lambda: vectors.divide(scalars, ratio), size),
     ]
 
 

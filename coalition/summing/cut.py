@@ -53,7 +53,7 @@ def prove_cut(
     blinder -= to_ints(folded[-1:])[0]
 
     constant, first, second = random_scalar(), random_scalar(), random_scalar()
-    hidden = vectors.quotient(difference, root)
+    hidden = vectors.divide(difference, root)
     vectors.add_scaled(hidden, to_vector([1]), constant)
     quotient = commit(srs, hidden)
     announced = blind(commit(srs, to_vector([-first * root, first])), -second)

@@ -16,6 +16,7 @@ from covey.prover.bn254.digits import (
 from covey.prover.bn254.endomorphism import HALF_BITS, halved
 from covey.prover.bn254.field import Vector, to_vector
 from covey.prover.bn254.horner import sum_of_doublings
+from covey.prover.bn254.limbs import HAS_IFMA
 from covey.prover.bn254.points import Points, for_kernels, to_array
 from covey.prover.bn254.threads import in_parallel
 
@@ -24,7 +25,7 @@ _BUCKETS_AT_ONCE = 4096
 # Fewer additions than this are not worth waking a thread for.
 _ADDITIONS_PER_THREAD = 20_000
 _ADDITIONS_A_BUCKET = 1.5  # what weighing it costs, as measured
-_MOST_HALVED = 1 << 17
+_MOST_HALVED = 1 << 12 if HAS_IFMA else 1 << 17  # cheaper additions repay a smaller copy
 
 
 def combine(points: Sequence[Point], scalars: Sequence[int]) -> Point:

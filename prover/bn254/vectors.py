@@ -118,11 +118,11 @@ def value_at(coefficients: Vector, point: int) -> int:
     return evaluate(to_ints(lanes), point)
 
 
-def quotient(coefficients: Vector, root: int, degree: int = 1) -> Vector:
-    """The polynomial divided by `X^degree - root`, without the remainder."""
-    result = coefficients[degree:].copy()
-    _divide(result, to_element(root), degree)
-    return result
+def divide(coefficients: Vector, root: int, degree: int = 1) -> Vector:
+    """Divide a polynomial in place by `X^degree - root`, and give the part that is the quotient."""
+    quotient = coefficients[degree:]
+    _divide(quotient, to_element(root), degree)
+    return quotient
 
 
 def blend(left: Vector, right: Vector, share: int, result: Vector, step: int = 1) -> None:
@@ -195,8 +195,14 @@ def _tensor_product(pairs: Vector, result: Vector) -> None:
 
 @kernel
 def _divide(result: Vector, root: Element, degree: int) -> None:
-    for at in range(len(result) - degree - 1, -1, -1):
-        store(result, at, fr_add(fr_mul(load(result, at + degree), root), load(result, at)))
+    if degree < LANES:  # an entry then needs another that would lie in its own lanes
+        for at in range(len(result) - degree - 1, -1, -1):
+            store(result, at, fr_add(fr_mul(load(result, at + degree), root), load(result, at)))
+        return
+    factor = broadcast(root)
+    for at in range(len(result) // LANES * LANES, -1, -LANES):
+        carried = times(load_lanes(result, at + degree, 1), factor)
+        store_lanes(result, at, 1, plus(carried, load_lanes(result, at, 1)))
 
 
 @kernel

@@ -1,5 +1,7 @@
 """What a circuit costs to verify on chain, and the column length that suits it."""
 
+from functools import lru_cache
+
 from covey.prover.circuit.circuit import Constraints
 from covey.prover.circuit.compile import (
     MAX_BATCH_SIZE,
@@ -39,6 +41,7 @@ _SQUARED_WORDS_A_GAS = 512  # the price of memory
 _LONE_PROOF_BITS = 29  # its cells with their helpers; a larger batch is cut into smaller slices
 
 
+@lru_cache(maxsize=8)
 def estimate_gas(circuit: Constraints) -> int:
     """The gas of a transaction that hands one proof to the verifier."""
     gas = sum(_GAS_PER[name] * count for name, count in _counts(circuit).items())

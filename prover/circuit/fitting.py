@@ -90,7 +90,7 @@ def predictions_cost(architecture: Architecture, batch_size: int, column_power: 
     circuits = [*prediction_circuits(architecture, batch_size, column_power, slice_size)]
     if has_range_proof(architecture):
         circuits.append(compile_range(architecture, column_power))
-    gas = sum(map(cache(estimate_gas), circuits)) + sum(map(_storing_gas, set(circuits)))
+    gas = sum(map(estimate_gas, circuits)) + sum(map(_storing_gas, set(circuits)))
     return Cost(len(circuits), gas, max(circuit.srs_size for circuit in circuits))
 
 

@@ -89,17 +89,18 @@ def prove_opening(
     first_strand = vectors.zeros(max(len(fold), len(pads.coefficients)))
     first_strand[: len(cross.coefficients)] = cross.coefficients
     vectors.add_scaled(first_strand, pads.coefficients, gamma)
-    quotient = combined = vectors.zeros(strands * len(first_strand))
+    combined = vectors.zeros(strands * len(first_strand))
     combined[::strands] = first_strand
     _add_scaled(combined, columns.coefficients, gamma**2)
+    quotient = combined.copy()
     for root in roots:
-        quotient = vectors.quotient(quotient, root, strands)
+        quotient = vectors.divide(quotient, root, strands)
     transcript.send_scalars([evaluate([cross.blinder, pads.blinder, columns.blinder], gamma)])
     transcript.send_points([commit(srs, quotient)])
     z = transcript.challenge()
 
     _add_scaled(combined, quotient, -product([pow(z, strands, R) - root for root in roots]))
-    transcript.send_points([commit(srs, vectors.quotient(combined, z))])
+    transcript.send_points([commit(srs, vectors.divide(combined, z))])
 
 
 def _fold(coefficients: Vector, point: list[int]) -> Vector:

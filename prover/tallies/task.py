@@ -96,7 +96,8 @@ class Task:
 
 def whole_targets(labels: NDArray[Any]) -> NDArray[np.int64]:
     """A number task's labels, in whole units."""
-    targets = np.rint(labels / TARGET_UNIT)
+    with np.errstate(over="ignore"):
+        targets = np.rint(labels / TARGET_UNIT)
     if np.abs(targets).max() >= TARGET_OFFSET:
         raise InvalidTask(f"a target's size must be below {TARGET_OFFSET * TARGET_UNIT:.3g}")
     return np.asarray(targets, np.int64)

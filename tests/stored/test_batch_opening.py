@@ -24,7 +24,7 @@ def batch(circuit):
 
 def open_and_check(srs, circuit, batch, commitment):
     _, combined, root = _challenge(circuit, batch, commitment)
-    opening = encode_point(commit(srs, vectors.quotient(combined, root)))
+    opening = encode_point(commit(srs, vectors.divide(combined, root)))
     check_batch(circuit, srs.tau_g2, batch, commitment, opening)
 
 

@@ -1,6 +1,7 @@
 """`covey describe`, and schemas that are built without a pool."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ def summary_of(table, **labels):
 
 
 def founded(folder, summaries=(), **data):
-    names = [f"{number}.json" for number in range(len(summaries))]
+    names = tuple(Path(f"{number}.json") for number in range(len(summaries)))
     for name, summary in zip(names, summaries, strict=True):
         (folder / name).write_text(summary.text())
     project = write_project(folder, {"protocol": "relay", "data": data}, "")

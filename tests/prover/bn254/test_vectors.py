@@ -31,20 +31,20 @@ def coded(*shape):
     return codes, to_vector(values), np.array(values, object)[codes]
 
 
-@pytest.mark.parametrize("degree", [2, 8, 64])
+@pytest.mark.parametrize("degree", [2, 8, 11, 16, 64])
 def test_quotient_by_a_binomial_divides_each_strand(degree):
     coefficients, root = to_vector(scalars(50)), 3**150
-    quotient = vectors.quotient(coefficients, root, degree)
+    quotient = vectors.divide(coefficients.copy(), root, degree)
     for first in range(degree):
         strand = coefficients[first::degree].copy()
-        assert to_ints(quotient[first::degree]) == to_ints(vectors.quotient(strand, root))
+        assert to_ints(quotient[first::degree]) == to_ints(vectors.divide(strand, root))
 
 
 @pytest.mark.parametrize("length", LENGTHS)
 def test_value_and_quotient(length):
     coefficients, root, x = scalars(length), 3**150, 5**100
     value = vectors.value_at(to_vector(coefficients), root)
-    quotient = to_ints(vectors.quotient(to_vector(coefficients), root))
+    quotient = to_ints(vectors.divide(to_vector(coefficients), root))
     assert value == evaluate(coefficients, root)
     assert (evaluate(quotient, x) * (x - root) + value) % R == evaluate(coefficients, x)
 
