@@ -34,9 +34,13 @@ _NEGATED = 1
 
 
 @singledispatch
-@lru_cache(maxsize=8)
 def encode_circuit(circuit: Constraints, tau_g2: bytes) -> bytes:
     """The circuit's bytes. A circuit of an older format registers its own encoder."""
+    return tau_g2 + _after_setup(circuit, len(tau_g2))
+
+
+@lru_cache(maxsize=8)
+def _after_setup(circuit: Constraints, setup_bytes: int) -> bytes:
     layout, (program, results) = circuit.layout, program_for(circuit)
     value_count = sum(map(program.size_of, Group))
     if value_count > _MAX_VALUES or layout.column_count > _MAX_COLUMNS:
@@ -62,9 +66,9 @@ def encode_circuit(circuit: Constraints, tau_g2: bytes) -> bytes:
         *chain(*((columns.start, columns.count) for columns in sections)),
     ]
     digest = hashlib.sha256(domains.ARCHITECTURE_DIGEST + circuit.description).digest()
-    start = len(tau_g2) + len(digest) + 4 * (len(fields) + len(lists))
+    start = setup_bytes + len(digest) + 4 * (len(fields) + len(lists))
     fields += accumulate(map(len, lists[:-1]), initial=start)
-    return tau_g2 + digest + struct.pack(f">{len(fields)}I", *fields) + b"".join(lists)
+    return digest + struct.pack(f">{len(fields)}I", *fields) + b"".join(lists)
 
 
 class _Writer:
