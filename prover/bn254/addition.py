@@ -37,10 +37,11 @@ PRODUCTS_PER_ADDITION = 6
 BATCH = 1024
 
 # The first two slots of the scratch are for the inversion. Then come three that all groups use.
-_RUNS, _SLOPE, _WORK = 2, 3, 4
+_RUNS, _SQUARE, _WORK = 2, 3, 4
 # Each group of eight additions has the x and y of its totals and of its terms, and the x's gap.
 # These are NumPy's integers, since Numba compiles a callee anew for each of Python's.
 NONE, TOTALS, TERMS, _RUN = (cast(int, np.intp(slot)) for slot in (0, 5, 7, 9))
+_RISE = TERMS + 1  # takes the place of the terms' y, and becomes the slope
 _SLOTS = 5
 
 
@@ -129,29 +130,45 @@ def add_terms(batch: Batch, groups: int, points: Points) -> None:
             keep(scratch, slot + TERMS, select(known, subtract(zero, add(answer_x, x)), other_x))
             keep(scratch, slot + TOTALS + 1, select(known, subtract(zero, add(y, other_y)), y))
         keep(scratch, slot + _RUN, run)
-        keep(scratch, slot + TERMS + 1, rise)
-        multiply(scratch, slot + TERMS + 1, _RUNS, slot + TERMS + 1)
+        keep(scratch, slot + _RISE, rise)
+        multiply(scratch, slot + _RISE, _RUNS, slot + _RISE)
         multiply(scratch, _RUNS, _RUNS, slot + _RUN)
 
     scatter(scratch, first_rows, 0, (reduce(recall(scratch, _RUNS)), zero))
     _invert_lanes(scratch)
     # From here on the slot holds the inverse. Of the products' missing factors, all cancel but one.
     keep(scratch, _RUNS, lifted(gather(scratch, first_rows, 0)[0]))
+    _finish(batch, groups, points)
 
-    for group in range(groups - 1, -1, -1):
-        slot = group * _SLOTS
-        for lane in range(LANES):
-            prefetch_point(points, batch.left[np.uintp(group * LANES + lane)])
-        multiply(scratch, _SLOPE, _RUNS, slot + TERMS + 1)
-        square(scratch, _WORK, _SLOPE)
-        old_x = recall(scratch, slot + TOTALS)
-        x = less_both(recall(scratch, _WORK), old_x, recall(scratch, slot + TERMS))
-        keep(scratch, _WORK, lifted(gap(old_x, x)))
-        keep(scratch, slot + TOTALS, x)
-        multiply(scratch, _RUNS, _RUNS, slot + _RUN)
-        multiply(scratch, _WORK, _SLOPE, _WORK)
-        y = less_both(recall(scratch, _WORK), recall(scratch, slot + TOTALS + 1), zero)
-        keep(scratch, slot + TOTALS + 1, y)
+
+@subroutine
+def _finish(batch: Batch, groups: int, points: Points) -> None:
+    """Find each group's slope, then its x and then its y, from the last group back.
+
+    A step waits long for the one before it, so three groups are under way, and take turns.
+    """
+    scratch, zero = batch.scratch, broadcast(ZERO)
+    for group in range(groups - 1, -3, -1):
+        for_slope, for_x, for_y = group * _SLOTS, (group + 1) * _SLOTS, (group + 2) * _SLOTS
+        has_slope, has_x, has_y = group >= 0, 0 <= group + 1 < groups, group + 2 < groups
+        if has_x:
+            square(scratch, _SQUARE, for_x + _RISE)
+        if has_y:
+            multiply(scratch, _WORK, for_y + _RISE, for_y + _RUN)
+        if has_slope:
+            for lane in range(LANES):
+                prefetch_point(points, batch.left[np.uintp(group * LANES + lane)])
+            multiply(scratch, for_slope + _RISE, _RUNS, for_slope + _RISE)
+        if has_x:
+            old_x = recall(scratch, for_x + TOTALS)
+            x = less_both(recall(scratch, _SQUARE), old_x, recall(scratch, for_x + TERMS))
+            keep(scratch, for_x + _RUN, lifted(gap(old_x, x)))
+            keep(scratch, for_x + TOTALS, x)
+        if has_slope:
+            multiply(scratch, _RUNS, _RUNS, for_slope + _RUN)
+        if has_y:
+            y = less_both(recall(scratch, _WORK), recall(scratch, for_y + TOTALS + 1), zero)
+            keep(scratch, for_y + TOTALS + 1, y)
 
 
 @subroutine
