@@ -12,6 +12,7 @@ from covey.prover.constraints.relations import byte_count
 from covey.prover.layers.base import InvalidNetwork, Shape
 
 MAX_WIDTH = 3  # a 32-bit float holds no larger token
+_ENCODED_AT_ONCE = 1 << 14  # their floats stay in the cache
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,11 +101,12 @@ class Input:
         features = samples.reshape(-1, prod(self.real_shape))
         if self.vocabulary:
             self._check_tokens(features)
-        levels = features - np.array(self.offsets)
-        levels /= self.scales
-        np.rint(levels, out=levels)
-        levels += self.zero_point
-        numbers = np.clip(levels, 0, self.top, out=levels).astype(np.min_scalar_type(self.top))
+        numbers = np.empty(features.shape, np.min_scalar_type(self.top))
+        offsets, scales = np.array(self.offsets), np.array(self.scales)
+        at_once = max(_ENCODED_AT_ONCE // features.shape[1], 1)
+        for start in range(0, len(features), at_once):
+            levels = np.rint((features[start : start + at_once] - offsets) / scales)
+            numbers[start : start + at_once] = np.clip(levels + self.zero_point, 0, self.top)
         return self.planes(numbers, axis=1).reshape(-1, *self.shape)
 
     def decode(self, batch: Bytes) -> NDArray[np.float32]:

@@ -22,6 +22,7 @@ from covey.prover.network.precision import is_plain
 from covey.prover.network.quantise import calibrated_ranges, quantise, quantise_within, scale_fixers
 
 _HEADROOM = 1.4  # a range for each feature is met by few samples, so later ones often pass it
+_ROWS_AT_ONCE = 256
 _WORTH_OWN_RANGES = 4  # how many times less rounding noise, in variance, they must give
 
 
@@ -94,12 +95,20 @@ def _encoding(model: FloatModel, samples: Floats) -> Input:
     first = [found for at, found in model.by_node.items() if 0 in architecture.nodes[at].sources]
     reliance = np.square(np.concatenate(first)[:, :-1], dtype=np.float64).sum(axis=0)
     shared_noise, own_noise = ((reliance * np.square(at.scales)).sum() for at in (shared, own))
-    is_exact = np.allclose(
-        shared.decode(shared.encode(features)).reshape(features.shape),
-        features,
-        atol=shared.scales[0] * 1e-4,
+    is_drowned = shared_noise > _WORTH_OWN_RANGES * own_noise
+    return own if is_drowned and not _is_exact(shared, features) else shared
+
+
+def _is_exact(encoding: Input, features: Floats) -> bool:
+    parts = np.split(features, range(_ROWS_AT_ONCE, len(features), _ROWS_AT_ONCE))
+    return all(
+        np.allclose(
+            encoding.decode(encoding.encode(part)).reshape(part.shape),
+            part,
+            atol=encoding.scales[0] * 1e-4,
+        )
+        for part in parts
     )
-    return own if shared_noise > _WORTH_OWN_RANGES * own_noise and not is_exact else shared
 
 
 def _shared_encoding(default: Input, features: Floats) -> Input:

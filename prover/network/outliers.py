@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 _FEWEST_SAMPLES = 8
 _MOST_WILD = 0.02  # of a feature's values, at each end
+_VALUES_AT_ONCE = 1 << 18
 _OUTNUMBERED = 3
 _GAP = 4  # how many times the span of the other values lies between them and a wild one
 
@@ -21,11 +22,17 @@ def without_wild_values(samples: NDArray[Any]) -> NDArray[Any]:
     rows = samples.reshape(len(samples), -1)
     is_vector = samples.ndim == 2
     judged = rows if is_vector else np.concatenate([rows.min(axis=1), rows.max(axis=1)])[:, None]
-    ordered = np.sort(judged, axis=0).astype(np.float64, copy=False)
-    low, high = -_highest_usual(-ordered[::-1]), _highest_usual(ordered)
-    if (low == ordered[0]).all() and (high == ordered[-1]).all():
+    at_once = max(_VALUES_AT_ONCE // len(judged), 1)
+    parts = np.split(judged, range(at_once, judged.shape[1], at_once), axis=1)
+    low, high = np.hstack([*map(_usual_ends, parts)])
+    if (low == judged.min(axis=0)).all() and (high == judged.max(axis=0)).all():
         return samples
     return np.asarray(samples.clip(low.astype(samples.dtype), high.astype(samples.dtype)))
+
+
+def _usual_ends(features: NDArray[Any]) -> NDArray[np.float64]:
+    ordered = np.sort(np.asfortranarray(features), axis=0).astype(np.float64, copy=False)
+    return np.array([-_highest_usual(-ordered[::-1]), _highest_usual(ordered)])
 
 
 def _highest_usual(ordered: NDArray[np.float64]) -> NDArray[np.float64]:
