@@ -17,7 +17,7 @@ def _libraries() -> ThreadpoolController:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Limit the whole process. Jobs that each want BLAS's threads take turns, and cores stay idle.
+    """Limit the whole process. BLAS's threads make jobs take turns, and spin long after their work.
 
     Of callers that overlap, only the first does it, since a later one would restore the limit.
     """
