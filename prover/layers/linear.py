@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.prover.bn254.blas import one_blas_thread
 from covey.prover.bn254.threads import share_out
 from covey.prover.constraints.builder import Builder, Integers
 from covey.prover.constraints.relations import (
@@ -112,7 +113,8 @@ class Linear(SumLayer):
                 found = sum(((weights[:, at] @ columns[at]).astype(np.int64) for at in parts), bias)
                 sums[:, own] = found.reshape(sums[:, own].shape)
 
-        share_out(job, -(-rows // at_once), sums.size * inputs // _TERMS_A_PRODUCT)
+        with one_blas_thread():
+            share_out(job, -(-rows // at_once), sums.size * inputs // _TERMS_A_PRODUCT)
         return sums
 
     def terms(self, builder: Builder, source: Operand, cell: Cell) -> list[Term]:

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from covey.prover import domains
-from covey.prover.bn254.blas import one_blas_thread
 from covey.prover.bn254.field import R, random_scalar, random_vector, to_ints
 from covey.prover.circuit.circuit import LINEAR_DEGREE, SPARE_PADS_BEFORE, Circuit, Constraints
 from covey.prover.circuit.compile import compile_range
@@ -36,7 +35,6 @@ from covey.prover.proof.transcript import ProofWriter, keccak
 from covey.prover.tallies.scorecard import Scorecard
 
 
-@one_blas_thread()
 def prove(
     srs: Srs,
     circuit: Circuit,
@@ -62,7 +60,6 @@ def prove(
     return statement, prove_memory(srs, circuit, statement, memory, opening.blinders)
 
 
-@one_blas_thread()
 def prove_tallies(
     srs: Srs, circuit: Circuit, opening: ModelOpening, data: DataOpening, context: bytes
 ) -> tuple[Statement, bytes]:

@@ -8,7 +8,6 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.prover.bn254.blas import one_blas_thread
 from covey.prover.bn254.curve import POINT_BYTES, encode_point
 from covey.prover.bn254.field import random_scalar
 from covey.prover.bn254.g2 import G2_BYTES
@@ -143,7 +142,6 @@ class SeriesProver:
         carry = b"".join(map(encode_point, points))
         return cls(srs, circuit, opening, data, statement, carry, tuple(blinders), cells, logits)
 
-    @one_blas_thread()
     def prove_slice(self, number: int) -> bytes:
         last, data = self.circuit, self.data
         circuit, statement = _slice_statement(last, self.statement, self.carry, number)
