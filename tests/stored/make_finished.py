@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from covey.client import api
+from covey.client.base.state import StateFolder
 from covey.client.data.sources import read_data
 from covey.client.data.summary import summarise
 from tests.client.data.test_mixed_tables import visits
@@ -117,5 +118,8 @@ def make(folder):
             for journal in project.glob("state/*/*/transactions/*"):
                 for path in sorted(journal.iterdir(), key=lambda one: one.stat().st_size)[1:]:
                     path.unlink()  # The shortest shows the format.
+            for note in project.glob("state/*/*/data-settings"):
+                with StateFolder(note.parent) as state:  # The scratch folder's name means nothing.
+                    state.write(note.name, state.read(note.name).replace(bytes(project), b"."))
             (project / "facts.json").write_text(json.dumps(facts) + "\n")
             shutil.copytree(project, folder / protocol, ignore=shutil.ignore_patterns(*LEFT_OUT))

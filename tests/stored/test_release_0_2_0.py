@@ -25,8 +25,6 @@ from tests.stored.make_finished import answers_of, said_of, said_of_model
 from tests.stored.make_proofs import circuit_digest
 from tests.stored.test_stored_federations import PROTOCOLS, facts_of, final_model
 
-pytestmark = pytest.mark.skipif(not RELEASE_0_2_0.exists(), reason="not released yet")
-
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
