@@ -17,6 +17,7 @@ from covey.prover.network.dequantise import dequantise, dequantise_neurons
 from covey.prover.network.encoding import clipped_inputs, encoding_for_range
 from covey.prover.network.float_model import FloatModel
 from covey.prover.network.inference import infer, run
+from covey.prover.network.outliers import without_wild_values
 from covey.prover.network.quantise import quantise
 from covey.prover.network.weights import neuron_bytes
 
@@ -117,6 +118,16 @@ def test_one_wild_sample_sets_no_range(wild):
     model = quantise_calibrated(floats, x[:200])
     assert len(np.unique(model.architecture.input.encode(x).reshape(len(x), -1)[:, 3])) > 100
     assert agreement(floats, model, x[1:]) > 0.97
+
+
+def test_a_large_sample_is_judged_and_encoded_as_its_parts_are():
+    x = np.random.default_rng(2).normal(size=(3000, 200))
+    x[5, [0, 100, 199]] = 1e6
+    usual = without_wild_values(x)
+    assert np.argwhere(usual != x).tolist() == [[5, 0], [5, 100], [5, 199]]
+    assert (usual == np.hstack([without_wild_values(column[:, None]) for column in x.T])).all()
+    encoding = encoding_for_range((200,), -3, 3)
+    assert (encoding.encode(x) == np.concatenate([encoding.encode(row[None]) for row in x])).all()
 
 
 def test_pixels_keep_their_own_levels():
