@@ -55,8 +55,9 @@ abstract contract Phases {
 
     Settings internal _settings;
     Clock internal _clock;
-    /// @dev By round. Four share a slot, since a new one costs four times as much.
-    uint64[2 ** 32] private _firstBlocks;
+    /// @dev By round. Six share a slot, since a new one costs four times as much. At a block a
+    /// millisecond, 40 bits last 34 years.
+    uint40[2 ** 32] private _firstBlocks;
 
     event PhaseStarted(uint32 indexed round, Phase phase, uint40 deadline);
     event RoundCompleted(uint32 indexed round);
@@ -85,7 +86,7 @@ abstract contract Phases {
         EXCHANGE_SECONDS = time.exchange;
         _clock.round = 1;
         _clock.batchesLeft = terms.rounds + EXTRA_BATCHES;
-        _firstBlocks[1] = Blocks.current();
+        _firstBlocks[1] = uint40(Blocks.current());
         emit PhaseStarted(1, Phase.Open, 0);
     }
 
@@ -165,7 +166,7 @@ abstract contract Phases {
     }
 
     function _nextRound() private {
-        _firstBlocks[++_clock.round] = Blocks.current();
+        _firstBlocks[++_clock.round] = uint40(Blocks.current());
         _clock.players = 0;
         _clock.holders = 0;
         _clock.closing = false;
